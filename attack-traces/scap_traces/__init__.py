@@ -1,0 +1,1 @@
+"""Seeded packet traces with labelled, inert attacks."""

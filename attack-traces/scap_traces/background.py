@@ -1,0 +1,170 @@
+"""Benign flows whose sizes follow a heavy-tailed distribution."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+from .content import Content
+from .network import Network
+from .protocols import dns, http, smtp, tls
+from .sessions import TO_CLIENT, TO_SERVER, Session, TcpSession
+
+# Flows are dealt from shuffled decks, so that even a short trace has the right shares:
+# 86% up to 10 packets, 97% up to 70 and 0.4% over 1,000.
+_SHORT_FLOWS = {"dns": 190, "refused": 15, "http-short": 150, "tls-short": 75}
+_LONGER_FLOWS = ((55, 2_500, 48_000), (13, 70_000, 800_000), (2, 1_000_000, 12_000_000))
+_SERVICE_WEIGHTS = {"http": 55, "tls": 38, "smtp": 7}
+_PARETO_SHAPE = 0.6
+
+# Bytes of pcap file: the mean that a flow takes besides its content, and per byte of content.
+_FIXED_COST = {
+    "dns": 225,
+    "refused": 165,
+    "http-short": 1480,
+    "tls-short": 1620,
+    "http": 3000,
+    "tls": 5500,
+    "smtp": 2700,
+}
+COST_PER_BYTE = 1.086
+
+_PAGE_PARTS = ("html", "html", "js", "js", "css", "json", "jpg", "jpg", "png")
+_DOWNLOADS = ("mp4", "mp4", "zip", "zip", "bin", "jpg", "js", "json")
+_DOWNLOAD_SIZE = 300_000
+
+
+class FlowPlan(NamedTuple):
+    service: str
+    content_size: int
+
+    @property
+    def cost(self) -> int:
+        """An estimate of the flow's bytes in the pcap file."""
+        return _FIXED_COST[self.service] + int(self.content_size * COST_PER_BYTE)
+
+
+def plan_flows(rng: Random, budget: int, largest: int) -> Iterator[FlowPlan]:
+    """Plans that cost about `budget` bytes in all, with at most `largest` in one flow."""
+    while budget > 0:
+        for service, size in _deck(rng):
+            plan = FlowPlan(service, min(size, largest, int(budget / COST_PER_BYTE) + 1))
+            yield plan
+            budget -= plan.cost
+            if budget <= 0:
+                return
+
+
+def _deck(rng: Random) -> list[FlowPlan]:
+    deck = [
+        FlowPlan(service, rng.randint(40, 1100) if service.endswith("-short") else 0)
+        for service, count in _SHORT_FLOWS.items()
+        for _ in range(count)
+    ]
+    for count, low, high in _LONGER_FLOWS:
+        services = rng.choices(list(_SERVICE_WEIGHTS), list(_SERVICE_WEIGHTS.values()), k=count)
+        deck += [FlowPlan(service, _bounded_pareto(rng, low, high)) for service in services]
+    rng.shuffle(deck)
+    return deck
+
+
+def _bounded_pareto(rng: Random, low: int, high: int) -> int:
+    tail = 1 - rng.random() * (1 - (low / high) ** _PARETO_SHAPE)
+    return int(low / tail ** (1 / _PARETO_SHAPE))
+
+
+class Background:
+    """Turns plans into packets."""
+
+    def __init__(self, network: Network, content: Content) -> None:
+        self._network = network
+        self._content = content
+        self._rng = content.rng
+
+    def build(self, plan: FlowPlan) -> Session:
+        if plan.service == "dns":
+            return self._dns()
+        if plan.service == "refused":
+            session = self._network.tcp(self._rng.choice((http.PORT, tls.PORT, 8080)))
+            session.refuse()
+            return session
+        port, converse = {
+            "http-short": (http.PORT, self._short_http),
+            "http": (http.PORT, self._http),
+            "tls-short": (tls.PORT, self._short_tls),
+            "tls": (tls.PORT, self._tls),
+            "smtp": (smtp.PORT, self._smtp),
+        }[plan.service]
+        session = self._network.tcp(port)
+        session.handshake()
+        converse(session, plan.content_size)
+        if self._rng.random() < 0.1:
+            session.reset()
+        else:
+            session.close(self._rng.choice((TO_SERVER, TO_CLIENT)))
+        return session
+
+    def _dns(self) -> Session:
+        rng, session = self._rng, self._network.udp(dns.PORT)
+        record_type = rng.choice((dns.A, dns.A, dns.AAAA))
+        answers = dns.addresses(rng, record_type, rng.choice((0, 1, 1, 1, 1, 1, 1, 2, 2, 4)))
+        dns.lookup(session, rng, self._content.domain(), record_type, answers)
+        return session
+
+    def _short_http(self, session: TcpSession, size: int) -> None:
+        site = http.Site(self._content)
+        if size < 200:
+            condition = f'If-None-Match: "{self._content.token(8)}"'
+            uri = site.uri(self._rng.choice(_PAGE_PARTS))
+            session.send(TO_SERVER, site.request(uri, headers=[condition]))
+            session.send(TO_CLIENT, site.not_modified())
+        else:
+            self._http_exchange(session, site, size)
+
+    def _http(self, session: TcpSession, size: int) -> None:
+        site = http.Site(self._content)
+        for part in self._exchange_sizes(session, size):
+            self._http_exchange(session, site, part)
+
+    def _http_exchange(self, session: TcpSession, site: http.Site, size: int) -> None:
+        rng, content = self._rng, self._content
+        extension = rng.choice(_DOWNLOADS if size > _DOWNLOAD_SIZE else _PAGE_PARTS)
+        uri, body = site.uri(extension), content.body(extension, size)
+        if rng.random() < 0.08:
+            session.send(TO_SERVER, site.request(uri, body=body, extension=extension))
+            session.send(TO_CLIENT, site.response("json", b'{"ok":true}\n'))
+        else:
+            chunked = extension in ("html", "json") and rng.random() < 0.4
+            session.send(TO_SERVER, site.request(uri))
+            session.send(TO_CLIENT, site.response(extension, body, chunked=chunked))
+
+    def _short_tls(self, session: TcpSession, size: int) -> None:
+        rng = self._rng
+        finished = tls.handshake(session, rng, self._content.domain(), resumed=True)
+        session.send(TO_SERVER, finished + tls.records(rng, size // 3 + 1))
+        session.send(TO_CLIENT, tls.records(rng, size - size // 3))
+
+    def _tls(self, session: TcpSession, size: int) -> None:
+        rng = self._rng
+        session.send(TO_SERVER, tls.handshake(session, rng, self._content.domain()))
+        for part in self._exchange_sizes(session, size):
+            request, response = rng.randint(100, 600), part
+            if rng.random() < 0.08:
+                request, response = response, request
+            session.send(TO_SERVER, tls.records(rng, request))
+            session.send(TO_CLIENT, tls.records(rng, response))
+
+    def _smtp(self, session: TcpSession, size: int) -> None:
+        content = self._content
+        text_size = size if size < 10_000 else self._rng.randint(300, 5000)
+        attachment = content.base64_lines(size - text_size)
+        smtp.deliver(session, content, content.body("txt", text_size), attachment=attachment)
+
+    def _exchange_sizes(self, session: TcpSession, size: int) -> Iterator[int]:
+        """Share `size` among the requests of a persistent connection, pausing between them."""
+        rng = self._rng
+        count = 1 if rng.random() < 0.4 else rng.randint(1, min(2 + size // 10_000, 20))
+        weights = [rng.expovariate(1) for _ in range(count)]
+        for index, weight in enumerate(weights):
+            if index:
+                session.pause(rng.expovariate(1 / 0.4))
+            yield int(size * weight / sum(weights)) + 1

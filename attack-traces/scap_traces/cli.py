@@ -1,0 +1,148 @@
+"""The `scap-traces` command."""
+
+import argparse
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .generate import DEFAULT_ATTACKS, LABELS_NAME, TRACE_NAME, generate
+from .load_rules import ENGINES, load_rules
+from .pcap import PcapError
+from .stats import measure
+
+_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+# Well short of the size at which the clients would run out of ports.
+_MAX_SIZE = 500 << 30
+_MAX_ATTACKS = 100_000
+_MAX_RULES = 899_999
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader (`| head`) has had enough; keep Python's last flush quiet as well.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (OSError, PcapError) as error:
+        print(f"scap-traces: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nscap-traces: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scap-traces", description="Traces with labelled, inert attacks for testing an IDS."
+    )
+    commands = parser.add_subparsers(required=True, dest="command")
+    seeded = argparse.ArgumentParser(add_help=False)
+    seeded.add_argument("--seed", type=int, default=1, help="fixes the output (default: 1)")
+
+    command = commands.add_parser("generate", parents=[seeded], help="write a trace and its labels")
+    command.add_argument(
+        "--size", type=_size, default="330M", help="of the pcap, in K, M or G (default: 330M)"
+    )
+    command.add_argument(
+        "--attacks",
+        type=_count(0, _MAX_ATTACKS),
+        default=DEFAULT_ATTACKS,
+        metavar="N",
+        help="attack sessions (default: %(default)s)",
+    )
+    command.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help=f"for {TRACE_NAME} and {LABELS_NAME}"
+    )
+    command.add_argument("--quiet", action="store_true", help="show no progress")
+    command.set_defaults(run=_generate)
+
+    command = commands.add_parser("stats", help="print a capture's flow-size distribution")
+    command.add_argument("trace", type=Path, help=f"a pcap, or a directory with a {TRACE_NAME}")
+    command.set_defaults(run=_stats)
+
+    command = commands.add_parser(
+        "load-rules", parents=[seeded], help="print rules that cost work and never match"
+    )
+    command.add_argument("--engine", choices=ENGINES, required=True, help="whose syntax to use")
+    command.add_argument(
+        "--count",
+        type=_count(1, _MAX_RULES),
+        default=15_000,
+        metavar="N",
+        help="rules (default: %(default)s)",
+    )
+    command.set_defaults(run=_load_rules)
+    return parser
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMG]?)", text.upper())
+    size = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if not 0 < size <= _MAX_SIZE:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a size such as 5M or 1.5G, above 0 and at most {_MAX_SIZE >> 30}G"
+        )
+    return size
+
+
+def _count(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and low <= int(text) <= high):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+class _Progress:
+    """One line that rewrites itself on a terminal; a line for each fifth in a log."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._terminal = sys.stderr.isatty()
+        self._shown = 0
+
+    def __call__(self, share: float) -> None:
+        step = 1 if self._terminal else 20
+        percent = int(share * 100) // step * step
+        if percent > self._shown and not self._quiet:
+            self._shown = percent
+            end = "\r" if self._terminal and percent < 100 else "\n"
+            print(f"generating: {percent:3}%", end=end, file=sys.stderr, flush=True)
+
+
+def _generate(args: argparse.Namespace) -> None:
+    summary = generate(
+        args.out,
+        seed=args.seed,
+        size=args.size,
+        attacks=args.attacks,
+        progress=_Progress(args.quiet),
+    )
+    if not summary.background_flows:
+        print(
+            f"scap-traces: warning: the attacks alone exceed --size ({summary.size:,} bytes "
+            "written), so there is no background traffic; raise --size or lower --attacks",
+            file=sys.stderr,
+        )
+    print(
+        f"{args.out / TRACE_NAME}: {summary.size:,} bytes, {summary.packets:,} packets, "
+        f"{summary.background_flows:,} background flows, {summary.attacks:,} attacks"
+    )
+
+
+def _stats(args: argparse.Namespace) -> None:
+    path = args.trace / TRACE_NAME if args.trace.is_dir() else args.trace
+    print(*measure(path).report(), sep="\n")
+
+
+def _load_rules(args: argparse.Namespace) -> None:
+    for rule in load_rules(args.engine, args.count, args.seed):
+        print(rule)

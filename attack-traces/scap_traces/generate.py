@@ -1,0 +1,120 @@
+"""Writing a trace and its labels."""
+
+import heapq
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import BinaryIO, TextIO
+
+from .attack_sessions import Scene
+from .attacks import plan_attacks
+from .background import Background, FlowPlan, plan_flows
+from .content import Content
+from .labels import label_attack
+from .network import Network
+from .pcap import RECORD_HEADER_SIZE, START_TIME, PcapWriter
+from .timeline import Flow, interleave
+
+TRACE_NAME, LABELS_NAME = "trace.pcap", "labels.jsonl"
+DEFAULT_ATTACKS = 200
+BITS_PER_SECOND = 100_000_000
+
+# The most of a trace that one background flow, or the way to one marker, may take.
+_LARGEST_FLOW_SHARE, _DEEPEST_ATTACK_SHARE = 1 / 16, 1 / 60
+_PROGRESS_PACKETS = 4096
+
+
+@dataclass(frozen=True)
+class Summary:
+    size: int
+    packets: int
+    background_flows: int
+    attacks: int
+
+
+class _Workload:
+    """The flows of one trace, built only when they are needed."""
+
+    def __init__(self, seed: int, size: int, attacks: int) -> None:
+        self._seed = seed
+        self._largest_flow = int(size * _LARGEST_FLOW_SHARE)
+        self._content = Content(Random(f"content {seed}"))
+        self._network = Network(Random(f"network {seed}"))
+        self._attacks = plan_attacks(
+            Random(f"attacks {seed}"), attacks, int(size * _DEEPEST_ATTACK_SHARE)
+        )
+        attack_cost = sum(plan.cost for plan in self._attacks)
+        self._budget = size - attack_cost
+        self.expected_size = max(size, attack_cost)
+        self.duration = self.expected_size * 8 / BITS_PER_SECOND
+        # Planning twice gives the arrival rate without keeping every plan.
+        self.background_flows = sum(1 for _ in self._background_plans())
+
+    def flows(self) -> Iterator[Flow]:
+        return heapq.merge(self._background(), self._attack_flows(), key=lambda flow: flow.middle)
+
+    def _background_plans(self) -> Iterator[FlowPlan]:
+        return plan_flows(Random(f"background {self._seed}"), self._budget, self._largest_flow)
+
+    def _background(self) -> Iterator[Flow]:
+        background = Background(self._network, self._content)
+        for index, plan in enumerate(self._background_plans()):
+            yield Flow(self._slot(index, self.background_flows), background.build(plan))
+
+    def _attack_flows(self) -> Iterator[Flow]:
+        for index, (kind, depth) in enumerate(self._attacks):
+            session = kind.build(
+                Scene(self._network, self._content, kind.marker, kind.direction, depth, kind.ipv6)
+            )
+            label = label_attack(index + 1, kind, session)
+            yield Flow(self._slot(index, len(self._attacks)), session, label)
+
+    def _slot(self, index: int, count: int) -> float:
+        return (index + self._content.rng.random()) * self.duration / count
+
+
+def generate(
+    out: Path,
+    *,
+    seed: int,
+    size: int,
+    attacks: int = DEFAULT_ATTACKS,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Summary:
+    """Write a pcap of about `size` bytes and its labels into the directory `out`.
+
+    Every attack is written even if that exceeds `size`; there is then no background.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    # An interrupted run must not leave files that look finished.
+    partial_trace, partial_labels = out / f"{TRACE_NAME}.part", out / f"{LABELS_NAME}.part"
+    try:
+        with partial_trace.open("wb", 1 << 20) as trace, partial_labels.open("w") as labels:
+            workload = _Workload(seed, size, attacks)
+            written, packets = _write(workload, trace, labels, progress)
+        partial_trace.replace(out / TRACE_NAME)
+        partial_labels.replace(out / LABELS_NAME)
+    finally:
+        partial_trace.unlink(missing_ok=True)
+        partial_labels.unlink(missing_ok=True)
+    return Summary(written, packets, workload.background_flows, attacks)
+
+
+def _write(
+    workload: _Workload, trace: BinaryIO, labels: TextIO, progress: Callable[[float], None]
+) -> tuple[int, int]:
+    writer, packets = PcapWriter(trace), 0
+    for frame, label in interleave(workload.flows(), workload.duration):
+        # The timeline gives the order and the bytes give the time, so the bit rate is constant.
+        wire_bits = 8 * (writer.size - packets * RECORD_HEADER_SIZE)
+        microseconds = START_TIME * 1_000_000 + wire_bits * 1_000_000 // BITS_PER_SECOND
+        writer.write(microseconds, frame)
+        packets += 1
+        if label:
+            label.time = microseconds / 1_000_000
+            labels.write(label.to_json() + "\n")
+        if packets % _PROGRESS_PACKETS == 0:
+            progress(min(writer.size / workload.expected_size, 0.99))
+    progress(1.0)
+    return writer.size, packets

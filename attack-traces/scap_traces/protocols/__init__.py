@@ -1,0 +1,1 @@
+"""Application messages and dialogues, one module per protocol."""
