@@ -1,0 +1,1 @@
+"""Measures what Suricata and Snort miss under overload, on a sealed test bed."""

@@ -1,0 +1,104 @@
+"""Parses Suricata's EVE JSON and Snort's fast alerts."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from .flows import DIRECTIONS, TCP, UDP, Flow, parse_address, parse_flow, parse_protocol
+from .jsonl import Record, choice, count, optional, parse_lines, parse_record, required
+
+# Decoder events can fire on packets that have no addresses.
+NO_FLOW = Flow(0, "", 0, "", 0)
+
+# Anchored at both ends, so that a rule's message cannot pose as the tuple.
+FAST_ALERT = re.compile(
+    r"(?P<time>[\d/]+-[\d:.]+) +(?:\[\w+\] +)?\[\*\*\] \[\d+:(?P<sid>\d+):\d+\] "
+    r"(?P<message>.*)\[\*\*\].*?(?:\{(?P<proto>[^{} ]+)\} (?P<src>\S+) -> (?P<dst>\S+))?"
+)
+
+
+@dataclass(frozen=True)
+class Alert:
+    sid: int
+    flow: Flow  # from the sender of the packet that raised it
+    message: str = ""
+    direction: str | None = None
+    time: float | None = None
+    packet: int | None = None
+
+
+def read_alerts(path: Path) -> list[Alert]:
+    """Reads either format."""
+    return parse_lines(path, lambda line: (parse_eve if line[0] == "{" else parse_fast)(line))
+
+
+def alert_counts(alerts: Iterable[Alert]) -> Counter[tuple[int, Flow]]:
+    """What two runs must share to have raised identical alerts; order and times may differ."""
+    return Counter((alert.sid, alert.flow) for alert in alerts)
+
+
+def parse_eve(line: str) -> Alert | None:
+    event = parse_record(line)
+    if "event_type" not in event:
+        raise ValueError("not an EVE record: it has no 'event_type'")
+    if event["event_type"] != "alert":
+        return None
+    details = event.get("alert")
+    if not isinstance(details, dict):
+        raise ValueError("alert record without an 'alert' object")
+    stamp = event.get("timestamp")
+    return Alert(
+        sid=count(details, "signature_id"),
+        flow=_eve_flow(event) if event.get("src_ip") else NO_FLOW,
+        message=str(details.get("signature", "")),
+        direction=choice(event, "direction", DIRECTIONS),
+        time=datetime.fromisoformat(str(stamp)).timestamp() if stamp else None,
+        packet=optional(count, event, "pcap_cnt"),
+    )
+
+
+def parse_fast(line: str) -> Alert:
+    match = FAST_ALERT.fullmatch(line)
+    if not match:
+        raise ValueError("neither EVE JSON nor a fast alert (snort -A fast)")
+    flow = _fast_flow(match["proto"], match["src"], match["dst"]) if match["proto"] else NO_FLOW
+    return Alert(int(match["sid"]), flow, match["message"].strip(), time=_fast_time(match["time"]))
+
+
+def _eve_flow(event: Record) -> Flow:
+    # A lone fragment of a TCP or UDP packet has addresses but no ports.
+    destination = {"dst_ip": required(event, "dest_ip"), "dst_port": event.get("dest_port", 0)}
+    return parse_flow({"src_port": 0} | event | destination)
+
+
+def _fast_flow(name: str, source: str, destination: str) -> Flow:
+    proto = parse_protocol(name)
+    # Snort writes IPv6 without brackets, and leaves out the ports of fragments and of ICMP.
+    readings = [_with_ports, _without_ports]
+    if proto not in (TCP, UDP):
+        readings.reverse()
+    try:
+        return readings[0](proto, source, destination)
+    except ValueError:
+        return readings[1](proto, source, destination)
+
+
+def _with_ports(proto: int, source: str, destination: str) -> Flow:
+    src_ip, _, src_port = source.rpartition(":")
+    dst_ip, _, dst_port = destination.rpartition(":")
+    return Flow(proto, parse_address(src_ip), int(src_port), parse_address(dst_ip), int(dst_port))
+
+
+def _without_ports(proto: int, source: str, destination: str) -> Flow:
+    return Flow(proto, parse_address(source), 0, parse_address(destination), 0)
+
+
+def _fast_time(stamp: str) -> float | None:
+    """Only Snort's -y format has a year; it is read as UTC, as -U writes it."""
+    try:
+        return datetime.strptime(stamp, "%m/%d/%y-%H:%M:%S.%f").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None

@@ -1,0 +1,103 @@
+"""The sealed test bed.
+
++------------- network namespace scap-eval-PID-RANDOM -------------+
+|  tcpreplay -> replay0 ======== veth ======== sensor0 -> engine   |
++------------- no address, no route, no other link ----------------+
+"""
+
+import os
+import secrets
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from .errors import EvalError
+from .process import Process, require_tool, signals_held, unwind_on_signals
+from .trace import DEFAULT_MTU
+
+# The engine must see the frames as they are in the trace: not merged, tags in place.
+OFFLOADS = ("rx", "tx", "sg", "tso", "gso", "gro", "rxvlan", "txvlan")
+IPV6_SWITCH = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
+TOOL_TIMEOUT = 30
+
+
+def require_bed() -> None:
+    """Fails with the remedy if this machine cannot replay."""
+    if os.geteuid() != 0:
+        raise EvalError("the test bed needs root to make a network namespace; run this with sudo")
+    for tool in ("ip", "ethtool", "tcpreplay"):
+        require_tool(tool)
+
+
+class Bed:
+    """A context manager. Leaving it ends what was spawned in it and deletes the namespace."""
+
+    replay_interface = "replay0"
+    sensor_interface = "sensor0"
+
+    def __init__(self, mtu: int = DEFAULT_MTU) -> None:
+        self.mtu = mtu
+        self.namespace = f"scap-eval-{os.getpid()}-{secrets.token_hex(4)}"
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        require_bed()
+        try:
+            self._cleanup.enter_context(unwind_on_signals())
+            with signals_held():
+                self._add_namespace()
+            self._add_link()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with signals_held():
+            self._cleanup.close()
+
+    def wrap(self, command: Sequence[str]) -> list[str]:
+        """The command line that runs a command inside the bed."""
+        return [require_tool("ip"), "netns", "exec", self.namespace, *command]
+
+    def run(self, tool: str, *arguments: str, text: str = "") -> str:
+        """Runs a short command inside the bed, with text as its input, and returns its output."""
+        return _run(self.wrap([require_tool(tool), *arguments]), text)
+
+    def spawn(
+        self, command: Sequence[str], log: Path, core: int, cwd: Path | None = None
+    ) -> Process:
+        return self._cleanup.enter_context(Process(self.wrap(command), log, core, cwd))
+
+    def _add_namespace(self) -> None:
+        ip = require_tool("ip")
+        try:
+            _run([ip, "netns", "add", self.namespace])
+        except EvalError as error:
+            remedy = "the test bed needs CAP_SYS_ADMIN and CAP_NET_ADMIN (docker run --privileged)"
+            raise EvalError(f"{error}; {remedy}") from error
+        self._cleanup.callback(_run, [ip, "netns", "delete", self.namespace])
+
+    def _add_link(self) -> None:
+        # Before the link exists, or it would announce itself.
+        if IPV6_SWITCH.exists():
+            self.run("tee", str(IPV6_SWITCH), text="1")
+        ends = (self.replay_interface, self.sensor_interface)
+        self.run("ip", "link", "add", ends[0], "type", "veth", "peer", "name", ends[1])
+        for end in ends:
+            self.run("ethtool", "-K", end, *(word for name in OFFLOADS for word in (name, "off")))
+            self.run("ip", "link", "set", end, "mtu", str(self.mtu), "arp", "off", "up")
+
+
+def _run(command: Sequence[str], text: str = "") -> str:
+    try:
+        done = subprocess.run(
+            command, input=text, capture_output=True, text=True, timeout=TOOL_TIMEOUT, check=False
+        )
+    except subprocess.TimeoutExpired as error:
+        raise EvalError(f"'{' '.join(command)}' did not end in {TOOL_TIMEOUT} s") from error
+    if done.returncode != 0:
+        raise EvalError(f"'{' '.join(command)}' failed: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,106 @@
+"""What the harness needs to know about an engine, and what both engines share."""
+
+import codecs
+import gzip
+import os
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
+
+from .alerts import Alert
+from .bed import Bed
+from .errors import EvalError
+from .jsonl import GZIP_MAGIC
+
+MIB = 1 << 20
+CAPTURES = ("stock", "tuned", "scap")
+STATS_FILE = "scap-stats.json"
+LEDGER_FILE = "scap-ledger.jsonl"
+RULES_DIRECTORY = "scap-eval-rules"
+
+Source = Bed | Path
+
+
+def default_work_dir() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamcap", "eval")
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The engine's own view of a run."""
+
+    decoded: int
+    dropped: int
+    rules_failed: int = 0
+
+
+@dataclass(frozen=True)
+class Engine(ABC):
+    name: ClassVar[str]
+    ready_text: ClassVar[str]  # in its output once it captures
+
+    binary: Path
+    rules: Sequence[Path]
+    capture: str = "stock"
+    memory: int = 32 * MIB
+    config: Path | None = None
+    scap_options: Sequence[str] = ()  # key=value; these replace the defaults
+    extra_arguments: Sequence[str] = ()
+    work_dir: Path = field(default_factory=default_work_dir)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.capture}"
+
+    def using(self, capture: str) -> Self:
+        return replace(self, capture=capture)
+
+    @abstractmethod
+    def prepare(self, source: Source, directory: Path) -> list[str]:
+        """Writes what a run needs into its directory and returns the command line."""
+
+    @abstractmethod
+    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts]:
+        """Reads what a finished run left in its directory and printed."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Fails with the remedy if this capture cannot run, before any time is spent."""
+
+    def working_directory(self, directory: Path) -> Path:
+        return directory
+
+    def scap_settings(self, directory: Path, **more_defaults: str) -> list[tuple[str, str]]:
+        defaults = {
+            "memory": f"{self.memory // MIB}M",
+            "spool-size": "0",
+            "stats-file": str(directory / STATS_FILE),
+            "ledger": str(directory / LEDGER_FILE),
+            **more_defaults,
+        }
+        given = [option.partition("=")[::2] for option in self.scap_options]
+        return [item for item in defaults.items() if item[0] not in dict(given)] + given
+
+    def copy_rules(self, directory: Path) -> list[Path]:
+        """Unpacks the rule files under names that are safe in either engine's configuration."""
+        target = directory / RULES_DIRECTORY
+        target.mkdir()
+        copies = []
+        for number, path in enumerate(self.rules):
+            stem = re.sub(r"[^\w-]", "_", path.name.split(".")[0], flags=re.ASCII)
+            copies.append(target / f"{number:03}-{stem}.rules")
+            copies[-1].write_bytes(_read_rules(path))
+        return copies
+
+
+def _read_rules(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+        if data.startswith(GZIP_MAGIC):
+            data = gzip.decompress(data)
+    except (OSError, EOFError, zlib.error) as error:
+        raise EvalError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"

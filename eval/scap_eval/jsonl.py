@@ -1,0 +1,101 @@
+"""Reads line-based files as people and programs really write them."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .errors import EvalError
+
+Record = dict[str, Any]
+T = TypeVar("T")
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yields the numbered, non-blank lines of a file that may be gzipped or have a BOM."""
+    try:
+        with path.open("rb") as file:
+            raw = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
+            # Windows PowerShell redirects output as UTF-16.
+            wide = raw.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8", errors="replace")
+            for number, line in enumerate(text, 1):
+                # Concatenated files have a BOM in the middle too.
+                if stripped := line.lstrip("\ufeff").strip():
+                    yield number, stripped
+    except (OSError, EOFError, zlib.error) as error:
+        raise EvalError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def parse_lines(path: Path, parse: Callable[[str], T | None]) -> list[T]:
+    """Parses each line, skipping None, and gives a ValueError its file and line."""
+    items = []
+    for number, line in read_lines(path):
+        try:
+            item = parse(line)
+        except ValueError as error:
+            raise EvalError(f"{path}:{number}: {error}") from error
+        if item is not None:
+            items.append(item)
+    return items
+
+
+def parse_record(text: str) -> Record:
+    try:
+        record = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not JSON: {error.msg} at column {error.colno}") from error
+    except RecursionError as error:
+        raise ValueError("JSON nested too deeply") from error
+    if not isinstance(record, dict):
+        raise ValueError("expected one JSON object")
+    return record
+
+
+def check_version(record: Record, supported: int) -> None:
+    version = optional(count, record, "version")
+    if version is not None and version > supported:
+        raise ValueError(
+            f"format version {version} is newer than version {supported}, "
+            "which this scap-eval reads; upgrade scap-eval"
+        )
+
+
+def required(record: Record, name: str) -> Any:
+    if record.get(name) is None:
+        raise ValueError(f"missing field '{name}'")
+    return record[name]
+
+
+def optional(read: Callable[[Record, str], T], record: Record, name: str) -> T | None:
+    return None if record.get(name) is None else read(record, name)
+
+
+def count(record: Record, name: str) -> int:
+    value = required(record, name)
+    # Converters from CSV leave numbers in quotes.
+    if isinstance(value, str) and value.isdecimal():
+        return int(value)
+    if type(value) is not int or value < 0:
+        raise ValueError(f"'{name}' must be a whole number, 0 or more, not {value!r}")
+    return value
+
+
+def seconds(record: Record, name: str) -> float:
+    value = required(record, name)
+    if type(value) not in (int, float) or not abs(value) < 2**63:
+        raise ValueError(f"'{name}' must be a time in seconds, not {value!r}")
+    return float(value)
+
+
+def choice(record: Record, name: str, allowed: tuple[str, ...]) -> str | None:
+    value = record.get(name)
+    if value is not None and value not in allowed:
+        raise ValueError(f"'{name}' must be {' or '.join(allowed)}, not {value!r}")
+    return None if value is None else str(value)

@@ -1,0 +1,121 @@
+"""Sends a trace into a test bed with tcpreplay."""
+
+import math
+import os
+import re
+import tempfile
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from .bed import Bed
+from .errors import EvalError
+from .process import replayer_core, require_tool, wait_until
+from .trace import Trace
+
+RATE_TOLERANCE = 0.95
+PRELOAD_TIMEOUT = 300
+
+
+@dataclass(frozen=True)
+class Replay:
+    target_mbps: float
+    mbps: float
+    target_packets: int
+    packets: int
+    bytes: int
+    start: float  # seconds since the epoch
+    seconds: float
+    core_cpu_seconds: float  # all work on the replayer's core, the receive softirq included
+
+    def shortfall(self) -> str | None:
+        if self.packets < self.target_packets:
+            return f"the replayer sent {self.packets} of {self.target_packets} packets"
+        if self.mbps < RATE_TOLERANCE * self.target_mbps:
+            return f"the replayer reached {self.mbps:.0f} of {self.target_mbps:.0f} Mbit/s"
+        return None
+
+    def time_of(self, bytes_before: int) -> float:
+        """When a packet was sent: the pace is a constant bit rate, not the trace's own."""
+        return self.start + self.seconds * bytes_before / max(self.bytes, 1)
+
+
+def require_replayable(trace: Trace) -> None:
+    if not trace.is_ethernet:
+        raise EvalError(
+            f"{trace.path}: only Ethernet captures can be replayed; "
+            "convert it with tcprewrite --dlt=enet"
+        )
+
+
+def replay(bed: Bed, trace: Trace, mbps: float, packets: int | None = None) -> Replay:
+    """Sends the trace, or its first packets, once, and returns when they are out."""
+    require_replayable(trace)
+    packets = min(packets or trace.packets, trace.packets)
+    time_limit = math.ceil(3 * trace.bytes_before(packets + 1) * 8 / (mbps * 1e6)) + 10
+    command = [
+        require_tool("tcpreplay"),
+        f"--intf1={bed.replay_interface}",
+        "--preload-pcap",
+        f"--mbps={mbps:.6f}",
+        f"--limit={packets}",
+        f"--duration={time_limit}",
+        "--timer=nano",  # the default spins, which would hide what the core really spends
+        "--no-flow-stats",
+        "--stats=0",  # prints when sending began, after the preload
+        str(trace.path),
+    ]
+    core = replayer_core()
+    busy: list[tuple[float, float]] = []
+    with (
+        tempfile.TemporaryDirectory(prefix="scap-eval-") as directory,
+        bed.spawn(command, Path(directory, "tcpreplay.log"), core) as process,
+    ):
+
+        def sample_and_check() -> bool:
+            ended = process.status() is not None
+            busy.append((time.time(), _busy_seconds(core)))
+            return ended
+
+        wait_until(sample_and_check, time_limit + PRELOAD_TIMEOUT, "tcpreplay to end")
+        if process.status() != 0:
+            raise process.failure("tcpreplay failed")
+        return parse_summary(process.output(), mbps, packets, busy)
+
+
+def parse_summary(
+    output: str, target_mbps: float, target_packets: int, busy: list[tuple[float, float]]
+) -> Replay:
+    """Reads tcpreplay's report. busy holds (time, the core's busy seconds so far) samples."""
+
+    def last(pattern: str) -> str:
+        found: list[str] = re.findall(pattern, output)
+        if not found:
+            raise EvalError(f"cannot read tcpreplay's report (version 4 is needed):\n{output}")
+        return found[-1]
+
+    stamp = last(r"Test start: (\S+ [\d:.]+\d)")
+    start = datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp()
+    sent_bytes = int(last(r"Actual: \d+ packets \((\d+) bytes\)"))
+    bytes_per_second = float(last(r"Rated: ([\d.]+) Bps"))
+    before_start = max((spent for when, spent in busy if when <= start), default=busy[0][1])
+    return Replay(
+        target_mbps=target_mbps,
+        mbps=bytes_per_second * 8 / 1e6,
+        target_packets=target_packets,
+        packets=int(last(r"Successful packets: +(\d+)")),
+        bytes=sent_bytes,
+        start=start,
+        seconds=sent_bytes / bytes_per_second if bytes_per_second else 0.0,
+        core_cpu_seconds=busy[-1][1] - before_start,
+    )
+
+
+def _busy_seconds(core: int) -> float:
+    for line in Path("/proc/stat").read_text().splitlines():
+        name, *ticks = line.split()
+        if name == f"cpu{core}":
+            user, nice, system, _idle, _iowait, irq, softirq = map(int, ticks[:7])
+            return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+    raise EvalError(f"/proc/stat does not list core {core}")

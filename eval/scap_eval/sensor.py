@@ -1,0 +1,165 @@
+"""One running engine: start it, wait for it, stop it, collect what it found."""
+
+import re
+import signal
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from .alerts import Alert
+from .bed import Bed
+from .engine import LEDGER_FILE, STATS_FILE, Counts, Engine, Source
+from .errors import EvalError
+from .jsonl import Record
+from .ledger import Ledger, read_ledger, read_stats
+from .process import Process, engine_core, signals_held, unwind_on_signals, wait_until
+
+START_TIMEOUT = 900  # compiling a large rule set without a cache takes minutes
+DRAIN_TIMEOUT = 300
+STOP_TIMEOUT = 120
+FILE_TIMEOUT = 24 * 3600
+# An engine with a backlog takes far more than this, even on a core that it shares.
+QUIET_SHARE = 0.05
+QUIET_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Outcome:
+    alerts: list[Alert]
+    counts: Counts
+    cpu_seconds: float  # all threads, from ready to drained, or to its exit for a file
+    stats: Record | None  # scap only
+    ledger: Ledger | None  # scap only
+    output: str
+
+
+class Sensor:
+    """A context manager that is entered once the engine captures.
+
+    The engine's files go into the given directory, or into a temporary one.
+    """
+
+    process: Process
+    directory: Path
+
+    def __init__(
+        self, engine: Engine, source: Source, directory: Path | None = None, core: int | None = None
+    ) -> None:
+        self.engine = engine
+        self._source = source
+        self._kept_directory = directory
+        self._core = engine_core() if core is None else core
+        self._cpu_at_start = 0.0
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with signals_held():
+            self._cleanup.close()
+
+    def reset_cpu(self) -> None:
+        self._cpu_at_start = self.process.cpu_seconds()
+
+    def cpu_seconds(self) -> float:
+        return self.process.cpu_seconds() - self._cpu_at_start
+
+    def ring_bytes(self) -> int:
+        """The size of the packet rings that the engine has mapped."""
+        maps = Path(f"/proc/{self.process.pid}/maps").read_text(errors="replace")
+        rings = re.findall(r"^(\w+)-(\w+) .* socket:\[\d+\]$", maps, re.MULTILINE)
+        return sum(int(end, 16) - int(start, 16) for start, end in rings)
+
+    def wait_drained(self) -> None:
+        """Returns when the engine has worked through everything that was sent before the call."""
+        called = time.time()
+        wait_until(
+            lambda: self._is_quiet() and self._queue_is_empty(called),
+            DRAIN_TIMEOUT,
+            f"{self.engine} to work through its backlog",
+        )
+
+    def stop(self) -> Outcome:
+        """Ends a live run."""
+        cpu_seconds = self.cpu_seconds()
+        self.process.send(signal.SIGTERM)
+        self._wait_for_exit(STOP_TIMEOUT)
+        return self._collect(cpu_seconds)
+
+    def wait(self, timeout: float = FILE_TIMEOUT) -> Outcome:
+        """Waits for the end of a file run."""
+        self._wait_for_exit(timeout)
+        return self._collect(self.cpu_seconds())
+
+    def _start(self) -> None:
+        self.engine.check()
+        self._cleanup.enter_context(unwind_on_signals())
+        if self._kept_directory:
+            self.directory = self._kept_directory.absolute()
+            self.directory.mkdir(parents=True, exist_ok=True)
+        else:
+            temporary = tempfile.TemporaryDirectory(prefix="scap-eval-")
+            self.directory = Path(self._cleanup.enter_context(temporary))
+        spawn = self._source.spawn if isinstance(self._source, Bed) else Process
+        command = self.engine.prepare(self._source, self.directory)
+        cwd = self.engine.working_directory(self.directory)
+        self.process = spawn(command, self.directory / "output.log", self._core, cwd)
+        self._cleanup.enter_context(self.process)
+        wait_until(self._is_ready, START_TIMEOUT, f"{self.engine} to start")
+        if isinstance(self._source, Bed):
+            wait_until(self._has_settled, DRAIN_TIMEOUT, f"{self.engine} to open its capture")
+        self.reset_cpu()
+
+    def _is_ready(self) -> bool:
+        # In this order, because a short file is over within one poll.
+        status = self.process.status()
+        if self.engine.ready_text in self.process.output():
+            return True
+        if status == 0 and not isinstance(self._source, Bed):
+            return True
+        if status is not None:
+            raise self.process.failure(f"{self.engine} did not start")
+        return False
+
+    def _has_settled(self) -> bool:
+        # Snort announces itself before the afpacket DAQ has made its ring.
+        return self._is_quiet() and (self.engine.capture == "scap" or self.ring_bytes() > 0)
+
+    def _is_quiet(self) -> bool:
+        before = self.process.cpu_seconds()
+        time.sleep(QUIET_SECONDS)
+        if self.process.status() is not None:
+            raise self.process.failure(f"{self.engine} ended during the run")
+        return self.process.cpu_seconds() - before < QUIET_SHARE * QUIET_SECONDS
+
+    def _queue_is_empty(self, since: float) -> bool:
+        if self.engine.capture != "scap":
+            return True
+        try:
+            stats = read_stats(self.directory / STATS_FILE)
+        except EvalError:
+            return False  # not written yet, or being rewritten in place
+        return bool(stats["time"] >= since and stats["queued"] == 0)
+
+    def _wait_for_exit(self, timeout: float) -> None:
+        wait_until(lambda: self.process.status() is not None, timeout, f"{self.engine} to end")
+        if self.process.status() != 0:
+            raise self.process.failure(f"{self.engine} failed")
+
+    def _collect(self, cpu_seconds: float) -> Outcome:
+        output = self.process.output()
+        alerts, counts = self.engine.results(self.directory, output)
+        stats = ledger = None
+        if self.engine.capture == "scap":
+            stats = read_stats(self.directory / STATS_FILE)
+            ledger = read_ledger(self.directory / LEDGER_FILE)
+        return Outcome(alerts, counts, cpu_seconds, stats, ledger, output)

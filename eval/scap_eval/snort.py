@@ -1,0 +1,79 @@
+"""Snort 2.9's command line and results."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .alerts import Alert, read_alerts
+from .bed import Bed
+from .engine import MIB, Counts, Engine, Source
+from .errors import EvalError
+from .trace import DEFAULT_MTU, ETHERNET_HEADER
+
+# Stop inspecting a packet after 250 us: the value in the snort.conf that Snort ships.
+FAST_PATH = "config ppm: max-pkt-time 250, fastpath-expensive-packets"
+
+
+@dataclass(frozen=True)
+class Snort(Engine):
+    name = "snort"
+    ready_text = "Commencing packet processing"
+
+    daq_dir: Path | None = None  # holds daq_scap.so
+
+    def check(self) -> None:
+        if self.config is None:
+            raise EvalError("Snort needs a configuration; pass --snort-config rules/snort.conf")
+        if self.capture == "scap" and not (self.daq_dir and self.daq_dir.is_dir()):
+            raise EvalError("daq_scap.so was not found; run make, then pass --stage build/stage")
+
+    def working_directory(self, directory: Path) -> Path:
+        # Snort looks for a configuration's relative includes here first.
+        return self.config.absolute().parent if self.config else directory
+
+    def prepare(self, source: Source, directory: Path) -> list[str]:
+        config = self._write_config(directory)
+        command = [str(self.binary.absolute()), "-c", str(config), "-l", str(directory)]
+        command += ["-A", "fast", "-K", "none", "-U", "-y"]
+        command += ["-H"]  # fixed hash seeds and flush points, so that alerts repeat
+        if isinstance(source, Bed):
+            command += ["-i", source.sensor_interface]
+            if source.mtu > DEFAULT_MTU:
+                command += ["-P", str(source.mtu + ETHERNET_HEADER)]
+        else:
+            command += ["-r", str(source.absolute())]
+        return [*command, *self._daq_arguments(source, directory), *self.extra_arguments]
+
+    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts]:
+        totals = re.search(
+            r"Packet I/O Totals:.*?Analyzed: +(\d+).*?Dropped: +(\d+)", output, re.DOTALL
+        )
+        if not totals:
+            raise EvalError("Snort printed no packet totals; is it Snort 2.9, and not set quiet?")
+        log = directory / "alert"
+        return read_alerts(log) if log.exists() else [], Counts(int(totals[1]), int(totals[2]))
+
+    def _write_config(self, directory: Path) -> Path:
+        lines = []
+        if self.config:
+            # Snort's include cannot quote a path, so it gets a link with a plain name.
+            (directory / "scap-eval-base.conf").symlink_to(self.config.absolute())
+            lines.append("include scap-eval-base.conf")
+        if self.capture == "tuned":
+            lines.append(FAST_PATH)
+        lines += [f"include {path.relative_to(directory)}" for path in self.copy_rules(directory)]
+        config = directory / "snort.conf"
+        config.write_text("\n".join(lines) + "\n")
+        return config
+
+    def _daq_arguments(self, source: Source, directory: Path) -> list[str]:
+        if self.capture == "scap":
+            arguments = ["--daq", "scap"]
+            if self.daq_dir:
+                arguments += ["--daq-dir", str(self.daq_dir.absolute())]
+            for key, value in self.scap_settings(directory):
+                arguments += ["--daq-var", f"{key}={value}"]
+            return arguments
+        if isinstance(source, Bed):
+            return ["--daq", "afpacket", "--daq-var", f"buffer_size_mb={self.memory // MIB}"]
+        return ["--daq", "pcap"]
