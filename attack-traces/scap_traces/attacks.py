@@ -17,7 +17,6 @@ _EARLY = (100, 9000)
 _PAST_HEAD = (35_000, 90_000)  # Within stock Suricata's 100 KiB of a body.
 _FAR = (205_000, 900_000)  # Within its 1 MiB of a stream.
 _VERY_FAR = (1_500_000, 5_000_000)
-_SHALLOWEST_CAP = 230_000
 _LATE_EVERY = 10
 _FIXED_COST = 1500
 
@@ -99,7 +98,7 @@ def plan_attacks(rng: Random, count: int, deepest: int) -> list[AttackPlan]:
     `deepest` lets a small trace bring its far attacks closer, though never under 200 KB.
     """
     early, late = _deal(rng, EARLY_KINDS), _deal(rng, LATE_KINDS)
-    cap = max(deepest, _SHALLOWEST_CAP)
+    cap = max(deepest, _FAR[0])
     plans = []
     for index in range(count):
         kind = next(late if index % _LATE_EVERY == _LATE_EVERY // 2 else early)

@@ -15,6 +15,7 @@ _SHORT_FLOWS = {"dns": 190, "refused": 15, "http-short": 150, "tls-short": 75}
 _LONGER_FLOWS = ((55, 2_500, 48_000), (13, 70_000, 800_000), (2, 1_000_000, 12_000_000))
 _SERVICE_WEIGHTS = {"http": 55, "tls": 38, "smtp": 7}
 _PARETO_SHAPE = 0.6
+_LARGEST_FLOW_SHARE = 1 / 12  # So that one flow cannot take over a small trace.
 
 # Bytes of pcap file: the mean that a flow takes besides its content, and per byte of content.
 _FIXED_COST = {
@@ -43,8 +44,9 @@ class FlowPlan(NamedTuple):
         return _FIXED_COST[self.service] + int(self.content_size * COST_PER_BYTE)
 
 
-def plan_flows(rng: Random, budget: int, largest: int) -> Iterator[FlowPlan]:
-    """Plans that cost about `budget` bytes in all, with at most `largest` in one flow."""
+def plan_flows(rng: Random, budget: int) -> Iterator[FlowPlan]:
+    """Plans that cost about `budget` bytes in all."""
+    largest = int(budget * _LARGEST_FLOW_SHARE) + 1
     while budget > 0:
         for service, size in _deck(rng):
             plan = FlowPlan(service, min(size, largest, int(budget / COST_PER_BYTE) + 1))
@@ -97,6 +99,9 @@ class Background:
         session = self._network.tcp(port)
         session.handshake()
         converse(session, plan.content_size)
+        if port != smtp.PORT and self._rng.random() < 0.6:
+            # Browsers keep a connection open in case they need it again.
+            session.pause(self._rng.uniform(0.5, 5))
         if self._rng.random() < 0.1:
             session.reset()
         else:

@@ -20,8 +20,8 @@ TRACE_NAME, LABELS_NAME = "trace.pcap", "labels.jsonl"
 DEFAULT_ATTACKS = 200
 BITS_PER_SECOND = 100_000_000
 
-# The most of a trace that one background flow, or the way to one marker, may take.
-_LARGEST_FLOW_SHARE, _DEEPEST_ATTACK_SHARE = 1 / 16, 1 / 60
+# The most of a trace that the way to one marker may take.
+_DEEPEST_ATTACK_SHARE = 1 / 60
 _PROGRESS_PACKETS = 4096
 
 
@@ -38,7 +38,6 @@ class _Workload:
 
     def __init__(self, seed: int, size: int, attacks: int) -> None:
         self._seed = seed
-        self._largest_flow = int(size * _LARGEST_FLOW_SHARE)
         self._content = Content(Random(f"content {seed}"))
         self._network = Network(Random(f"network {seed}"))
         self._attacks = plan_attacks(
@@ -55,7 +54,7 @@ class _Workload:
         return heapq.merge(self._background(), self._attack_flows(), key=lambda flow: flow.middle)
 
     def _background_plans(self) -> Iterator[FlowPlan]:
-        return plan_flows(Random(f"background {self._seed}"), self._budget, self._largest_flow)
+        return plan_flows(Random(f"background {self._seed}"), self._budget)
 
     def _background(self) -> Iterator[Flow]:
         background = Background(self._network, self._content)
