@@ -54,15 +54,22 @@ class Snort(Engine):
         return read_alerts(log) if log.exists() else [], Counts(int(totals[1]), int(totals[2]))
 
     def _write_config(self, directory: Path) -> Path:
+        # Snort looks for files such as unicode.map beside the outermost configuration, and its
+        # include cannot quote a path. So ours sits among links to the user's files.
+        config = directory / "config" / "scap-eval.conf"
+        config.parent.mkdir()
         lines = []
         if self.config:
-            # Snort's include cannot quote a path, so it gets a link with a plain name.
-            (directory / "scap-eval-base.conf").symlink_to(self.config.absolute())
+            links = {path.name: path for path in self.config.absolute().parent.iterdir()}
+            links["scap-eval-base.conf"] = self.config.absolute()
+            links.pop(config.name, None)
+            for name, target in links.items():
+                (config.parent / name).symlink_to(target)
             lines.append("include scap-eval-base.conf")
         if self.capture == "tuned":
             lines.append(FAST_PATH)
-        lines += [f"include {path.relative_to(directory)}" for path in self.copy_rules(directory)]
-        config = directory / "snort.conf"
+        for path in self.copy_rules(directory):
+            lines.append(f"include ../{path.relative_to(directory)}")
         config.write_text("\n".join(lines) + "\n")
         return config
 

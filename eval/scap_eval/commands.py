@@ -1,0 +1,153 @@
+"""One function for each command. Each prints its tables and returns its result record."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from . import report
+from .alerts import read_alerts
+from .bed import require_bed
+from .cost import CALM_LOAD, cost
+from .demo import demo
+from .engine import Engine
+from .errors import EvalError
+from .jsonl import Record
+from .labels import read_labels, write_labels
+from .locate import find_binary, make_engine
+from .measure import Bench
+from .overload import overload
+from .process import engine_core, replayer_core
+from .replay import require_replayable
+from .scoring import score
+from .terminal import progress, say
+from .trace import Trace
+
+
+def score_command(options: Namespace) -> Record:
+    labels = read_labels(options.labels)
+    calm = score(labels, read_alerts(options.calm_alerts)) if options.calm_alerts else None
+    result = score(labels, read_alerts(options.alerts)).to_record(calm)
+    report.print_score(result)
+    return {"valid": True, "score": result}
+
+
+def label_command(options: Namespace) -> Record:
+    engine = _engine(options)
+    bench = _bench(options, [engine], live=False)
+    calm = bench.calm(engine)
+    labels = calm.score.labels
+    if not labels:
+        raise EvalError("the calm run raised no alert to label; check the rules and HOME_NET")
+    write_labels(options.out, labels)
+    say(f"Wrote {len(labels)} labels from {len(calm.run.outcome.alerts)} alerts to {options.out}.")
+    return _result(bench, True, labels=len(labels), run=bench.record(calm.run))
+
+
+def run_command(options: Namespace) -> Record:
+    engine = _engine(options).using(options.capture)
+    bench = _bench(options, [engine], live=bool(options.rate))
+    # Without the calm run, what the engine never finds would count against the capture.
+    is_calm_run = engine.capture == "stock" and not options.rate
+    calm = bench.calm(engine) if bench.labels and not is_calm_run else None
+    run = bench.replay(engine, options.rate) if options.rate else bench.read_file(engine)
+    record = bench.record(run, calm)
+    report.print_run(record)
+    return _result(bench, not run.invalid(), run=record)
+
+
+def limit_command(options: Namespace) -> Record:
+    engine = _engine(options)
+    bench = _bench(options, [engine])
+    estimate = bench.calm(engine).estimate_mbps
+    limit = asdict(bench.limit(engine, estimate, options.tolerance, options.replays))
+    report.print_limit(limit)
+    valid = limit["failed_mbps"] is not None
+    return _result(bench, valid, engine=engine.name, estimate_mbps=estimate, limit=limit)
+
+
+def overload_command(options: Namespace) -> Record:
+    engine = _engine(options)
+    captures = ("stock", "tuned", "scap") if options.tuned else ("stock", "scap")
+    engines = [engine.using(capture) for capture in captures]
+    bench = _bench(options, engines)
+    calm = bench.calm(engine)
+    if not calm.score.found:
+        raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
+    limit, mbps, basis = None, options.limit, "the L that was given"
+    if mbps is None:
+        limit = asdict(bench.limit(engine, calm.estimate_mbps, options.tolerance, options.replays))
+        report.print_limit(limit)
+        mbps, basis = limit["mbps"], "L" if limit["failed_mbps"] else "a lower bound of L"
+    result = overload(bench, engines, calm, options.load * mbps, options.repeats)
+    result |= {"load": options.load, "limit_mbps": mbps, "limit": limit}
+    report.print_overload(result, basis)
+    return _result(bench, _each_capture_is_valid(result), **result)
+
+
+def cost_command(options: Namespace) -> Record:
+    engine = _engine(options)
+    bench = _bench(options, [engine, engine.using("scap")])
+    mbps = options.rate or CALM_LOAD * bench.calm(engine).estimate_mbps
+    result = cost(bench, engine, mbps, options.repeats, options.idle_seconds)
+    report.print_cost(result)
+    return _result(bench, result["cpu_ratio"] is not None, **result)
+
+
+def demo_command(options: Namespace) -> Record:
+    engines = [make_engine("suricata", options.suricata_rules, options)]
+    skipped = {}
+    if not options.snort_rules:
+        skipped["snort"] = "no --snort-rules were given"
+    elif find_binary("snort", options) is None:
+        skipped["snort"] = "it is not installed (set SNORT, or put snort on PATH)"
+    else:
+        engines.append(make_engine("snort", options.snort_rules, options))
+    bench = _bench(options, [engine.using("scap") for engine in engines])
+    results = demo(bench, engines, options.load)
+    for result in results:
+        basis = f"its estimated capacity of {result['estimate_mbps']:.0f} Mbit/s"
+        report.print_overload(result, basis, brief=True)
+    for name, reason in skipped.items():
+        say()
+        say(f"== {name} was skipped: {reason}.")
+    valid = all(map(_each_capture_is_valid, results))
+    return _result(bench, valid, engines=results, skipped=skipped)
+
+
+COMMANDS: dict[str, Callable[[Namespace], Record]] = {
+    "score": score_command,
+    "label": label_command,
+    "run": run_command,
+    "limit": limit_command,
+    "overload": overload_command,
+    "cost": cost_command,
+    "demo": demo_command,
+}
+
+
+def _engine(options: Namespace) -> Engine:
+    return make_engine(options.engine, options.rules, options)
+
+
+def _bench(options: Namespace, engines: Sequence[Engine], live: bool = True) -> Bench:
+    """Checks all that can be checked before the first run."""
+    if live:
+        require_bed()
+    for engine in engines:
+        engine.check()
+    labels = read_labels(options.labels) if options.labels else None
+    trace = Trace(options.trace)
+    if live:
+        require_replayable(trace)
+        if engine_core() == replayer_core():
+            progress("only one core is available: the replayer will take CPU from the engine")
+    return Bench(trace, labels, options.keep)
+
+
+def _each_capture_is_valid(result: Record) -> bool:
+    return all(summary["valid"] for summary in result["summary"].values())
+
+
+def _result(bench: Bench, valid: bool, **fields: object) -> Record:
+    trace = {"path": str(bench.trace.path), "packets": bench.trace.packets}
+    return {"valid": valid, "trace": trace | {"bytes": bench.trace.size}} | fields

@@ -1,0 +1,91 @@
+"""The cost experiment: scap's CPU against stock capture's when the link is calm, and idle.
+
+Both engines run at once, on one core and one link, so that the machine's drift hits them alike.
+"""
+
+import time
+from contextlib import ExitStack
+
+from .alerts import alert_counts
+from .bed import Bed
+from .engine import Engine
+from .jsonl import Record
+from .measure import Bench, spread
+from .replay import replay
+from .runs import Run
+from .sensor import Sensor
+from .terminal import progress
+
+# Of one engine's estimated capacity. Two share the core, and traffic is uneven.
+CALM_LOAD = 0.25
+PAIR = ("stock", "scap")
+
+
+def cost(bench: Bench, engine: Engine, mbps: float, repeats: int, idle_seconds: float) -> Record:
+    pairs = []
+    for repeat in range(repeats):
+        seconds = bench.trace.size * 8 / 1e6 / mbps
+        progress(
+            f"{engine.name}: stock and scap together at {mbps:.0f} Mbit/s, about {seconds:.0f} s "
+            f"({repeat + 1} of {repeats})"
+        )
+        # The order of attaching decides whose ring gets a packet first, so it alternates.
+        engines = [engine.using(capture) for capture in (PAIR[::-1] if repeat % 2 else PAIR)]
+        pairs.append(_run_pair(bench, engines, mbps, idle_seconds))
+    valid = [pair for pair in pairs if not pair["invalid"]]
+    return {
+        "engine": engine.name,
+        "mbps": mbps,
+        "pairs": pairs,
+        "cpu_ratio": spread(pair["cpu_ratio"] for pair in valid),
+        "alerts_identical": all(pair["alerts_identical"] for pair in valid) if valid else None,
+        "idle_share": {
+            capture: spread(pair["idle_share"][capture] for pair in pairs) for capture in PAIR
+        },
+    }
+
+
+def _run_pair(bench: Bench, engines: list[Engine], mbps: float, idle_seconds: float) -> Record:
+    with ExitStack() as stack:
+        bed = stack.enter_context(Bed(bench.trace.mtu))
+        sensors = [
+            stack.enter_context(Sensor(engine, bed, bench.directory(engine, "cost")))
+            for engine in engines
+        ]
+        idle = _idle_shares(sensors, idle_seconds)
+        for sensor in sensors:
+            sensor.reset_cpu()
+        sent = replay(bed, bench.trace, mbps)
+        for sensor in sensors:
+            sensor.wait_drained()
+        # Read together: stopping one engine takes seconds, during which the other runs on.
+        cpu = {sensor.engine.capture: sensor.cpu_seconds() for sensor in sensors}
+        runs = {
+            sensor.engine.capture: Run(sensor.engine, sensor.stop(), sent.packets, sent)
+            for sensor in sensors
+        }
+    stock, scap = (alert_counts(runs[capture].outcome.alerts) for capture in PAIR)
+    return {
+        "invalid": next(filter(None, map(_not_calm, runs.values())), None),
+        "cpu_ratio": cpu["scap"] / cpu["stock"],
+        "idle_share": idle,
+        "alerts_identical": stock == scap,
+        "alerts_only_stock": [f"sid {sid} {flow}" for sid, flow in (stock - scap).elements()],
+        "alerts_only_scap": [f"sid {sid} {flow}" for sid, flow in (scap - stock).elements()],
+        "runs": [bench.record(runs[name]) | {"cpu_seconds": cpu[name]} for name in PAIR],
+    }
+
+
+def _idle_shares(sensors: list[Sensor], seconds: float) -> dict[str, float]:
+    for sensor in sensors:
+        sensor.reset_cpu()
+    started = time.monotonic()
+    time.sleep(seconds)
+    elapsed = time.monotonic() - started
+    return {sensor.engine.capture: sensor.cpu_seconds() / elapsed for sensor in sensors}
+
+
+def _not_calm(run: Run) -> str | None:
+    if run.dropped and not run.invalid():
+        return f"{run.engine} dropped {run.dropped} packets, so it was not calm; lower --rate"
+    return run.invalid()

@@ -1,0 +1,97 @@
+"""Labels: the alerts that a trace should raise (docs/traces.md)."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .alerts import NO_FLOW, Alert
+from .errors import EvalError
+from .flows import DIRECTIONS, Flow, parse_flow
+from .jsonl import (
+    Record,
+    check_version,
+    choice,
+    count,
+    optional,
+    parse_lines,
+    parse_record,
+    seconds,
+)
+
+VERSION = 1
+POSITIONS = ("head", "tail")
+
+
+@dataclass(frozen=True)
+class Label:
+    sid: int
+    flow: Flow  # from the client
+    id: str | int | None = None
+    kind: str | None = None
+    direction: str | None = None
+    offset: int | None = None
+    length: int | None = None
+    packet: int | None = None
+    time: float | None = None
+    position: str | None = None
+    origin: str | None = None
+
+    def to_record(self) -> Record:
+        fields = asdict(self)
+        del fields["flow"]
+        known = {name: value for name, value in fields.items() if value is not None}
+        return {"version": VERSION} | known | self.flow._asdict()
+
+
+def read_labels(path: Path) -> list[Label]:
+    labels = parse_lines(path, parse_label)
+    if not labels:
+        raise EvalError(f"{path}: no labels in this file")
+    return labels
+
+
+def write_labels(path: Path, labels: Iterable[Label]) -> None:
+    path.write_text("".join(json.dumps(label.to_record()) + "\n" for label in labels))
+
+
+def parse_label(line: str) -> Label:
+    record = parse_record(line)
+    check_version(record, VERSION)
+    identifier = record.get("id")
+    return Label(
+        sid=count(record, "sid"),
+        flow=parse_flow(record),
+        id=identifier if isinstance(identifier, int) else optional(_text, record, "id"),
+        kind=optional(_text, record, "kind"),
+        direction=choice(record, "direction", DIRECTIONS),
+        offset=optional(count, record, "offset"),
+        length=optional(count, record, "length"),
+        packet=optional(count, record, "packet"),
+        time=optional(seconds, record, "time"),
+        position=choice(record, "position", POSITIONS),
+        origin=optional(_text, record, "origin"),
+    )
+
+
+def labels_from_alerts(alerts: Iterable[Alert]) -> list[Label]:
+    """One label for each rule and flow, since how often a rule repeats depends on timing."""
+    labels: dict[tuple[int, Flow], Label] = {}
+    for alert in alerts:
+        key = (alert.sid, alert.flow.undirected())
+        if alert.flow != NO_FLOW and key not in labels:
+            labels[key] = Label(
+                sid=alert.sid,
+                flow=alert.flow.reversed() if alert.direction == "to_client" else alert.flow,
+                id=len(labels) + 1,
+                kind=alert.message,
+                direction=alert.direction,
+                packet=alert.packet,
+                time=alert.time,
+                origin="calm-run",
+            )
+    return list(labels.values())
+
+
+def _text(record: Record, name: str) -> str:
+    return str(record[name])

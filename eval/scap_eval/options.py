@@ -1,0 +1,179 @@
+"""The command line."""
+
+import argparse
+import math
+import os
+import re
+from pathlib import Path
+
+from .engine import CAPTURES, MIB, default_work_dir
+from .limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
+
+ENGINES = ("suricata", "snort")
+HARNESS_OPTIONS = {"memory": "--memory", "stats-file": "--keep", "ledger": "--keep"}
+
+Parser = argparse.ArgumentParser
+
+
+def readable_file(text: str) -> Path:
+    path = Path(text)
+    if not path.exists():
+        raise argparse.ArgumentTypeError(f"{text!r} does not exist")
+    if path.is_dir() or not os.access(path, os.R_OK):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a readable file")
+    return path
+
+
+def output_file(text: str) -> Path:
+    """Checked first, so that a long run does not end with nowhere to write."""
+    path = Path(text)
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write {text!r}")
+    return path
+
+
+def memory_size(text: str) -> int:
+    match = re.fullmatch(r"([1-9]\d*)([MG])(?:i?B)?", text, re.IGNORECASE)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 32M or 1G")
+    return int(match[1]) * MIB * (1024 if match[2] in "Gg" else 1)
+
+
+def positive_number(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def positive_count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def scap_option(text: str) -> str:
+    key, equals, _ = text.partition("=")
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    if key in HARNESS_OPTIONS:
+        raise argparse.ArgumentTypeError(f"scap-eval sets {key}; use {HARNESS_OPTIONS[key]}")
+    return text
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="scap-eval", description="Measure what Suricata and Snort miss under overload."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> Parser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("--json", type=output_file, metavar="FILE", help="also write JSON")
+        return sub
+
+    sub = command("score", "score an alert log against labels")
+    _file(sub, "--alerts", "EVE JSON or fast alerts", required=True)
+    _file(sub, "--labels", "JSON Lines", required=True)
+    _file(sub, "--calm-alerts", "count only the attacks that this log of a calm run has")
+
+    sub = command("label", "make labels from a calm run on your capture and rules")
+    _one_engine(sub, labels=False)
+    sub.add_argument("--out", type=output_file, required=True, metavar="FILE", help="the labels")
+
+    sub = command("run", "run one engine with one capture, live or from the file")
+    _one_engine(sub, labels=True)
+    sub.add_argument("--capture", choices=CAPTURES, default="stock", help="default: stock")
+    _number(sub, "--rate", "replay at this many Mbit/s; default: read the file")
+
+    sub = command("limit", "find L, the highest rate at which stock capture drops under 1 in 10000")
+    _one_engine(sub, labels=False)
+    _search(sub)
+
+    sub = command("overload", "compare stock capture and scap at a multiple of L")
+    _one_engine(sub, labels=True)
+    _search(sub)
+    _number(sub, "--limit", "take this many Mbit/s for L instead of searching")
+    _number(sub, "--load", "the rate as a multiple of L", 2)
+    _count(sub, "--repeats", "runs of each capture", 3)
+    sub.add_argument("--tuned", action="store_true", help="also run the tuned stock engine")
+
+    sub = command("cost", "compare the CPU of scap and stock capture on a calm and an idle link")
+    _one_engine(sub, labels=False)
+    _number(sub, "--rate", "Mbit/s; default: a quarter of the estimated capacity")
+    _count(sub, "--repeats", "runs of the pair", 3)
+    _number(sub, "--idle-seconds", "how long to watch the idle link in each repeat", 5)
+
+    sub = command("demo", "overload each engine briefly, stock and then with scap")
+    _file(sub, "--trace", "pcap or pcapng", required=True)
+    _file(sub, "--labels", "JSON Lines", required=True)
+    _rules(sub, "--suricata-rules", required=True)
+    _rules(sub, "--snort-rules", required=False)
+    _number(sub, "--load", "the rate as a multiple of the estimated capacity", 2)
+    _set_up(sub)
+    return parser
+
+
+def _file(parser: Parser, flag: str, summary: str, required: bool = False) -> None:
+    parser.add_argument(flag, type=readable_file, required=required, metavar="FILE", help=summary)
+
+
+def _number(parser: Parser, flag: str, summary: str, default: float | None = None) -> None:
+    summary += "" if default is None else f"; default: {default}"
+    parser.add_argument(flag, type=positive_number, default=default, metavar="N", help=summary)
+
+
+def _count(parser: Parser, flag: str, summary: str, default: int) -> None:
+    summary += f"; default: {default}"
+    parser.add_argument(flag, type=positive_count, default=default, metavar="N", help=summary)
+
+
+def _rules(parser: Parser, flag: str, required: bool) -> None:
+    parser.add_argument(
+        flag,
+        type=readable_file,
+        action="extend",
+        nargs="+",
+        required=required,
+        metavar="FILE",
+        help="rule files, plain or gzipped; may be repeated",
+    )
+
+
+def _search(parser: Parser) -> None:
+    _number(parser, "--tolerance", "stop when L is known within this share", DEFAULT_TOLERANCE)
+    _count(parser, "--replays", "the most replays that the search may take", DEFAULT_REPLAYS)
+
+
+def _one_engine(parser: Parser, labels: bool) -> None:
+    parser.add_argument("--engine", choices=ENGINES, default="suricata", help="default: suricata")
+    _file(parser, "--trace", "pcap or pcapng", required=True)
+    _rules(parser, "--rules", required=True)
+    if labels:
+        _file(parser, "--labels", "JSON Lines")
+    else:
+        parser.set_defaults(labels=None)
+    _set_up(parser)
+
+
+def _set_up(parser: Parser) -> None:
+    add = parser.add_argument_group("set-up").add_argument
+    add("--memory", type=memory_size, default="32M", metavar="SIZE", help="default: 32M")
+    add(
+        "--scap-option",
+        type=scap_option,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="passed to scap; may be repeated",
+    )
+    add("--stage", type=Path, metavar="DIR", help="the built tree; default: build/stage")
+    add("--suricata", metavar="PROGRAM", help="default: the stage's, $SURICATA, then PATH")
+    add("--snort", metavar="PROGRAM", help="default: the stage's, $SNORT, then PATH")
+    add("--suricata-config", type=readable_file, metavar="FILE", help="default: its own")
+    add("--snort-config", type=readable_file, metavar="FILE", help="default: rules/snort.conf")
+    add("--home-net", metavar="NETS", help="Suricata's HOME_NET; Snort's is in its configuration")
+    add("--work-dir", type=Path, default=default_work_dir(), metavar="DIR", help="for caches")
+    add("--keep", type=Path, metavar="DIR", help="keep each run's logs under this directory")

@@ -1,0 +1,49 @@
+"""The overload experiment: each capture at a multiple of the stock engine's limit."""
+
+from collections.abc import Sequence
+
+from .engine import Engine
+from .jsonl import Record
+from .measure import Baseline, Bench, spread
+from .scoring import GROUPS
+
+
+def overload(
+    bench: Bench, engines: Sequence[Engine], calm: Baseline, mbps: float, repeats: int
+) -> Record:
+    # Taking turns spreads the machine's drift evenly over the captures.
+    runs = [
+        bench.record(bench.replay(engine, mbps), calm) for _ in range(repeats) for engine in engines
+    ]
+    return {
+        "engine": engines[0].name,
+        "mbps": mbps,
+        "memory": engines[0].memory,
+        "sustained": bench.is_sustained(engines[0]),
+        "calm": bench.record(calm.run, None if bench.labels else calm),
+        "runs": runs,
+        "summary": {
+            engine.capture: summarise([run for run in runs if run["capture"] == engine.capture])
+            for engine in engines
+        },
+    }
+
+
+def summarise(runs: Sequence[Record]) -> Record:
+    """Medians and ranges over the valid runs."""
+    valid = [run for run in runs if not run["invalid"]]
+    summary: Record = {
+        "runs": len(runs),
+        "valid": len(valid),
+        "mbps": spread(run["replay"]["mbps"] for run in valid),
+        "drop_share": spread(run["drop_share"] for run in valid),
+        "cpu_seconds": spread(run["cpu_seconds"] for run in valid),
+        "replayer_cpu_seconds": spread(run["replay"]["core_cpu_seconds"] for run in valid),
+        "unexpected": spread(len(run["score"]["unexpected"]) for run in valid),
+    }
+    for group in GROUPS:
+        summary[group] = {
+            name: spread(run["score"][group][name] for run in valid)
+            for name in ("found", "missed", "extra", "share")
+        }
+    return summary
