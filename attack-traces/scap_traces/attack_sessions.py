@@ -172,7 +172,7 @@ def raw_tcp(
     session.send(
         sender,
         scene.marked("json"),
-        split_at=_cuts_inside_marker(scene) if split else (),
+        split_at=[scene.depth + scene.content.rng.randrange(1, len(scene.marker))] if split else (),
         fragment_at=_cuts_inside_marker(scene) if fragment else (),
         last_first=last_first,
     )

@@ -40,7 +40,7 @@ _tcp_split = partial(sessions.raw_tcp, split=True)
 _tcp_reordered = partial(sessions.raw_tcp, split=True, last_first=True)
 _tcp_fragments = partial(sessions.raw_tcp, fragment=True)
 _udp_fragments = partial(sessions.raw_udp, fragment=True)
-_udp_reversed = partial(sessions.raw_udp, fragment=True, last_first=True)
+_udp_last_first = partial(sessions.raw_udp, fragment=True, last_first=True)
 
 EARLY_KINDS = (
     Kind(9000001, "http-uri", sessions.http_uri),
@@ -63,9 +63,9 @@ EARLY_KINDS = (
     Kind(9000018, "tcp-frag4", _tcp_fragments, TO_SERVER, _ONE_SEGMENT, ipv6=False),
     Kind(9000019, "udp-raw", sessions.raw_udp, TO_SERVER, _ONE_SEGMENT),
     Kind(9000020, "udp-frag4", _udp_fragments, TO_SERVER, _ONE_SEGMENT, ipv6=False),
-    Kind(9000021, "udp-frag4-last-first", _udp_reversed, TO_SERVER, _ONE_SEGMENT, ipv6=False),
+    Kind(9000021, "udp-frag4-last-first", _udp_last_first, TO_SERVER, _ONE_SEGMENT, ipv6=False),
     Kind(9000022, "udp-frag6", _udp_fragments, TO_SERVER, _ONE_SEGMENT, ipv6=True),
-    Kind(9000023, "udp-frag6-last-first", _udp_reversed, TO_SERVER, _ONE_SEGMENT, ipv6=True),
+    Kind(9000023, "udp-frag6-last-first", _udp_last_first, TO_SERVER, _ONE_SEGMENT, ipv6=True),
 )
 LATE_KINDS = (
     Kind(9000024, "http-response-late", sessions.http_response_body, TO_CLIENT, _PAST_HEAD),

@@ -99,7 +99,7 @@ class Session:
             cuts = [(header_size + cut) // 8 * 8 for cut in fragment_at]
             frames = fragment_frames(src.address, dst.address, self.proto, transport, cuts, ident)
             if last_first:
-                frames.reverse()
+                frames.insert(0, frames.pop())
         else:
             frames = [ip_frame(src.address, dst.address, self.proto, transport, ident)]
         for frame in frames:
@@ -182,8 +182,8 @@ class TcpSession(Session):
         """Send data in full segments, with the receiver's ACKs.
 
         `split_at` forces segment boundaries at these offsets into `data`. `fragment_at` cuts a
-        single segment into IP fragments instead. `last_first` reverses the fragments, or else
-        the segments.
+        single segment into IP fragments instead. `last_first` moves the last fragment, or
+        else the last segment, to the front.
         """
         if any(not 0 < cut < len(data) for cut in split_at):
             raise ValueError("split_at must lie inside the data")
@@ -197,7 +197,7 @@ class TcpSession(Session):
         self._take_turn(direction)
         base = self.sent[direction]
         unacked = self._unacked_ends[direction]
-        for start, end in reversed(pieces) if last_first else pieces:
+        for start, end in pieces[-1:] + pieces[:-1] if last_first else pieces:
             flags = PSH | ACK if end == len(data) else ACK
             payload = data[start:end]
             segment = self._build(direction, flags, payload, base + start, None)
