@@ -16,12 +16,9 @@ SendTime = Callable[[Label], float | None]
 
 def send_time(label: Label, trace: Trace, replay: Replay | None) -> float | None:
     """When the label's packet was on the link, if that can be known."""
-    if replay is None:
+    if replay is None or label.time is None:
         return None
-    packet = label.packet
-    if packet is None and label.time is not None:
-        packet = trace.packet_at(label.time)
-    return None if packet is None else replay.time_of(trace.bytes_before(packet))
+    return replay.time_of(trace.bytes_before(trace.packet_at(label.time)))
 
 
 def explain(label: Label, ledger: Ledger, sent_at: float | None) -> str | None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from .flows import DIRECTIONS, TCP, UDP, Flow, parse_address, parse_flow, parse_protocol
-from .jsonl import Record, choice, count, optional, parse_lines, parse_record, required
+from .jsonl import Record, as_record, choice, count, parse_lines, parse_record, required
 
 # Decoder events can fire on packets that have no addresses.
 NO_FLOW = Flow(0, "", 0, "", 0)
@@ -27,7 +27,6 @@ class Alert:
     message: str = ""
     direction: str | None = None
     time: float | None = None
-    packet: int | None = None
 
 
 def read_alerts(path: Path) -> list[Alert]:
@@ -46,9 +45,7 @@ def parse_eve(line: str) -> Alert | None:
         raise ValueError("not an EVE record: it has no 'event_type'")
     if event["event_type"] != "alert":
         return None
-    details = event.get("alert")
-    if not isinstance(details, dict):
-        raise ValueError("alert record without an 'alert' object")
+    details = as_record(event.get("alert"), "'alert'")
     stamp = event.get("timestamp")
     return Alert(
         sid=count(details, "signature_id"),
@@ -56,7 +53,6 @@ def parse_eve(line: str) -> Alert | None:
         message=str(details.get("signature", "")),
         direction=choice(event, "direction", DIRECTIONS),
         time=datetime.fromisoformat(str(stamp)).timestamp() if stamp else None,
-        packet=optional(count, event, "pcap_cnt"),
     )
 
 

@@ -48,14 +48,17 @@ def parse_lines(path: Path, parse: Callable[[str], T | None]) -> list[T]:
 
 def parse_record(text: str) -> Record:
     try:
-        record = json.loads(text)
+        return as_record(json.loads(text), "a record")
     except json.JSONDecodeError as error:
         raise ValueError(f"not JSON: {error.msg} at column {error.colno}") from error
     except RecursionError as error:
         raise ValueError("JSON nested too deeply") from error
-    if not isinstance(record, dict):
-        raise ValueError("expected one JSON object")
-    return record
+
+
+def as_record(value: object, what: str) -> Record:
+    if isinstance(value, dict):
+        return value
+    raise ValueError(f"{what} must be a JSON object")
 
 
 def check_version(record: Record, supported: int) -> None:

@@ -32,7 +32,7 @@ class Label:
     direction: str | None = None
     offset: int | None = None
     length: int | None = None
-    packet: int | None = None
+    packet: int | None = None  # counted within the flow
     time: float | None = None
     position: str | None = None
     origin: str | None = None
@@ -86,7 +86,6 @@ def labels_from_alerts(alerts: Iterable[Alert]) -> list[Label]:
                 id=len(labels) + 1,
                 kind=alert.message,
                 direction=alert.direction,
-                packet=alert.packet,
                 time=alert.time,
                 origin="calm-run",
             )

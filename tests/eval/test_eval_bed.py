@@ -1,0 +1,89 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from eval_samples import need_bed, write_workload
+from scap_eval.bed import Bed
+from scap_eval.errors import EvalError
+from scap_eval.process import Process, engine_core, require_tool, wait_until
+from scap_eval.replay import replay
+from scap_eval.trace import Trace
+
+HOLD_A_BED = """
+import pathlib, signal, sys, time
+from scap_eval.bed import Bed
+from scap_eval.process import engine_core
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit it ignored
+with Bed() as bed:
+    child = bed.spawn(["sleep", "60"], pathlib.Path(sys.argv[1]), engine_core())
+    print(bed.namespace, child.pid, flush=True)
+    time.sleep(60)
+"""
+
+
+def namespaces():
+    return subprocess.check_output([require_tool("ip"), "netns", "list"], text=True)
+
+
+def test_the_bed_is_sealed_and_carries_only_the_replay(tmp_path):
+    need_bed()
+    trace = Trace(write_workload(tmp_path) / "trace.pcap")
+    with Bed() as bed:
+        assert replay(bed, trace, 50, packets=120).packets == 120
+        links = json.loads(bed.run("ip", "-json", "-stats", "address"))
+        up = {link["ifname"]: link for link in links if "UP" in link["flags"]}
+        assert set(up) == {bed.replay_interface, bed.sensor_interface}
+        for link in up.values():
+            assert not link["addr_info"]
+            assert "NOARP" in link["flags"]
+            assert link["link"] in up
+        for family in ("-4", "-6"):
+            assert bed.run("ip", family, "route", "show", "table", "all") == ""
+        sensor = up[bed.sensor_interface]["stats64"]
+        assert (sensor["rx"]["packets"], sensor["tx"]["packets"]) == (120, 0)
+        assert "generic-receive-offload: off" in bed.run("ethtool", "-k", bed.sensor_interface)
+    assert bed.namespace not in namespaces()
+
+
+def test_a_failed_set_up_leaves_nothing():
+    need_bed()
+    bed = Bed(mtu=1)
+    with pytest.raises(EvalError, match="mtu"), bed:
+        pass
+    assert bed.namespace not in namespaces()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_children_and_deletes_the_namespace(tmp_path, number):
+    need_bed()
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLD_A_BED, tmp_path / "log"],
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as holder:
+        namespace, pid = holder.stdout.readline().split()
+        assert namespace in namespaces()
+        holder.send_signal(number)
+    assert namespace not in namespaces()
+    assert not Path("/proc", pid).exists()
+
+
+def test_cpu_time_includes_threads_that_have_ended(tmp_path):
+    spin = "import threading, time\ndef spin():\n while time.thread_time() < 0.1: pass\n"
+    command = [sys.executable, "-c", spin + "threading.Thread(target=spin).start()"]
+    with Process(command, tmp_path / "log", engine_core()) as process:
+        wait_until(lambda: process.status() is not None, 60, "the child")
+        assert process.cpu_seconds() >= 0.1
+
+
+def test_missing_root_and_tools_come_with_a_remedy(monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    with pytest.raises(EvalError, match="sudo"), Bed():
+        pass
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    with pytest.raises(EvalError, match="apt-get install iproute2"), Bed():
+        pass
