@@ -1,8 +1,8 @@
 """Signatures that never match but make an engine work as a public rule set does.
 
 Such sets are mostly HTTP rules with a few literals each and a regular expression in every
-second one. Most fast patterns are rare, but some are ordinary words, and those send benign
-traffic on to the rule's other checks. Here one of those checks is always a random token.
+second one. Most fast patterns are rare, but some are ordinary words or only a byte or two, and
+those send benign traffic on to the rule's other checks. Here the last check is a random token.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from .content import Content
 ENGINES = ("suricata", "snort")
 FIRST_SID = 9_100_001
 
-_COMMON_PATTERN_SHARE = 0.03
+_WORD_PATTERN_SHARE, _SHORT_PATTERN_SHARE = 0.03, 0.02
 _PCRE_SHARE = 0.5
 
 
@@ -34,9 +34,8 @@ class _Target(NamedTuple):
 _TO_SERVER, _TO_CLIENT = "established,to_server", "established,to_client"
 _TARGETS = (
     _Target(45, "http", "tcp", "80", _TO_SERVER, "http.uri", "http_uri", "U"),
-    _Target(10, "http", "tcp", "80", _TO_SERVER, "http.header", "http_header", "H"),
+    _Target(11, "http", "tcp", "80", _TO_SERVER, "http.header", "http_header", "H"),
     _Target(6, "http", "tcp", "80", _TO_SERVER, "http.request_body", "http_client_body", "P"),
-    _Target(1, "http", "tcp", "80", _TO_SERVER, "http.cookie", "http_cookie", "C"),
     _Target(14, "http", "tcp", "80", _TO_CLIENT, "file.data"),
     _Target(4, "tcp", "tcp", "80", _TO_CLIENT),
     _Target(3, "tls", "tcp", "443", _TO_SERVER, "tls.sni"),
@@ -67,31 +66,31 @@ def _rule(engine: str, sid: int, target: _Target, content: Content) -> str:
         options.append(target.sticky_buffer)
     elif target.sticky_buffer == "file.data":
         options.append("file_data")
-    for pattern, *settings in _contents(target, content):
-        options += [f'content:"{pattern}"', *settings]
-        if snort and target.modifier:
-            options.append(target.modifier)
+    modifier = f"; {target.modifier}" if snort and target.modifier else ""
+    options.append(f'content:"{_fast_pattern(target, content)}"; nocase; fast_pattern{modifier}')
+    for word in content.words(content.rng.randint(0, 2)):
+        options.append(f'content:"{word}"; nocase; distance:0{modifier}')
     if content.rng.random() < _PCRE_SHARE:
         options.append(f'pcre:"/{_expression(content)}/i{target.pcre_flag if snort else ""}"')
+    # 64 random bits that the traffic never holds.
+    options.append(f'content:"~{content.token(8)}"{modifier}')
     options += [f"sid:{sid}", "rev:1"]
     ports = ("any", target.port) if target.flow != _TO_CLIENT else (target.port, "any")
     protocol = target.transport if snort else target.app_protocol
     return f"alert {protocol} any {ports[0]} -> any {ports[1]} ({'; '.join(options)};)"
 
 
-def _contents(target: _Target, content: Content) -> list[tuple[str, ...]]:
+def _fast_pattern(target: _Target, content: Content) -> str:
     rng = content.rng
-    if rng.random() < _COMMON_PATTERN_SHARE:
-        fast = next(word for word in iter(content.word, "") if len(word) >= 4)
-    elif not target.sticky_buffer and rng.random() < 0.5:
-        fast = f"|{rng.randbytes(rng.randint(4, 12)).hex(' ')}|"
-    else:
-        lead, tail = rng.choice("/_.-="), rng.choice(("", "=", ".php", ".asp", "(", "/"))
-        fast = f"{lead}{content.word()}{rng.choice('_-.')}{content.word()}{tail}"
-    contents: list[tuple[str, ...]] = [(fast, "nocase", "fast_pattern")]
-    contents += [(word, "nocase", "distance:0") for word in content.words(rng.randint(0, 2))]
-    # 64 random bits that the traffic never holds.
-    return [*contents, (f"~{content.token(8)}", "distance:0")]
+    draw = rng.random()
+    if draw < _WORD_PATTERN_SHARE:
+        return content.words(1)[0]
+    if draw < _WORD_PATTERN_SHARE + _SHORT_PATTERN_SHARE:
+        return f"|{rng.randbytes(rng.randint(1, 2)).hex(' ')}|"
+    if not target.sticky_buffer and rng.random() < 0.5:
+        return f"|{rng.randbytes(rng.randint(4, 12)).hex(' ')}|"
+    lead, tail = rng.choice("/_.-="), rng.choice(("", "=", ".php", ".asp", "(", "/"))
+    return f"{lead}{content.word()}{rng.choice('_-.')}{content.word()}{tail}"
 
 
 def _expression(content: Content) -> str:
