@@ -1,0 +1,95 @@
+"""The `scap-traces` command as a user meets it."""
+
+import re
+
+import pytest
+from scap_traces.cli import main
+from scap_traces.generate import generate
+from scap_traces.packets import Endpoint
+from scap_traces.pcap import write_pcap
+from scap_traces.sessions import TO_SERVER, UdpSession
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("", "command"),
+        ("generate", "--out"),
+        ("generate --out x --size 0", "--size"),
+        ("generate --out x --size 5X", "--size"),
+        ("generate --out x --size 9999G", "--size"),
+        ("generate --out x --attacks -1", "--attacks"),
+        ("generate --out x --seed one", "--seed"),
+        ("load-rules --engine zeek", "--engine"),
+        ("load-rules --engine snort --count 0", "--count"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, named, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(arguments.split())
+    assert stopped.value.code == 2
+    assert named in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_an_unusable_output_directory_is_named(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    assert main(["generate", "--out", str(tmp_path / "file")]) == 1
+    assert str(tmp_path / "file") in capsys.readouterr().err
+
+
+def test_attacks_that_exceed_the_size_are_kept_with_a_warning(tmp_path, capsys):
+    assert main(["generate", "--size", "10K", "--attacks", "20", "--out", str(tmp_path)]) == 0
+    messages = capsys.readouterr().err
+    assert "attacks alone exceed" in messages and "100%" in messages
+    assert len((tmp_path / "labels.jsonl").read_text().splitlines()) == 20
+
+
+def test_an_interrupted_run_leaves_no_files(tmp_path):
+    def interrupt(_share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        generate(tmp_path, seed=1, size=100_000, attacks=0, progress=interrupt)
+    assert list(tmp_path.iterdir()) == []
+
+
+def write_flows(path, sizes):
+    frames = []
+    for port, size in enumerate(sizes, 1):
+        session = UdpSession(Endpoint.parse("198.18.0.1", port), Endpoint.parse("198.19.0.1", 53))
+        for _ in range(size):
+            session.send(TO_SERVER, b"x")
+        frames += session.frames
+    write_pcap(path, frames)
+
+
+def test_stats_counts_flows_by_size(tmp_path, capsys):
+    write_flows(tmp_path / "trace.pcap", [10, 11, 71, 1001])
+    assert main(["stats", str(tmp_path)]) == 0
+    report = capsys.readouterr().out
+    assert report.startswith("4 flows, 1,093 packets")
+    assert re.findall(r"0 +([\d.]+)%", report) == ["25.00", "50.00", "75.00", "25.00"]
+
+
+@pytest.mark.parametrize(
+    ("keep", "cause"), [(0, "not a pcap"), (30, "cut off"), (50, "cut off"), (None, "No such file")]
+)
+def test_stats_names_what_is_wrong_with_a_file(tmp_path, capsys, keep, cause):
+    path = tmp_path / "x.pcap"
+    if keep is not None:
+        write_flows(path, [1])
+        path.write_bytes(path.read_bytes()[:keep])
+    assert main(["stats", str(path)]) == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_load_rules_repeat_and_agree_between_engines(capsys):
+    def rules(engine, seed):
+        assert main(["load-rules", "--engine", engine, "--count", "300", "--seed", seed]) == 0
+        return capsys.readouterr().out
+
+    snort, patterns = rules("snort", "1"), re.compile(r'content:"(.*?)"')
+    assert snort == rules("snort", "1") != rules("snort", "2")
+    assert patterns.findall(snort) == patterns.findall(rules("suricata", "1"))
+    assert re.findall(r"sid:(\d+)", snort) == [str(9100001 + index) for index in range(300)]
+    assert all(re.search(r'content:"~[0-9a-f]{16}"', rule) for rule in snort.splitlines())
