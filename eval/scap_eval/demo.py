@@ -12,6 +12,8 @@ from .runs import Run
 from .sensor import Sensor
 from .terminal import progress
 
+RETRY_SHARE = 0.85  # of the rate that the replayer reached when it fell short
+
 
 def demo(bench: Bench, engines: Sequence[Engine], load: float) -> list[Record]:
     """Takes the calm run's CPU time for the engine's capacity, and so spares the search for L."""
@@ -20,7 +22,14 @@ def demo(bench: Bench, engines: Sequence[Engine], load: float) -> list[Record]:
         progress(f"{engine.name}: capacity is an estimated {calm.estimate_mbps:.0f} Mbit/s")
         captures = [engine.using("stock"), engine.using("scap")]
         result = overload(bench, captures, calm, load * calm.estimate_mbps, repeats=1)
-        results.append(result | {"load": load, "estimate_mbps": calm.estimate_mbps})
+        if any(run["invalid"] for run in result["runs"]):
+            # Both again, since only runs at one rate can be compared.
+            mbps = RETRY_SHARE * min(run["replay"]["mbps"] for run in result["runs"])
+            if mbps > calm.estimate_mbps:
+                progress(f"{engine.name}: trying once more at a rate that the replayer can hold")
+                result = overload(bench, captures, calm, mbps, repeats=1)
+        actual_load = round(result["mbps"] / calm.estimate_mbps, 2)
+        results.append(result | {"load": actual_load, "estimate_mbps": calm.estimate_mbps})
     return results
 
 
