@@ -1,0 +1,42 @@
+# make        everything, into build/stage
+# make demo   stock capture against Scap, under overload
+# make test   every test
+# make lint   formatters and linters
+# make bench  the measurements of docs/performance.md
+#
+# docs/building.md describes the variables.
+
+VERSION := 0.1.0
+BUILD := build
+STAGE := $(BUILD)/stage
+
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wvla -Wformat=2
+OWN_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Ilib/include -DSCAP_VERSION='"$(VERSION)"' \
+	-DSCAP_BPF_OBJECT='"$(BPF_OBJECT)"'
+COMPILE = $(CC) $(OWN_CPPFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -MMD -MP
+SUBMAKE := $(MAKE) --no-print-directory -j$(shell nproc)
+
+ifndef V
+MAKEFLAGS += --silent
+say = @printf '  %-6s %s\n' $(1) $@
+endif
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all stage clean
+
+# Packages come first and alone, because every other rule needs them.
+all:
+	scripts/install-packages.sh build
+	+$(SUBMAKE) stage
+
+include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/lint.mk
+
+stage: library daq tools suricata
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj $(BUILD)/sanitized -name '*.d' 2>/dev/null)

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The kernel's half of the cutoff: a table in shared memory that user space fills and a
+ * receive hook consults. The hook drops only what user space would drop, and passes what
+ * it is unsure of. It takes no lock: the counters are atomic, and a race on any other
+ * field passes or drops one packet of a flow that is cut anyway.
+ */
+#ifndef SCAP_CORE_CUT_ENTRY_H
+#define SCAP_CORE_CUT_ENTRY_H
+
+#include "core/hash.h"
+
+#define SCAP_CUT_WAYS 4
+#define SCAP_CUT_BUCKETS 8192
+#define SCAP_CUT_SLOTS (SCAP_CUT_BUCKETS * SCAP_CUT_WAYS)
+
+/* A segment further than this from the entry's position belongs to another connection. */
+#define SCAP_CUT_WINDOW (1U << 25)
+
+struct scap_cut_side {
+	uint64_t packets; /* dropped; these two only ever grow, across a slot's owners */
+	uint64_t bytes;
+	uint32_t cut_seq;
+	uint32_t keep; /* how many bytes before cut_seq still pass */
+	uint32_t next_seq;
+	uint32_t owed_ack; /* this side's packets pass until one acknowledges so much */
+};
+
+struct scap_cut_entry {
+	union scap_flow_key key;
+	uint8_t cut[2];
+	uint8_t owes_ack[2];
+	uint8_t last_sender;
+	uint8_t suspended; /* by a SYN, until user space has looked at it */
+	uint8_t turns;	   /* changes of direction whose first payload may still pass */
+	uint8_t reserved[9];
+	struct scap_cut_side side[2];
+};
+
+struct scap_cut_table {
+	struct scap_hash_secret secret;
+	uint32_t entries; /* while 0, the hook does not even decode */
+	uint8_t link;
+	uint8_t track_vlans;
+	uint8_t reserved[42];
+	uint32_t tag[SCAP_CUT_SLOTS]; /* 0 while a slot is free or being written */
+	struct scap_cut_entry entry[SCAP_CUT_SLOTS];
+};
+
+SCAP_INLINE uint32_t scap_cut_tag(uint32_t hash)
+{
+	return hash | 1;
+}
+
+SCAP_INLINE uint32_t scap_cut_first_slot(uint32_t hash)
+{
+	return (hash >> 8) % SCAP_CUT_BUCKETS * SCAP_CUT_WAYS;
+}
+
+SCAP_INLINE bool scap_cut_payload_passes(struct scap_cut_entry *entry,
+					 const struct scap_packet *packet, uint32_t sender)
+{
+	const struct scap_cut_side *side = &entry->side[sender];
+	uint32_t receiver = sender ^ 1;
+	bool tcp = packet->key.protocol == SCAP_PROTO_TCP;
+	bool turned = entry->last_sender != sender;
+
+	entry->last_sender = (uint8_t)sender;
+	if (!entry->cut[sender] || (tcp && side->cut_seq - packet->seq - 1 < side->keep)) {
+		entry->side[receiver].owed_ack = packet->seq + scap_packet_payload_len(packet);
+		entry->owes_ack[receiver] = tcp;
+		return true;
+	}
+	if (!turned || !entry->turns)
+		return false;
+	entry->turns--;
+	return true;
+}
+
+/* sender is packet->side, in a form that the eBPF verifier knows to be 0 or 1. */
+SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
+				      const struct scap_packet *packet, uint32_t sender)
+{
+	struct scap_cut_side *side = &entry->side[sender];
+	uint32_t len = scap_packet_payload_len(packet);
+
+	if (packet->tcp_flags & SCAP_TCP_SYN)
+		entry->suspended = 1;
+	if (entry->suspended || packet->tcp_flags & SCAP_TCP_CONTROL ||
+	    packet->flags & SCAP_PACKET_FRAGMENT)
+		return false;
+	if (packet->key.protocol == SCAP_PROTO_TCP) {
+		if (packet->seq - side->next_seq + SCAP_CUT_WINDOW > 2 * SCAP_CUT_WINDOW)
+			return false;
+		if (len && (int32_t)(packet->seq + len - side->next_seq) > 0)
+			side->next_seq = packet->seq + len;
+	} else if (!len && !entry->cut[sender]) {
+		return false;
+	}
+	if (len && scap_cut_payload_passes(entry, packet, sender))
+		return false;
+	if (entry->owes_ack[sender] && packet->tcp_flags & SCAP_TCP_ACK) {
+		bool paid = (int32_t)(packet->ack - side->owed_ack) >= 0;
+
+		if (paid)
+			entry->owes_ack[sender] = 0;
+		if (paid || !len)
+			return false;
+	}
+	__sync_fetch_and_add(&side->bytes, len);
+	__sync_fetch_and_add(&side->packets, 1);
+	return true;
+}
+
+/* Whether to drop a decoded packet. If so, it has been counted. */
+SCAP_INLINE bool scap_cut_table_drops(struct scap_cut_table *table,
+				      const struct scap_packet *packet)
+{
+	uint32_t hash, first;
+
+	if (!(packet->flags & SCAP_PACKET_FLOW))
+		return false;
+	hash = scap_hash_flow(&table->secret, &packet->key);
+	first = scap_cut_first_slot(hash);
+	for (uint32_t way = 0; way < SCAP_CUT_WAYS; way++) {
+		struct scap_cut_entry *entry = &table->entry[first + way];
+
+		if (*(volatile uint32_t *)&table->tag[first + way] == scap_cut_tag(hash) &&
+		    scap_key_equal(&entry->key, &packet->key))
+			return packet->side ? scap_cut_entry_drops(entry, packet, 1) :
+					      scap_cut_entry_drops(entry, packet, 0);
+	}
+	return false;
+}
+
+#endif

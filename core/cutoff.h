@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The per-flow cutoff.
+ *
+ * An engine that merely stops getting one side's data soon rejects the rest of the
+ * connection, whose numbers run out of its window. So what still passes is renumbered:
+ * to the engine the cut side has fallen silent, and the other side and the close stay valid.
+ */
+#ifndef SCAP_CORE_CUTOFF_H
+#define SCAP_CORE_CUTOFF_H
+
+#include "core/track.h"
+
+#define SCAP_NO_CUTOFF 0x7fffffffffffffffLL
+
+/* How far the packets that were let through have taken each side. */
+struct scap_progress {
+	int64_t end[2];
+	int64_t acked[2]; /* by this side, of the other's bytes */
+	bool fin[2];
+};
+
+/* Payload that starts at or past at[side] is cut. */
+struct scap_cut {
+	int64_t at[2];
+};
+
+/* In order of how much of the packet is changed. */
+enum scap_fate {
+	SCAP_FATE_PASS,
+	SCAP_FATE_RENUMBER,
+	SCAP_FATE_STRIP, /* and renumber */
+	SCAP_FATE_DROP,
+};
+
+#define SCAP_UNCUT ((struct scap_cut){ { SCAP_NO_CUTOFF, SCAP_NO_CUTOFF } })
+
+SCAP_INLINE bool scap_cut_any(const struct scap_cut *cut)
+{
+	return cut->at[0] != SCAP_NO_CUTOFF || cut->at[1] != SCAP_NO_CUTOFF;
+}
+
+/* Whether this is payload past the limit that a cutoff may take. SYNs and fragments never are. */
+SCAP_INLINE bool scap_cutoff_exceeded(const struct scap_segment *segment, int64_t limit)
+{
+	return segment->offset >= limit && segment->len && !segment->fragment &&
+	       !(segment->tcp_flags & SCAP_TCP_SYN);
+}
+
+/* Where to cut for a segment that exceeds the limit: never behind what has passed. */
+SCAP_INLINE int64_t scap_cutoff_point(const struct scap_progress *progress,
+				      const struct scap_segment *segment, int64_t limit)
+{
+	int64_t passed = SCAP_MIN(progress->end[segment->side], segment->offset);
+
+	return SCAP_MAX(limit, passed);
+}
+
+/* Decides a segment's fate, and changes it into what the engine should see. */
+enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_progress *progress,
+				 struct scap_segment *segment);
+
+SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
+				       const struct scap_segment *segment)
+{
+	uint8_t side = segment->side;
+	int64_t end = segment->offset + segment->len;
+
+	if (segment->len && end > progress->end[side])
+		progress->end[side] = end;
+	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > progress->acked[side])
+		progress->acked[side] = segment->acked;
+	if (segment->tcp_flags & SCAP_TCP_FIN)
+		progress->fin[side] = true;
+}
+
+#endif

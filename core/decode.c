@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "core/decode.h"
+
+typedef const struct {
+	const uint8_t *bytes;
+	uint32_t len;
+} scap_wire_t;
+
+SCAP_INLINE bool scap_wire_read(scap_wire_t *wire, uint32_t at, void *to, uint32_t len)
+{
+	if ((uint64_t)at + len > wire->len)
+		return false;
+	__builtin_memcpy(to, wire->bytes + at, len);
+	return true;
+}
+
+#include "core/layers.h"
+
+void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
+		 uint32_t wire_len, struct scap_packet *packet)
+{
+	scap_wire_t wire = { frame, captured_len };
+	struct scap_cursor cursor;
+
+	scap_layers_begin(&wire, &cursor, decoder->link, SCAP_MAX(wire_len, captured_len));
+	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(&wire, &cursor); i++)
+		continue;
+	scap_layers_end(&cursor, decoder->track_vlans);
+	*packet = cursor.packet;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds the flow and the payload of a frame that lies in one piece of memory. */
+#ifndef SCAP_CORE_DECODE_H
+#define SCAP_CORE_DECODE_H
+
+#include "core/packet.h"
+
+struct scap_decoder {
+	enum scap_link link;
+	bool track_vlans;
+};
+
+/* Never fails: packet->flags says how much could be understood. */
+void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
+		 uint32_t wire_len, struct scap_packet *packet);
+
+#endif

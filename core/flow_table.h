@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A bounded hash table of flows, kept in order of last use. The caller locks. */
+#ifndef SCAP_CORE_FLOW_TABLE_H
+#define SCAP_CORE_FLOW_TABLE_H
+
+#include "core/flow.h"
+
+/* Links are record numbers, counted from 1 so that zeroed memory is an empty table. */
+struct scap_flow_table {
+	uint32_t *buckets;
+	uint8_t *records;
+	size_t record_size;
+	uint32_t bucket_mask;
+	uint32_t capacity;
+	uint32_t count;
+	uint32_t ever_used; /* later records have never been touched, and cost no RAM */
+	uint32_t free;
+	struct {
+		uint32_t oldest, newest;
+	} lists[SCAP_FLOW_STATES];
+	uint64_t timeout_ns[SCAP_FLOW_STATES];
+};
+
+/* record_size is that of the owner's struct, which starts with a struct scap_flow. */
+size_t scap_flow_table_size(uint32_t capacity, size_t record_size);
+void scap_flow_table_init(struct scap_flow_table *table, void *zeroed, uint32_t capacity,
+			  size_t record_size, uint64_t idle_timeout_ns);
+
+SCAP_INLINE struct scap_flow *scap_flow_table_at(const struct scap_flow_table *table,
+						 uint32_t number)
+{
+	return (struct scap_flow *)(table->records + (size_t)(number - 1) * table->record_size);
+}
+
+SCAP_INLINE void scap_flow_table_prefetch(const struct scap_flow_table *table, uint32_t hash)
+{
+	__builtin_prefetch(&table->buckets[hash & table->bucket_mask]);
+}
+
+struct scap_flow *scap_flow_table_find(const struct scap_flow_table *table,
+				       const union scap_flow_key *key, uint32_t hash);
+
+/* Returns a zeroed record, or NULL if the table is full. */
+struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
+					 const union scap_flow_key *key, uint32_t hash,
+					 uint64_t now_ns);
+
+/* Notes activity, and any change of state. */
+void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow, uint64_t now_ns);
+
+/* These two name a flow, or none; the caller finishes with it and removes it. */
+struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_t now_ns);
+struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table);
+
+/* Leaves the record with an IP version of 0, by which a stale reference can tell. */
+void scap_flow_table_remove(struct scap_flow_table *table, struct scap_flow *flow);
+
+#endif

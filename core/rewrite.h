@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Edits a captured TCP segment in place. Checksums are updated, never recomputed,
+ * so a corrupt segment stays corrupt. Those of enclosing tunnels stay as they were.
+ */
+#ifndef SCAP_CORE_REWRITE_H
+#define SCAP_CORE_REWRITE_H
+
+#include "core/packet.h"
+
+/* Both need the whole TCP header to have been captured. */
+void scap_rewrite_numbers(uint8_t *frame, const struct scap_packet *packet, uint32_t seq,
+			  uint32_t ack);
+
+/* Returns the frame's new captured length. */
+uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet);
+
+#endif

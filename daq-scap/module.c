@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The scap module for libdaq 2, and so for Snort 2.9. */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "daq-scap/variables.h"
+#include "lib/feed/reader.h"
+
+#define MODULE_VERSION 1
+#define LONGEST_WAIT_MS 1000
+
+struct context {
+	struct scap_feed *feed;
+	struct scap_reader reader;
+	DAQ_State state;
+	unsigned int timeout_ms;
+	atomic_bool break_loop;
+	DAQ_Stats_t stats;	    /* only what the feed does not count */
+	struct scap_counters reset; /* the feed's counters when the statistics were last reset */
+	char error[DAQ_ERRBUF_SIZE];
+};
+
+/* Snort makes a new instance for each file of --pcap-dir. The statistics file covers them all. */
+static struct scap_counters earlier_files;
+
+static void log_line(enum scap_log_level level, const char *text)
+{
+	struct stat target, null;
+	bool daemon = fstat(STDERR_FILENO, &target) != 0 ||
+		      (stat("/dev/null", &null) == 0 && S_ISCHR(target.st_mode) &&
+		       target.st_rdev == null.st_rdev);
+
+	if (daemon)
+		syslog(level == SCAP_LOG_WARNING ? LOG_WARNING : LOG_NOTICE, "scap: %s", text);
+	else
+		fprintf(stderr, "%sscap: %s\n", level == SCAP_LOG_WARNING ? "WARNING: " : "", text);
+}
+
+static void set_error(void *handle, const char *text)
+{
+	struct context *context = handle;
+
+	snprintf(context->error, sizeof(context->error), "%.255s", text ? text : "");
+}
+
+static int fail(struct context *context, const char *text)
+{
+	set_error(context, text);
+	return DAQ_ERROR;
+}
+
+static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, size_t len)
+{
+	struct context *context = calloc(1, sizeof(*context));
+	struct scap_error error = { "out of memory" };
+	struct scap_options options;
+
+	scap_options_init(&options);
+	if (context && scap_daq_read_config(config, &options, &error))
+		context->feed = scap_feed_open(&options, log_line, &error);
+	scap_options_free(&options);
+	if (!context || !context->feed) {
+		snprintf(errbuf, len, "%s", error.text);
+		free(context);
+		return DAQ_ERROR;
+	}
+	if (!scap_feed_source(context->feed)->live)
+		scap_feed_carry_over(context->feed, &earlier_files);
+	context->reader.lane = scap_feed_lane(context->feed, 0);
+	context->timeout_ms = config->timeout;
+	context->state = DAQ_STATE_INITIALIZED;
+	*handle = context;
+	return DAQ_SUCCESS;
+}
+
+static int set_filter(void *handle, const char *filter)
+{
+	struct context *context = handle;
+	struct scap_error error;
+
+	if (context->state != DAQ_STATE_INITIALIZED)
+		return fail(context, "the filter must be set before the capture starts");
+	return scap_feed_set_filter(context->feed, filter, &error) ? DAQ_SUCCESS :
+								     fail(context, error.text);
+}
+
+static int start(void *handle)
+{
+	struct context *context = handle;
+	struct scap_error error;
+
+	if (!scap_feed_start(context->feed, &error))
+		return fail(context, error.text);
+	context->state = DAQ_STATE_STARTED;
+	return DAQ_SUCCESS;
+}
+
+static bool ends_inspection(const struct context *context, DAQ_Verdict verdict)
+{
+	if (verdict == DAQ_VERDICT_BLACKLIST || verdict == DAQ_VERDICT_IGNORE)
+		return scap_feed_options(context->feed)->bypass == SCAP_BYPASS_ALL;
+	return verdict == DAQ_VERDICT_WHITELIST;
+}
+
+static void inspect(struct context *context, const struct scap_frame *frame,
+		    DAQ_Analysis_Func_t callback, void *user)
+{
+	DAQ_PktHdr_t header = {
+		.ts = { (time_t)(frame->time_ns / SCAP_NS_PER_S),
+			(suseconds_t)(frame->time_ns % SCAP_NS_PER_S / 1000) },
+		.caplen = frame->captured_len,
+		.pktlen = frame->wire_len,
+		.ingress_index = DAQ_PKTHDR_UNKNOWN,
+		.egress_index = DAQ_PKTHDR_UNKNOWN,
+		.ingress_group = DAQ_PKTHDR_UNKNOWN,
+		.egress_group = DAQ_PKTHDR_UNKNOWN,
+	};
+	struct scap_bypass bypass;
+	DAQ_Verdict verdict;
+
+	context->stats.packets_received++;
+	verdict = callback ? callback(user, &header, frame->data) : DAQ_VERDICT_PASS;
+	if ((unsigned int)verdict >= MAX_DAQ_VERDICT)
+		verdict = DAQ_VERDICT_PASS;
+	context->stats.verdicts[verdict]++;
+	if (ends_inspection(context, verdict))
+		scap_reader_bypass(&context->reader, &bypass);
+}
+
+static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Meta_Func_t metaback,
+		   void *user)
+{
+	struct context *context = handle;
+	/* Each return makes Snort expire sessions by the wall clock, which a file must not see. */
+	bool may_time_out = context->timeout_ms && scap_feed_source(context->feed)->live;
+	unsigned int wait_ms = may_time_out ? context->timeout_ms : LONGEST_WAIT_MS;
+
+	(void)metaback;
+	for (int64_t done = 0; count <= 0 || done < count;) {
+		const struct scap_feed_packet *packet;
+		int result;
+
+		if (context->state != DAQ_STATE_STARTED ||
+		    (context->break_loop && atomic_exchange(&context->break_loop, false)))
+			break;
+		result = scap_reader_next(&context->reader, wait_ms, &packet);
+		if (result == SCAP_FEED_END)
+			return DAQ_READFILE_EOF;
+		if (result == SCAP_FEED_FAILED)
+			return fail(context, scap_feed_error(context->feed));
+		if (result) {
+			inspect(context, &packet->frame, callback, user);
+			done++;
+		} else if (may_time_out) {
+			context->break_loop = false;
+			break;
+		}
+	}
+	return DAQ_SUCCESS;
+}
+
+static int inject(void *handle, const DAQ_PktHdr_t *header, const uint8_t *data, uint32_t len,
+		  int reverse)
+{
+	(void)header, (void)data, (void)len, (void)reverse;
+	set_error(handle, "the scap DAQ is passive and sends nothing");
+	return DAQ_ERROR_NOTSUP;
+}
+
+static int break_loop(void *handle)
+{
+	struct context *context = handle;
+
+	context->break_loop = true;
+	scap_lane_wake(context->reader.lane);
+	return DAQ_SUCCESS;
+}
+
+static int stop(void *handle)
+{
+	struct context *context = handle;
+	struct scap_status status;
+
+	if (context->state != DAQ_STATE_STARTED)
+		return DAQ_SUCCESS;
+	context->state = DAQ_STATE_STOPPED;
+	/* Stopping first leaves the packet intact that Snort may still be looking at. */
+	scap_feed_stop(context->feed);
+	scap_reader_release(&context->reader);
+	scap_feed_finish(context->feed);
+	scap_feed_status(context->feed, &status);
+	if (!scap_feed_source(context->feed)->live)
+		scap_counters_add(&earlier_files, &status.counters);
+	return DAQ_SUCCESS;
+}
+
+static void shut_down(void *handle)
+{
+	struct context *context = handle;
+
+	stop(context);
+	scap_feed_close(context->feed);
+	free(context);
+}
+
+static DAQ_State check_status(void *handle)
+{
+	return ((struct context *)handle)->state;
+}
+
+static uint64_t since_reset(const struct context *context, const struct scap_counters *now,
+			    enum scap_outcome outcome)
+{
+	return scap_counters_total(now, outcome) - scap_counters_total(&context->reset, outcome);
+}
+
+/* As with the stock modules, "received" leaves out what was dropped. */
+static int get_stats(void *handle, DAQ_Stats_t *stats)
+{
+	struct context *context = handle;
+	struct scap_status status;
+	const struct scap_counters *now = &status.counters;
+	uint64_t seen;
+
+	scap_feed_status(context->feed, &status);
+	*stats = context->stats;
+	seen = now->seen - context->reset.seen + context->reset.queued;
+	stats->hw_packets_dropped =
+		since_reset(context, now, SCAP_SHED) + since_reset(context, now, SCAP_LOST);
+	stats->hw_packets_received = seen - stats->hw_packets_dropped;
+	stats->packets_filtered =
+		since_reset(context, now, SCAP_FILTERED) + since_reset(context, now, SCAP_BYPASSED);
+	return DAQ_SUCCESS;
+}
+
+static void reset_stats(void *handle)
+{
+	struct context *context = handle;
+	struct scap_status status;
+
+	scap_feed_status(context->feed, &status);
+	context->reset = status.counters;
+	/* What still waits counts as received after the reset; what was served does not. */
+	context->reset.queued -= (uint64_t)context->reader.served;
+	memset(&context->stats, 0, sizeof(context->stats));
+}
+
+static int get_snaplen(void *handle)
+{
+	return scap_feed_source(((struct context *)handle)->feed)->snaplen;
+}
+
+static uint32_t get_capabilities(void *handle)
+{
+	(void)handle;
+	return DAQ_CAPA_WHITELIST | DAQ_CAPA_BREAKLOOP | DAQ_CAPA_BPF;
+}
+
+static int get_datalink_type(void *handle)
+{
+	return scap_feed_source(((struct context *)handle)->feed)->datalink;
+}
+
+static const char *get_error(void *handle)
+{
+	return ((struct context *)handle)->error;
+}
+
+static int get_device_index(void *handle, const char *device)
+{
+	(void)handle, (void)device;
+	return DAQ_ERROR_NOTSUP;
+}
+
+__attribute__((visibility("default"))) const DAQ_Module_t DAQ_MODULE_DATA = {
+	.api_version = DAQ_API_VERSION,
+	.module_version = MODULE_VERSION,
+	.name = "scap",
+	.type = DAQ_TYPE_FILE_CAPABLE | DAQ_TYPE_INTF_CAPABLE | DAQ_TYPE_MULTI_INSTANCE,
+	.initialize = initialize,
+	.set_filter = set_filter,
+	.start = start,
+	.acquire = acquire,
+	.inject = inject,
+	.breakloop = break_loop,
+	.stop = stop,
+	.shutdown = shut_down,
+	.check_status = check_status,
+	.get_stats = get_stats,
+	.reset_stats = reset_stats,
+	.get_snaplen = get_snaplen,
+	.get_capabilities = get_capabilities,
+	.get_datalink_type = get_datalink_type,
+	.get_errbuf = get_error,
+	.set_errbuf = set_error,
+	.get_device_index = get_device_index,
+};

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/base/system.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+uint64_t scap_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * SCAP_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint32_t scap_clock_ms(void)
+{
+	return (uint32_t)(scap_clock_ns(CLOCK_MONOTONIC_COARSE) / SCAP_NS_PER_MS);
+}
+
+void *scap_memory_reserve(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+void scap_memory_release(void *memory, size_t size)
+{
+	if (memory)
+		munmap(memory, size);
+}
+
+bool scap_secret_draw(struct scap_hash_secret *secret, struct scap_error *error)
+{
+	return getrandom(secret, sizeof(*secret), 0) == sizeof(*secret) ||
+	       scap_fail(error, "cannot draw a hash key: %m");
+}
+
+bool scap_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+		       struct scap_error *error)
+{
+	sigset_t all, previous;
+	cpu_set_t cpus;
+	int failure;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &previous);
+	failure = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	if (failure)
+		return scap_fail(error, "cannot start thread %s: %s", name, strerror(failure));
+	pthread_setname_np(*thread, name);
+	/* The caller may be a worker that is pinned to one CPU. */
+	if (sched_getaffinity(getpid(), sizeof(cpus), &cpus) == 0)
+		pthread_setaffinity_np(*thread, sizeof(cpus), &cpus);
+	return true;
+}
+
+bool scap_semaphore_wait(sem_t *semaphore, unsigned int timeout_ms)
+{
+	uint64_t deadline = scap_clock_ns(CLOCK_MONOTONIC) + timeout_ms * SCAP_NS_PER_MS;
+	struct timespec until = {
+		.tv_sec = (time_t)(deadline / SCAP_NS_PER_S),
+		.tv_nsec = (long)(deadline % SCAP_NS_PER_S),
+	};
+
+	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
+}

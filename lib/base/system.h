@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Clocks, memory, randomness and threads, as the library uses them. */
+#ifndef SCAP_BASE_SYSTEM_H
+#define SCAP_BASE_SYSTEM_H
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <time.h>
+
+#include "core/hash.h"
+#include "lib/base/message.h"
+
+uint64_t scap_clock_ns(clockid_t clock);
+
+/* Monotonic, and wrapping: only differences mean anything. */
+uint32_t scap_clock_ms(void);
+
+/* Zeroed address space that takes RAM only where it is touched. NULL on failure. */
+void *scap_memory_reserve(size_t size);
+void scap_memory_release(void *memory, size_t size);
+
+bool scap_secret_draw(struct scap_hash_secret *secret, struct scap_error *error);
+
+/* Starts a thread that takes none of the host's signals, on the main thread's CPUs. */
+bool scap_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
+		       struct scap_error *error);
+
+/* False on a timeout or a signal. */
+bool scap_semaphore_wait(sem_t *semaphore, unsigned int timeout_ms);
+
+#endif

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Books each packet that leaves a lane, and what each flow has had skipped. */
+#include <string.h>
+
+#include "lib/feed/lane.h"
+
+void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
+		       enum scap_reason reason, const struct scap_skip *skip)
+{
+	struct scap_skip *sum;
+
+	if (!flow->skips) {
+		/* The pool has a piece for every flow in the table. */
+		flow->skips = scap_pool_alloc(&lane->skips, sizeof(*flow->skips));
+		if (!flow->skips)
+			return;
+		memset(flow->skips, 0, sizeof(*flow->skips));
+	}
+	sum = &flow->skips->by[side][reason - SCAP_FIRST_FLOW_REASON];
+	/* A bare ACK has a place but no extent, and must not stretch a range of payload. */
+	if (!sum->bytes && (skip->bytes || !sum->packets)) {
+		sum->from = skip->from;
+		sum->to = skip->to;
+	} else if (skip->bytes) {
+		sum->from = SCAP_MIN(sum->from, skip->from);
+		sum->to = SCAP_MAX(sum->to, skip->to);
+	}
+	sum->packets += skip->packets;
+	sum->bytes += skip->bytes;
+}
+
+void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
+			  const struct scap_segment *segment, enum scap_reason reason,
+			  bool whole_packet)
+{
+	int64_t from = SCAP_MAX(segment->offset, 0);
+	struct scap_skip skip = { from, from + segment->len, whole_packet, segment->len };
+
+	scap_account_skip(lane, flow, segment->side, reason, &skip);
+}
+
+void scap_account_untracked(struct scap_lane *lane, uint64_t time_ns, enum scap_reason reason)
+{
+	lane->counters.by_reason[reason]++;
+	scap_span_add(&lane->untracked, 1, time_ns, time_ns);
+}
+
+void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
+		       enum scap_reason reason)
+{
+	bool skipped = reason >= SCAP_FIRST_FLOW_REASON;
+
+	if (packet->flow) {
+		lane->counters.by_reason[reason]++;
+		if (skipped)
+			scap_account_segment(lane, packet->flow, &packet->segment, reason, true);
+		packet->flow->core.pins--;
+	} else if (skipped) {
+		scap_account_untracked(lane, packet->view.frame.time_ns, reason);
+	} else {
+		lane->counters.by_reason[reason]++;
+	}
+	lane->counters.queued--;
+	lane->level[packet->level].bytes -= packet->size;
+	scap_pool_free(&lane->packets, packet);
+}
+
+void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	if (!flow->skips)
+		return;
+	scap_ledger_add_flow(lane->config.ledger, &flow->core, flow->skips);
+	scap_pool_free(&lane->skips, flow->skips);
+	flow->skips = NULL;
+}

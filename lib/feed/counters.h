@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* seen = delivered + filtered + bypassed + shed + lost + queued, in wire packets. */
+#ifndef SCAP_FEED_COUNTERS_H
+#define SCAP_FEED_COUNTERS_H
+
+#include "core/port.h"
+
+enum scap_outcome {
+	SCAP_DELIVERED,
+	SCAP_FILTERED,
+	SCAP_BYPASSED,
+	SCAP_SHED,
+	SCAP_LOST,
+	SCAP_OUTCOMES,
+};
+
+/* Why a packet had its outcome. Zero doubles as "no reason to withhold it". */
+enum scap_reason {
+	SCAP_REASON_ORIGINAL,
+	SCAP_REASON_RENUMBERED,
+	SCAP_REASON_STRIPPED,
+	SCAP_REASON_BPF,
+	SCAP_REASON_CUTOFF,
+	SCAP_REASON_BYPASS,
+	SCAP_REASON_OVERLOAD,
+	SCAP_REASON_MEMORY,
+	SCAP_REASON_EXPIRED,
+	SCAP_REASON_STOPPED,
+	SCAP_REASON_RING,
+	SCAP_REASON_UNREAD,
+	SCAP_REASONS,
+};
+
+/* The reasons that can apply to a known flow, and so appear in its ledger record. */
+#define SCAP_FIRST_FLOW_REASON SCAP_REASON_CUTOFF
+#define SCAP_FLOW_REASONS (SCAP_REASON_STOPPED - SCAP_FIRST_FLOW_REASON + 1)
+
+/* The overload ladder. The numbers are those of the documentation. */
+enum scap_step { SCAP_STEP_CALM = 0, SCAP_STEP_REORDER = 1, SCAP_STEP_SHED = 4 };
+
+struct scap_counters {
+	uint64_t seen;
+	uint64_t queued;
+	uint64_t by_reason[SCAP_REASONS];
+	uint64_t dry_run[SCAP_OUTCOMES];
+	uint64_t kernel_dropped;
+	uint64_t truncated;
+	uint64_t flows;
+	uint64_t flows_evicted;
+};
+
+/* The counters and the state of the moment. */
+struct scap_status {
+	struct scap_counters counters;
+	enum scap_step step;
+	int64_t cutoff; /* SCAP_NO_CUTOFF when there is none */
+	uint64_t backlog_bytes;
+	uint32_t backlog_ms;
+};
+
+const char *scap_outcome_name(enum scap_outcome outcome);
+const char *scap_reason_name(enum scap_reason reason);
+enum scap_outcome scap_reason_outcome(enum scap_reason reason);
+
+uint64_t scap_counters_total(const struct scap_counters *counters, enum scap_outcome outcome);
+void scap_counters_add(struct scap_counters *sum, const struct scap_counters *more);
+
+#endif

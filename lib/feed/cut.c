@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Changes what a flow withholds, and makes a queued packet fit its flow's cut. */
+#include "core/rewrite.h"
+#include "lib/feed/lane.h"
+
+void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
+		      const struct scap_segment *segment, int64_t limit, enum scap_reason reason)
+{
+	int side = segment->side;
+
+	if (!scap_cutoff_exceeded(segment, limit) || segment->offset >= flow->cut.at[side])
+		return;
+	/* What the kernel has dropped so far goes under the old reason. */
+	scap_offload_remove(lane, flow);
+	flow->cut.at[side] = reason == SCAP_REASON_CUTOFF ?
+				     limit :
+				     scap_cutoff_point(&flow->admitted, segment, limit);
+	flow->cut_reason[side] = reason;
+}
+
+enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side)
+{
+	if (flow->withheld)
+		return flow->withheld;
+	/* A side that is not cut loses only its ACKs of the other side's cut data. */
+	return flow->cut_reason[side] ? flow->cut_reason[side] : flow->cut_reason[!side];
+}
+
+void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason,
+		       bool queued_too)
+{
+	scap_offload_remove(lane, flow);
+	flow->withheld = reason;
+	flow->withheld_queued = queued_too;
+	/* As heads they are dropped at once, instead of holding memory until their turn. */
+	if (queued_too)
+		scap_shed_promote_tail(lane, flow);
+}
+
+void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
+		      const struct scap_segment *wanted, enum scap_fate fate)
+{
+	struct scap_frame *frame = &packet->view.frame;
+	struct scap_packet layout;
+
+	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
+		    &layout);
+	if (layout.payload_at <= frame->captured_len) {
+		scap_rewrite_numbers(packet->data, &layout,
+				     layout.seq - (uint32_t)(packet->segment.offset - wanted->offset),
+				     layout.ack - (uint32_t)(packet->segment.acked - wanted->acked));
+		if (fate == SCAP_FATE_STRIP) {
+			frame->captured_len =
+				scap_rewrite_strip(packet->data, frame->captured_len, &layout);
+			if (!layout.key.tunnel_depth)
+				frame->wire_len = frame->captured_len;
+		}
+	}
+	packet->segment = *wanted;
+	packet->fate = SCAP_MAX(packet->fate, fate);
+}

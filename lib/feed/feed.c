@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A feed's life cycle. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/system.h"
+#include "lib/feed/state.h"
+
+static bool open_source(struct scap_feed *feed, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+	struct scap_source_config config = {
+		.name = options->interface,
+		.ring_size = scap_options_ring_size(options),
+		.secret = feed->secret,
+		.track_vlans = options->vlan_tracking,
+		.promiscuous = options->promiscuous,
+		.kernel_filter = options->kernel_filter,
+		.log = feed->log,
+	};
+
+	if (!options->interface)
+		return scap_fail(error, "no interface or file to read");
+	feed->source = scap_source_open(&config, error);
+	return feed->source != NULL;
+}
+
+static bool compile_expressions(struct scap_feed *feed, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+
+	if (options->bpf_filter && !scap_feed_set_filter(feed, options->bpf_filter, error))
+		return false;
+	if (!options->priorities.count)
+		return true;
+	feed->classifier = scap_classifier_create(&options->priorities, feed->source->datalink,
+						  &feed->secret, error);
+	return feed->classifier != NULL;
+}
+
+static bool open_outputs(struct scap_feed *feed, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+
+	if (options->ledger) {
+		feed->ledger = scap_ledger_open(options, &feed->report_now, feed->log, error);
+		if (!feed->ledger)
+			return false;
+		if (!feed->source->live)
+			scap_ledger_keep_all(feed->ledger);
+	}
+	if (!options->stats_file)
+		return true;
+	feed->stats_file = scap_stats_file_open(options, feed->source, feed->log, error);
+	return feed->stats_file != NULL;
+}
+
+static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+	size_t memory = (options->memory - scap_options_ring_size(options)) / options->threads;
+	struct scap_lane_config config = {
+		.options = options,
+		.decoder = feed->source->decoder,
+		.live = feed->source->live,
+		.classifier = feed->classifier,
+		.cut_filter = feed->source->cut_filter,
+		.ledger = feed->ledger,
+	};
+
+	feed->lanes = aligned_alloc(_Alignof(struct scap_lane), options->threads * sizeof(*feed->lanes));
+	if (!feed->lanes)
+		return scap_fail(error, "out of memory");
+	for (; feed->lane_count < options->threads; feed->lane_count++)
+		if (!scap_lane_init(&feed->lanes[feed->lane_count], &config, memory, error))
+			return false;
+	return true;
+}
+
+static void log_backend(const struct scap_feed *feed)
+{
+	const struct scap_options *options = &feed->options;
+
+	if (feed->source->live)
+		scap_log(feed->log, SCAP_LOG_NOTICE,
+			 "%s: backend afpacket, %s; %u worker%s, %u MiB of which %zu are the ring%s",
+			 options->interface,
+			 feed->source->cut_filter ? "cutting flows in the kernel with eBPF" :
+						    "cutting flows in user space",
+			 feed->lane_count, feed->lane_count == 1 ? "" : "s",
+			 (unsigned int)(options->memory >> 20), scap_options_ring_size(options) >> 20,
+			 options->dry_run ? "; dry run" : "");
+}
+
+struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
+				 struct scap_error *error)
+{
+	struct scap_feed *feed = calloc(1, sizeof(*feed));
+
+	if (!feed) {
+		scap_options_free(options);
+		scap_fail(error, "out of memory");
+		return NULL;
+	}
+	feed->options = *options;
+	memset(options, 0, sizeof(*options));
+	feed->log = log;
+	pthread_mutex_init(&feed->lock, NULL);
+	sem_init(&feed->report_now, 0, 0);
+	if (!scap_options_settle(&feed->options, error) || !scap_secret_draw(&feed->secret, error) ||
+	    !open_source(feed, error) || !compile_expressions(feed, error) ||
+	    !open_outputs(feed, error) || !create_lanes(feed, error)) {
+		scap_feed_close(feed);
+		return NULL;
+	}
+	log_backend(feed);
+	return feed;
+}
+
+bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error)
+{
+	struct scap_expression *filter =
+		scap_expression_compile("BPF filter", expression, feed->source->datalink, error);
+
+	if (!filter)
+		return false;
+	scap_expression_free(feed->filter);
+	feed->filter = filter;
+	return true;
+}
+
+void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier)
+{
+	feed->carried_over = *earlier;
+}
+
+bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
+{
+	if (!feed->source->ops->start(feed->source, error))
+		return false;
+	scap_report(feed, true);
+	feed->reporter_runs =
+		scap_thread_start(&feed->reporter, "scap-report", scap_reporter_run, feed, error);
+	feed->intake_runs = feed->reporter_runs && scap_thread_start(&feed->intake, "scap-intake",
+								     scap_intake_run, feed, error);
+	return feed->intake_runs;
+}
+
+void scap_feed_stop(struct scap_feed *feed)
+{
+	pthread_mutex_lock(&feed->lock);
+	if (feed->intake_runs) {
+		feed->source->ops->interrupt(feed->source);
+		for (unsigned int i = 0; i < feed->lane_count; i++)
+			scap_lane_stop_waiting(&feed->lanes[i]);
+		pthread_join(feed->intake, NULL);
+		feed->intake_runs = false;
+	}
+	pthread_mutex_unlock(&feed->lock);
+}
+
+static void book_stragglers(struct scap_feed *feed)
+{
+	uint64_t by_reason[SCAP_REASONS] = { 0 };
+
+	if (feed->source->cut_filter)
+		scap_cut_filter_sweep(feed->source->cut_filter, by_reason);
+	for (enum scap_reason reason = 0; reason < SCAP_REASONS; reason++)
+		scap_lane_count_unplaced(&feed->lanes[0], reason, by_reason[reason]);
+}
+
+void scap_feed_finish(struct scap_feed *feed)
+{
+	scap_feed_stop(feed);
+	pthread_mutex_lock(&feed->lock);
+	if (feed->reporter_runs) {
+		feed->reporter_stops = true;
+		sem_post(&feed->report_now);
+		pthread_join(feed->reporter, NULL);
+		feed->reporter_runs = false;
+
+		scap_ledger_keep_all(feed->ledger);
+		for (unsigned int i = 0; i < feed->lane_count; i++)
+			scap_lane_finish(&feed->lanes[i]);
+		book_stragglers(feed);
+		scap_report(feed, false);
+	}
+	pthread_mutex_unlock(&feed->lock);
+}
+
+void scap_feed_close(struct scap_feed *feed)
+{
+	if (!feed)
+		return;
+	scap_feed_finish(feed);
+	for (unsigned int i = 0; i < feed->lane_count; i++)
+		scap_lane_destroy(&feed->lanes[i]);
+	free(feed->lanes);
+	scap_stats_file_close(feed->stats_file);
+	scap_ledger_close(feed->ledger);
+	scap_classifier_destroy(feed->classifier);
+	scap_expression_free(feed->filter);
+	if (feed->source)
+		feed->source->ops->close(feed->source);
+	sem_destroy(&feed->report_now);
+	pthread_mutex_destroy(&feed->lock);
+	scap_options_free(&feed->options);
+	free(feed);
+}
+
+const struct scap_options *scap_feed_options(const struct scap_feed *feed)
+{
+	return &feed->options;
+}
+
+const struct scap_source *scap_feed_source(const struct scap_feed *feed)
+{
+	return feed->source;
+}
+
+const char *scap_feed_error(const struct scap_feed *feed)
+{
+	return feed->failure.text;
+}
+
+struct scap_lane *scap_feed_lane(struct scap_feed *feed, unsigned int worker)
+{
+	return &feed->lanes[worker];
+}
+
+void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
+{
+	*status = (struct scap_status){ .cutoff = SCAP_NO_CUTOFF };
+	for (unsigned int i = 0; i < feed->lane_count; i++) {
+		struct scap_status lane;
+
+		scap_lane_status(&feed->lanes[i], &lane);
+		scap_counters_add(&status->counters, &lane.counters);
+		status->step = SCAP_MAX(status->step, lane.step);
+		status->cutoff = SCAP_MIN(status->cutoff, lane.cutoff);
+		status->backlog_bytes += lane.backlog_bytes;
+		status->backlog_ms = SCAP_MAX(status->backlog_ms, lane.backlog_ms);
+	}
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The feed: what an engine's adapter sees of the library. It is private to this
+ * project, and adapters are built together with the library.
+ *
+ * open (with privileges, before any fork) -> start (after it) -> take and release ->
+ * stop -> finish -> close.
+ */
+#ifndef SCAP_FEED_FEED_H
+#define SCAP_FEED_FEED_H
+
+#include "lib/feed/counters.h"
+#include "lib/feed/options.h"
+#include "lib/source/source.h"
+
+struct scap_feed;
+
+/* One worker's share of the flows, with its own lock, table, queues and memory. */
+struct scap_lane;
+
+struct scap_feed_packet {
+	struct scap_frame frame;
+	uint64_t number; /* from 1, in order of arrival */
+};
+
+/* Names a bypassed flow. It is safe to use after the flow has ended, until the feed is closed. */
+struct scap_bypass {
+	struct scap_lane *lane;
+	struct scap_feed_flow *flow;
+	uint32_t serial;
+	uint8_t side;
+};
+
+/* Index 0 is the direction of the packet that led to the bypass. */
+struct scap_bypass_totals {
+	uint64_t packets[2];
+	uint64_t bytes[2];
+};
+
+enum {
+	SCAP_FEED_END = -1,
+	SCAP_FEED_FAILED = -2, /* after everything before the failure; see scap_feed_error() */
+};
+
+/* Takes over the options, also on failure. Returns NULL on failure. */
+struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
+				 struct scap_error *error);
+
+/* These two only before start. earlier is added to the totals in the statistics file. */
+bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error);
+void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier);
+
+bool scap_feed_start(struct scap_feed *feed, struct scap_error *error);
+
+/* Ends the capture. Workers may still take the backlog. Any thread may call it, repeatedly. */
+void scap_feed_stop(struct scap_feed *feed);
+
+/* Once every packet is released: gives up the backlog, and completes the ledger and statistics. */
+void scap_feed_finish(struct scap_feed *feed);
+void scap_feed_close(struct scap_feed *feed);
+
+const struct scap_options *scap_feed_options(const struct scap_feed *feed);
+const struct scap_source *scap_feed_source(const struct scap_feed *feed);
+const char *scap_feed_error(const struct scap_feed *feed);
+void scap_feed_status(struct scap_feed *feed, struct scap_status *status);
+struct scap_lane *scap_feed_lane(struct scap_feed *feed, unsigned int worker);
+
+/* Returns how many packets, 0 on a timeout, a wake-up or a signal, or a SCAP_FEED_ code. */
+int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
+		   unsigned int timeout_ms);
+
+/* In any order. Packets that were not inspected are counted and recorded as such. */
+void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
+		       bool inspected);
+
+/* Makes the current or next wait in take return. Safe in a signal handler. */
+void scap_lane_wake(struct scap_lane *lane);
+
+/* Lane 0 also counts what never had a lane: packets that were lost or rejected by the filter. */
+void scap_lane_status(struct scap_lane *lane, struct scap_status *status);
+
+/* Withholds the rest of a taken packet's flow. False if the engine must skip it by itself. */
+bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *packet,
+		      struct scap_bypass *bypass);
+
+/* Whether a packet that was taken earlier falls under a bypass. */
+bool scap_bypass_covers(const struct scap_bypass *bypass, const struct scap_feed_packet *packet);
+
+/* False once the flow has ended. */
+bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_totals *totals);
+void scap_bypass_end(const struct scap_bypass *bypass);
+
+#endif

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the feed keeps for each flow and each waiting packet. The lane's lock guards both. */
+#ifndef SCAP_FEED_FLOW_H
+#define SCAP_FEED_FLOW_H
+
+#include <sys/queue.h>
+
+#include "core/cutoff.h"
+#include "lib/feed/feed.h"
+
+/* Priorities as indexes: 0 is the lowest. */
+#define SCAP_LEVELS (SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1)
+#define SCAP_DEFAULT_LEVEL (-SCAP_LOWEST_PRIORITY)
+
+struct scap_held_packet {
+	struct scap_feed_packet view;
+	struct scap_held_packet *next;
+	struct scap_feed_flow *flow; /* pinned; NULL if the packet has none */
+	struct scap_segment segment;
+	uint32_t serial; /* the flow's, when the packet arrived */
+	uint32_t since_ms;
+	uint32_t size; /* in the arena */
+	uint8_t level;
+	uint8_t fate;
+	bool tail;
+	uint8_t data[] __attribute__((aligned(8)));
+};
+
+struct scap_fifo {
+	struct scap_held_packet *first, *last;
+};
+
+/* Uninspected payload lies in [from, to). */
+struct scap_skip {
+	int64_t from, to;
+	uint64_t packets, bytes;
+};
+
+struct scap_skips {
+	struct scap_skip by[2][SCAP_FLOW_REASONS];
+};
+
+struct scap_feed_flow {
+	struct scap_flow core;
+	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
+	uint8_t level;
+	uint8_t cut_reason[2];
+	uint8_t withheld;    /* a reason to admit no more of the flow */
+	bool withheld_queued; /* ... which also applies to what is queued */
+	uint8_t drops;	     /* in user space, modulo 256 */
+	int kernel_slot;
+	struct scap_cut cut;
+	struct scap_progress admitted;
+	struct scap_progress committed; /* by the packets that can no longer be shed as tail */
+	struct scap_fifo tail;		/* the first waiting tail packet, and all behind it */
+	TAILQ_ENTRY(scap_feed_flow) tail_link;
+	LIST_ENTRY(scap_feed_flow) kernel_link;
+	struct scap_skips *skips; /* NULL until something is skipped */
+};
+
+/* The packet's flow, unless a new connection has taken over the tuple since. */
+static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packet *packet)
+{
+	return packet->flow && packet->flow->serial == packet->serial ? packet->flow : NULL;
+}
+
+/* An engine that has bypassed a flow still needs to see it open and close. */
+static inline bool scap_reason_spares(enum scap_reason reason, const struct scap_segment *segment)
+{
+	return segment->fragment ||
+	       (reason == SCAP_REASON_BYPASS && segment->tcp_flags & SCAP_TCP_CONTROL);
+}
+
+#endif

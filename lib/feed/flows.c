@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Where a lane's flows begin, are taken over by a new connection, and end. */
+#include <string.h>
+
+#include "core/checksum.h"
+#include "lib/feed/lane.h"
+
+static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level)
+{
+	flow->serial = ++lane->next_serial;
+	flow->level = (uint8_t)level;
+	flow->kernel_slot = SCAP_CUT_NO_SLOT;
+	flow->cut = SCAP_UNCUT;
+	lane->counters.flows++;
+	if (lane->backlogged && !scap_shed_admits_flow(lane, level))
+		flow->withheld = SCAP_REASON_MEMORY;
+}
+
+static void conclude(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	scap_offload_remove(lane, flow);
+	scap_account_flow_end(lane, flow);
+}
+
+static void forget(struct scap_lane *lane, struct scap_flow *flow)
+{
+	conclude(lane, (struct scap_feed_flow *)flow);
+	scap_flow_table_remove(&lane->flows, flow);
+}
+
+/* The record and its level stay, so that the new connection queues behind the old one. */
+static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
+{
+	int level = flow->level;
+
+	scap_shed_promote_tail(lane, flow);
+	conclude(lane, flow);
+	scap_track_restart(&flow->core, now_ns);
+	memset(&flow->core + 1, 0, sizeof(*flow) - sizeof(flow->core));
+	begin(lane, flow, level);
+}
+
+static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_arrival *arrival)
+{
+	const struct scap_frame *frame = &arrival->view.frame;
+	struct scap_feed_flow *flow;
+
+	if (lane->flows.count == lane->flows.capacity) {
+		struct scap_flow *victim = scap_flow_table_victim(&lane->flows);
+
+		if (!victim)
+			return NULL;
+		forget(lane, victim);
+		lane->counters.flows_evicted++;
+	}
+	flow = (struct scap_feed_flow *)scap_flow_table_insert(&lane->flows, &arrival->packet.key,
+							       arrival->hash, frame->time_ns);
+	begin(lane, flow, scap_classifier_level(lane->config.classifier, frame, &arrival->packet));
+	return flow;
+}
+
+/* Offsets follow sequence numbers, so only a packet that opens or closes needs its checksum. */
+static bool is_intact(const struct scap_arrival *arrival)
+{
+	const struct scap_frame *frame = &arrival->view.frame;
+
+	return !(arrival->packet.tcp_flags & SCAP_TCP_CONTROL) ||
+	       frame->flags & (SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED) ||
+	       scap_checksum_plausible(frame->data, frame->captured_len, &arrival->packet);
+}
+
+struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct scap_arrival *arrival,
+					struct scap_segment *segment)
+{
+	const struct scap_packet *packet = &arrival->packet;
+	uint64_t now_ns = arrival->view.frame.time_ns;
+	bool intact = is_intact(arrival);
+	struct scap_feed_flow *flow =
+		(struct scap_feed_flow *)scap_flow_table_find(&lane->flows, &packet->key, arrival->hash);
+
+	if (!flow)
+		flow = create(lane, arrival);
+	else if (scap_track_reopens(&flow->core, packet, intact))
+		restart(lane, flow, now_ns);
+	else if (packet->tcp_flags & SCAP_TCP_SYN)
+		scap_offload_remove(lane, flow); /* the SYN has suspended its entry */
+	if (!flow)
+		return NULL;
+	scap_track(&flow->core, packet, intact, segment);
+	scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
+	return flow;
+}
+
+void scap_flows_expire(struct scap_lane *lane, uint64_t now_ns, uint32_t at_most)
+{
+	struct scap_flow *flow;
+
+	while (at_most-- && (flow = scap_flow_table_expired(&lane->flows, now_ns)))
+		forget(lane, flow);
+}
+
+void scap_flows_end_all(struct scap_lane *lane)
+{
+	for (uint32_t number = 1; number <= lane->flows.ever_used; number++) {
+		struct scap_flow *flow = scap_flow_table_at(&lane->flows, number);
+
+		if (flow->key.ip_version)
+			forget(lane, flow);
+	}
+}

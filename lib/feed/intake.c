@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/base/system.h"
+#include "lib/feed/state.h"
+
+#define BATCH 64
+#define TICK_MS 250
+
+struct intake {
+	struct scap_feed *feed;
+	uint64_t packets;
+	uint32_t last_tick_ms;
+	struct scap_frame frames[BATCH];
+	struct scap_arrival arrivals[BATCH];
+	uint16_t lane_of[BATCH];
+};
+
+static uint16_t choose_lane(const struct scap_feed *feed, const struct scap_arrival *arrival)
+{
+	const struct scap_packet *packet = &arrival->packet;
+	uint32_t hash = arrival->hash;
+
+	if (feed->lane_count == 1 || !(packet->flags & SCAP_PACKET_HOSTS))
+		return 0;
+	if (feed->options.balance == SCAP_BALANCE_HOSTS || !(packet->flags & SCAP_PACKET_FLOW))
+		hash = scap_hash_hosts(&feed->secret, &packet->key);
+	/* The high bits, since the low ones pick the bucket within the lane. */
+	return (uint16_t)((uint64_t)hash * feed->lane_count >> 32);
+}
+
+/* Does all that needs no lock. Returns how many frames passed the user's filter. */
+static int prepare(struct intake *intake, int count)
+{
+	const struct scap_feed *feed = intake->feed;
+	int passed = 0;
+
+	for (int i = 0; i < count; i++) {
+		const struct scap_frame *frame = &intake->frames[i];
+		struct scap_arrival *arrival = &intake->arrivals[passed];
+
+		if (feed->filter && !scap_expression_matches(feed->filter, frame->data,
+							     frame->captured_len, frame->wire_len))
+			continue;
+		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
+		scap_decode(&feed->source->decoder, frame->data, frame->captured_len, frame->wire_len,
+			    &arrival->packet);
+		arrival->hash = scap_hash_flow(&feed->secret, &arrival->packet.key);
+		intake->lane_of[passed++] = choose_lane(feed, arrival);
+	}
+	return passed;
+}
+
+/* Visits each lane once, with its packets in their order. */
+static void dispatch(struct intake *intake, int count, uint32_t now_ms)
+{
+	bool done[BATCH] = { false };
+
+	for (int first = 0; first < count; first++) {
+		const struct scap_arrival *group[BATCH];
+		uint16_t lane = intake->lane_of[first];
+		int size = 0;
+
+		if (done[first])
+			continue;
+		for (int i = first; i < count; i++)
+			if (intake->lane_of[i] == lane) {
+				group[size++] = &intake->arrivals[i];
+				done[i] = true;
+			}
+		scap_lane_admit(&intake->feed->lanes[lane], group, size, now_ms);
+	}
+}
+
+static void book_loss(struct scap_feed *feed, struct scap_span *span, enum scap_reason reason)
+{
+	scap_lane_count_unplaced(&feed->lanes[0], reason, span->packets);
+	scap_ledger_add_span(feed->ledger, "lost", span);
+	span->packets = 0;
+}
+
+static void tick(struct intake *intake, uint32_t now_ms)
+{
+	struct scap_feed *feed = intake->feed;
+	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME);
+
+	intake->last_tick_ms = now_ms;
+	book_loss(feed, &feed->source->overflowed, SCAP_REASON_RING);
+	book_loss(feed, &feed->source->unread, SCAP_REASON_UNREAD);
+	for (unsigned int i = 0; i < feed->lane_count; i++)
+		scap_lane_tick(&feed->lanes[i], now_ns, now_ms);
+}
+
+void *scap_intake_run(void *argument)
+{
+	struct scap_feed *feed = argument;
+	struct scap_source *source = feed->source;
+	struct intake intake = { .feed = feed, .last_tick_ms = scap_clock_ms() };
+	int count;
+
+	do {
+		uint32_t now_ms;
+
+		count = source->ops->read(source, intake.frames, BATCH, TICK_MS, &feed->failure);
+		now_ms = scap_clock_ms();
+		if (count > 0) {
+			int passed = prepare(&intake, count);
+
+			scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF,
+						 (uint64_t)(count - passed));
+			dispatch(&intake, passed, now_ms);
+		}
+		/* A file's only clock is its packets. */
+		if (source->live && (count <= 0 || now_ms - intake.last_tick_ms >= TICK_MS))
+			tick(&intake, now_ms);
+	} while (count >= 0);
+
+	for (unsigned int i = 0; i < feed->lane_count; i++)
+		scap_lane_end(&feed->lanes[i],
+			      count == SCAP_SOURCE_END ? SCAP_FEED_END : SCAP_FEED_FAILED);
+	return NULL;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/feed/ladder.h"
+
+/* Pressures, in thousandths of the memory or of the longest delay. */
+#define REORDER_FROM 125
+#define CUT_FROM 500
+#define HEADS_ONLY_FROM 850
+#define REFUSE_FROM 900
+
+#define REORDER_AGE_MS 200
+
+/* The first cutoff is the head, doubled this often: 16 MiB by default. */
+#define CUTOFF_DOUBLINGS 10
+
+static uint64_t pressure(const struct scap_backlog *backlog)
+{
+	uint64_t of_memory = backlog->bytes * 1000 / backlog->capacity;
+	uint64_t of_time = (uint64_t)backlog->age_ms * 1000 / backlog->max_delay_ms;
+
+	return SCAP_MAX(of_memory, of_time);
+}
+
+bool scap_ladder_reorders(const struct scap_backlog *backlog)
+{
+	return backlog->age_ms >= REORDER_AGE_MS || pressure(backlog) >= REORDER_FROM;
+}
+
+int64_t scap_ladder_cutoff(const struct scap_backlog *backlog, int64_t head)
+{
+	const uint64_t span = HEADS_ONLY_FROM - CUT_FROM;
+	uint64_t now = pressure(backlog);
+
+	if (now < CUT_FROM)
+		return SCAP_NO_CUTOFF;
+	if (now >= HEADS_ONLY_FROM)
+		return head;
+	/* Flow sizes are heavy-tailed, so each halving sheds a similar share of the bytes. */
+	return head << ((HEADS_ONLY_FROM - now) * CUTOFF_DOUBLINGS + span - 1) / span;
+}
+
+bool scap_ladder_refuses_flows(const struct scap_backlog *backlog)
+{
+	return pressure(backlog) >= REFUSE_FROM;
+}

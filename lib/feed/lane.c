@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A lane's life cycle, and the intake thread's way in. */
+#include "lib/feed/lane.h"
+
+#include <string.h>
+
+#include "lib/base/system.h"
+
+/* A file is read only this far ahead of the engine, so that packets stay in cache. */
+#define FILE_READ_AHEAD ((size_t)512 * 1024)
+
+/* The arena's piece for a struct scap_skips, with its share of the page's remainder. */
+#define SKIPS_FOOTPRINT 400
+
+#define EXPIRIES_PER_TICK 16384
+
+_Static_assert(sizeof(struct scap_skips) <= 384, "SKIPS_FOOTPRINT is out of date");
+
+static bool pool_init(struct scap_pool *pool, size_t size)
+{
+	size = size / SCAP_ARENA_PAGE * SCAP_ARENA_PAGE;
+	pool->reserved = size + scap_arena_bookkeeping_size(size);
+	pool->memory = scap_memory_reserve(pool->reserved);
+	if (pool->memory)
+		scap_arena_init(&pool->arena, pool->memory + size, size);
+	return pool->memory != NULL;
+}
+
+bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *config, size_t memory,
+		    struct scap_error *error)
+{
+	const struct scap_options *options = config->options;
+	uint32_t max_flows = (uint32_t)options->max_flows;
+	void *table;
+
+	memset(lane, 0, sizeof(*lane));
+	lane->config = *config;
+	pthread_mutex_init(&lane->lock, NULL);
+	pthread_cond_init(&lane->room, NULL);
+	sem_init(&lane->work, 0, 0);
+	scap_queue_init(&lane->queue);
+	for (int level = 0; level < SCAP_LEVELS; level++)
+		lane->level[level].cutoff = SCAP_NO_CUTOFF;
+
+	lane->flows_size = scap_flow_table_size(max_flows, sizeof(struct scap_feed_flow));
+	table = scap_memory_reserve(lane->flows_size);
+	if (table)
+		scap_flow_table_init(&lane->flows, table, max_flows, sizeof(struct scap_feed_flow),
+				     options->flow_timeout_ms * SCAP_NS_PER_MS);
+	if (table && pool_init(&lane->packets, memory) &&
+	    pool_init(&lane->skips, (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
+		return true;
+	scap_fail(error, "cannot reserve memory: %m; lower memory or max-flows");
+	scap_lane_destroy(lane);
+	return false;
+}
+
+void scap_lane_destroy(struct scap_lane *lane)
+{
+	scap_memory_release(lane->skips.memory, lane->skips.reserved);
+	scap_memory_release(lane->packets.memory, lane->packets.reserved);
+	scap_memory_release(lane->flows.buckets, lane->flows_size);
+	sem_destroy(&lane->work);
+	pthread_cond_destroy(&lane->room);
+	pthread_mutex_destroy(&lane->lock);
+}
+
+/* The worker is woken after the unlock, or it would run straight into the lock. */
+static void unlock_and_wake_worker(struct scap_lane *lane)
+{
+	bool wake = lane->worker_sleeps && (lane->queue.count || lane->end);
+
+	lane->worker_sleeps &= !wake;
+	pthread_mutex_unlock(&lane->lock);
+	if (wake)
+		sem_post(&lane->work);
+}
+
+bool scap_lane_wait_for_room(struct scap_lane *lane)
+{
+	if (lane->stopping || !lane->packets.arena.used)
+		return false;
+	if (lane->worker_sleeps)
+		sem_post(&lane->work);
+	lane->worker_sleeps = false;
+	lane->intake_waits = true;
+	pthread_cond_wait(&lane->room, &lane->lock);
+	lane->intake_waits = false;
+	return true;
+}
+
+void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *arrivals, int count,
+		     uint32_t now_ms)
+{
+	pthread_mutex_lock(&lane->lock);
+	for (int i = 0; i < count; i++)
+		scap_flow_table_prefetch(&lane->flows, arrivals[i]->hash);
+	lane->now_ms = now_ms;
+	if (lane->config.live) {
+		scap_shed_assess(lane);
+	} else {
+		if (lane->packets.arena.used >= FILE_READ_AHEAD)
+			scap_lane_wait_for_room(lane);
+		scap_flows_expire(lane, arrivals[0]->view.frame.time_ns, EXPIRIES_PER_TICK);
+	}
+	for (int i = 0; i < count; i++)
+		scap_admit(lane, arrivals[i]);
+	unlock_and_wake_worker(lane);
+}
+
+void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets)
+{
+	if (!packets)
+		return;
+	pthread_mutex_lock(&lane->lock);
+	lane->counters.seen += packets;
+	lane->counters.by_reason[reason] += packets;
+	pthread_mutex_unlock(&lane->lock);
+}
+
+static void record_untracked(struct scap_lane *lane)
+{
+	scap_ledger_add_span(lane->config.ledger, "untracked", &lane->untracked);
+	lane->untracked.packets = 0;
+}
+
+void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
+{
+	struct scap_feed_flow *flow;
+
+	pthread_mutex_lock(&lane->lock);
+	lane->now_ms = now_ms;
+	LIST_FOREACH (flow, &lane->kernel_flows, kernel_link)
+		scap_offload_collect(lane, flow, now_ns);
+	scap_flows_expire(lane, now_ns, EXPIRIES_PER_TICK);
+	scap_shed_overdue(lane);
+	scap_shed_assess(lane);
+	record_untracked(lane);
+	pthread_mutex_unlock(&lane->lock);
+}
+
+void scap_lane_stop_waiting(struct scap_lane *lane)
+{
+	pthread_mutex_lock(&lane->lock);
+	lane->stopping = true;
+	pthread_cond_signal(&lane->room);
+	pthread_mutex_unlock(&lane->lock);
+}
+
+void scap_lane_end(struct scap_lane *lane, int code)
+{
+	pthread_mutex_lock(&lane->lock);
+	lane->end = code;
+	unlock_and_wake_worker(lane);
+}
+
+void scap_lane_finish(struct scap_lane *lane)
+{
+	struct scap_held_packet *packet;
+
+	pthread_mutex_lock(&lane->lock);
+	while ((packet = scap_queue_pop(&lane->queue))) {
+		const struct scap_feed_flow *flow = scap_held_flow(packet);
+
+		scap_account_held(lane, packet,
+				  flow && flow->withheld_queued ? flow->withheld :
+								  SCAP_REASON_STOPPED);
+	}
+	scap_flows_end_all(lane);
+	scap_shed_assess(lane);
+	record_untracked(lane);
+	pthread_mutex_unlock(&lane->lock);
+}
+
+void scap_lane_status(struct scap_lane *lane, struct scap_status *status)
+{
+	pthread_mutex_lock(&lane->lock);
+	status->counters = lane->counters;
+	scap_shed_status(lane, status);
+	pthread_mutex_unlock(&lane->lock);
+}
+
+enum scap_step scap_lane_take_peak(struct scap_lane *lane)
+{
+	enum scap_step peak;
+
+	pthread_mutex_lock(&lane->lock);
+	peak = lane->peak_step;
+	lane->peak_step = SCAP_STEP_CALM;
+	pthread_mutex_unlock(&lane->lock);
+	return peak;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Hands a flow's cut to the kernel, and books what the kernel has dropped. */
+#include "lib/feed/lane.h"
+
+/* Refilled at each tick. */
+#define TURN_BUDGET 8
+
+/* How far before the cut a retransmission still passes. It must stay well under 2^31. */
+#define MAX_KEPT_BYTES (1 << 24)
+
+static uint8_t turn_budget(const struct scap_feed_flow *flow)
+{
+	return flow->withheld ? 0 : TURN_BUDGET;
+}
+
+void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	struct scap_cut_entry entry = { .key = flow->core.key, .turns = turn_budget(flow) };
+	const struct scap_progress *admitted = &flow->admitted;
+
+	if (!lane->config.cut_filter || lane->config.options->dry_run ||
+	    flow->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||
+	    (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_REOPENING ||
+	    !scap_cut_reason(flow, 0))
+		return;
+	for (int side = 0; side < 2; side++) {
+		const struct scap_half *half = &flow->core.half[side];
+		int64_t at = flow->cut.at[side];
+
+		entry.cut[side] = flow->withheld || at != SCAP_NO_CUTOFF;
+		entry.side[side].next_seq = scap_half_seq(half, half->next);
+		if (flow->withheld)
+			continue;
+		entry.side[side].cut_seq = scap_half_seq(half, at);
+		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
+		entry.side[side].owed_ack = scap_half_seq(&flow->core.half[!side], admitted->end[!side]);
+		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
+	}
+	entry.last_sender = entry.cut[1];
+	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
+						scap_cut_reason(flow, 0));
+	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
+		LIST_INSERT_HEAD(&lane->kernel_flows, flow, kernel_link);
+}
+
+/* Returns whether the kernel had dropped anything. */
+static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
+		 const struct scap_cut_counts *counts)
+{
+	bool tcp = flow->core.key.protocol == SCAP_PROTO_TCP;
+
+	for (int side = 0; side < 2; side++) {
+		struct scap_half *half = &flow->core.half[side];
+		enum scap_reason reason = scap_cut_reason(flow, side);
+		struct scap_skip skip = { half->next, half->next, counts->packets[side],
+					  counts->bytes[side] };
+
+		if (!skip.packets && !skip.bytes)
+			continue;
+		if (skip.bytes) {
+			int64_t reached = half->next + (int64_t)skip.bytes;
+
+			/* Packets that passed may have moved next beyond those that did not. */
+			skip.from = flow->withheld ? flow->admitted.end[side] : flow->cut.at[side];
+			if (tcp)
+				reached = scap_half_offset(half, counts->next_seq[side]);
+			half->next = skip.to = SCAP_MAX(half->next, reached);
+			skip.from = SCAP_MIN(skip.from, skip.to);
+		}
+		half->packets += skip.packets;
+		half->bytes += skip.bytes;
+		lane->counters.seen += skip.packets;
+		lane->counters.by_reason[reason] += skip.packets;
+		lane->counters.kernel_dropped += skip.packets;
+		scap_account_skip(lane, flow, side, reason, &skip);
+	}
+	return counts->packets[0] || counts->packets[1];
+}
+
+void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
+{
+	struct scap_cut_entry *entry = scap_cut_filter_entry(lane->config.cut_filter, flow->kernel_slot);
+	struct scap_cut_counts counts;
+
+	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
+	if (book(lane, flow, &counts))
+		scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
+	entry->turns = turn_budget(flow);
+	/* After a long loss the flow is outside the entry's window, and every packet passes. */
+	for (int side = 0; side < 2; side++) {
+		const struct scap_half *half = &flow->core.half[side];
+		uint32_t next_seq = scap_half_seq(half, half->next);
+
+		if (next_seq - counts.next_seq[side] + SCAP_CUT_WINDOW > 2 * SCAP_CUT_WINDOW)
+			entry->side[side].next_seq = next_seq;
+	}
+}
+
+void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	struct scap_cut_counts counts;
+
+	if (flow->kernel_slot == SCAP_CUT_NO_SLOT)
+		return;
+	scap_cut_filter_remove(lane->config.cut_filter, flow->kernel_slot, &counts);
+	book(lane, flow, &counts);
+	flow->kernel_slot = SCAP_CUT_NO_SLOT;
+	flow->drops = 0;
+	LIST_REMOVE(flow, kernel_link);
+}

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/feed/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/base/quantity.h"
+#include "lib/source/source.h"
+
+#define MIB ((uint64_t)1 << 20)
+#define MIN_RING MIB
+#define MAX_RING (64 * MIB)
+#define MIN_WORKER_MEMORY (MIB / 2)
+#define AUTO_WORKER_MEMORY (32 * MIB)
+#define AUTO_LEAST_MEMORY (128 * MIB)
+
+enum kind { TEXT, CHOICE, COUNT, SIZE, DURATION, SWITCH, PRIORITY };
+
+struct option {
+	const char *name;
+	size_t offset;
+	enum kind kind;
+	const char *initial;
+	const char *help;
+	const char *least, *most; /* written as a user would, for the error message */
+	const char *word;	  /* stands for word_value; for a CHOICE, all words in order */
+	uint64_t word_value;
+};
+
+#define FIELD(member) offsetof(struct scap_options, member)
+
+/* clang-format off */
+static const struct option table[] = {
+	{ "interface", FIELD(interface), TEXT, .help =
+	  "The interface, or file:PATH. Needed only where the engine's command line names none." },
+	{ "backend", FIELD(backend), CHOICE, "auto", .word = "auto|afpacket|kmod|xdp", .help =
+	  "The live back end. auto and afpacket both use an AF_PACKET ring; kmod and xdp are "
+	  "reserved and refused." },
+	{ "threads", FIELD(threads), COUNT, "auto", .least = "1", .most = "256", .word = "auto", .help =
+	  "Engine workers. auto is one for each CPU in live Suricata, and otherwise 1." },
+	{ "balance", FIELD(balance), CHOICE, "hosts", .word = "hosts|flows", .help =
+	  "What picks a packet's worker. hosts keeps IP fragments and FTP data with their flow; "
+	  "flows spreads better when a few hosts carry most traffic." },
+	{ "memory", FIELD(memory), SIZE, "auto", .least = "1M", .most = "1T", .word = "auto", .help =
+	  "All packet memory, the kernel's ring included. auto is 32M a worker, and at least 128M." },
+	{ "spool-dir", FIELD(spool_dir), TEXT, .help =
+	  "Where to page packets. Unused while spool-size is 0." },
+	{ "spool-size", FIELD(spool_size), SIZE, "0", .least = "0", .most = "1024T", .help =
+	  "Disk space for paging. Only 0, which turns paging off, is supported." },
+	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams", .help =
+	  "auto and packets both deliver packets one for one; streams is reserved and refused." },
+	{ "cutoff", FIELD(cutoff), SIZE, "none", .least = "0", .most = "1024T", .word = "none",
+	  .word_value = SCAP_UNLIMITED, .help =
+	  "A fixed limit on each direction of a flow, in payload bytes. The packet that crosses it "
+	  "is delivered whole." },
+	{ "head", FIELD(head), SIZE, "16K", .least = "1", .most = "1G", .help =
+	  "How much payload, each way, is a flow's head: served first and given up last." },
+	{ "priority", FIELD(priorities), PRIORITY, .help =
+	  "LEVEL:EXPRESSION, repeatable. A flow whose first packet matches the BPF expression, in "
+	  "either direction, gets the level, from -3 to 3. The highest match wins; other flows get 0." },
+	{ "bpf-filter", FIELD(bpf_filter), TEXT, .help =
+	  "Deliver only packets that match this BPF expression. A filter on the engine's command "
+	  "line takes its place." },
+	{ "bypass", FIELD(bypass), CHOICE, "yes", .word = "yes|no|all", .help =
+	  "Whether to withhold flows that the engine bypasses (Snort: whitelists). all adds Snort's "
+	  "blacklist and ignore verdicts, after which a passive Snort could still have alerted." },
+	{ "max-delay", FIELD(max_delay_ms), DURATION, "20s", .least = "500ms", .most = "24h", .help =
+	  "The longest that a packet may wait. Keep it under the engine's shortest flow timeout." },
+	{ "drain-time", FIELD(drain_time_ms), DURATION, "5s", .least = "0s", .most = "50s", .help =
+	  "How long Suricata keeps working off its backlog after it is told to stop." },
+	{ "max-flows", FIELD(max_flows), COUNT, "262144", .least = "16", .most = "1000000000", .help =
+	  "The flow table's size for each worker. When it is full, the idlest flow is forgotten." },
+	{ "flow-timeout", FIELD(flow_timeout_ms), DURATION, "10min", .least = "1s", .most = "168h", .help =
+	  "How long an idle TCP connection is remembered. Other flows get at most 2min, unfinished "
+	  "handshakes 1min and closed connections 10s." },
+	{ "vlan-tracking", FIELD(vlan_tracking), SWITCH, "yes", .help =
+	  "Whether VLAN ids tell flows apart. In Suricata it follows vlan.use-for-tracking." },
+	{ "promiscuous", FIELD(promiscuous), SWITCH, "yes", .help =
+	  "Whether to put the interface in promiscuous mode. In Snort it follows -p." },
+	{ "kernel-filter", FIELD(kernel_filter), SWITCH, "yes", .help =
+	  "Whether to drop cut and bypassed flows in the kernel, with eBPF." },
+	{ "dry-run", FIELD(dry_run), SWITCH, "no", .help =
+	  "Decide and record, but deliver everything that the BPF filter passes, in order." },
+	{ "stats-file", FIELD(stats_file), TEXT, .help =
+	  "A file that holds the counters as one JSON object, replaced each second and at exit." },
+	{ "ledger", FIELD(ledger), TEXT, .help =
+	  "A JSON Lines file that names each flow with uninspected packets." },
+};
+/* clang-format on */
+
+static bool parse_number(const struct option *option, const char *text, uint64_t *value)
+{
+	if (option->kind == SIZE)
+		return scap_parse_size(text, value);
+	return option->kind == DURATION ? scap_parse_duration(text, value) :
+					  scap_parse_count(text, value);
+}
+
+static bool set_number(const struct option *option, const char *text, uint64_t *field,
+		       struct scap_error *error)
+{
+	uint64_t value, least = 0, most = 0;
+
+	if (option->word && strcasecmp(text, option->word) == 0) {
+		*field = option->word_value;
+		return true;
+	}
+	parse_number(option, option->least, &least);
+	parse_number(option, option->most, &most);
+	if (!parse_number(option, text, &value) || value < least || value > most)
+		return scap_fail(error, "bad value \"%.80s\" for option %s: expected %s to %s%s%s",
+				 text, option->name, option->least, option->most,
+				 option->word ? ", or " : "", option->word ? option->word : "");
+	*field = value;
+	return true;
+}
+
+static bool set_choice(const struct option *option, const char *text, uint64_t *field,
+		       struct scap_error *error)
+{
+	const char *word = option->word;
+
+	for (uint64_t index = 0; *word; index++) {
+		size_t len = strcspn(word, "|");
+
+		if (strlen(text) == len && strncasecmp(text, word, len) == 0) {
+			*field = index;
+			return true;
+		}
+		word += len + (word[len] == '|');
+	}
+	return scap_fail(error, "bad value \"%.80s\" for option %s: expected %s", text,
+			 option->name, option->word);
+}
+
+static bool set_text(const char *text, char **field, struct scap_error *error)
+{
+	char *copy = strdup(text);
+
+	if (!copy)
+		return scap_fail(error, "out of memory");
+	free(*field);
+	*field = copy;
+	return true;
+}
+
+static bool add_priority(const char *text, struct scap_priorities *priorities,
+			 struct scap_error *error)
+{
+	char *end;
+	long level = strtol(text, &end, 10);
+	const char *colon = end + strspn(end, " ");
+
+	if (end == text || *colon != ':' || !colon[1 + strspn(colon + 1, " ")] ||
+	    level < SCAP_LOWEST_PRIORITY || level > SCAP_HIGHEST_PRIORITY)
+		return scap_fail(error,
+				 "bad value \"%.80s\" for option priority: expected a level from "
+				 "-3 to 3, a colon and a BPF expression, as in \"1:tcp port 22\"",
+				 text);
+	if (priorities->count == SCAP_MAX_PRIORITIES)
+		return scap_fail(error, "option priority is given more than %d times",
+				 SCAP_MAX_PRIORITIES);
+	if (!set_text(colon + 1, &priorities->list[priorities->count].expression, error))
+		return false;
+	priorities->list[priorities->count++].level = (int)level;
+	return true;
+}
+
+bool scap_options_set(struct scap_options *options, const char *name, const char *value,
+		      struct scap_error *error)
+{
+	const struct option *option = table;
+	void *field;
+
+	while (option < table + SCAP_COUNT_OF(table) && strcmp(option->name, name) != 0)
+		option++;
+	if (option == table + SCAP_COUNT_OF(table))
+		return scap_fail(error, "unknown option \"%.80s\" (\"scapctl options\" lists them)",
+				 name);
+	field = (char *)options + option->offset;
+	if (!value && option->kind == SWITCH)
+		value = "yes";
+	if (!value || !*value)
+		return scap_fail(error, "option %s needs a value", name);
+
+	switch (option->kind) {
+	case TEXT:
+		return set_text(value, field, error);
+	case CHOICE:
+		return set_choice(option, value, field, error);
+	case PRIORITY:
+		return add_priority(value, field, error);
+	case SWITCH:
+		return scap_parse_switch(value, field) ||
+		       scap_fail(error, "bad value \"%.80s\" for option %s: expected yes or no",
+				 value, name);
+	default:
+		return set_number(option, value, field, error);
+	}
+}
+
+void scap_options_init(struct scap_options *options)
+{
+	struct scap_error unused;
+
+	memset(options, 0, sizeof(*options));
+	for (size_t i = 0; i < SCAP_COUNT_OF(table); i++)
+		if (table[i].initial)
+			scap_options_set(options, table[i].name, table[i].initial, &unused);
+}
+
+void scap_options_free(struct scap_options *options)
+{
+	for (size_t i = 0; i < SCAP_COUNT_OF(table); i++)
+		if (table[i].kind == TEXT)
+			free(*(char **)((char *)options + table[i].offset));
+	for (size_t i = 0; i < options->priorities.count; i++)
+		free(options->priorities.list[i].expression);
+	memset(options, 0, sizeof(*options));
+}
+
+size_t scap_options_ring_size(const struct scap_options *options)
+{
+	if (options->interface && scap_source_is_file(options->interface))
+		return 0;
+	return SCAP_MIN(SCAP_MAX(options->memory / 4, MIN_RING), MAX_RING) / MIN_RING * MIN_RING;
+}
+
+bool scap_options_settle(struct scap_options *options, struct scap_error *error)
+{
+	uint64_t needed;
+
+	if (options->backend == SCAP_BACKEND_KMOD || options->backend == SCAP_BACKEND_XDP)
+		return scap_fail(error, "backend=%s is not in this release; use auto or afpacket",
+				 options->backend == SCAP_BACKEND_KMOD ? "kmod" : "xdp");
+	if (options->deliver == SCAP_DELIVER_STREAMS)
+		return scap_fail(error, "deliver=streams is not in this release; use auto or packets");
+	if (options->spool_size)
+		return scap_fail(error, "option spool-size must be 0: this release has no paging");
+	if (!options->threads)
+		options->threads = 1;
+	if (!options->memory)
+		options->memory = SCAP_MAX(options->threads * AUTO_WORKER_MEMORY, AUTO_LEAST_MEMORY);
+	needed = scap_options_ring_size(options) + options->threads * MIN_WORKER_MEMORY;
+	if (options->memory < needed)
+		return scap_fail(error, "option memory is too small for threads=%u: give it %uM",
+				 (unsigned int)options->threads,
+				 (unsigned int)(options->threads * 2 / 3 + 2));
+	return true;
+}
+
+void scap_options_describe(FILE *out, bool markdown)
+{
+	if (markdown)
+		fputs("| Option | Default | Meaning |\n|---|---|---|\n", out);
+	for (const struct option *option = table; option < table + SCAP_COUNT_OF(table); option++)
+		fprintf(out, markdown ? "| `%s` | %s | %s |\n" : "%s (default: %s)\n    %s\n",
+			option->name, option->initial ? option->initial : "none", option->help);
+}

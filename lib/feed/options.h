@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The feed's options. One table serves every adapter, the help text and the reference page. */
+#ifndef SCAP_FEED_OPTIONS_H
+#define SCAP_FEED_OPTIONS_H
+
+#include <stdio.h>
+
+#include "core/port.h"
+#include "lib/base/message.h"
+
+#define SCAP_LOWEST_PRIORITY (-3)
+#define SCAP_HIGHEST_PRIORITY 3
+#define SCAP_MAX_PRIORITIES 32
+#define SCAP_MAX_THREADS 256
+#define SCAP_UNLIMITED UINT64_MAX
+
+enum scap_backend { SCAP_BACKEND_AUTO, SCAP_BACKEND_AFPACKET, SCAP_BACKEND_KMOD, SCAP_BACKEND_XDP };
+enum scap_deliver { SCAP_DELIVER_AUTO, SCAP_DELIVER_PACKETS, SCAP_DELIVER_STREAMS };
+enum scap_bypass_mode { SCAP_BYPASS_YES, SCAP_BYPASS_NO, SCAP_BYPASS_ALL };
+enum scap_balance { SCAP_BALANCE_HOSTS, SCAP_BALANCE_FLOWS };
+
+struct scap_priorities {
+	struct {
+		int level;
+		char *expression;
+	} list[SCAP_MAX_PRIORITIES];
+	size_t count;
+};
+
+/* Strings belong to the struct, and are NULL when unset. Numbers are 0 for "auto". */
+struct scap_options {
+	char *interface;
+	char *bpf_filter;
+	char *spool_dir;
+	char *stats_file;
+	char *ledger;
+	uint64_t backend;
+	uint64_t deliver;
+	uint64_t balance;
+	uint64_t bypass;
+	uint64_t threads;
+	uint64_t memory;
+	uint64_t spool_size;
+	uint64_t cutoff;
+	uint64_t head;
+	uint64_t max_flows;
+	uint64_t max_delay_ms;
+	uint64_t flow_timeout_ms;
+	uint64_t drain_time_ms;
+	bool dry_run;
+	bool promiscuous;
+	bool kernel_filter;
+	bool vlan_tracking;
+	struct scap_priorities priorities;
+};
+
+void scap_options_init(struct scap_options *options);
+void scap_options_free(struct scap_options *options);
+
+/* value is taken as it stands. NULL turns a switch on. */
+bool scap_options_set(struct scap_options *options, const char *name, const char *value,
+		      struct scap_error *error);
+
+/* Sets each of name=value,name="value, quoted",... */
+bool scap_options_parse(struct scap_options *options, const char *text, struct scap_error *error);
+
+/* Checks what no single option shows, and replaces "auto" with numbers. */
+bool scap_options_settle(struct scap_options *options, struct scap_error *error);
+
+/* The ring's share of memory. The rest is divided among the workers. */
+size_t scap_options_ring_size(const struct scap_options *options);
+
+void scap_options_describe(FILE *out, bool markdown);
+
+#endif

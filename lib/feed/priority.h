@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives flows their priority level. A classifier belongs to one thread. */
+#ifndef SCAP_FEED_PRIORITY_H
+#define SCAP_FEED_PRIORITY_H
+
+#include "lib/feed/flow.h"
+
+struct scap_classifier;
+
+/* Returns NULL on failure. */
+struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
+					       int datalink, const struct scap_hash_secret *secret,
+					       struct scap_error *error);
+void scap_classifier_destroy(struct scap_classifier *classifier);
+
+/* The level, as an index, for a flow's first packet or one without a flow. classifier may be NULL. */
+int scap_classifier_level(struct scap_classifier *classifier, const struct scap_frame *frame,
+			  const struct scap_packet *packet);
+
+#endif

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/feed/queue.h"
+
+/* Long enough to keep the flow's state in the engine's cache, short enough to be fair. */
+#define TAIL_TURN_BYTES (64 * 1024)
+
+static void fifo_append(struct scap_fifo *fifo, struct scap_held_packet *packet)
+{
+	packet->next = NULL;
+	if (fifo->first)
+		fifo->last->next = packet;
+	else
+		fifo->first = packet;
+	fifo->last = packet;
+}
+
+static struct scap_held_packet *fifo_pop(struct scap_fifo *fifo)
+{
+	struct scap_held_packet *packet = fifo->first;
+
+	if (packet)
+		fifo->first = packet->next;
+	return packet;
+}
+
+static void commit(const struct scap_held_packet *packet)
+{
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+
+	if (flow)
+		scap_progress_advance(&flow->committed, &packet->segment);
+}
+
+void scap_queue_init(struct scap_queue *queue)
+{
+	*queue = (struct scap_queue){ 0 };
+	for (int level = 0; level < SCAP_LEVELS; level++)
+		TAILQ_INIT(&queue->level[level].tails);
+}
+
+static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
+{
+	struct scap_queue_level *level = &queue->level[packet->level];
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+
+	if (!flow || (!packet->tail && !flow->tail.first)) {
+		commit(packet);
+		fifo_append(&level->heads, packet);
+		return;
+	}
+	if (!flow->tail.first)
+		TAILQ_INSERT_TAIL(&level->tails, flow, tail_link);
+	fifo_append(&flow->tail, packet);
+}
+
+void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet)
+{
+	queue->count++;
+	if (queue->reordering)
+		sort_in(queue, packet);
+	else
+		fifo_append(&queue->arrivals, packet);
+}
+
+void scap_queue_reorder(struct scap_queue *queue)
+{
+	struct scap_held_packet *packet;
+
+	queue->reordering = true;
+	while ((packet = fifo_pop(&queue->arrivals)))
+		sort_in(queue, packet);
+}
+
+static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
+{
+	struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
+	struct scap_held_packet *packet;
+
+	if (!flow)
+		return NULL;
+	packet = fifo_pop(&flow->tail);
+	commit(packet);
+	level->turn_bytes += packet->size;
+	if (!flow->tail.first || level->turn_bytes >= TAIL_TURN_BYTES) {
+		level->turn_bytes = 0;
+		TAILQ_REMOVE(&level->tails, flow, tail_link);
+		if (flow->tail.first)
+			TAILQ_INSERT_TAIL(&level->tails, flow, tail_link);
+	}
+	return packet;
+}
+
+struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
+{
+	struct scap_held_packet *packet = fifo_pop(&queue->arrivals);
+
+	if (packet)
+		commit(packet);
+	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
+		packet = fifo_pop(&queue->level[level].heads);
+		if (!packet)
+			packet = pop_tail(&queue->level[level]);
+	}
+	queue->count -= packet != NULL;
+	if (!queue->count)
+		queue->reordering = false;
+	return packet;
+}
+
+struct scap_held_packet *scap_queue_pop_head(struct scap_queue *queue, int level)
+{
+	struct scap_held_packet *packet = fifo_pop(&queue->level[level].heads);
+
+	queue->count -= packet != NULL;
+	return packet;
+}
+
+struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue, struct scap_feed_flow *flow)
+{
+	struct scap_held_packet *first = flow->tail.first;
+
+	if (first)
+		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, tail_link);
+	for (const struct scap_held_packet *packet = first; packet; packet = packet->next)
+		queue->count--;
+	flow->tail.first = NULL;
+	return first;
+}

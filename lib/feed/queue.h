@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The order in which a lane's packets reach the engine.
+ *
+ * When calm there is one queue, in order of arrival. When reordering, each priority
+ * level serves its heads in order of arrival, then its tails a flow at a time.
+ * Either way, order within a flow never changes.
+ */
+#ifndef SCAP_FEED_QUEUE_H
+#define SCAP_FEED_QUEUE_H
+
+#include "lib/feed/flow.h"
+
+struct scap_queue_level {
+	struct scap_fifo heads;
+	TAILQ_HEAD(scap_flow_list, scap_feed_flow) tails;
+	uint32_t turn_bytes; /* served from the first flow in tails */
+};
+
+struct scap_queue {
+	bool reordering;
+	uint64_t count;
+	struct scap_fifo arrivals;
+	struct scap_queue_level level[SCAP_LEVELS];
+};
+
+void scap_queue_init(struct scap_queue *queue);
+void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet);
+
+/* NULL if empty. A queue that runs empty stops reordering. */
+struct scap_held_packet *scap_queue_pop(struct scap_queue *queue);
+
+void scap_queue_reorder(struct scap_queue *queue);
+
+/* These take packets out of turn, for the caller to drop or push again. */
+struct scap_held_packet *scap_queue_pop_head(struct scap_queue *queue, int level);
+struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue, struct scap_feed_flow *flow);
+
+#endif

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <inttypes.h>
+
+#include "lib/base/system.h"
+#include "lib/feed/state.h"
+
+#define REPORT_INTERVAL_MS 1000
+
+/* Bursts that come closer together than this are logged as one episode. */
+#define EPISODE_GAP_MS 5000
+
+static uint64_t since(const struct scap_episode *episode, const struct scap_counters *now,
+		      enum scap_outcome outcome)
+{
+	return scap_counters_total(now, outcome) - scap_counters_total(&episode->before, outcome);
+}
+
+static void log_episodes(struct scap_feed *feed, const struct scap_status *status, bool running)
+{
+	struct scap_episode *episode = &feed->episode;
+	const struct scap_counters *now = &status->counters;
+	const char *name = feed->options.interface;
+	enum scap_step step = status->step;
+	uint32_t now_ms = scap_clock_ms();
+
+	for (unsigned int i = 0; i < feed->lane_count; i++) {
+		enum scap_step peak = scap_lane_take_peak(&feed->lanes[i]);
+
+		step = SCAP_MAX(step, peak);
+	}
+	if (step == SCAP_STEP_CALM && episode->step == SCAP_STEP_CALM) {
+		if (since(episode, now, SCAP_LOST))
+			scap_log(feed->log, SCAP_LOG_WARNING,
+				 "%s: the ring lost %" PRIu64 " packets; raise memory", name,
+				 since(episode, now, SCAP_LOST));
+		episode->before = *now;
+		return;
+	}
+	if (episode->step == SCAP_STEP_CALM)
+		episode->start_ms = now_ms - REPORT_INTERVAL_MS;
+	if (step != SCAP_STEP_CALM)
+		episode->last_ms = now_ms;
+	if (step > episode->step) {
+		episode->step = step;
+		scap_log(feed->log, step == SCAP_STEP_SHED ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
+			 "%s: %s%s", name,
+			 step == SCAP_STEP_SHED ? "overloaded; cutting the tails of long flows" :
+						  "backlog; serving priorities and flow heads first",
+			 feed->options.dry_run ? " (dry run: not really)" : "");
+	}
+	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)
+		return;
+	scap_log(feed->log, SCAP_LOG_NOTICE,
+		 "%s: the backlog lasted about %u s; of %" PRIu64 " packets, %" PRIu64
+		 " were shed and %" PRIu64 " lost",
+		 name, (episode->last_ms - episode->start_ms + 500) / 1000,
+		 now->seen - episode->before.seen, since(episode, now, SCAP_SHED),
+		 since(episode, now, SCAP_LOST));
+	*episode = (struct scap_episode){ .before = *now };
+}
+
+void scap_report(struct scap_feed *feed, bool running)
+{
+	struct scap_status status;
+
+	scap_feed_status(feed, &status);
+	log_episodes(feed, &status, running);
+	if (status.counters.truncated && !feed->warned_of_truncation) {
+		feed->warned_of_truncation = true;
+		scap_log(feed->log, SCAP_LOG_WARNING, "%s: some packets are truncated; %s",
+			 feed->options.interface,
+			 feed->source->live ? "turn off GRO and LRO with ethtool -K" :
+					      "capture with a larger snap length");
+	}
+	/* The ledger first: whoever sees the last statistics may rely on it being complete. */
+	scap_ledger_flush(feed->ledger);
+	scap_counters_add(&status.counters, &feed->carried_over);
+	scap_stats_file_write(feed->stats_file, &status, running);
+}
+
+void *scap_reporter_run(void *argument)
+{
+	struct scap_feed *feed = argument;
+
+	for (;;) {
+		scap_semaphore_wait(&feed->report_now, REPORT_INTERVAL_MS);
+		if (feed->reporter_stops)
+			return NULL;
+		scap_report(feed, true);
+	}
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The statistics file (docs/formats.md). It belongs to one thread at a time. */
+#ifndef SCAP_FEED_STATS_FILE_H
+#define SCAP_FEED_STATS_FILE_H
+
+#include "lib/feed/feed.h"
+
+struct scap_stats_file;
+
+/* Holds on to the file and its directory, so that a chroot or a new user does not matter. */
+struct scap_stats_file *scap_stats_file_open(const struct scap_options *options,
+					     const struct scap_source *source, scap_log_fn *log,
+					     struct scap_error *error);
+
+/* file may be NULL in both. */
+void scap_stats_file_write(struct scap_stats_file *file, const struct scap_status *status,
+			   bool running);
+void scap_stats_file_close(struct scap_stats_file *file);
+
+#endif

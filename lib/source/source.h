@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A back end: something that yields original frames in their order of arrival. */
+#ifndef SCAP_SOURCE_SOURCE_H
+#define SCAP_SOURCE_SOURCE_H
+
+#include "core/decode.h"
+#include "core/hash.h"
+#include "lib/base/message.h"
+
+#define SCAP_FILE_PREFIX "file:"
+
+enum {
+	SCAP_FRAME_CHECKSUM_VALID = 1 << 0,	 /* the kernel or the card has checked it */
+	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
+};
+
+struct scap_frame {
+	const uint8_t *data;
+	uint64_t time_ns;
+	uint32_t captured_len;
+	uint32_t wire_len;
+	uint32_t flags;
+};
+
+enum {
+	SCAP_SOURCE_END = -1,
+	SCAP_SOURCE_FAILED = -2,
+};
+
+/* Some packets of which only the time is known. */
+struct scap_span {
+	uint64_t packets;
+	uint64_t start_ns, end_ns;
+};
+
+static inline void scap_span_add(struct scap_span *span, uint64_t packets, uint64_t start_ns,
+				 uint64_t end_ns)
+{
+	if (!packets)
+		return;
+	span->start_ns = span->packets ? SCAP_MIN(span->start_ns, start_ns) : start_ns;
+	span->end_ns = span->packets ? SCAP_MAX(span->end_ns, end_ns) : end_ns;
+	span->packets += packets;
+}
+
+struct scap_source_config {
+	const char *name; /* an interface, or file:PATH */
+	size_t ring_size;
+	struct scap_hash_secret secret;
+	bool track_vlans;
+	bool promiscuous;
+	bool kernel_filter;
+	scap_log_fn *log;
+};
+
+struct scap_source;
+
+/* Only interrupt may be called while another thread is in read. */
+struct scap_source_ops {
+	/* Needs no privileges: open has done all that does. */
+	bool (*start)(struct scap_source *source, struct scap_error *error);
+
+	/* Returns how many frames, valid until the next call, or 0, or a SCAP_SOURCE_ code. */
+	int (*read)(struct scap_source *source, struct scap_frame *frames, int max, int timeout_ms,
+		    struct scap_error *error);
+
+	/* Lets nothing more in. read returns what has already arrived, then SCAP_SOURCE_END. */
+	void (*interrupt)(struct scap_source *source);
+
+	void (*close)(struct scap_source *source);
+};
+
+struct scap_source {
+	const struct scap_source_ops *ops;
+	const char *backend;
+	int datalink; /* a DLT_ value */
+	int snaplen;
+	struct scap_decoder decoder;
+	bool live;
+	struct scap_cut_filter *cut_filter; /* NULL unless the kernel can drop flows */
+
+	/* read adds to these, and the reader clears them. */
+	struct scap_span overflowed;
+	struct scap_span unread;
+};
+
+bool scap_source_is_file(const char *name);
+
+/* Returns NULL on failure. */
+struct scap_source *scap_source_open(const struct scap_source_config *config,
+				     struct scap_error *error);
+
+struct scap_source *scap_file_open(const struct scap_source_config *config, const char *path,
+				   struct scap_error *error);
+struct scap_source *scap_afpacket_open(const struct scap_source_config *config,
+				       struct scap_error *error);
+
+/* Sets datalink and decoder. */
+void scap_source_set_link(struct scap_source *source, int datalink, bool track_vlans);
+
+#endif

@@ -1,0 +1,62 @@
+# libstreamcap, the DAQ module and the tools.
+
+BPF_SOURCE := lib/source/cut_filter.bpf.c
+BPF_OBJECT := $(BUILD)/obj/cut_filter.bpf.o
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -I. \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
+CORE_SOURCES := $(wildcard core/*.c)
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCE),$(wildcard lib/*/*.c))
+LIB_LIBS := -lpcap -lbpf -pthread
+DAQ_SOURCES := $(wildcard daq-scap/*.c)
+
+SONAME := libstreamcap.so.1
+LIBRARY := $(STAGE)/lib/libstreamcap.so
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+# $(1) is the way from the linked file to the library, so that the tree can be moved.
+link_library = -L$(STAGE)/lib -lstreamcap -Wl,-rpath,'$$ORIGIN/$(1)' -pthread
+
+.PHONY: library daq tools
+library: $(LIBRARY) $(STAGE)/lib/pkgconfig/streamcap.pc $(STAGE)/include/streamcap/scap.h
+daq: $(STAGE)/lib/daq/daq_scap.so
+tools: $(STAGE)/bin/scapctl
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC)
+	mkdir -p $(@D)
+	$(COMPILE) -fPIC -fno-semantic-interposition -c $< -o $@
+
+# The core is kernel code.
+$(call objects,$(CORE_SOURCES)): EXTRA_CFLAGS := -Wframe-larger-than=512
+$(call objects,$(DAQ_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
+
+$(BPF_OBJECT): $(BPF_SOURCE)
+	$(call say,BPF)
+	mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/lib/source/cut_filter.o $(BUILD)/sanitized/lib/source/cut_filter.o: $(BPF_OBJECT)
+
+$(LIBRARY): $(call objects,$(LIB_SOURCES)) lib/libstreamcap.map
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script=lib/libstreamcap.map \
+		-Wl,-z,defs,-Bsymbolic $(filter %.o,$^) $(LIB_LIBS) -o $(@D)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(STAGE)/lib/pkgconfig/streamcap.pc: lib/streamcap.pc.in Makefile
+	mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+$(STAGE)/include/%.h: lib/include/%.h
+	install -D -m 644 $< $@
+
+$(STAGE)/lib/daq/daq_scap.so: $(call objects,$(DAQ_SOURCES)) $(LIBRARY)
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs $(filter %.o,$^) $(call link_library,..) -o $@
+
+$(STAGE)/bin/scapctl: $(call objects,tools/scapctl.c) $(LIBRARY)
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $< $(call link_library,../lib) -o $@

@@ -1,0 +1,42 @@
+# Suricata itself, and the capture plugin.
+
+SCAP_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/streamcap
+SURICATA_CACHE := $(SCAP_CACHE)/suricata$(if $(SURICATA_SRC),-$(shell \
+	echo '$(abspath $(SURICATA_SRC))' | cksum | cut -d ' ' -f 1))
+SURICATA_PATCH := suricata-capture-scap/add-scap-option.patch
+PLUGIN_SOURCES := $(wildcard suricata-capture-scap/*.c)
+PLUGIN := $(STAGE)/lib/suricata/scap.so
+export SURICATA_SRC
+
+.PHONY: suricata
+ifdef SURICATA_INCLUDE
+suricata: $(PLUGIN)
+else
+SURICATA_INCLUDE := $(SURICATA_CACHE)/install/include/suricata
+SURICATA_HEADERS_READY := $(STAGE)/bin/suricata
+suricata: $(PLUGIN) $(STAGE)/bin/suricata $(STAGE)/etc/suricata/suricata.yaml
+endif
+
+PLUGIN_FLAGS = -DHAVE_CONFIG_H -isystem $(SURICATA_INCLUDE) -fvisibility=hidden
+
+# Suricata's own make must not inherit this one's flags and variables.
+$(STAGE)/bin/suricata: $(SURICATA_PATCH) scripts/build-suricata.sh
+	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL scripts/build-suricata.sh '$(SURICATA_CACHE)' $<
+	install -D '$(SURICATA_CACHE)/install/bin/suricata' $(STAGE)/libexec/suricata-unpatched
+	install -D '$(SURICATA_CACHE)/suricata-patched' $@
+
+$(STAGE)/etc/suricata/suricata.yaml: $(STAGE)/bin/suricata
+	mkdir -p $(@D) $(addprefix $(STAGE)/var/,log/suricata run lib/suricata/rules lib/suricata/cache/sgh)
+	install -m 644 '$(SURICATA_CACHE)'/install/etc/suricata/*.config $(@D)
+	cp rules/suricata.rules $(STAGE)/var/lib/suricata/rules/
+	sed -e 's|$(SURICATA_CACHE)/install|$(abspath $(STAGE))|g' \
+		-e 's|^# threshold-file|threshold-file|' \
+		'$(SURICATA_CACHE)/install/etc/suricata/suricata.yaml' >$@
+
+$(call objects,$(PLUGIN_SOURCES)): EXTRA_CFLAGS = $(PLUGIN_FLAGS)
+$(call objects,$(PLUGIN_SOURCES)): $(SURICATA_HEADERS_READY)
+
+$(PLUGIN): $(call objects,$(PLUGIN_SOURCES)) $(LIBRARY)
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $(filter %.o,$^) $(call link_library,..) -o $@

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the files of the Suricata plugin share. */
+#ifndef SCAP_SURICATA_CAPTURE_H
+#define SCAP_SURICATA_CAPTURE_H
+
+/* Suricata's other headers need this one first. */
+#include "suricata-common.h"
+
+#include "decode.h"
+#include "threadvars.h"
+#include "tm-threads.h"
+#include "util-device.h"
+
+#include <stdatomic.h>
+
+#include "lib/feed/reader.h"
+
+#define SCAP_MAX_CAPTURES 64
+#define SCAP_RECEIVE_MODULE "ReceiveScap"
+#define SCAP_DECODE_MODULE "DecodeScap"
+
+/* One interface or file. It lives until exit, because flows refer to it until then. */
+struct scap_capture {
+	struct scap_feed *feed;
+	bool live;
+	LiveDevice *device; /* NULL for a file */
+	atomic_uint workers_created;
+	atomic_uint workers_running;
+	atomic_bool ignore_checksums;
+	bool sample_checksums; /* pcap-file.checksum-checks: auto */
+};
+
+struct scap_counter_ids {
+	uint16_t kernel_packets, kernel_drops;
+	uint16_t seen, queued, outcome[SCAP_OUTCOMES];
+	uint16_t kernel_dropped, truncated, backlog_bytes;
+};
+
+struct scap_worker {
+	struct scap_capture *capture;
+	ThreadVars *thread;
+	TmSlot *next_slot;
+	struct scap_reader reader;
+	const Packet *current; /* the packet that the reader served last */
+	struct scap_counter_ids ids;
+	uint64_t device_packets, device_drops; /* as already added to the LiveDevice */
+};
+
+/* config.c: fills one set of options for each source, and returns how many. Errors are fatal. */
+int scap_read_config(const char *arguments, struct scap_options *options);
+
+/* receive.c and decoder.c */
+void scap_receive_register(int slot);
+void scap_decode_register(int slot);
+bool scap_decode_supports(int datalink);
+
+/* counters.c */
+void scap_counters_register(struct scap_worker *worker);
+void scap_counters_publish(struct scap_worker *worker);
+
+/* bypass.c */
+void scap_bypass_register(void);
+void scap_bypass_offer(struct scap_worker *worker, Packet *packet);
+
+#endif

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Collects each source's options. Later ones win: the scap list's "default" entry,
+ * the source's own entry, --capture-plugin-args, then Suricata's command line.
+ */
+#include "suricata-capture-scap/capture.h"
+
+#include "conf.h"
+#include "util-cpu.h"
+
+static void check(bool ok, const struct scap_error *error)
+{
+	if (!ok)
+		FatalError("scap: %s", error->text);
+}
+
+static const char *source_of(const SCConfNode *entry)
+{
+	return SCConfNodeLookupChildValue(entry, "interface");
+}
+
+static void apply_setting(struct scap_options *options, const SCConfNode *setting)
+{
+	struct scap_error error;
+	const SCConfNode *item;
+
+	if (!SCConfNodeHasChildren(setting))
+		check(scap_options_set(options, setting->name, setting->val ? setting->val : "", &error),
+		      &error);
+	TAILQ_FOREACH (item, &setting->head, next) {
+		if (!SCConfNodeIsSequence(setting) || SCConfNodeHasChildren(item) || !item->val)
+			FatalError("scap: option %s must be a value or a list of quoted values",
+				   setting->name);
+		check(scap_options_set(options, setting->name, item->val, &error), &error);
+	}
+}
+
+static void apply_entry(struct scap_options *options, const SCConfNode *list, const char *source)
+{
+	const SCConfNode *entry, *setting;
+
+	if (!list)
+		return;
+	TAILQ_FOREACH (entry, &list->head, next) {
+		if (strcmp(source_of(entry), source) != 0)
+			continue;
+		TAILQ_FOREACH (setting, &entry->head, next)
+			apply_setting(options, setting);
+	}
+}
+
+static const SCConfNode *checked_list(void)
+{
+	const SCConfNode *list = SCConfGetNode("scap"), *entry;
+
+	if (!list)
+		return NULL;
+	TAILQ_FOREACH (entry, &list->head, next)
+		if (!source_of(entry))
+			FatalError("scap: each entry of the scap list in suricata.yaml must start with "
+				   "\"- interface:\" (found \"%s\")",
+				   entry->val && SCConfNodeIsSequence(list) ? entry->val : entry->name);
+	return list;
+}
+
+static int add_source(const char **sources, int count, const char *source)
+{
+	if (!source || !*source)
+		FatalError("scap: the name of an interface or file is empty");
+	for (int i = 0; i < count; i++)
+		if (strcmp(sources[i], source) == 0)
+			FatalError("scap: %s is given twice", source);
+	if (count == SCAP_MAX_CAPTURES)
+		FatalError("scap: more than %d interfaces", SCAP_MAX_CAPTURES);
+	sources[count] = source;
+	return count + 1;
+}
+
+/* Those of --scap, or else the one in the arguments, or else all in the list. */
+static int find_sources(const char **sources, const SCConfNode *list, const char *from_arguments)
+{
+	const SCConfNode *command_line = SCConfGetNode("scap-sources"), *entry;
+	int count = 0;
+
+	if (command_line) {
+		TAILQ_FOREACH (entry, &command_line->head, next)
+			count = add_source(sources, count, entry->val);
+	} else if (from_arguments) {
+		count = add_source(sources, count, from_arguments);
+	} else if (list) {
+		TAILQ_FOREACH (entry, &list->head, next)
+			if (strcmp(source_of(entry), "default") != 0)
+				count = add_source(sources, count, source_of(entry));
+	}
+	if (!count)
+		FatalError("scap: no interface or file to read; use --scap=SOURCE, a scap list in "
+			   "suricata.yaml, or --capture-plugin-args=interface=SOURCE");
+	return count;
+}
+
+static void apply_engine_settings(struct scap_options *options, const char *source)
+{
+	struct scap_error error;
+	const char *value;
+
+	check(scap_options_set(options, "interface", source, &error), &error);
+	if (SCConfGet("bpf-filter", &value) == 1 && value)
+		check(scap_options_set(options, "bpf-filter", value, &error), &error);
+	if (SCConfGet("runmode", &value) == 1 && value && strcmp(value, "single") == 0)
+		options->threads = 1;
+	else if (!options->threads && !scap_source_is_file(source))
+		options->threads = SCAP_MIN(UtilCpuGetNumProcessorsOnline(), SCAP_MAX_THREADS);
+}
+
+static void check_combination(const struct scap_options *options, int count)
+{
+	for (int i = 0; i < count; i++) {
+		if (count > 1 && scap_source_is_file(options[i].interface))
+			FatalError("scap: %s cannot be read together with another source",
+				   options[i].interface);
+		for (int j = 0; j < i; j++)
+			if (options[i].stats_file && options[j].stats_file &&
+			    strcmp(options[i].stats_file, options[j].stats_file) == 0)
+				FatalError("scap: %s and %s need a stats-file each; set it in their "
+					   "entries of the scap list",
+					   options[j].interface, options[i].interface);
+	}
+}
+
+int scap_read_config(const char *arguments, struct scap_options *options)
+{
+	const SCConfNode *list = checked_list();
+	const char *sources[SCAP_MAX_CAPTURES];
+	struct scap_options from_arguments;
+	struct scap_error error;
+	int count, track_vlans;
+
+	if (!arguments)
+		arguments = "";
+	scap_options_init(&from_arguments);
+	check(scap_options_parse(&from_arguments, arguments, &error), &error);
+	count = find_sources(sources, list, from_arguments.interface);
+	for (int i = 0; i < count; i++) {
+		scap_options_init(&options[i]);
+		if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
+			options[i].vlan_tracking = track_vlans;
+		apply_entry(&options[i], list, "default");
+		apply_entry(&options[i], list, sources[i]);
+		check(scap_options_parse(&options[i], arguments, &error), &error);
+		apply_engine_settings(&options[i], sources[i]);
+	}
+	scap_options_free(&from_arguments);
+	check_combination(options, count);
+	return count;
+}

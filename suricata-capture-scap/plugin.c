@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Registers the plugin, opens the captures while still privileged, and creates the workers. */
+#include "suricata-capture-scap/capture.h"
+
+#include "conf.h"
+#include "runmodes.h"
+#include "suricata-plugin.h"
+#include "util-affinity.h"
+#include "util-datalink.h"
+#include "util-ioctl.h"
+#include "util-plugin.h"
+#include "util-time.h"
+
+#include <streamcap/scap.h>
+
+static struct scap_capture captures[SCAP_MAX_CAPTURES];
+static int capture_count;
+
+static void log_line(enum scap_log_level level, const char *text)
+{
+	if (level == SCAP_LOG_WARNING)
+		SCLogWarning("scap: %s", text);
+	else
+		SCLogNotice("scap: %s", text);
+}
+
+static void append_slot(ThreadVars *thread, const char *name, const void *data)
+{
+	TmModule *module = TmModuleGetByName(name);
+
+	if (!module)
+		FatalError("scap: Suricata has no module %s", name);
+	TmSlotSetFuncAppend(thread, module, data);
+}
+
+static void spawn_worker(struct scap_capture *capture, unsigned int number)
+{
+	const char *source = scap_feed_options(capture->feed)->interface;
+	char name[TM_THREAD_NAME_MAX];
+	ThreadVars *thread;
+
+	snprintf(name, sizeof(name), "%s#%02u%s%.9s", thread_name_workers, number % 1000,
+		 capture->live ? "-" : "", capture->live ? LiveGetShortName(source) : "");
+	thread = TmThreadCreatePacketHandler(name, "packetpool", "packetpool", "packetpool",
+					     "packetpool", "pktacqloop");
+	if (!thread)
+		FatalError("scap: cannot create thread %s", name);
+	if (capture->live)
+		thread->iface_name = SCStrdup(source);
+	append_slot(thread, SCAP_RECEIVE_MODULE, capture);
+	append_slot(thread, SCAP_DECODE_MODULE, capture);
+	append_slot(thread, "FlowWorker", NULL);
+	if (capture->live)
+		append_slot(thread, "RespondReject", NULL);
+	TmThreadSetCPU(thread, WORKER_CPU_SET);
+	if (TmThreadSpawn(thread) != TM_ECODE_OK)
+		FatalError("scap: cannot start thread %s", name);
+}
+
+/* As af-packet does, or the engine would see merged frames where stock capture shows packets. */
+static void handle_offloading(const struct scap_capture *capture, const char *interface)
+{
+	if (LiveGetOffload() && geteuid() == 0)
+		DisableIfaceOffloading(capture->device, 0, 1);
+	else
+		GetIfaceOffloading(interface, 0, 1);
+}
+
+static int run_workers(void)
+{
+	for (struct scap_capture *capture = captures; capture < captures + capture_count; capture++) {
+		const struct scap_options *options = scap_feed_options(capture->feed);
+
+		if (capture->live) {
+			TimeModeSetLive();
+			capture->device = LiveGetDevice(options->interface);
+			handle_offloading(capture, options->interface);
+		} else {
+			TimeModeSetOffline();
+		}
+		DatalinkSetGlobalType(scap_feed_source(capture->feed)->datalink);
+		capture->workers_running = (unsigned int)options->threads;
+		for (unsigned int i = 0; i < options->threads; i++)
+			spawn_worker(capture, i + 1);
+	}
+	return 0;
+}
+
+static int run_single(void)
+{
+	if (capture_count > 1)
+		FatalError("scap: the single run mode takes one interface; use workers");
+	return run_workers();
+}
+
+/* Suricata does not know that a plugin can be offline, so -r's defaults are set here. */
+static void prepare_for_file(struct scap_capture *capture)
+{
+	const char *value;
+
+	if (SCConfGet("unix-command.enabled", &value) == 1 && value && strcmp(value, "auto") == 0)
+		SCConfSet("unix-command.enabled", "no");
+	if (SCConfGet("pcap-file.checksum-checks", &value) != 1 || !value)
+		value = "auto";
+	capture->sample_checksums = strcmp(value, "auto") == 0;
+	capture->ignore_checksums = SCConfValIsFalse(value);
+}
+
+static void open_capture(struct scap_capture *capture, struct scap_options *options)
+{
+	const struct scap_source *source;
+	struct scap_error error;
+	const char *name;
+
+	capture->feed = scap_feed_open(options, log_line, &error);
+	if (!capture->feed)
+		FatalError("scap: %s", error.text);
+	source = scap_feed_source(capture->feed);
+	name = scap_feed_options(capture->feed)->interface;
+	if (!scap_decode_supports(source->datalink))
+		FatalError("scap: %s has link type %d, which Suricata cannot decode", name,
+			   source->datalink);
+	capture->live = source->live;
+	if (capture->live)
+		LiveRegisterDeviceName(name);
+	else
+		prepare_for_file(capture);
+}
+
+static void init_capture(const char *arguments, int run_mode, int receive_slot, int decode_slot)
+{
+	static struct scap_options options[SCAP_MAX_CAPTURES];
+
+	capture_count = scap_read_config(arguments, options);
+	for (int i = 0; i < capture_count; i++)
+		open_capture(&captures[i], &options[i]);
+	RunModeRegisterNewRunMode(run_mode, "workers", "Each flow on one of several workers",
+				  run_workers, NULL);
+	RunModeRegisterNewRunMode(run_mode, "single", "One worker", run_single, NULL);
+	scap_receive_register(receive_slot);
+	scap_decode_register(decode_slot);
+	scap_bypass_register();
+}
+
+static const char *default_run_mode(void)
+{
+	return "workers";
+}
+
+static void init_plugin(void)
+{
+	static SCCapturePlugin capture = {
+		.name = "scap",
+		.Init = init_capture,
+		.GetDefaultMode = default_run_mode,
+	};
+
+	/* The plugin is loaded twice if suricata.yaml names its directory. */
+	if (!SCPluginFindCaptureByName(capture.name))
+		SCPluginRegisterCapture(&capture);
+}
+
+__attribute__((visibility("default"))) SCPlugin *SCPluginRegister(void);
+
+SCPlugin *SCPluginRegister(void)
+{
+	static SCPlugin plugin = {
+		.suricata_version = SC_PACKAGE_VERSION,
+		.name = "scap",
+		.license = "GPL-2.0-only",
+		.author = "the Scap suite",
+		.Init = init_plugin,
+	};
+
+	plugin.version = SC_API_VERSION;
+	plugin.plugin_version = scap_version();
+	return &plugin;
+}

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A worker's receive loop. */
+#include "suricata-capture-scap/capture.h"
+
+#include "packet.h"
+#include "source-pcap-file-helper.h"
+#include "suricata.h"
+#include "tmqh-packetpool.h"
+#include "util-checksum.h"
+#include "util-time.h"
+
+#include "lib/base/system.h"
+
+#define IDLE_TIMEOUT_MS 100
+#define PUBLISH_INTERVAL_MS 100
+
+/* The stream engine counts a file's bad checksums here, whoever reads the file. */
+extern PcapFileGlobalVars pcap_g;
+
+static atomic_bool capture_failed;
+
+static SCTime_t time_of(const struct scap_frame *frame)
+{
+	return (SCTime_t){ .secs = frame->time_ns / SCAP_NS_PER_S,
+			   .usecs = frame->time_ns % SCAP_NS_PER_S / 1000 };
+}
+
+/* Without a first time for every worker, an idle one would hold up the flow manager. */
+static void start_file_clock(SCTime_t time)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static atomic_bool started;
+
+	if (started)
+		return;
+	pthread_mutex_lock(&lock);
+	if (!started)
+		TmThreadsInitThreadsTimestamp(time);
+	started = true;
+	pthread_mutex_unlock(&lock);
+}
+
+static void describe_file_packet(struct scap_capture *capture, Packet *packet, uint64_t number)
+{
+	start_file_clock(packet->ts);
+	packet->pcap_cnt = number;
+	if (capture->sample_checksums && number == CHECKSUM_SAMPLE_COUNT &&
+	    ChecksumAutoModeCheck(number, number, SC_ATOMIC_GET(pcap_g.invalid_checksums)))
+		capture->ignore_checksums = true;
+}
+
+/* A worker finishes a packet, and all inside it, before this returns; so the data is only lent. */
+static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet *from)
+{
+	struct scap_capture *capture = worker->capture;
+	const struct scap_frame *frame = &from->frame;
+	Packet *packet = PacketGetFromQueueOrAlloc();
+	TmEcode result;
+
+	if (!packet)
+		return TM_ECODE_FAILED;
+	PKT_SET_SRC(packet, PKT_SRC_WIRE);
+	packet->ts = time_of(frame);
+	packet->datalink = scap_feed_source(capture->feed)->datalink;
+	packet->livedev = capture->device;
+	if (!capture->live)
+		describe_file_packet(capture, packet, from->number);
+	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED || capture->ignore_checksums)
+		packet->flags |= PKT_IGNORE_CHECKSUM;
+	PacketSetData(packet, frame->data, frame->captured_len);
+	scap_bypass_offer(worker, packet);
+	result = TmThreadsSlotProcessPkt(worker->thread, worker->next_slot, packet);
+	worker->current = NULL;
+	return result;
+}
+
+/* Suricata has no way to shut down in good order and still report a failure. */
+static void exit_with_failure(void)
+{
+	fflush(NULL);
+	_exit(EXIT_FAILURE);
+}
+
+static void leave(struct scap_worker *worker, int result)
+{
+	struct scap_capture *capture = worker->capture;
+
+	if (result == SCAP_FEED_FAILED && !atomic_exchange(&capture_failed, true)) {
+		SCLogError("scap: %s", scap_feed_error(capture->feed));
+		atexit(exit_with_failure);
+	}
+	scap_reader_release(&worker->reader);
+	/* Only the last worker may stop the engine: the others still have packets. */
+	if (--capture->workers_running == 0) {
+		scap_feed_finish(capture->feed);
+		EngineStop();
+	}
+}
+
+static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
+{
+	struct scap_worker *worker = data;
+	struct scap_feed *feed = worker->capture->feed;
+	uint32_t published_ms = 0, stopped_ms = 0;
+	bool stopping = false;
+	int result = 0;
+
+	worker->next_slot = ((TmSlot *)slot)->slot_next;
+	TmThreadsSetFlag(thread, THV_RUNNING);
+	while (result >= 0) {
+		const struct scap_feed_packet *packet;
+		uint32_t now_ms;
+
+		result = scap_reader_next(&worker->reader, IDLE_TIMEOUT_MS, &packet);
+		if (result > 0 && process(worker, packet) != TM_ECODE_OK)
+			FatalError("scap: Suricata failed to process a packet");
+		if (result == 0)
+			TmThreadsCaptureHandleTimeout(thread, NULL);
+		if (worker->reader.served < worker->reader.count && !suricata_ctl_flags)
+			continue;
+
+		now_ms = scap_clock_ms();
+		if (now_ms - published_ms >= PUBLISH_INTERVAL_MS || result == 0) {
+			scap_counters_publish(worker);
+			published_ms = now_ms;
+		}
+		StatsSyncCountersIfSignalled(thread);
+		if (suricata_ctl_flags && !stopping) {
+			stopping = true;
+			stopped_ms = now_ms;
+			scap_feed_stop(feed);
+		}
+		if (stopping && now_ms - stopped_ms >= scap_feed_options(feed)->drain_time_ms)
+			break;
+	}
+	leave(worker, result);
+	return TM_ECODE_DONE;
+}
+
+static TmEcode wake(ThreadVars *thread, void *data)
+{
+	struct scap_worker *worker = data;
+
+	(void)thread;
+	if (worker)
+		scap_lane_wake(worker->reader.lane);
+	return TM_ECODE_OK;
+}
+
+static TmEcode init_thread(ThreadVars *thread, const void *initial, void **data)
+{
+	struct scap_capture *capture = (struct scap_capture *)initial;
+	struct scap_worker *worker = SCCalloc(1, sizeof(*worker));
+	unsigned int number = capture->workers_created++;
+	struct scap_error error;
+
+	if (!worker)
+		return TM_ECODE_FAILED;
+	worker->capture = capture;
+	worker->thread = thread;
+	worker->reader.lane = scap_feed_lane(capture->feed, number);
+	scap_counters_register(worker);
+	/* Earlier, threads would die in the fork of -D; later, limit-noproc would forbid them. */
+	if (number + 1 == scap_feed_options(capture->feed)->threads &&
+	    !scap_feed_start(capture->feed, &error))
+		FatalError("scap: %s", error.text);
+	*data = worker;
+	return TM_ECODE_OK;
+}
+
+/* Runs once every worker has left its loop, so the counters are final. */
+static void report_exit(ThreadVars *thread, void *data)
+{
+	struct scap_worker *worker = data;
+
+	/* A stop during start-up skips the loop altogether. */
+	scap_feed_finish(worker->capture->feed);
+	scap_counters_publish(worker);
+	StatsSyncCounters(thread);
+}
+
+static TmEcode free_thread(ThreadVars *thread, void *data)
+{
+	(void)thread;
+	SCFree(data);
+	return TM_ECODE_OK;
+}
+
+void scap_receive_register(int slot)
+{
+	tmm_modules[slot] = (TmModule){
+		.name = SCAP_RECEIVE_MODULE,
+		.ThreadInit = init_thread,
+		.PktAcqLoop = receive_loop,
+		.PktAcqBreakLoop = wake,
+		.ThreadExitPrintStats = report_exit,
+		.ThreadDeinit = free_thread,
+		.flags = TM_FLAG_RECEIVE_TM,
+	};
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* scapctl: the operator's tool. */
+#include <stdlib.h>
+#include <streamcap/scap.h>
+#include <string.h>
+
+#include "lib/base/expression.h"
+#include "lib/feed/options.h"
+
+#define EXIT_USAGE 2
+#define DATALINK_ETHERNET 1
+
+static const char usage[] = "usage: scapctl COMMAND\n"
+			    "\n"
+			    "  options [--markdown]   list the capture options\n"
+			    "  check OPTIONS          check a list such as memory=64M,cutoff=1M\n"
+			    "  version                print the version\n";
+
+static bool compiles(const char *what, const char *text, struct scap_error *error)
+{
+	struct scap_expression *expression =
+		scap_expression_compile(what, text, DATALINK_ETHERNET, error);
+	bool compiled = expression != NULL;
+
+	scap_expression_free(expression);
+	return compiled;
+}
+
+static int check(const char *text)
+{
+	struct scap_options options;
+	struct scap_error error;
+	bool ok;
+
+	scap_options_init(&options);
+	ok = scap_options_parse(&options, text, &error) && scap_options_settle(&options, &error) &&
+	     (!options.bpf_filter || compiles("BPF filter", options.bpf_filter, &error));
+	for (size_t i = 0; ok && i < options.priorities.count; i++)
+		ok = compiles("priority expression", options.priorities.list[i].expression, &error);
+	scap_options_free(&options);
+	if (ok)
+		puts("ok");
+	else
+		fprintf(stderr, "scapctl: %s\n", error.text);
+	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	const char *command = argc > 1 ? argv[1] : "";
+	bool markdown = argc == 3 && strcmp(argv[2], "--markdown") == 0;
+
+	if (strcmp(command, "check") == 0 && argc == 3)
+		return check(argv[2]);
+	if (strcmp(command, "options") == 0 && (argc == 2 || markdown)) {
+		scap_options_describe(stdout, markdown);
+	} else if (strcmp(command, "version") == 0 || strcmp(command, "--version") == 0) {
+		puts(scap_version());
+	} else if (strcmp(command, "--help") == 0 || strcmp(command, "-h") == 0) {
+		fputs(usage, stdout);
+	} else {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
