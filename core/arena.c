@@ -42,7 +42,7 @@ void scap_arena_init(struct scap_arena *arena, void *zeroed_bookkeeping, size_t 
 		.pages = (void *)((uint8_t *)zeroed_bookkeeping + bitmap_size(pages)),
 		.page_count = (uint32_t)pages,
 	};
-	for (int class = 0; class < SCAP_ARENA_CLASSES; class++)
+	for (int class = 0; class < SCAP_ARENA_CLASSES; class ++)
 		arena->partial[class] = NO_PAGE;
 }
 

@@ -13,6 +13,7 @@ void scap_rewrite_numbers(uint8_t *frame, const struct scap_packet *packet, uint
 			  uint32_t ack);
 
 /* Returns the frame's new captured length. */
-uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet);
+uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len,
+			    const struct scap_packet *packet);
 
 #endif

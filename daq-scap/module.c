@@ -280,6 +280,7 @@ __attribute__((visibility("default"))) const DAQ_Module_t DAQ_MODULE_DATA = {
 	.api_version = DAQ_API_VERSION,
 	.module_version = MODULE_VERSION,
 	.name = "scap",
+	/* Not inline, which libdaq therefore refuses: the feed reorders and withholds packets. */
 	.type = DAQ_TYPE_FILE_CAPABLE | DAQ_TYPE_INTF_CAPABLE | DAQ_TYPE_MULTI_INSTANCE,
 	.initialize = initialize,
 	.set_filter = set_filter,

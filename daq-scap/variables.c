@@ -68,9 +68,6 @@ static bool set_source(struct scap_options *options, const DAQ_Config_t *config,
 bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *options,
 			  struct scap_error *error)
 {
-	if (config->mode == DAQ_MODE_INLINE)
-		return scap_fail(error, "inline mode is not supported: the scap DAQ reorders and "
-					"withholds packets, so it is for passive sensors only");
 	options->promiscuous = config->flags & DAQ_CFG_PROMISC;
 	for (const DAQ_Dict *entry = config->values; entry; entry = entry->next) {
 		if (!set_variable(options, entry->key, entry->value, error))

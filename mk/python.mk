@@ -1,0 +1,61 @@
+# The harness and the trace generator, in a virtual environment, and what runs on them.
+
+PYTHON ?= python3
+VENV := $(BUILD)/venv
+SCAP_TEST_DATA ?= ../shared
+TRACE := $(BUILD)/trace
+export SCAP_TEST_DATA
+
+$(VENV)/installed: eval/pyproject.toml attack-traces/pyproject.toml
+	$(call say,VENV)
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install -q -e ./eval -e ./attack-traces
+	touch $@
+
+$(VENV)/dev-installed: requirements-dev.txt $(VENV)/installed
+	$(VENV)/bin/pip install -q -r $<
+	touch $@
+
+TRACE_SOURCES := $(shell find attack-traces -name '*.py')
+
+# Ten times the 32M of memory that the experiments give each capture.
+$(TRACE)/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --size 330M --out $(@D)
+
+LOAD_RULES_suricata := 15000
+LOAD_RULES_snort := 1500
+$(TRACE)/load-%.rules: $(VENV)/installed $(TRACE_SOURCES)
+	mkdir -p $(@D)
+	$(VENV)/bin/scap-traces load-rules --engine $* --count $(LOAD_RULES_$*) >$@
+
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=SNORT env "PATH=$$PATH")
+SCAP_EVAL := $(AS_ROOT) $(VENV)/bin/scap-eval
+LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
+
+.PHONY: demo demo-inputs bench
+demo-inputs: $(TRACE)/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
+
+demo:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage demo-inputs
+	$(SCAP_EVAL) demo $(LABELLED_TRACE) \
+		--suricata-rules rules/suricata.rules $(TRACE)/load-suricata.rules \
+		--snort-rules rules/snort.rules $(TRACE)/load-snort.rules
+
+# Six of these rules need Snort's SSL preprocessor, which rules/snort.conf does not load.
+$(TRACE)/public-%.rules: $(SCAP_TEST_DATA)/rules/et-open-%.rules.gz
+	mkdir -p $(@D)
+	zcat $< $(if $(filter snort,$*),| grep -vE 'ssl_(version|state)') >$@
+
+BENCH_ENGINES ?= suricata $(if $(shell command -v $(or $(SNORT),snort)),snort)
+BENCH_RULES ?= $(if $(wildcard $(SCAP_TEST_DATA)/rules/et-open-*),public,load)
+
+bench:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage $(TRACE)/trace.pcap $(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
+	mkdir -p $(BUILD)/bench
+	set -e; for engine in $(BENCH_ENGINES); do \
+		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
+		$(SCAP_EVAL) overload "$$@" $(LABELLED_TRACE) --tuned --json $(BUILD)/bench/$$engine-overload.json; \
+		$(SCAP_EVAL) cost "$$@" --trace $(TRACE)/trace.pcap --json $(BUILD)/bench/$$engine-cost.json; \
+	done

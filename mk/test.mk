@@ -1,0 +1,55 @@
+# Test programs. Each C test is built twice: as shipped, and under ASan and UBSan.
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_NAMES := $(notdir $(UNIT_SOURCES:.c=))
+TESTS := $(BUILD)/tests
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
+
+$(BUILD)/sanitized/%.o: %.c
+	$(call say,CC)
+	mkdir -p $(@D)
+	$(COMPILE) -O1 -fPIC $(SANITIZE) -c $< -o $@
+
+# $(1) is extra flags.
+define link_test
+$(call say,LD)
+mkdir -p $(@D)
+$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(1) -o $@
+endef
+
+$(TESTS)/plain/test_%: $(call objects,tests/unit/test_%.c $(UNIT_SUPPORT) $(LIB_SOURCES))
+	$(call link_test,-lcmocka $(LIB_LIBS))
+
+$(TESTS)/sanitized/test_%: $(call sanitized,tests/unit/test_%.c $(UNIT_SUPPORT) $(LIB_SOURCES))
+	$(call link_test,$(SANITIZE) -lcmocka $(LIB_LIBS))
+
+$(TESTS)/plain/daq_client: $(call objects,tests/daq_client.c)
+	$(call link_test,-ldaq -lpcap)
+
+$(TESTS)/sanitized/daq_client: $(call sanitized,tests/daq_client.c)
+	$(call link_test,$(SANITIZE) -ldaq -lpcap)
+
+$(TESTS)/sanitized/daq/daq_scap.so: $(call sanitized,$(DAQ_SOURCES) $(LIB_SOURCES))
+	$(call link_test,$(SANITIZE) -shared $(LIB_LIBS))
+
+# The plugin as it is built for a Suricata without CAPTURE_OFFLOAD.
+$(BUILD)/obj/local-bypass.o: suricata-capture-scap/bypass.c $(SURICATA_HEADERS_READY)
+	mkdir -p $(@D)
+	$(COMPILE) $(PLUGIN_FLAGS) -DSCAP_LOCAL_BYPASS -fPIC -c $< -o $@
+
+$(TESTS)/local-bypass/scap.so: $(BUILD)/obj/local-bypass.o \
+		$(call objects,$(filter-out %/bypass.c,$(PLUGIN_SOURCES)) $(LIB_SOURCES))
+	$(call link_test,-shared $(LIB_LIBS))
+
+TEST_PROGRAMS := $(foreach kind,plain sanitized,$(addprefix $(TESTS)/$(kind)/,$(UNIT_NAMES) daq_client)) \
+	$(TESTS)/sanitized/daq/daq_scap.so $(TESTS)/local-bypass/scap.so
+
+.PHONY: test test-programs
+test-programs: $(TEST_PROGRAMS) $(VENV)/dev-installed
+
+test:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage test-programs
+	$(VENV)/bin/pytest $(PYTEST_ARGS)

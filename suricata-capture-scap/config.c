@@ -25,7 +25,8 @@ static void apply_setting(struct scap_options *options, const SCConfNode *settin
 	const SCConfNode *item;
 
 	if (!SCConfNodeHasChildren(setting))
-		check(scap_options_set(options, setting->name, setting->val ? setting->val : "", &error),
+		check(scap_options_set(options, setting->name, setting->val ? setting->val : "",
+				       &error),
 		      &error);
 	TAILQ_FOREACH (item, &setting->head, next) {
 		if (!SCConfNodeIsSequence(setting) || SCConfNodeHasChildren(item) || !item->val)
@@ -57,9 +58,11 @@ static const SCConfNode *checked_list(void)
 		return NULL;
 	TAILQ_FOREACH (entry, &list->head, next)
 		if (!source_of(entry))
-			FatalError("scap: each entry of the scap list in suricata.yaml must start with "
-				   "\"- interface:\" (found \"%s\")",
-				   entry->val && SCConfNodeIsSequence(list) ? entry->val : entry->name);
+			FatalError(
+				"scap: each entry of the scap list in suricata.yaml must start with "
+				"\"- interface:\" (found \"%s\")",
+				entry->val && SCConfNodeIsSequence(list) ? entry->val :
+									   entry->name);
 	return list;
 }
 
@@ -121,9 +124,10 @@ static void check_combination(const struct scap_options *options, int count)
 		for (int j = 0; j < i; j++)
 			if (options[i].stats_file && options[j].stats_file &&
 			    strcmp(options[i].stats_file, options[j].stats_file) == 0)
-				FatalError("scap: %s and %s need a stats-file each; set it in their "
-					   "entries of the scap list",
-					   options[j].interface, options[i].interface);
+				FatalError(
+					"scap: %s and %s need a stats-file each; set it in their "
+					"entries of the scap list",
+					options[j].interface, options[i].interface);
 	}
 }
 

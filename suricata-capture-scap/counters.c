@@ -8,8 +8,10 @@ void scap_counters_register(struct scap_worker *worker)
 {
 	/* Suricata keeps the pointers. */
 	static const char *const outcome_names[SCAP_OUTCOMES] = {
-		[SCAP_DELIVERED] = "capture.scap.delivered", [SCAP_FILTERED] = "capture.scap.filtered",
-		[SCAP_BYPASSED] = "capture.scap.bypassed",   [SCAP_SHED] = "capture.scap.shed",
+		[SCAP_DELIVERED] = "capture.scap.delivered",
+		[SCAP_FILTERED] = "capture.scap.filtered",
+		[SCAP_BYPASSED] = "capture.scap.bypassed",
+		[SCAP_SHED] = "capture.scap.shed",
 		[SCAP_LOST] = "capture.scap.lost",
 	};
 	struct scap_counter_ids *ids = &worker->ids;

@@ -21,7 +21,8 @@ static TmEcode decode(ThreadVars *thread, Packet *packet, void *data)
 	struct decoder *decoder = data;
 
 	DecodeUpdatePacketCounters(thread, decoder->counters, packet);
-	decoder->decode(thread, decoder->counters, packet, GET_PKT_DATA(packet), GET_PKT_LEN(packet));
+	decoder->decode(thread, decoder->counters, packet, GET_PKT_DATA(packet),
+			GET_PKT_LEN(packet));
 	PacketDecodeFinalize(thread, decoder->counters, packet);
 	return TM_ECODE_OK;
 }

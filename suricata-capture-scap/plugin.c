@@ -68,7 +68,8 @@ static void handle_offloading(const struct scap_capture *capture, const char *in
 
 static int run_workers(void)
 {
-	for (struct scap_capture *capture = captures; capture < captures + capture_count; capture++) {
+	for (struct scap_capture *capture = captures; capture < captures + capture_count;
+	     capture++) {
 		const struct scap_options *options = scap_feed_options(capture->feed);
 
 		if (capture->live) {

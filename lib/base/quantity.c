@@ -47,8 +47,11 @@ bool scap_parse_count(const char *text, uint64_t *count)
 
 bool scap_parse_size(const char *text, uint64_t *bytes)
 {
-#define SPELLINGS(letter, bits) \
-	{ letter, 1ULL << (bits) }, { letter "b", 1ULL << (bits) }, { letter "ib", 1ULL << (bits) }
+#define SPELLINGS(letter, bits)                                     \
+	{ letter, 1ULL << (bits) }, { letter "b", 1ULL << (bits) }, \
+	{                                                           \
+		letter "ib", 1ULL << (bits)                         \
+	}
 	static const struct unit units[] = {
 		{ "", 1 },	    { "b", 1 },		SPELLINGS("k", 10), SPELLINGS("m", 20),
 		SPELLINGS("g", 30), SPELLINGS("t", 40), { NULL, 0 },

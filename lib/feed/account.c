@@ -65,6 +65,14 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 	scap_pool_free(&lane->packets, packet);
 }
 
+void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
+			    enum scap_reason otherwise)
+{
+	enum scap_reason doom = scap_held_doom(packet);
+
+	scap_account_held(lane, packet, doom && !lane->config.options->dry_run ? doom : otherwise);
+}
+
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	if (!flow->skips)

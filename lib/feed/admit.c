@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Decides what becomes of an arriving packet, and queues a copy of it if the engine is to see it. */
+/* Decides what becomes of an arriving packet, and queues a copy of it if the engine is to see it.
+ */
 #include <string.h>
 
 #include "core/checksum.h"
@@ -124,8 +125,8 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 
 	if (scap_cutoff_exceeded(segment, head))
 		scap_cut_if_past(lane, flow, segment, head, reason);
-	else if (!flow->withheld && segment->len)
-		scap_cut_withhold(lane, flow, reason, false);
+	else if (!flow->withheld)
+		scap_cut_withhold(lane, flow, reason);
 	drop(lane, flow, segment, reason);
 }
 

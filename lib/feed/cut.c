@@ -26,15 +26,28 @@ enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side)
 	return flow->cut_reason[side] ? flow->cut_reason[side] : flow->cut_reason[!side];
 }
 
-void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason,
-		       bool queued_too)
+void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
 {
 	scap_offload_remove(lane, flow);
 	flow->withheld = reason;
-	flow->withheld_queued = queued_too;
+}
+
+/* Gives up what is queued and what is to come of the packet's connection, but not of a later one.
+ */
+void scap_cut_doom(struct scap_lane *lane, const struct scap_held_packet *packet,
+		   enum scap_reason reason)
+{
+	struct scap_feed_flow *flow = packet->flow;
+
+	if (flow->doomed_reason && flow->doomed_serial == packet->serial)
+		return;
+	flow->doomed_reason = reason;
+	flow->doomed_serial = packet->serial;
+	if (!scap_held_flow(packet))
+		return;
+	scap_cut_withhold(lane, flow, reason);
 	/* As heads they are dropped at once, instead of holding memory until their turn. */
-	if (queued_too)
-		scap_shed_promote_tail(lane, flow);
+	scap_shed_promote_tail(lane, flow);
 }
 
 void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
@@ -46,9 +59,10 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
 		    &layout);
 	if (layout.payload_at <= frame->captured_len) {
-		scap_rewrite_numbers(packet->data, &layout,
-				     layout.seq - (uint32_t)(packet->segment.offset - wanted->offset),
-				     layout.ack - (uint32_t)(packet->segment.acked - wanted->acked));
+		scap_rewrite_numbers(
+			packet->data, &layout,
+			layout.seq - (uint32_t)(packet->segment.offset - wanted->offset),
+			layout.ack - (uint32_t)(packet->segment.acked - wanted->acked));
 		if (fate == SCAP_FATE_STRIP) {
 			frame->captured_len =
 				scap_rewrite_strip(packet->data, frame->captured_len, &layout);

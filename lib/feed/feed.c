@@ -68,7 +68,8 @@ static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
 		.ledger = feed->ledger,
 	};
 
-	feed->lanes = aligned_alloc(_Alignof(struct scap_lane), options->threads * sizeof(*feed->lanes));
+	feed->lanes =
+		aligned_alloc(_Alignof(struct scap_lane), options->threads * sizeof(*feed->lanes));
 	if (!feed->lanes)
 		return scap_fail(error, "out of memory");
 	for (; feed->lane_count < options->threads; feed->lane_count++)
@@ -82,14 +83,15 @@ static void log_backend(const struct scap_feed *feed)
 	const struct scap_options *options = &feed->options;
 
 	if (feed->source->live)
-		scap_log(feed->log, SCAP_LOG_NOTICE,
-			 "%s: backend afpacket, %s; %u worker%s, %u MiB of which %zu are the ring%s",
-			 options->interface,
-			 feed->source->cut_filter ? "cutting flows in the kernel with eBPF" :
-						    "cutting flows in user space",
-			 feed->lane_count, feed->lane_count == 1 ? "" : "s",
-			 (unsigned int)(options->memory >> 20), scap_options_ring_size(options) >> 20,
-			 options->dry_run ? "; dry run" : "");
+		scap_log(
+			feed->log, SCAP_LOG_NOTICE,
+			"%s: backend afpacket, %s; %u worker%s, %u MiB of which %zu are the ring%s",
+			options->interface,
+			feed->source->cut_filter ? "cutting flows in the kernel with eBPF" :
+						   "cutting flows in user space",
+			feed->lane_count, feed->lane_count == 1 ? "" : "s",
+			(unsigned int)(options->memory >> 20),
+			scap_options_ring_size(options) >> 20, options->dry_run ? "; dry run" : "");
 }
 
 struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
@@ -107,9 +109,10 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	feed->log = log;
 	pthread_mutex_init(&feed->lock, NULL);
 	sem_init(&feed->report_now, 0, 0);
-	if (!scap_options_settle(&feed->options, error) || !scap_secret_draw(&feed->secret, error) ||
-	    !open_source(feed, error) || !compile_expressions(feed, error) ||
-	    !open_outputs(feed, error) || !create_lanes(feed, error)) {
+	if (!scap_options_settle(&feed->options, error) ||
+	    !scap_secret_draw(&feed->secret, error) || !open_source(feed, error) ||
+	    !compile_expressions(feed, error) || !open_outputs(feed, error) ||
+	    !create_lanes(feed, error)) {
 		scap_feed_close(feed);
 		return NULL;
 	}

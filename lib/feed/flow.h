@@ -45,9 +45,10 @@ struct scap_feed_flow {
 	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
 	uint8_t level;
 	uint8_t cut_reason[2];
-	uint8_t withheld;    /* a reason to admit no more of the flow */
-	bool withheld_queued; /* ... which also applies to what is queued */
-	uint8_t drops;	     /* in user space, modulo 256 */
+	uint8_t withheld;      /* a reason to admit no more of the flow */
+	uint8_t drops;	       /* in user space, modulo 256 */
+	uint8_t doomed_reason; /* a reason to drop what is queued of the connection doomed_serial */
+	uint32_t doomed_serial;
 	int kernel_slot;
 	struct scap_cut cut;
 	struct scap_progress admitted;
@@ -69,6 +70,17 @@ static inline bool scap_reason_spares(enum scap_reason reason, const struct scap
 {
 	return segment->fragment ||
 	       (reason == SCAP_REASON_BYPASS && segment->tcp_flags & SCAP_TCP_CONTROL);
+}
+
+/* Why a queued packet is no longer to be delivered, or 0. */
+static inline enum scap_reason scap_held_doom(const struct scap_held_packet *packet)
+{
+	const struct scap_feed_flow *flow = packet->flow;
+
+	if (!flow || !flow->doomed_reason || flow->doomed_serial != packet->serial ||
+	    scap_reason_spares(flow->doomed_reason, &packet->segment))
+		return SCAP_REASON_ORIGINAL;
+	return flow->doomed_reason;
 }
 
 #endif

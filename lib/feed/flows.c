@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Where a lane's flows begin, are taken over by a new connection, and end. */
-#include <string.h>
-
 #include "core/checksum.h"
 #include "lib/feed/lane.h"
 
@@ -36,7 +34,11 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 	scap_shed_promote_tail(lane, flow);
 	conclude(lane, flow);
 	scap_track_restart(&flow->core, now_ns);
-	memset(&flow->core + 1, 0, sizeof(*flow) - sizeof(flow->core));
+	*flow = (struct scap_feed_flow){
+		.core = flow->core,
+		.doomed_reason = flow->doomed_reason,
+		.doomed_serial = flow->doomed_serial,
+	};
 	begin(lane, flow, level);
 }
 
@@ -75,8 +77,8 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	const struct scap_packet *packet = &arrival->packet;
 	uint64_t now_ns = arrival->view.frame.time_ns;
 	bool intact = is_intact(arrival);
-	struct scap_feed_flow *flow =
-		(struct scap_feed_flow *)scap_flow_table_find(&lane->flows, &packet->key, arrival->hash);
+	struct scap_feed_flow *flow = (struct scap_feed_flow *)scap_flow_table_find(
+		&lane->flows, &packet->key, arrival->hash);
 
 	if (!flow)
 		flow = create(lane, arrival);

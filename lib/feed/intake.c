@@ -41,8 +41,8 @@ static int prepare(struct intake *intake, int count)
 							     frame->captured_len, frame->wire_len))
 			continue;
 		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
-		scap_decode(&feed->source->decoder, frame->data, frame->captured_len, frame->wire_len,
-			    &arrival->packet);
+		scap_decode(&feed->source->decoder, frame->data, frame->captured_len,
+			    frame->wire_len, &arrival->packet);
 		arrival->hash = scap_hash_flow(&feed->secret, &arrival->packet.key);
 		intake->lane_of[passed++] = choose_lane(feed, arrival);
 	}

@@ -159,13 +159,8 @@ void scap_lane_finish(struct scap_lane *lane)
 	struct scap_held_packet *packet;
 
 	pthread_mutex_lock(&lane->lock);
-	while ((packet = scap_queue_pop(&lane->queue))) {
-		const struct scap_feed_flow *flow = scap_held_flow(packet);
-
-		scap_account_held(lane, packet,
-				  flow && flow->withheld_queued ? flow->withheld :
-								  SCAP_REASON_STOPPED);
-	}
+	while ((packet = scap_queue_pop(&lane->queue)))
+		scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
 	scap_flows_end_all(lane);
 	scap_shed_assess(lane);
 	record_untracked(lane);

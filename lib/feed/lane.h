@@ -103,8 +103,10 @@ void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side);
 void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		      const struct scap_segment *wanted, enum scap_fate fate);
-void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason,
-		       bool queued_too);
+void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow,
+		       enum scap_reason reason);
+void scap_cut_doom(struct scap_lane *lane, const struct scap_held_packet *packet,
+		   enum scap_reason reason);
 
 /* shed.c */
 void scap_shed_assess(struct scap_lane *lane);
@@ -128,6 +130,8 @@ void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
 void scap_account_untracked(struct scap_lane *lane, uint64_t time_ns, enum scap_reason reason);
 void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 		       enum scap_reason reason);
+void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
+			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
 
 static inline void *scap_pool_alloc(struct scap_pool *pool, uint32_t size)

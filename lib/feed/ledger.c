@@ -59,7 +59,8 @@ struct scap_ledger *scap_ledger_open(const struct scap_options *options, sem_t *
 	pthread_mutex_init(&ledger->lock, NULL);
 	pthread_mutex_init(&ledger->write_lock, NULL);
 	/* Non-blocking, or a pipe that nobody reads would hang the engine. */
-	ledger->fd = open(options->ledger, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
+	ledger->fd =
+		open(options->ledger, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
 	if (ledger->fd >= 0)
 		return ledger;
 	scap_fail(error, "cannot open ledger %s: %m", options->ledger);
@@ -125,15 +126,16 @@ static void append(struct scap_ledger *ledger, struct scap_json *json, const str
 
 static void put_key(struct scap_json *json, const union scap_flow_key *key, int client)
 {
-	static const char *const names[2][2] = { { "src_ip", "src_port" }, { "dst_ip", "dst_port" } };
+	static const char *const names[2][2] = { { "src_ip", "src_port" },
+						 { "dst_ip", "dst_port" } };
 	int tags = SCAP_KEY_VLANS;
 
 	scap_json_number(json, "proto", key->protocol);
 	for (int i = 0; i < 2; i++) {
 		char address[INET6_ADDRSTRLEN];
 
-		inet_ntop(key->ip_version == 4 ? AF_INET : AF_INET6, key->address[client ^ i], address,
-			  sizeof(address));
+		inet_ntop(key->ip_version == 4 ? AF_INET : AF_INET6, key->address[client ^ i],
+			  address, sizeof(address));
 		scap_json_string(json, names[i][0], address);
 		scap_json_number(json, names[i][1], key->port[client ^ i]);
 	}
@@ -188,7 +190,8 @@ void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_flow *fl
 	append(ledger, &json, &span);
 }
 
-void scap_ledger_add_span(struct scap_ledger *ledger, const char *type, const struct scap_span *span)
+void scap_ledger_add_span(struct scap_ledger *ledger, const char *type,
+			  const struct scap_span *span)
 {
 	char text[MAX_RECORD];
 	struct scap_json json = SCAP_JSON_ON(text);
@@ -216,8 +219,8 @@ static uint64_t write_lines(struct scap_ledger *ledger, const char *text, size_t
 		done += (size_t)written;
 	}
 	if (done < len && !ledger->failing)
-		scap_log(ledger->log, SCAP_LOG_WARNING, "cannot write ledger %s: %m; dropping records",
-			 ledger->options->ledger);
+		scap_log(ledger->log, SCAP_LOG_WARNING,
+			 "cannot write ledger %s: %m; dropping records", ledger->options->ledger);
 	ledger->failing = done < len;
 	for (whole = done; whole && text[whole - 1] != '\n'; whole--)
 		continue;

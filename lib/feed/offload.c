@@ -33,7 +33,8 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 			continue;
 		entry.side[side].cut_seq = scap_half_seq(half, at);
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
-		entry.side[side].owed_ack = scap_half_seq(&flow->core.half[!side], admitted->end[!side]);
+		entry.side[side].owed_ack =
+			scap_half_seq(&flow->core.half[!side], admitted->end[!side]);
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
@@ -79,7 +80,8 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 
 void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
 {
-	struct scap_cut_entry *entry = scap_cut_filter_entry(lane->config.cut_filter, flow->kernel_slot);
+	struct scap_cut_entry *entry =
+		scap_cut_filter_entry(lane->config.cut_filter, flow->kernel_slot);
 	struct scap_cut_counts counts;
 
 	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);

@@ -235,13 +235,15 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 		return scap_fail(error, "backend=%s is not in this release; use auto or afpacket",
 				 options->backend == SCAP_BACKEND_KMOD ? "kmod" : "xdp");
 	if (options->deliver == SCAP_DELIVER_STREAMS)
-		return scap_fail(error, "deliver=streams is not in this release; use auto or packets");
+		return scap_fail(error,
+				 "deliver=streams is not in this release; use auto or packets");
 	if (options->spool_size)
 		return scap_fail(error, "option spool-size must be 0: this release has no paging");
 	if (!options->threads)
 		options->threads = 1;
 	if (!options->memory)
-		options->memory = SCAP_MAX(options->threads * AUTO_WORKER_MEMORY, AUTO_LEAST_MEMORY);
+		options->memory =
+			SCAP_MAX(options->threads * AUTO_WORKER_MEMORY, AUTO_LEAST_MEMORY);
 	needed = scap_options_ring_size(options) + options->threads * MIN_WORKER_MEMORY;
 	if (options->memory < needed)
 		return scap_fail(error, "option memory is too small for threads=%u: give it %uM",

@@ -81,7 +81,8 @@ int scap_classifier_level(struct scap_classifier *classifier, const struct scap_
 		return level;
 	hash = scap_hash_hosts(&classifier->secret, &packet->key);
 	slot = hash % HOST_PAIRS;
-	if (classifier->raised_hosts[slot].hash == hash && classifier->raised_hosts[slot].level > level)
+	if (classifier->raised_hosts[slot].hash == hash &&
+	    classifier->raised_hosts[slot].level > level)
 		return has_flow ? level : classifier->raised_hosts[slot].level;
 	if (has_flow) {
 		classifier->raised_hosts[slot].hash = hash;

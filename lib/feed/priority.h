@@ -13,7 +13,8 @@ struct scap_classifier *scap_classifier_create(const struct scap_priorities *pri
 					       struct scap_error *error);
 void scap_classifier_destroy(struct scap_classifier *classifier);
 
-/* The level, as an index, for a flow's first packet or one without a flow. classifier may be NULL. */
+/* The level, as an index, for a flow's first packet or one without a flow. classifier may be NULL.
+ */
 int scap_classifier_level(struct scap_classifier *classifier, const struct scap_frame *frame,
 			  const struct scap_packet *packet);
 

@@ -34,6 +34,7 @@ void scap_queue_reorder(struct scap_queue *queue);
 
 /* These take packets out of turn, for the caller to drop or push again. */
 struct scap_held_packet *scap_queue_pop_head(struct scap_queue *queue, int level);
-struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue, struct scap_feed_flow *flow);
+struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue,
+					      struct scap_feed_flow *flow);
 
 #endif

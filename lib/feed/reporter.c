@@ -44,8 +44,9 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 		episode->step = step;
 		scap_log(feed->log, step == SCAP_STEP_SHED ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
 			 "%s: %s%s", name,
-			 step == SCAP_STEP_SHED ? "overloaded; cutting the tails of long flows" :
-						  "backlog; serving priorities and flow heads first",
+			 step == SCAP_STEP_SHED ?
+				 "overloaded; cutting the tails of long flows" :
+				 "backlog; serving priorities and flow heads first",
 			 feed->options.dry_run ? " (dry run: not really)" : "");
 	}
 	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)

@@ -20,8 +20,9 @@ static struct scap_backlog backlog_at(const struct scap_lane *lane, int level, b
 	for (; level < SCAP_LEVELS; level++) {
 		const struct scap_queue_level *queued = &lane->queue.level[level];
 		uint32_t heads = age_of(lane, queued->heads.first);
-		uint32_t tails =
-			tails_age && !TAILQ_EMPTY(&queued->tails) ? lane->level[level].tail_age_ms : 0;
+		uint32_t tails = tails_age && !TAILQ_EMPTY(&queued->tails) ?
+					 lane->level[level].tail_age_ms :
+					 0;
 
 		backlog.bytes += lane->level[level].bytes;
 		backlog.age_ms = SCAP_MAX(backlog.age_ms, SCAP_MAX(heads, tails));
@@ -49,8 +50,8 @@ void scap_shed_assess(struct scap_lane *lane)
 	bool was_backlogged = lane->backlogged;
 	enum scap_step step;
 
-	lane->backlogged = lane->queue.count &&
-			   (lane->queue.reordering || scap_ladder_reorders(&backlog));
+	lane->backlogged =
+		lane->queue.count && (lane->queue.reordering || scap_ladder_reorders(&backlog));
 	if (!lane->backlogged && !was_backlogged)
 		return;
 	if (lane->backlogged && !options->dry_run)
@@ -114,11 +115,10 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 static void shed_oldest_head(struct scap_lane *lane, int level, enum scap_reason reason)
 {
 	struct scap_held_packet *packet = scap_queue_pop_head(&lane->queue, level);
-	struct scap_feed_flow *flow = scap_held_flow(packet);
 
-	if (flow && !flow->withheld_queued)
-		scap_cut_withhold(lane, flow, reason, true);
-	scap_account_held(lane, packet, flow ? flow->withheld : reason);
+	if (packet->flow)
+		scap_cut_doom(lane, packet, reason);
+	scap_account_abandoned(lane, packet, reason);
 }
 
 bool scap_shed_something(struct scap_lane *lane, int level)
@@ -130,7 +130,8 @@ bool scap_shed_something(struct scap_lane *lane, int level)
 		struct scap_queue_level *queued = &lane->queue.level[victim];
 
 		if (!TAILQ_EMPTY(&queued->tails)) {
-			shed_tail(lane, TAILQ_LAST(&queued->tails, scap_flow_list), SCAP_REASON_MEMORY);
+			shed_tail(lane, TAILQ_LAST(&queued->tails, scap_flow_list),
+				  SCAP_REASON_MEMORY);
 			return true;
 		}
 		if (victim < level && queued->heads.first) {

@@ -33,7 +33,8 @@ static bool open_file(struct scap_stats_file *file, const char *path, struct sca
 	char directory[PATH_MAX];
 	struct stat status;
 
-	if (strlen(path) >= sizeof(directory) || strlen(name) + sizeof("..new") > sizeof(file->name))
+	if (strlen(path) >= sizeof(directory) ||
+	    strlen(name) + sizeof("..new") > sizeof(file->name))
 		return scap_fail(error, "stats-file %.80s...: the name is too long", path);
 	/* Replacing it must not destroy a device, a pipe or a link. */
 	if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -43,8 +44,8 @@ static bool open_file(struct scap_stats_file *file, const char *path, struct sca
 	snprintf(file->temporary, sizeof(file->temporary), ".%s.new", name);
 	file->directory_fd = open(dirname(directory), O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (file->directory_fd >= 0)
-		file->fd = openat(file->directory_fd, name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW,
-				  0644);
+		file->fd = openat(file->directory_fd, name,
+				  O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
 	return file->fd >= 0 || scap_fail(error, "cannot open stats-file %s: %m", path);
 }
 
@@ -99,7 +100,8 @@ static void put_counters(struct scap_json *json, const struct scap_counters *cou
 	if (dry_run) {
 		scap_json_open(json, "dry_run", '{');
 		for (enum scap_outcome outcome = SCAP_FILTERED; outcome <= SCAP_SHED; outcome++)
-			scap_json_number(json, scap_outcome_name(outcome), counters->dry_run[outcome]);
+			scap_json_number(json, scap_outcome_name(outcome),
+					 counters->dry_run[outcome]);
 		scap_json_close(json, '}');
 	}
 	scap_json_number(json, "kernel_dropped", counters->kernel_dropped);
@@ -122,7 +124,8 @@ static bool replace(struct scap_stats_file *file, const struct scap_json *json)
 	fd = openat(directory, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 	if (fd < 0)
 		return false;
-	if (!overwrite(fd, json) || renameat(directory, file->temporary, directory, file->name) != 0) {
+	if (!overwrite(fd, json) ||
+	    renameat(directory, file->temporary, directory, file->name) != 0) {
 		unlinkat(directory, file->temporary, 0);
 		close(fd);
 		return false;

@@ -6,20 +6,10 @@
 /* A file is read again once the backlog is down to this, which saves most wake-ups. */
 #define FILE_REFILL_BYTES ((size_t)128 * 1024)
 
-static enum scap_reason reason_to_withhold(const struct scap_lane *lane,
-					   const struct scap_held_packet *packet)
-{
-	const struct scap_feed_flow *flow = scap_held_flow(packet);
-
-	if (!flow || !flow->withheld_queued || lane->config.options->dry_run ||
-	    scap_reason_spares(flow->withheld, &packet->segment))
-		return SCAP_REASON_ORIGINAL;
-	return flow->withheld;
-}
-
 static void wake_intake_if_room(struct scap_lane *lane)
 {
-	if (lane->intake_waits && (lane->config.live || lane->packets.arena.used <= FILE_REFILL_BYTES))
+	if (lane->intake_waits &&
+	    (lane->config.live || lane->packets.arena.used <= FILE_REFILL_BYTES))
 		pthread_cond_signal(&lane->room);
 }
 
@@ -29,9 +19,9 @@ static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets,
 	int count = 0;
 
 	while (count < max && (packet = scap_queue_pop(&lane->queue))) {
-		enum scap_reason reason = reason_to_withhold(lane, packet);
+		enum scap_reason reason = scap_held_doom(packet);
 
-		if (reason)
+		if (reason && !lane->config.options->dry_run)
 			scap_account_held(lane, packet, reason);
 		else
 			packets[count++] = &packet->view;
@@ -79,10 +69,11 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 	pthread_mutex_lock(&lane->lock);
 	for (int i = 0; i < count; i++) {
 		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
-		const struct scap_feed_flow *flow = inspected ? NULL : scap_held_flow(packet);
-		enum scap_reason reason = inspected ? delivered_as[packet->fate] : SCAP_REASON_STOPPED;
 
-		scap_account_held(lane, packet, flow && flow->withheld_queued ? flow->withheld : reason);
+		if (inspected)
+			scap_account_held(lane, packet, delivered_as[packet->fate]);
+		else
+			scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
 	}
 	wake_intake_if_room(lane);
 	pthread_mutex_unlock(&lane->lock);
@@ -92,7 +83,7 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 static struct scap_feed_flow *bypassable_flow(const struct scap_lane *lane,
 					      const struct scap_held_packet *packet)
 {
-	struct scap_feed_flow *flow = scap_held_flow(packet);
+	struct scap_feed_flow *flow = packet->flow;
 
 	if (!flow || lane->config.options->bypass == SCAP_BYPASS_NO || packet->segment.fragment ||
 	    flow->core.key.tunnel_depth)
@@ -108,8 +99,8 @@ bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *pac
 
 	pthread_mutex_lock(&lane->lock);
 	flow = bypassable_flow(lane, held);
-	if (flow && flow->withheld != SCAP_REASON_BYPASS) {
-		scap_cut_withhold(lane, flow, SCAP_REASON_BYPASS, true);
+	if (flow) {
+		scap_cut_doom(lane, held, SCAP_REASON_BYPASS);
 		scap_offload_add(lane, flow);
 	}
 	pthread_mutex_unlock(&lane->lock);
@@ -140,8 +131,8 @@ bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_tot
 	holds = still_holds(bypass);
 	for (int i = 0; holds && bypass->flow->skips && i < 2; i++) {
 		const struct scap_skip *skip =
-			&bypass->flow->skips
-				 ->by[bypass->side ^ i][SCAP_REASON_BYPASS - SCAP_FIRST_FLOW_REASON];
+			&bypass->flow->skips->by[bypass->side ^ i]
+						[SCAP_REASON_BYPASS - SCAP_FIRST_FLOW_REASON];
 
 		totals->packets[i] = skip->packets;
 		totals->bytes[i] = skip->bytes;
@@ -153,7 +144,9 @@ bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_tot
 void scap_bypass_end(const struct scap_bypass *bypass)
 {
 	pthread_mutex_lock(&bypass->lane->lock);
-	if (still_holds(bypass))
-		scap_cut_withhold(bypass->lane, bypass->flow, SCAP_REASON_ORIGINAL, false);
+	if (still_holds(bypass)) {
+		scap_cut_withhold(bypass->lane, bypass->flow, SCAP_REASON_ORIGINAL);
+		bypass->flow->doomed_reason = SCAP_REASON_ORIGINAL;
+	}
 	pthread_mutex_unlock(&bypass->lane->lock);
 }

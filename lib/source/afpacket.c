@@ -76,7 +76,8 @@ static bool open_block(struct afpacket_source *live)
 
 	if (!(__atomic_load_n(&block->block_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER))
 		return false;
-	live->next_frame = live->ring + (size_t)live->block * BLOCK_SIZE + block->offset_to_first_pkt;
+	live->next_frame =
+		live->ring + (size_t)live->block * BLOCK_SIZE + block->offset_to_first_pkt;
 	live->frames_left = block->num_pkts;
 	collect_statistics(live);
 	return true;
@@ -134,9 +135,11 @@ static bool has_ended(struct afpacket_source *live)
 	if (!live->muted)
 		mute(live);
 	collect_statistics(live);
-	if (live->consumed < live->accepted && scap_clock_ms() - live->muted_ms < LAST_BLOCK_WAIT_MS)
+	if (live->consumed < live->accepted &&
+	    scap_clock_ms() - live->muted_ms < LAST_BLOCK_WAIT_MS)
 		return false;
-	scap_span_add(&live->source.unread, live->accepted - SCAP_MIN(live->consumed, live->accepted),
+	scap_span_add(&live->source.unread,
+		      live->accepted - SCAP_MIN(live->consumed, live->accepted),
 		      live->last_frame_ns, live->counted_ns);
 	return true;
 }
@@ -259,8 +262,8 @@ static bool open_ring(struct afpacket_source *live, size_t size, struct scap_err
 		return scap_fail(error, "cannot get a %zu MiB ring on %s: %m; lower memory",
 				 size >> 20, name);
 	live->block_count = request.tp_block_nr;
-	ring = mmap(NULL, (size_t)live->block_count * BLOCK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-		    live->fd, 0);
+	ring = mmap(NULL, (size_t)live->block_count * BLOCK_SIZE, PROT_READ | PROT_WRITE,
+		    MAP_SHARED, live->fd, 0);
 	if (ring == MAP_FAILED)
 		return scap_fail(error, "cannot map the ring on %s: %m", name);
 	live->ring = ring;

@@ -70,7 +70,8 @@ struct scap_cut_filter *scap_cut_filter_attach(int socket_fd, const struct scap_
 	table->secret = *secret;
 	table->link = decoder->link;
 	table->track_vlans = decoder->track_vlans;
-	if (setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program_fd, sizeof(program_fd)) != 0) {
+	if (setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program_fd, sizeof(program_fd)) !=
+	    0) {
 		scap_fail(error, "cannot attach it: %m");
 		goto release_filter;
 	}
@@ -105,7 +106,8 @@ static void fill_entry(struct scap_cut_entry *to, const struct scap_cut_entry *f
 
 	memcpy(to, from, offsetof(struct scap_cut_entry, side));
 	for (int side = 0; side < 2; side++)
-		memcpy((char *)&to->side[side] + counters, (const char *)&from->side[side] + counters,
+		memcpy((char *)&to->side[side] + counters,
+		       (const char *)&from->side[side] + counters,
 		       sizeof(struct scap_cut_side) - counters);
 }
 

@@ -76,7 +76,8 @@ static int file_read(struct scap_source *source, struct scap_frame *frames, int 
 	frames[0] = (struct scap_frame){
 		.data = data,
 		/* The format's seconds are unsigned, but libpcap extends their sign. */
-		.time_ns = (uint32_t)header->ts.tv_sec * SCAP_NS_PER_S + (uint32_t)header->ts.tv_usec,
+		.time_ns =
+			(uint32_t)header->ts.tv_sec * SCAP_NS_PER_S + (uint32_t)header->ts.tv_usec,
 		.captured_len = header->caplen,
 		.wire_len = header->len,
 	};
@@ -100,7 +101,8 @@ static void file_close(struct scap_source *source)
 	free(file);
 }
 
-static const struct scap_source_ops file_ops = { file_start, file_read, file_interrupt, file_close };
+static const struct scap_source_ops file_ops = { file_start, file_read, file_interrupt,
+						 file_close };
 
 static bool open_capture(struct file_source *file, struct scap_error *error)
 {

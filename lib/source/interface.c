@@ -50,8 +50,8 @@ bool scap_interface_find(struct scap_interface *interface, const char *name,
 	interface->datalink = datalink_of(reply.ifr_hwaddr.sa_family);
 	interface->loopback = reply.ifr_hwaddr.sa_family == ARPHRD_LOOPBACK;
 	return interface->datalink >= 0 ||
-	       scap_fail(error, "interface %s has link type %u; only Ethernet and raw IP work", name,
-			 reply.ifr_hwaddr.sa_family);
+	       scap_fail(error, "interface %s has link type %u; only Ethernet and raw IP work",
+			 name, reply.ifr_hwaddr.sa_family);
 }
 
 bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_error *error)

@@ -8,6 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
+
 from scap_eval.bed import require_bed
 from scap_eval.errors import EvalError
 

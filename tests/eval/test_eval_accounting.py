@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 from eval_samples import START, write_jsonl, write_pcap
+
 from scap_eval.accounting import account, explain, send_time
 from scap_eval.errors import EvalError
 from scap_eval.flows import Flow

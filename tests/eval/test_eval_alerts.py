@@ -2,6 +2,7 @@ import gzip
 import json
 
 import pytest
+
 from scap_eval.alerts import NO_FLOW, parse_fast, read_alerts
 from scap_eval.errors import EvalError
 from scap_eval.flows import Flow

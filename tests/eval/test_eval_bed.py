@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from eval_samples import need_bed, write_workload
+
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 from scap_eval.process import Process, engine_core, require_tool, wait_until

@@ -2,6 +2,7 @@ import json
 
 import pytest
 from eval_samples import LABEL, SID, need_engine, write_jsonl, write_workload
+
 from scap_eval.cli import main
 from scap_eval.overload import summarise
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from eval_samples import RULE, need_bed, need_engine, write_workload
+
 from scap_eval.bed import Bed
 from scap_eval.engine import MIB
 from scap_eval.errors import EvalError

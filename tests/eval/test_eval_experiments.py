@@ -4,6 +4,7 @@ import json
 
 import pytest
 from eval_samples import STAGE, need_bed, need_engine, write_workload
+
 from scap_eval.cli import EXIT_INVALID, main
 
 ADAPTERS = {"suricata": "lib/suricata/scap.so", "snort": "lib/daq/daq_scap.so"}

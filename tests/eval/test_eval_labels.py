@@ -2,6 +2,7 @@ import json
 
 import pytest
 from eval_samples import LABEL, write_jsonl
+
 from scap_eval.alerts import NO_FLOW, Alert
 from scap_eval.errors import EvalError
 from scap_eval.flows import Flow

@@ -1,6 +1,7 @@
 import math
 
 import pytest
+
 from scap_eval.errors import EvalError
 from scap_eval.limit import Probe, find_limit
 

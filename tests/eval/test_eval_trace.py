@@ -2,6 +2,7 @@ import struct
 
 import pytest
 from eval_samples import write_pcap
+
 from scap_eval.errors import EvalError
 from scap_eval.replay import parse_summary, require_replayable
 from scap_eval.trace import Trace

@@ -3,6 +3,7 @@
 import struct
 
 import pytest
+
 from scap_traces.packets import (
     ACK,
     FIN,

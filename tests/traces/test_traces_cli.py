@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from scap_traces.cli import main
 from scap_traces.generate import generate
 from scap_traces.packets import Endpoint

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
 import pytest
+
 from scap_traces.attacks import KINDS
 from scap_traces.generate import generate
 

@@ -1,0 +1,62 @@
+"""Fixtures for every test, and the closing count."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scap_eval.bed import Bed
+from scap_eval.errors import EvalError
+from support.paths import SNORT
+
+pytest_plugins = ["support.cmocka"]
+
+
+@pytest.fixture
+def bed():
+    try:
+        entered = Bed().__enter__()
+    except EvalError as error:
+        pytest.skip(str(error))
+    yield entered
+    entered.__exit__()
+
+
+@pytest.fixture(scope="session")
+def snort():
+    if not SNORT:
+        pytest.skip("Snort is not installed")
+    return SNORT
+
+
+@pytest.fixture(scope="session")
+def labelled_trace(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("trace")
+    generate = ["generate", "--seed", "7", "--size", "30M", "--quiet", "--out", directory]
+    subprocess.run([sys.executable, "-m", "scap_traces", *generate], check=True)
+    return directory
+
+
+@pytest.fixture
+def open_dir():
+    """A directory that an engine can still use after it has become nobody."""
+    if os.geteuid() != 0:
+        pytest.skip("dropping privileges needs root")
+    directory = Path(subprocess.check_output(["mktemp", "-d", "-p", "/tmp"], text=True).strip())
+    directory.chmod(0o777)
+    yield directory
+    shutil.rmtree(directory)
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats:
+
+        def count(*kinds):
+            return sum(len(reporter.stats.get(kind, [])) for kind in kinds)
+
+        failed = count("failed", "error")
+        print(f"{count('passed')} passed, {failed} failed, {count('skipped')} skipped")

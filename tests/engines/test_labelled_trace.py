@@ -1,0 +1,68 @@
+"""The generated trace through both real engines, against their stock capture."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from scap_eval.accounting import explain
+from scap_eval.alerts import alert_counts
+from scap_eval.labels import read_labels
+from scap_eval.ledger import counters_add_up
+from scap_eval.replay import replay
+from scap_eval.runs import run_file, run_live
+from scap_eval.scoring import score
+from scap_eval.sensor import Sensor
+from scap_eval.snort import Snort
+from scap_eval.suricata import Suricata
+from scap_eval.trace import Trace
+from support.paths import DAQ_DIR, ROOT, SURICATA
+from support.running import worker_held
+from support.traffic import MIB
+
+
+@pytest.fixture(params=["suricata", "snort"])
+def stock(request):
+    """With memory for the whole trace, so that a slow machine loses nothing."""
+    rules = [ROOT / f"rules/{request.param}.rules"]
+    if request.param == "suricata":
+        return Suricata(SURICATA, rules, memory=512 * MIB)
+    program = Path(request.getfixturevalue("snort"))
+    config = ROOT / "rules/snort.conf"
+    return Snort(program, rules, memory=512 * MIB, config=config, daq_dir=DAQ_DIR)
+
+
+@pytest.fixture
+def trace(labelled_trace):
+    return Trace(labelled_trace / "trace.pcap")
+
+
+def test_a_file_gives_the_stock_alerts(stock, trace):
+    expected = alert_counts(run_file(stock, trace).outcome.alerts)
+    assert len(expected) >= 190
+    assert alert_counts(run_file(stock.using("scap"), trace).outcome.alerts) == expected
+
+
+@pytest.mark.usefixtures("bed")
+def test_a_calm_link_gives_the_stock_alerts(stock, trace):
+    expected, ours = (run_live(stock.using(kind), trace, 60).outcome for kind in ("stock", "scap"))
+    assert len(expected.alerts) >= 190
+    assert alert_counts(ours.alerts) == alert_counts(expected.alerts)
+    assert ours.stats["delivered_by"]["original"] == ours.counts.decoded == trace.packets
+
+
+def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_trace, bed):
+    """An overload that does not depend on the machine's speed: the worker stands still."""
+    labels = read_labels(labelled_trace / "labels.jsonl")
+    calm = score(labels, run_file(stock, trace).outcome.alerts)
+    with Sensor(replace(stock, capture="scap", memory=24 * MIB), bed) as sensor:
+        with worker_held(sensor.process.pid):
+            sent = replay(bed, trace, 100)
+        sensor.wait_drained()
+        outcome = sensor.stop()
+    missed = score(labels, outcome.alerts).missed(calm)
+    assert outcome.stats["shed"] > 0 and outcome.stats["lost"] == 0
+    assert counters_add_up(outcome.stats) and outcome.stats["seen"] == sent.packets
+    assert outcome.counts.dropped == outcome.stats["shed"]
+    assert missed and {label.position for label in missed} == {"tail"}
+    assert all(explain(label, outcome.ledger, None) for label in missed)

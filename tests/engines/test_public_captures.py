@@ -1,0 +1,34 @@
+"""OISF's suricata-verify cases give the same alerts through --scap=file: as through -r."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.engines import Suricata
+from support.paths import SHARED
+from support.running import run
+
+CASES = sorted(path.parent.name for path in SHARED.glob("captures/*/case.json"))
+ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="SCAP_TEST_DATA has no captures/"))
+
+
+def whole_alerts(engine):
+    # A flow's id comes from a random hash.
+    alerts = [{k: v for k, v in e.items() if k != "flow_id"} for e in engine.events("alert")]
+    return sorted(json.dumps(alert, sort_keys=True) for alert in alerts)
+
+
+@pytest.mark.parametrize("name", CASES or [ABSENT])
+def test_identical_alerts(name, tmp_path):
+    case = SHARED / "captures" / name
+    capture, rules = case / "input.pcap", (case / "test.rules").read_text()
+    arguments = ["--runmode", "single", *json.loads((case / "case.json").read_text())["args"]]
+    stock, ours = Suricata(tmp_path / "stock", rules), Suricata(tmp_path / "scap", rules)
+    with ThreadPoolExecutor() as pool:
+        reference = pool.submit(run, [*stock.base_command(), "-r", capture, *arguments], case)
+        status, output = ours.attempt(capture, *arguments)
+    damaged = "error code -1" in reference.result()[1]
+    assert (status != 0) == damaged, output
+    assert whole_alerts(stock)
+    assert whole_alerts(ours) == whole_alerts(stock)

@@ -1,0 +1,92 @@
+"""Snort's command line and life cycle."""
+
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.accounts import payload_ranges
+from support.engines import MARKER_RULE, Snort
+from support.paths import DAQ_DIR
+from support.running import daemon, run, worker_held
+from support.traffic import KIB, MIB, download, interleave, play, saved
+
+pytestmark = pytest.mark.usefixtures("snort")
+
+
+def totals(output):
+    block = output[output.rindex("Packet I/O Totals") :]
+    return {name: int(value) for name, value in re.findall(r"(\w+): +(\d+)", block)[:6]}
+
+
+def test_daq_list(snort, tmp_path):
+    assert (
+        "scap(v1): readback live multi unpriv" in run([snort, f"--daq-list={DAQ_DIR}"], tmp_path)[1]
+    )
+
+
+def test_inline_mode_is_refused(tmp_path):
+    status, output = Snort(tmp_path).attempt("a:b", "-Q")
+    assert status != 0
+    assert "scap DAQ does not support inline" in output
+
+
+def test_a_directory_of_captures_is_counted_as_one(tmp_path):
+    captures = tmp_path / "captures"
+    captures.mkdir()
+    frames = [download(number, 50 * KIB, b"MARKER") for number in range(3)]
+    for number in range(3):
+        saved(captures / f"{number}.pcap", frames[number])
+    engine = Snort(tmp_path)
+    output = engine.read(None, f"--pcap-dir={captures}", options=["cutoff=4K"])
+    assert len(engine.alerts()) == len(engine.ledger()) == 3
+    assert totals(output)["Received"] == engine.stats()["seen"] == sum(map(len, frames))
+    assert totals(output)["Filtered"] == engine.stats()["filtered"]
+    assert totals(output)["Outstanding"] == 0
+
+
+def test_whitelisting_is_enforced_in_the_kernel(bed, tmp_path):
+    engine = Snort(tmp_path, MARKER_RULE + "\nconfig ignore_ports: tcp 7001")
+    frames = download(1, MIB, port=7001)
+    with engine.listen(bed) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        play(bed, frames[:4])
+        engine.wait_for_packets(4)
+        play(bed, frames[4:])
+        stats = engine.wait_for_packets(len(frames))
+        output = running.stop()
+    assert stats["kernel_dropped"] >= len(frames) - 10
+    assert payload_ranges(engine.ledger()[0])["to_client", "bypass"] == (0, MIB)
+    assert (totals(output)["Outstanding"], totals(output)["Dropped"]) == (0, 0)
+
+
+def test_a_stop_with_a_backlog_counts_it_as_dropped(bed, tmp_path):
+    engine = Snort(tmp_path)
+    frames = interleave(download(number, 50 * KIB) for number in range(20))
+    with engine.listen(bed) as running:
+        with worker_held(running.process.pid):
+            play(bed, frames)
+            running.send(signal.SIGTERM)
+        output = running.stop()
+    assert engine.stats()["seen"] == len(frames)
+    assert totals(output)["Dropped"] == engine.stats()["shed_by"]["stopped"] > 0
+    assert engine.ledger()
+
+
+def test_as_a_daemon_and_another_user(bed, open_dir):
+    engine = Snort(open_dir)
+    arguments = ["-D", "--create-pidfile", "--pid-path", open_dir, "-u", "nobody", "-g", "nogroup"]
+    status, output = engine.attempt("sensor0", *arguments, options=["cutoff=8K"], wrap=bed.wrap)
+    assert status == 0, output
+    frames = download(1, MIB, b"MARKER")
+    with daemon(open_dir / "snort_sensor0.pid") as pid:
+        engine.wait_for(lambda stats: stats["running"])
+        play(bed, frames[:40])
+        engine.wait_for_packets(40)
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            assert "Uid:\t65534" in (task / "status").read_text()
+        play(bed, frames[40:])
+        assert engine.wait_for_packets(len(frames))["kernel_dropped"] > 1000
+    assert set(engine.alerts()) == {(1, 20001)}
+    assert len(engine.ledger()) == 1

@@ -1,0 +1,84 @@
+"""Command lines for the real engines, with a test's own rules."""
+
+import re
+import shutil
+from collections import Counter
+
+from .accounts import Accounts
+from .paths import DAQ_DIR, ROOT, SNORT, SURICATA
+from .running import Running, run
+from .traffic import json_lines
+
+MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
+
+
+class Engine(Accounts):
+    def __init__(self, directory, rules=MARKER_RULE):
+        super().__init__(directory)
+        directory.mkdir(exist_ok=True)
+        self.directory = directory
+        self.rules = directory / "test.rules"
+        self.rules.write_text(rules + "\n")
+
+    def attempt(self, source, *arguments, options=(), wrap=list):
+        return run(wrap(self.command(source, *arguments, options=options)), self.directory)
+
+    def read(self, path, *arguments, options=()):
+        status, output = self.attempt(path, *arguments, options=options)
+        assert status == 0, output
+        return output
+
+    def listen(self, bed, *arguments, options=()):
+        command = self.command(bed.sensor_interface, *arguments, options=options)
+        return Running(bed.wrap(command), self.directory, self.ready)
+
+
+class Suricata(Engine):
+    ready = "Engine started"
+
+    def base_command(self, program=SURICATA):
+        settings = ["stream.reassembly.randomize-chunk-size=no", "unix-command.enabled=no"]
+        command = [program, "-l", self.directory, "-S", self.rules]
+        return command + [word for setting in settings for word in ("--set", setting)]
+
+    def command(self, source, *arguments, options=()):
+        """A string is an interface and a path is a file."""
+        name = source if isinstance(source, str) else f"file:{source}"
+        plugin = "--capture-plugin-args=" + ",".join([*self.options, *options])
+        return [*self.base_command(), f"--scap={name}", plugin, *arguments]
+
+    def events(self, kind):
+        return [e for e in json_lines(self.directory / "eve.json") if e["event_type"] == kind]
+
+    def alerts(self):
+        return Counter(
+            (e["alert"]["signature_id"], e.get("src_port")) for e in self.events("alert")
+        )
+
+    def counters(self):
+        return self.events("stats")[-1]["stats"]
+
+
+class Snort(Engine):
+    ready = "Commencing packet processing"
+
+    def __init__(self, directory, rules=MARKER_RULE):
+        super().__init__(directory, rules)
+        shutil.copy(ROOT / "rules/unicode.map", directory)
+        self.config = directory / "snort.conf"
+        self.config.write_text((ROOT / "rules/snort.conf").read_text() + "include test.rules\n")
+
+    def base_command(self):
+        logs = ["-l", self.directory, "-A", "fast", "-K", "none"]
+        return [SNORT, "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
+
+    def command(self, source, *arguments, options=()):
+        """A string is an interface, a path is a file, and None leaves it to the arguments."""
+        reading = ["-i" if isinstance(source, str) else "-r", source] if source else []
+        variables = [word for option in (*self.options, *options) for word in ("--daq-var", option)]
+        return [*self.base_command(), "--daq", "scap", *reading, *variables, *arguments]
+
+    def alerts(self):
+        text = (self.directory / "alert").read_text()
+        found = re.findall(r"\[\d+:(\d+):\d+\].*:(\d+) -> ", text)
+        return Counter((int(sid), int(port)) for sid, port in found)

@@ -1,0 +1,17 @@
+"""Where the programs under test are."""
+
+import os
+import shutil
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+STAGE = ROOT / "build/stage"
+PROGRAMS = ROOT / "build/tests"
+SHARED = (ROOT / os.environ.get("SCAP_TEST_DATA", "../shared")).resolve()
+
+SURICATA = STAGE / "bin/suricata"
+UNPATCHED_SURICATA = STAGE / "libexec/suricata-unpatched"
+SURICATA_YAML = STAGE / "etc/suricata/suricata.yaml"
+PLUGIN = STAGE / "lib/suricata/scap.so"
+DAQ_DIR = STAGE / "lib/daq"
+SNORT = shutil.which(os.environ.get("SNORT") or "snort")

@@ -1,0 +1,60 @@
+"""Small inert conversations, and ways to put them on a test bed's link."""
+
+import json
+import struct
+import tempfile
+from itertools import zip_longest
+from pathlib import Path
+
+from scap_eval.replay import replay
+from scap_eval.trace import Trace
+from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
+from scap_traces.pcap import write_pcap
+from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def connect(number, port=7000, **settings):
+    client = Endpoint.parse(f"198.18.{number >> 8}.{number & 255}", 20000 + number)
+    session = TcpSession(client, Endpoint.parse("198.19.0.1", port), **settings)
+    session.handshake()
+    return session
+
+
+def download(number, size, request=b"hello", port=7000, **settings):
+    """The frames of a whole connection: a request, and a reply of this size."""
+    session = connect(number, port, **settings)
+    session.send(TO_SERVER, request)
+    session.send(TO_CLIENT, b"." * size)
+    session.close()
+    return session.frames
+
+
+def interleave(flows):
+    return [frame for row in zip_longest(*flows) for frame in row if frame]
+
+
+def tagged(frame, *tags):
+    return frame[:12] + b"".join(struct.pack("!HH", *tag) for tag in tags) + frame[12:]
+
+
+def in_vxlan(frame, vni):
+    src, dst = Endpoint.parse("198.18.255.1", 50000), Endpoint.parse("198.18.255.2", 4789)
+    datagram = udp_datagram(src, dst, struct.pack("!II", 8 << 24, vni << 8) + frame)
+    return ip_frame(src.address, dst.address, UDP, datagram)
+
+
+def saved(path, frames):
+    write_pcap(path, frames)
+    return path
+
+
+def play(bed, frames, mbps=200):
+    with tempfile.TemporaryDirectory() as directory:
+        sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
+    assert sent.packets == len(frames)
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]

@@ -1,0 +1,34 @@
+"""The staged tree as a user meets it."""
+
+import os
+import subprocess
+
+from support.paths import ROOT, STAGE
+from support.running import run
+
+SCAPCTL = STAGE / "bin/scapctl"
+
+
+def test_a_program_builds_with_pkg_config(tmp_path):
+    source = (
+        "#include <stdio.h>\n#include <streamcap/scap.h>\nint main(void){puts(scap_version());}"
+    )
+    (tmp_path / "main.c").write_text(source)
+    environment = os.environ | {"PKG_CONFIG_PATH": str(STAGE / "lib/pkgconfig")}
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", "streamcap"], env=environment
+    )
+    assert run(["cc", "main.c", *flags.decode().split()], tmp_path) == (0, "")
+    assert run(["./a.out"], tmp_path) == run([SCAPCTL, "version"], tmp_path)
+
+
+def test_scapctl_checks_options(tmp_path):
+    assert run([SCAPCTL, "check", 'memory=64M,priority="1:tcp port 22"'], tmp_path) == (0, "ok\n")
+    status, output = run([SCAPCTL, "check", "bpf-filter=port x y"], tmp_path)
+    assert status == 1 and "bad BPF filter" in output
+    assert run([SCAPCTL, "frobnicate"], tmp_path)[0] == 2
+
+
+def test_the_option_reference_is_current(tmp_path):
+    table = run([SCAPCTL, "options", "--markdown"], tmp_path)[1]
+    assert table in (ROOT / "docs/options.md").read_text()

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "tests/unit/simulation.h"
+
+#include <limits.h>
+#include <pcap/dlt.h>
+#include <stdlib.h>
+
+#include "tests/unit/unit.h"
+
+#define FIRST_PORT 10000
+
+static const struct scap_hash_secret secret = { { 3, 4 } };
+
+struct sim *sim_create(const char *options, size_t memory)
+{
+	struct sim *sim = aligned_alloc(_Alignof(struct sim), sizeof(*sim));
+	struct scap_lane_config config = { .decoder = { SCAP_LINK_ETHERNET, true }, .live = true };
+	struct scap_error error;
+
+	*sim = (struct sim){ .bypass_flow = -1, .now_ms = 0xfffff000 };
+	scap_options_init(&sim->options);
+	assert_true(scap_options_parse(&sim->options, options, &error));
+	config.options = &sim->options;
+	config.classifier = sim->classifier =
+		scap_classifier_create(&sim->options.priorities, DLT_EN10MB, &secret, &error);
+	assert_true(scap_lane_init(&sim->lane, &config, memory, &error));
+	return sim;
+}
+
+struct scap_status sim_status(struct sim *sim)
+{
+	struct scap_status status;
+	uint64_t sum;
+
+	scap_lane_status(&sim->lane, &status);
+	sum = status.counters.queued;
+	for (enum scap_outcome outcome = 0; outcome < SCAP_OUTCOMES; outcome++)
+		sum += scap_counters_total(&status.counters, outcome);
+	assert_int_equal(status.counters.seen, sim->sent);
+	assert_int_equal(sum, sim->sent);
+	assert_int_equal(scap_counters_total(&status.counters, SCAP_DELIVERED), sim->served);
+	return status;
+}
+
+uint64_t sim_count(struct sim *sim, enum scap_reason reason)
+{
+	return sim_status(sim).counters.by_reason[reason];
+}
+
+void sim_destroy(struct sim *sim)
+{
+	scap_lane_finish(&sim->lane);
+	assert_int_equal(sim_status(sim).counters.queued, 0);
+	assert_int_equal(sim_status(sim).backlog_bytes, 0);
+	assert_int_equal(sim->lane.packets.arena.used, 0);
+	assert_int_equal(sim->lane.skips.arena.used, 0);
+	assert_int_equal(sim->lane.flows.count, 0);
+	scap_lane_destroy(&sim->lane);
+	scap_classifier_destroy(sim->classifier);
+	scap_options_free(&sim->options);
+	free(sim);
+}
+
+static uint64_t now_ns(const struct sim *sim)
+{
+	return (uint32_t)(sim->now_ms + 0x2000) * SCAP_NS_PER_MS;
+}
+
+void sim_frame(struct sim *sim, const struct frame *frame)
+{
+	struct scap_arrival arrival = {
+		.view = { { frame->bytes, now_ns(sim), frame->len, frame->len, 0 }, ++sim->sent },
+		.packet = decode(frame),
+	};
+	const struct scap_arrival *batch = &arrival;
+
+	arrival.hash = scap_hash_flow(&secret, &arrival.packet.key);
+	scap_lane_admit(&sim->lane, &batch, 1, sim->now_ms);
+}
+
+static void segment(struct sim *sim, int index, int direction, uint8_t flags, uint32_t len)
+{
+	struct sim_flow *flow = &sim->flows[index];
+	int other = !direction;
+	struct frame frame = craft_ethernet((struct craft){
+		.ipv6 = index % 3 == 2,
+		.from_server = direction,
+		.client_port = (uint16_t)(FIRST_PORT + index),
+		.server_port = flow->server_port,
+		.seq = flow->isn[direction] + !(flags & SCAP_TCP_SYN) + flow->sent[direction] +
+		       flow->fin_sent[direction],
+		.ack = flow->isn[other] + 1 + flow->sent[other] + flow->fin_sent[other],
+		.flags = flags,
+		.len = len,
+	});
+
+	flow->sent[direction] += len;
+	flow->fin_sent[direction] |= flags & SCAP_TCP_FIN;
+	sim_frame(sim, &frame);
+}
+
+void sim_open(struct sim *sim, int index)
+{
+	struct sim_flow *flow = &sim->flows[index];
+
+	for (int direction = 0; direction < 2; direction++) {
+		flow->isn[direction] += 0xffff8000U - 0x10000000U * (uint32_t)direction;
+		flow->sent[direction] = 0;
+		flow->fin_sent[direction] = false;
+	}
+	segment(sim, index, TO_SERVER, SCAP_TCP_SYN, 0);
+	segment(sim, index, TO_CLIENT, SCAP_TCP_SYN | SCAP_TCP_ACK, 0);
+	segment(sim, index, TO_SERVER, SCAP_TCP_ACK, 0);
+}
+
+void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
+{
+	for (int count = 1; bytes; count++) {
+		uint32_t len = SCAP_MIN(bytes, SIM_MSS);
+
+		segment(sim, flow, direction, SCAP_TCP_ACK, len);
+		bytes -= len;
+		if (count % 2 == 0)
+			segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
+	}
+}
+
+void sim_close(struct sim *sim, int flow)
+{
+	segment(sim, flow, TO_SERVER, SCAP_TCP_FIN | SCAP_TCP_ACK, 0);
+	segment(sim, flow, TO_CLIENT, SCAP_TCP_FIN | SCAP_TCP_ACK, 0);
+	segment(sim, flow, TO_SERVER, SCAP_TCP_ACK, 0);
+}
+
+void sim_wait(struct sim *sim, uint32_t ms)
+{
+	sim->now_ms += ms;
+	scap_lane_tick(&sim->lane, now_ns(sim), sim->now_ms);
+}
+
+static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
+		       const uint8_t *payload)
+{
+	int direction = packet->side, other = !direction;
+	uint32_t len = scap_packet_payload_len(packet), acked;
+
+	if (packet->tcp_flags & SCAP_TCP_SYN) {
+		flow->engine_isn[direction] = packet->seq;
+		flow->got[direction] = flow->got_acked[direction] = 0;
+		flow->got_fin[direction] = false;
+		flow->syns++;
+		return;
+	}
+	acked = packet->ack - flow->engine_isn[other] - 1;
+	if (!flow->tolerate_gaps) {
+		assert_int_equal(packet->seq - flow->engine_isn[direction] - 1,
+				 flow->got[direction] + flow->got_fin[direction]);
+		assert_true(acked <= flow->got[other] + flow->got_fin[other]);
+	}
+	if (len)
+		assert_int_equal(payload[len - 1], (uint8_t)((packet->seq + len - 1) * 7));
+	flow->got[direction] += len;
+	flow->got_acked[other] =
+		SCAP_MAX(flow->got_acked[other], SCAP_MIN(acked, flow->got[other]));
+	flow->got_fin[direction] |= packet->tcp_flags & SCAP_TCP_FIN;
+	flow->fins += packet->tcp_flags & SCAP_TCP_FIN;
+}
+
+static void inspect(struct sim *sim, const struct scap_feed_packet *view)
+{
+	const struct scap_frame *frame = &view->frame;
+	struct scap_packet packet;
+	struct sim_flow *flow;
+
+	sim->reordered |= view->number < sim->last_number;
+	sim->last_number = view->number;
+	scap_decode(&sim->lane.config.decoder, frame->data, frame->captured_len, frame->wire_len,
+		    &packet);
+	sim->last_flow = packet.flags & SCAP_PACKET_FLOW ? packet.key.port[0] - FIRST_PORT : -1;
+	if (sim->last_flow < 0 || sim->last_flow >= SIM_FLOWS)
+		return;
+	flow = &sim->flows[sim->last_flow];
+	assert_true(view->number > flow->last_number);
+	flow->last_number = view->number;
+	assert_true(checksums_hold(frame->data + packet.ip_at));
+	follow_tcp(flow, &packet, frame->data + packet.payload_at);
+	if (sim->last_flow == sim->bypass_flow && scap_packet_payload_len(&packet)) {
+		flow->tolerate_gaps = scap_lane_bypass(&sim->lane, view, &sim->bypass);
+		sim->bypass_flow = -1;
+	}
+}
+
+int sim_serve(struct sim *sim, int at_most)
+{
+	struct scap_feed_packet *packet;
+	int count = 0;
+
+	for (; count < at_most && scap_lane_take(&sim->lane, &packet, 1, 0) == 1; count++) {
+		inspect(sim, packet);
+		scap_lane_release(&sim->lane, &packet, 1, true);
+		sim->served++;
+	}
+	return count;
+}
+
+void sim_drain(struct sim *sim)
+{
+	sim_serve(sim, INT_MAX);
+}

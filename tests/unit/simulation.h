@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A lane on a simulated clock, between well-behaved TCP senders and a strict engine.
+ * The engine fails the test on any gap, reordering, stray ACK or wrong checksum.
+ */
+#ifndef SCAP_TESTS_SIMULATION_H
+#define SCAP_TESTS_SIMULATION_H
+
+#include "lib/feed/lane.h"
+#include "tests/unit/craft.h"
+
+#define SIM_FLOWS 4096
+#define SIM_MSS 1400
+
+enum { TO_SERVER, TO_CLIENT };
+
+struct sim_flow {
+	uint16_t server_port; /* 0 means 80 */
+	uint32_t isn[2];
+	uint32_t sent[2];
+	bool fin_sent[2];
+
+	/* As the engine has seen it. */
+	uint32_t engine_isn[2];
+	uint32_t got[2], got_acked[2];
+	int syns, fins;
+	bool got_fin[2];
+	uint64_t last_number;
+	bool tolerate_gaps;
+};
+
+struct sim {
+	struct scap_lane lane;
+	struct scap_options options;
+	struct scap_classifier *classifier;
+	uint32_t now_ms;
+	uint64_t sent, served;
+	uint64_t last_number;
+	bool reordered; /* across flows */
+	int last_flow;
+	int bypass_flow; /* the engine bypasses this flow at its next payload; -1 for none */
+	struct scap_bypass bypass;
+	struct sim_flow flows[SIM_FLOWS];
+};
+
+struct sim *sim_create(const char *options, size_t memory);
+
+/* Finishes the lane, and checks that everything is accounted for and given back. */
+void sim_destroy(struct sim *sim);
+
+void sim_frame(struct sim *sim, const struct frame *frame);
+void sim_open(struct sim *sim, int flow);
+void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
+void sim_close(struct sim *sim, int flow);
+void sim_wait(struct sim *sim, uint32_t ms);
+
+/* Lets the engine take up to so many packets, and returns how many it got. */
+int sim_serve(struct sim *sim, int at_most);
+void sim_drain(struct sim *sim);
+
+/* Also checks that the counters add up. */
+struct scap_status sim_status(struct sim *sim);
+uint64_t sim_count(struct sim *sim, enum scap_reason reason);
+
+#endif

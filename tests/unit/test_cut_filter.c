@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Runs the real eBPF program. A Unix socket pair gives it frames without any network. */
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "lib/source/cut_filter.h"
+#include "tests/unit/craft.h"
+#include "tests/unit/unit.h"
+
+enum { FIN = 1, SYN = 2, RST = 4, ACK = 16 };
+
+static const struct scap_hash_secret secret = { { 11, 12 } };
+
+struct rig {
+	int fds[2];
+	struct scap_cut_filter *filter;
+};
+
+static struct rig attach(enum scap_link link)
+{
+	struct scap_error error;
+	struct rig rig;
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, rig.fds), 0);
+	rig.filter = scap_cut_filter_attach(rig.fds[1], &secret,
+					    &(struct scap_decoder){ link, true }, &error);
+	if (!rig.filter && strstr(error.text, "CAP_BPF"))
+		skip();
+	if (!rig.filter)
+		fail_msg("%s", error.text);
+	return rig;
+}
+
+static void detach(struct rig *rig)
+{
+	scap_cut_filter_close(rig->filter);
+	close(rig->fds[0]);
+	close(rig->fds[1]);
+}
+
+static bool frame_passes(const struct rig *rig, const struct frame *frame)
+{
+	uint8_t received[sizeof(frame->bytes)];
+
+	assert_int_equal(send(rig->fds[0], frame->bytes, frame->len, 0), frame->len);
+	return recv(rig->fds[1], received, sizeof(received), 0) == (ssize_t)frame->len;
+}
+
+static bool passes(const struct rig *rig, bool from_server, uint8_t flags, uint32_t seq,
+		   uint32_t ack, uint32_t len)
+{
+	struct frame frame = craft_ethernet((struct craft){
+		.from_server = from_server, .flags = flags, .seq = seq, .ack = ack, .len = len });
+
+	return frame_passes(rig, &frame);
+}
+
+static int add(const struct rig *rig, struct scap_cut_entry *entry,
+	       const struct scap_packet *packet)
+{
+	entry->key = packet->key;
+	return scap_cut_filter_add(rig->filter, scap_hash_flow(&secret, &entry->key), entry, 0);
+}
+
+/* Also for damaged frames: the kernel must drop a frame just if user space finds that flow. */
+TEST(the_kernel_finds_the_same_flow_as_user_space)
+{
+	uint64_t seed = 5;
+
+	for (int index = 0; index < 19; index++) {
+		struct frame frame =
+			craft_ip((struct craft){ .ipv6 = index & 1, .udp = true, .len = 20 });
+		struct scap_cut_entry entry = { .cut = { 1, 1 } };
+		struct encapsulation kind;
+		struct scap_packet packet;
+		struct rig rig;
+
+		encapsulate(index, &frame, &kind);
+		packet = decode_as(kind.link, &frame);
+		rig = attach(kind.link);
+		assert_true(frame_passes(&rig, &frame));
+		add(&rig, &entry, &packet);
+		assert_false(frame_passes(&rig, &frame));
+		for (int round = 0; round < 1000; round++) {
+			struct frame damaged = frame;
+
+			damaged.bytes[random_below(&seed, frame.len)] ^= 1U
+									 << random_below(&seed, 8);
+			packet = decode_as(kind.link, &damaged);
+			assert_int_equal(!frame_passes(&rig, &damaged),
+					 packet.flags & SCAP_PACKET_FLOW &&
+						 !(packet.flags & SCAP_PACKET_FRAGMENT) &&
+						 scap_key_equal(&packet.key, &entry.key));
+		}
+		detach(&rig);
+	}
+}
+
+TEST(a_cut_side_loses_only_what_the_engine_can_spare)
+{
+	struct rig rig = attach(SCAP_LINK_ETHERNET);
+	struct frame frame = craft_ethernet((struct craft){ 0 });
+	struct scap_packet packet = decode(&frame);
+	struct scap_cut_entry entry = {
+		.cut = { 0, 1 },
+		.last_sender = 1,
+		.turns = 1,
+		.side = { { .next_seq = 100 },
+			  { .cut_seq = 5000, .keep = 4000, .next_seq = 5000 } },
+	};
+	int slot = add(&rig, &entry, &packet);
+	struct scap_cut_counts counts;
+
+	assert_false(passes(&rig, true, ACK, 5000, 100, 1000)); /* tail */
+	assert_false(passes(&rig, false, ACK, 100, 6000, 0));	/* its ACK */
+	assert_true(passes(&rig, true, ACK, 4000, 100, 1000));	/* the head, again */
+	assert_true(passes(&rig, false, ACK, 100, 6000, 0));	/* its ACK */
+	assert_true(passes(&rig, false, ACK, 100, 6000, 50));	/* the side that is not cut */
+	assert_true(passes(&rig, true, ACK, 6000, 100, 1000));	/* a change of direction */
+	assert_true(passes(&rig, true, ACK, 7000, 150, 1000));	/* the ACK that is owed */
+	assert_false(passes(&rig, true, ACK, 8000, 150, 1000));
+	assert_true(passes(&rig, true, ACK, 0x40000000, 150, 10)); /* another connection */
+	assert_true(passes(&rig, true, FIN | ACK, 9000, 150, 0));
+	assert_true(passes(&rig, true, RST, 9001, 0, 0));
+
+	scap_cut_filter_collect(rig.filter, slot, &counts);
+	assert_int_equal(counts.packets[0], 1);
+	assert_int_equal(counts.packets[1], 2);
+	assert_int_equal(counts.bytes[1], 2000);
+	assert_int_equal(counts.next_seq[1], 9000);
+
+	/* After a SYN the tuple may have a new owner, so nothing more is dropped. */
+	assert_true(passes(&rig, false, SYN, 7, 0, 0));
+	assert_true(passes(&rig, true, ACK, 9000, 150, 1000));
+	scap_cut_filter_remove(rig.filter, slot, &counts);
+	assert_int_equal(counts.packets[0] + counts.packets[1], 0);
+	detach(&rig);
+}
+
+TEST(a_full_bucket_refuses_and_a_removed_entry_stops_dropping)
+{
+	struct rig rig = attach(SCAP_LINK_ETHERNET);
+	struct frame frame = craft_ethernet((struct craft){ .udp = true, .len = 5 });
+	struct scap_packet packet = decode(&frame);
+	struct scap_cut_entry entry = { .cut = { 1, 1 } };
+	struct scap_cut_counts counts;
+	int slots[SCAP_CUT_WAYS];
+
+	for (int way = 0; way < SCAP_CUT_WAYS; way++)
+		slots[way] = add(&rig, &entry, &packet);
+	assert_int_equal(add(&rig, &entry, &packet), SCAP_CUT_NO_SLOT);
+	for (int way = 0; way < SCAP_CUT_WAYS; way++) {
+		assert_false(frame_passes(&rig, &frame));
+		scap_cut_filter_remove(rig.filter, slots[way], &counts);
+		assert_int_equal(counts.packets[0], 1);
+	}
+	assert_true(frame_passes(&rig, &frame));
+	detach(&rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_kernel_finds_the_same_flow_as_user_space),
+		cmocka_unit_test(a_cut_side_loses_only_what_the_engine_can_spare),
+		cmocka_unit_test(a_full_bucket_refuses_and_a_removed_entry_stops_dropping),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "core/checksum.h"
+#include "core/rewrite.h"
+#include "tests/unit/craft.h"
+#include "tests/unit/unit.h"
+
+#define VXLAN 16
+
+TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
+{
+	uint64_t seed = 3;
+
+	for (int round = 0; round < 4000; round++) {
+		bool corrupt = round & 2, tunnelled = round & 4;
+		struct frame frame =
+			craft_ip((struct craft){ .ipv6 = round & 1,
+						 .seq = random_below(&seed, ~0U),
+						 .flags = SCAP_TCP_ACK,
+						 .len = 2 + random_below(&seed, 1400) });
+		uint32_t seq = random_below(&seed, ~0U), ack = random_below(&seed, ~0U);
+		struct encapsulation kind;
+		struct scap_packet packet;
+
+		frame.bytes[frame.len - 1] ^= corrupt;
+		encapsulate(tunnelled ? VXLAN : 4, &frame, &kind);
+		packet = decode(&frame);
+		assert_int_equal(scap_checksum_plausible(frame.bytes, frame.len, &packet),
+				 !corrupt);
+		scap_rewrite_numbers(frame.bytes, &packet, seq, ack);
+		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);
+
+		frame.len = scap_rewrite_strip(frame.bytes, frame.len, &packet);
+		packet = decode(&frame);
+		assert_true(packet.flags & SCAP_PACKET_FLOW);
+		assert_int_equal(scap_packet_payload_len(&packet), 0);
+		assert_int_equal(packet.seq, seq);
+		assert_int_equal(packet.ack, ack);
+		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);
+		if (tunnelled)
+			assert_true(checksums_hold(frame.bytes + 14));
+	}
+}
+
+TEST(an_offloaded_checksum_is_finished)
+{
+	for (int variant = 0; variant < 4; variant++) {
+		struct frame frame = craft_ethernet(
+			(struct craft){ .ipv6 = variant & 1, .udp = variant & 2, .len = 101 });
+		struct scap_packet packet = decode(&frame);
+		uint32_t pseudo = scap_sum((uint8_t *)packet.key.address, 32) +
+				  packet.key.protocol + packet.end_at - packet.transport_at;
+
+		scap_put16(frame.bytes + packet.transport_at + (variant & 2 ? 6 : 16),
+			   scap_sum_fold(pseudo));
+		assert_false(checksums_hold(frame.bytes + 14));
+		for (int again = 0; again < 2; again++) {
+			scap_checksum_finish(frame.bytes, frame.len, &packet);
+			assert_true(checksums_hold(frame.bytes + 14));
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(edits_keep_good_checksums_good_and_bad_ones_bad),
+		cmocka_unit_test(an_offloaded_checksum_is_finished),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
