@@ -22,10 +22,10 @@
 /* One interface or file. It lives until exit, because flows refer to it until then. */
 struct scap_capture {
 	struct scap_feed *feed;
-	bool live;
 	LiveDevice *device; /* NULL for a file */
 	atomic_uint workers_created;
 	atomic_uint workers_running;
+	bool live;
 	atomic_bool ignore_checksums;
 	bool sample_checksums; /* pcap-file.checksum-checks: auto */
 };

@@ -35,9 +35,12 @@ static const char *read_token(const char *at, const char *stop, char *token)
 bool scap_options_parse(struct scap_options *options, const char *text, struct scap_error *error)
 {
 	size_t size = strlen(text) + 1;
-	char *name = malloc(2 * size), *value = name + size;
-	bool ok = name || scap_fail(error, "out of memory");
+	char *name = malloc(2 * size), *value;
+	bool ok = true;
 
+	if (!name)
+		return scap_fail(error, "out of memory");
+	value = name + size;
 	while (ok && *text) {
 		bool has_value;
 

@@ -42,10 +42,10 @@ struct scap_feed {
 };
 
 /* intake.c: drains the source into the lanes until it ends, however busy the engine is. */
-void *scap_intake_run(void *feed);
+void *scap_intake_run(void *argument);
 
 /* reporter.c: does all file and log output, so that a slow disk delays nothing else. */
-void *scap_reporter_run(void *feed);
+void *scap_reporter_run(void *argument);
 void scap_report(struct scap_feed *feed, bool running);
 
 #endif

@@ -15,7 +15,10 @@ ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="SCAP_TEST_DATA has no
 
 def whole_alerts(engine):
     # A flow's id comes from a random hash.
-    alerts = [{k: v for k, v in e.items() if k != "flow_id"} for e in engine.events("alert")]
+    alerts = [
+        {k: v for k, v in e.items() if k not in ("flow_id", "parent_id")}
+        for e in engine.events("alert")
+    ]
     return sorted(json.dumps(alert, sort_keys=True) for alert in alerts)
 
 

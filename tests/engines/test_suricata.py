@@ -12,7 +12,7 @@ from support.paths import PLUGIN, PROGRAMS, SURICATA_YAML, UNPATCHED_SURICATA
 from support.running import Running, daemon, run, worker_held
 from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, saved
 
-BYPASS_RULE = 'alert tcp any any -> any any (msg:"b"; content:"BYPASS"; bypass; sid:2;)'
+BYPASS_RULE = 'alert tcp-pkt any any -> any any (msg:"b"; content:"BYPASS"; bypass; sid:2;)'
 
 
 @pytest.fixture

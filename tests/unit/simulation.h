@@ -49,7 +49,7 @@ struct sim *sim_create(const char *options, size_t memory);
 void sim_destroy(struct sim *sim);
 
 void sim_frame(struct sim *sim, const struct frame *frame);
-void sim_open(struct sim *sim, int flow);
+void sim_open(struct sim *sim, int index);
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
 void sim_close(struct sim *sim, int flow);
 void sim_wait(struct sim *sim, uint32_t ms);
