@@ -25,7 +25,7 @@ endif
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all stage clean
+.PHONY: all stage clean FORCE
 
 # Packages come first and alone, because every other rule needs them.
 all:

@@ -23,7 +23,7 @@ struct scap_cut_side {
 	uint32_t cut_seq;
 	uint32_t keep; /* how many bytes before cut_seq still pass */
 	uint32_t next_seq;
-	uint32_t owed_ack; /* this side's packets pass until one acknowledges so much */
+	uint32_t owed_ack; /* this side's news of ACKs pass until they reach this */
 };
 
 struct scap_cut_entry {
@@ -33,7 +33,8 @@ struct scap_cut_entry {
 	uint8_t last_sender;
 	uint8_t suspended; /* by a SYN, until user space has looked at it */
 	uint8_t turns;	   /* changes of direction whose first payload may still pass */
-	uint8_t reserved[9];
+	uint8_t reserved;
+	uint32_t passed_ack[2];
 	struct scap_cut_side side[2];
 };
 
@@ -99,13 +100,13 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 	}
 	if (len && scap_cut_payload_passes(entry, packet, sender))
 		return false;
-	if (entry->owes_ack[sender] && packet->tcp_flags & SCAP_TCP_ACK) {
-		bool paid = (int32_t)(packet->ack - side->owed_ack) >= 0;
-
-		if (paid)
-			entry->owes_ack[sender] = 0;
-		if (paid || !len)
-			return false;
+	if (!len && !entry->cut[sender ^ 1])
+		return false;
+	if (entry->owes_ack[sender] && packet->tcp_flags & SCAP_TCP_ACK &&
+	    (int32_t)(packet->ack - entry->passed_ack[sender]) > 0) {
+		entry->passed_ack[sender] = packet->ack;
+		entry->owes_ack[sender] = (int32_t)(packet->ack - side->owed_ack) < 0;
+		return false;
 	}
 	__sync_fetch_and_add(&side->bytes, len);
 	__sync_fetch_and_add(&side->packets, 1);

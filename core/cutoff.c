@@ -23,6 +23,8 @@ enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_p
 
 	if (!segment->tcp)
 		return strip ? SCAP_FATE_DROP : SCAP_FATE_PASS;
+	if (segment->fragment && segment->offset >= cut->at[side])
+		segment->len = 0; /* it passes, but must not move the cut side on */
 	if (segment->fragment || segment->tcp_flags & SCAP_TCP_SYN)
 		return SCAP_FATE_PASS;
 
@@ -37,6 +39,8 @@ enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_p
 
 	/* Engines inspect data when it is acknowledged, so the ACK of what passed must pass. */
 	acks_news = has_ack && segment->acked > progress->acked[side];
+	/* A bare ACK may also be opening the window for a side that is not cut. */
+	acks_news |= !strip && cut->at[!side] == SCAP_NO_CUTOFF;
 	if (!segment->len && !acks_news && !(segment->tcp_flags & SCAP_TCP_CONTROL))
 		return SCAP_FATE_DROP;
 	return strip ? SCAP_FATE_STRIP : SCAP_FATE_RENUMBER;

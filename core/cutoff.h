@@ -12,10 +12,12 @@
 #include "core/track.h"
 
 #define SCAP_NO_CUTOFF 0x7fffffffffffffffLL
+#define SCAP_SURE_WINDOW 65535
 
 /* How far the packets that were let through have taken each side. */
 struct scap_progress {
 	int64_t end[2];
+	int64_t latest_end[2];
 	int64_t acked[2]; /* by this side, of the other's bytes */
 	bool fin[2];
 };
@@ -66,10 +68,18 @@ SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 	uint8_t side = segment->side;
 	int64_t end = segment->offset + segment->len;
 
-	if (segment->len && end > progress->end[side])
-		progress->end[side] = end;
+	if (segment->len) {
+		/* The engine rejects a stray segment, so a long jump counts once it is continued.
+		 */
+		if (end > progress->end[side] &&
+		    (segment->offset - progress->end[side] <= SCAP_SURE_WINDOW ||
+		     segment->offset == progress->latest_end[side]))
+			progress->end[side] = end;
+		progress->latest_end[side] = end;
+	}
 	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > progress->acked[side])
-		progress->acked[side] = segment->acked;
+		progress->acked[side] =
+			SCAP_MIN(segment->acked, progress->end[!side] + progress->fin[!side]);
 	if (segment->tcp_flags & SCAP_TCP_FIN)
 		progress->fin[side] = true;
 }

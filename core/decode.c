@@ -23,6 +23,7 @@ void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint3
 	struct scap_cursor cursor;
 
 	scap_layers_begin(&wire, &cursor, decoder->link, SCAP_MAX(wire_len, captured_len));
+	cursor.enters_fragments = decoder->enters_fragments;
 	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(&wire, &cursor); i++)
 		continue;
 	scap_layers_end(&cursor, decoder->track_vlans);

@@ -8,6 +8,7 @@
 struct scap_decoder {
 	enum scap_link link;
 	bool track_vlans;
+	bool enters_fragments; /* finds the inner flow of a tunnel's first fragment */
 };
 
 /* Never fails: packet->flags says how much could be understood. */

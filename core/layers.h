@@ -58,6 +58,7 @@ struct scap_cursor {
 	uint32_t at;
 	uint16_t type;
 	uint8_t layer;
+	bool enters_fragments;
 };
 
 SCAP_INLINE void scap_layer_push_vlan(struct scap_cursor *c, uint16_t tci)
@@ -139,13 +140,31 @@ SCAP_INLINE bool scap_layer_bound_ip(struct scap_cursor *c, uint32_t header_len,
 {
 	struct scap_packet *p = &c->packet;
 
+	/* In a tunnel's first fragment, the inner packet goes on in the next. */
+	if (p->flags & SCAP_PACKET_FRAGMENT)
+		total_len = SCAP_MIN(total_len, p->end_at - c->at);
 	if (total_len < header_len || c->at + total_len > p->end_at)
 		return false;
 	p->ip_at = c->at;
 	p->end_at = c->at + total_len;
-	p->flags = SCAP_PACKET_HOSTS;
+	p->flags = SCAP_PACKET_HOSTS | (p->flags & SCAP_PACKET_FRAGMENT);
 	c->at += header_len;
 	return true;
+}
+
+SCAP_INLINE void scap_layer_fragment(struct scap_packet *p, uint32_t id)
+{
+	const uint64_t *word = p->key.word;
+	uint64_t hosts = ((word[0] ^ word[1]) * 31 + (word[2] ^ word[3])) * 0x9e3779b97f4a7c15ULL;
+
+	if (!(p->flags & SCAP_PACKET_FRAGMENT))
+		p->datagram = (uint32_t)(hosts >> 32) + id;
+	p->flags |= SCAP_PACKET_FRAGMENT;
+}
+
+SCAP_INLINE bool scap_layer_may_enter(const struct scap_cursor *c)
+{
+	return c->enters_fragments || !(c->packet.flags & SCAP_PACKET_FRAGMENT);
 }
 
 SCAP_INLINE enum scap_layer scap_layer_ipv4(struct scap_cursor *c, const uint8_t *h)
@@ -168,7 +187,7 @@ SCAP_INLINE enum scap_layer scap_layer_ipv4(struct scap_cursor *c, const uint8_t
 	if (header_len > 20)
 		p->flags |= SCAP_PACKET_IP_OPTIONS;
 	if (fragment & 0x3fff)
-		p->flags |= SCAP_PACKET_FRAGMENT;
+		scap_layer_fragment(p, scap_get16(h + 4));
 	return fragment & 0x1fff ? SCAP_LAYER_DONE : SCAP_LAYER_TRANSPORT;
 }
 
@@ -184,7 +203,7 @@ SCAP_INLINE enum scap_layer scap_layer_ip(scap_wire_t *wire, struct scap_cursor 
 	if (h[0] >> 4 != 6 ||
 	    !scap_wire_read(wire, c->at + 8, p->key.address, sizeof(p->key.address)) ||
 	    !scap_layer_bound_ip(c, 40, 40U + scap_get16(h + 4))) {
-		p->flags = 0;
+		p->flags &= SCAP_PACKET_FRAGMENT;
 		return SCAP_LAYER_DONE;
 	}
 	p->key.ip_version = 6;
@@ -196,13 +215,14 @@ SCAP_INLINE enum scap_layer scap_layer_extension(scap_wire_t *wire, struct scap_
 {
 	struct scap_packet *p = &c->packet;
 	uint8_t kind = p->key.protocol;
-	uint8_t h[4];
+	uint8_t h[8];
 
 	if (c->at + 8 > p->end_at || !scap_wire_read(wire, c->at, h, sizeof(h)))
 		return SCAP_LAYER_DONE;
 	p->key.protocol = h[0];
 	if (kind == SCAP_PROTO_FRAGMENT) {
-		p->flags |= SCAP_PACKET_FRAGMENT;
+		scap_layer_fragment(p, scap_get32(h + 4));
+		p->fragment_at = c->at;
 		c->at += 8;
 		return scap_get16(h + 2) & 0xfff8 ? SCAP_LAYER_DONE : SCAP_LAYER_TRANSPORT;
 	}
@@ -291,9 +311,8 @@ SCAP_INLINE enum scap_layer scap_layer_udp(scap_wire_t *wire, struct scap_cursor
 	if (!scap_wire_read(wire, c->at, udp, sizeof(udp)))
 		return SCAP_LAYER_DONE;
 	port = scap_get16(udp + 2);
-	if ((port != SCAP_PORT_VXLAN && port != SCAP_PORT_GENEVE) ||
-	    c->packet.flags & SCAP_PACKET_FRAGMENT || c->at + 16 > c->packet.end_at ||
-	    !scap_wire_read(wire, c->at + 8, h, sizeof(h)))
+	if ((port != SCAP_PORT_VXLAN && port != SCAP_PORT_GENEVE) || !scap_layer_may_enter(c) ||
+	    c->at + 16 > c->packet.end_at || !scap_wire_read(wire, c->at + 8, h, sizeof(h)))
 		return scap_layer_ports(c, udp, 8);
 	if (port == SCAP_PORT_VXLAN && h[0] & 0x08)
 		return scap_layer_tunnel(c, 16, SCAP_ETH_BRIDGED, scap_get32(h + 4) >> 8);
@@ -307,8 +326,7 @@ SCAP_INLINE enum scap_layer scap_layer_udp(scap_wire_t *wire, struct scap_cursor
 SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_cursor *c)
 {
 	struct scap_packet *p = &c->packet;
-	/* A fragmented tunnel stays closed, since its other fragments show no inner header. */
-	bool whole = !(p->flags & SCAP_PACKET_FRAGMENT);
+	bool enter = scap_layer_may_enter(c);
 	uint8_t h[14];
 
 	switch (p->key.protocol) {
@@ -325,10 +343,10 @@ SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_
 		return scap_wire_read(wire, c->at, h, 4) ? scap_layer_ports(c, h, 12) :
 							   SCAP_LAYER_DONE;
 	case SCAP_PROTO_GRE:
-		return whole ? scap_layer_gre(wire, c) : scap_layer_payload(c, 0);
+		return enter ? scap_layer_gre(wire, c) : scap_layer_payload(c, 0);
 	case SCAP_PROTO_IPV4:
 	case SCAP_PROTO_IPV6:
-		return whole ? scap_layer_tunnel(c, 0, SCAP_ETH_IPV4, 0) : scap_layer_payload(c, 0);
+		return enter ? scap_layer_tunnel(c, 0, SCAP_ETH_IPV4, 0) : scap_layer_payload(c, 0);
 	case SCAP_PROTO_HOP_OPTIONS:
 	case SCAP_PROTO_ROUTING:
 	case SCAP_PROTO_FRAGMENT:

@@ -64,7 +64,9 @@ struct scap_packet {
 	uint32_t ip_at;
 	uint32_t transport_at;
 	uint32_t payload_at;
-	uint32_t end_at; /* as the IP header claims; a truncated capture ends sooner */
+	uint32_t end_at;      /* as the IP header claims; a truncated capture ends sooner */
+	uint32_t fragment_at; /* of the IPv6 fragment header */
+	uint32_t datagram;    /* the same for the fragments of one datagram */
 	uint32_t seq;
 	uint32_t ack;
 	uint8_t tcp_flags;

@@ -7,12 +7,20 @@
 /* The most data that a SYN-ACK may acknowledge with the SYN (TCP Fast Open). */
 #define MAX_SYN_DATA 4096
 
+/* How far from a side's position a FIN or RST still closes it. A kernel cutoff makes it lag. */
+#define CLOSE_BEHIND (1 << 16)
+#define CLOSE_AHEAD (1 << 28)
+
+/* It takes the peer's word, so that a sender cannot move its own data about. */
 static bool confirms_reopening(const struct scap_flow *flow, const struct scap_packet *packet)
 {
+	const struct scap_half *other = &flow->half[!packet->side];
+
 	if (flow->half[packet->side].flags & SCAP_HALF_REOPENING)
-		return !(packet->tcp_flags & SCAP_TCP_SYN) && packet->seq == flow->reopen_base;
-	return flow->half[!packet->side].flags & SCAP_HALF_REOPENING &&
-	       packet->tcp_flags & SCAP_TCP_ACK && packet->ack - flow->reopen_base <= MAX_SYN_DATA;
+		return !other->packets && !(packet->tcp_flags & SCAP_TCP_SYN) &&
+		       packet->seq == flow->reopen_base;
+	return other->flags & SCAP_HALF_REOPENING && packet->tcp_flags & SCAP_TCP_ACK &&
+	       packet->ack - flow->reopen_base <= MAX_SYN_DATA;
 }
 
 bool scap_track_reopens(struct scap_flow *flow, const struct scap_packet *packet, bool intact)
@@ -69,7 +77,10 @@ static void update_state(struct scap_flow *flow, const struct scap_packet *packe
 {
 	struct scap_half *half = &flow->half[packet->side];
 	const struct scap_half *other = &flow->half[!packet->side];
+	int64_t ahead = scap_half_offset(half, packet->seq) - half->next;
 
+	if (ahead < -CLOSE_BEHIND || ahead > CLOSE_AHEAD)
+		return;
 	if (packet->tcp_flags & SCAP_TCP_RST)
 		half->flags |= SCAP_HALF_RST;
 	else if (packet->tcp_flags & SCAP_TCP_SYN)

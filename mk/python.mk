@@ -1,5 +1,6 @@
 # The harness and the trace generator, in a virtual environment, and what runs on them.
 
+comma := ,
 PYTHON ?= python3
 VENV := $(BUILD)/venv
 SCAP_TEST_DATA ?= ../shared
@@ -28,7 +29,9 @@ $(TRACE)/load-%.rules: $(VENV)/installed $(TRACE_SOURCES)
 	mkdir -p $(@D)
 	$(VENV)/bin/scap-traces load-rules --engine $* --count $(LOAD_RULES_$*) >$@
 
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=SNORT env "PATH=$$PATH")
+# Replaying needs a network namespace. Without root or sudo, the live tests report a skip.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,$(if $(shell command -v sudo),sudo \
+	--preserve-env=SNORT$(comma)SCAP_TEST_DATA env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1))
 SCAP_EVAL := $(AS_ROOT) $(VENV)/bin/scap-eval
 LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
 

@@ -19,8 +19,13 @@ endif
 
 PLUGIN_FLAGS = -DHAVE_CONFIG_H -isystem $(SURICATA_INCLUDE) -fvisibility=hidden
 
+# Changes when another Suricata is chosen, and whenever its build is missing.
+$(BUILD)/suricata-choice: FORCE
+	mkdir -p $(@D)
+	[ -d '$(SURICATA_INCLUDE)' ] && grep -qsxF '$(SURICATA_INCLUDE)' $@ || echo '$(SURICATA_INCLUDE)' >$@
+
 # Suricata's own make must not inherit this one's flags and variables.
-$(STAGE)/bin/suricata: $(SURICATA_PATCH) scripts/build-suricata.sh
+$(STAGE)/bin/suricata: $(SURICATA_PATCH) scripts/build-suricata.sh $(BUILD)/suricata-choice
 	env -u MAKEFLAGS -u MFLAGS -u MAKELEVEL scripts/build-suricata.sh '$(SURICATA_CACHE)' $<
 	install -D '$(SURICATA_CACHE)/install/bin/suricata' $(STAGE)/libexec/suricata-unpatched
 	install -D '$(SURICATA_CACHE)/suricata-patched' $@
@@ -34,7 +39,7 @@ $(STAGE)/etc/suricata/suricata.yaml: $(STAGE)/bin/suricata
 		'$(SURICATA_CACHE)/install/etc/suricata/suricata.yaml' >$@
 
 $(call objects,$(PLUGIN_SOURCES)): EXTRA_CFLAGS = $(PLUGIN_FLAGS)
-$(call objects,$(PLUGIN_SOURCES)): $(SURICATA_HEADERS_READY)
+$(call objects,$(PLUGIN_SOURCES)): $(SURICATA_HEADERS_READY) $(BUILD)/suricata-choice
 
 $(PLUGIN): $(call objects,$(PLUGIN_SOURCES)) $(LIBRARY)
 	$(call say,LD)

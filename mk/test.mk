@@ -52,4 +52,4 @@ test-programs: $(TEST_PROGRAMS) $(VENV)/dev-installed
 test:
 	scripts/install-packages.sh build test
 	+$(SUBMAKE) stage test-programs
-	$(VENV)/bin/pytest $(PYTEST_ARGS)
+	$(AS_ROOT) $(VENV)/bin/pytest $(PYTEST_ARGS)

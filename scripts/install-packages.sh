@@ -17,7 +17,7 @@ fi
 
 # Suricata 8 needs Rust 1.75; Debian 12's own rustc is 1.63.
 rust_minor=$(rustc --version 2>/dev/null | sed -n 's/^rustc 1\.\([0-9]*\).*/\1/p')
-if [ "${rust_minor:-0}" -lt 75 ] || ! command -v cargo >/dev/null; then
+if [ -z "${SURICATA_INCLUDE:-}" ] && { [ "${rust_minor:-0}" -lt 75 ] || ! command -v cargo >/dev/null; }; then
 	if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
 		suricata="$suricata rustc-web cargo-web"
 	else
@@ -53,4 +53,9 @@ fi
 echo "Installing $*"
 # One unreachable third-party source should not stop the rest.
 as_root apt-get -qq update || true
-as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "$@" >/dev/null
+# rustc-web would replace an older rustc, which is for the user to decide.
+as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-remove \
+	--no-install-recommends "$@" >/dev/null || {
+	echo "install-packages: that failed; to see why, or to agree to a removal, run: apt-get install $*" >&2
+	exit 1
+}

@@ -23,6 +23,7 @@
 struct scap_capture {
 	struct scap_feed *feed;
 	LiveDevice *device; /* NULL for a file */
+	atomic_ullong sampled;
 	atomic_uint workers_created;
 	atomic_uint workers_running;
 	bool live;

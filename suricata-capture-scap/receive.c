@@ -44,8 +44,9 @@ static void describe_file_packet(struct scap_capture *capture, Packet *packet, u
 {
 	start_file_clock(packet->ts);
 	packet->pcap_cnt = number;
-	if (capture->sample_checksums && number == CHECKSUM_SAMPLE_COUNT &&
-	    ChecksumAutoModeCheck(number, number, SC_ATOMIC_GET(pcap_g.invalid_checksums)))
+	if (capture->sample_checksums && ++capture->sampled == CHECKSUM_SAMPLE_COUNT &&
+	    ChecksumAutoModeCheck(CHECKSUM_SAMPLE_COUNT, CHECKSUM_SAMPLE_COUNT,
+				  SC_ATOMIC_GET(pcap_g.invalid_checksums)))
 		capture->ignore_checksums = true;
 }
 

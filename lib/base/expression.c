@@ -7,11 +7,12 @@
 
 #define MAX_SNAPLEN 262144
 
-/* Enough for the headers of any frame that the decoder accepts in practice. */
-#define MIRRORED_BYTES 512
+/* An expression sees only this much of a frame that had to be edited for it. */
+#define EDITED_BYTES 1536
 
 struct scap_expression {
 	struct bpf_program program;
+	bool mentions_vlan;
 };
 
 struct scap_expression *scap_expression_compile(const char *what, const char *text, int datalink,
@@ -29,8 +30,10 @@ struct scap_expression *scap_expression_compile(const char *what, const char *te
 		compiled = true;
 	if (pcap)
 		pcap_close(pcap);
-	if (compiled)
+	if (compiled) {
+		expression->mentions_vlan = strstr(text, "vlan");
 		return expression;
+	}
 	free(expression);
 	return NULL;
 }
@@ -42,10 +45,25 @@ void scap_expression_free(struct scap_expression *expression)
 	free(expression);
 }
 
-bool scap_expression_matches(const struct scap_expression *expression, const uint8_t *frame,
-			     uint32_t captured_len, uint32_t wire_len)
+static bool run(const struct scap_expression *expression, const uint8_t *data,
+		uint32_t captured_len, uint32_t wire_len)
 {
-	return bpf_filter(expression->program.bf_insns, frame, wire_len, captured_len) != 0;
+	return bpf_filter(expression->program.bf_insns, data, wire_len, captured_len) != 0;
+}
+
+bool scap_expression_matches(const struct scap_expression *expression,
+			     const struct scap_frame *frame)
+{
+	const uint32_t addresses = 12;
+	uint8_t untagged[EDITED_BYTES];
+	uint32_t len;
+
+	if (!(frame->flags & SCAP_FRAME_TAG_RESTORED) || expression->mentions_vlan)
+		return run(expression, frame->data, frame->captured_len, frame->wire_len);
+	len = SCAP_MIN(frame->captured_len - SCAP_VLAN_TAG_LEN, EDITED_BYTES);
+	memcpy(untagged, frame->data + SCAP_VLAN_TAG_LEN, len);
+	memcpy(untagged, frame->data, addresses);
+	return run(expression, untagged, len, frame->wire_len - SCAP_VLAN_TAG_LEN);
 }
 
 static void exchange_halves(uint8_t *pair, size_t half_len)
@@ -57,23 +75,23 @@ static void exchange_halves(uint8_t *pair, size_t half_len)
 	memcpy(pair + half_len, first, half_len);
 }
 
-bool scap_expression_matches_flow(const struct scap_expression *expression, const uint8_t *frame,
-				  uint32_t captured_len, uint32_t wire_len,
-				  const struct scap_packet *packet)
+bool scap_expression_matches_flow(const struct scap_expression *expression,
+				  const struct scap_frame *frame, const struct scap_packet *packet)
 {
-	uint32_t len = SCAP_MIN(captured_len, MIRRORED_BYTES);
-	uint8_t mirror[MIRRORED_BYTES];
+	struct scap_frame mirrored = *frame;
+	uint8_t mirror[EDITED_BYTES];
 
-	if (scap_expression_matches(expression, frame, captured_len, wire_len))
+	if (scap_expression_matches(expression, frame))
 		return true;
-	if (!(packet->flags & SCAP_PACKET_FLOW) || packet->payload_at > len)
+	mirrored.captured_len = SCAP_MIN(frame->captured_len, EDITED_BYTES);
+	if (!(packet->flags & SCAP_PACKET_FLOW) || packet->payload_at > mirrored.captured_len)
 		return false;
-	memcpy(mirror, frame, len);
+	mirrored.data = memcpy(mirror, frame->data, mirrored.captured_len);
 	if (packet->key.ip_version == 4)
 		exchange_halves(mirror + packet->ip_at + 12, 4);
 	else
 		exchange_halves(mirror + packet->ip_at + 8, 16);
 	if (packet->payload_at > packet->transport_at)
 		exchange_halves(mirror + packet->transport_at, 2);
-	return scap_expression_matches(expression, mirror, len, wire_len);
+	return scap_expression_matches(expression, &mirrored);
 }

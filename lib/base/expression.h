@@ -3,6 +3,7 @@
 #ifndef SCAP_BASE_EXPRESSION_H
 #define SCAP_BASE_EXPRESSION_H
 
+#include "core/frame.h"
 #include "core/packet.h"
 #include "lib/base/message.h"
 
@@ -13,12 +14,12 @@ struct scap_expression *scap_expression_compile(const char *what, const char *te
 						struct scap_error *error);
 void scap_expression_free(struct scap_expression *expression);
 
-bool scap_expression_matches(const struct scap_expression *expression, const uint8_t *frame,
-			     uint32_t captured_len, uint32_t wire_len);
+/* As with stock live capture, an expression that does not mention vlan ignores the outer tag. */
+bool scap_expression_matches(const struct scap_expression *expression,
+			     const struct scap_frame *frame);
 
 /* Whether the packet matches, or would with its addresses and ports exchanged. */
-bool scap_expression_matches_flow(const struct scap_expression *expression, const uint8_t *frame,
-				  uint32_t captured_len, uint32_t wire_len,
-				  const struct scap_packet *packet);
+bool scap_expression_matches_flow(const struct scap_expression *expression,
+				  const struct scap_frame *frame, const struct scap_packet *packet);
 
 #endif

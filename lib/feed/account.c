@@ -50,6 +50,10 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 {
 	bool skipped = reason >= SCAP_FIRST_FLOW_REASON;
 
+	/* A packet of the tuple's previous connection goes into the record of the present one. */
+	if (skipped && packet->flow && !scap_held_flow(packet))
+		packet->flow->core.first_ns =
+			SCAP_MIN(packet->flow->core.first_ns, packet->view.frame.time_ns);
 	if (packet->flow) {
 		lane->counters.by_reason[reason]++;
 		if (skipped)

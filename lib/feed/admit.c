@@ -16,6 +16,14 @@ struct decision {
 	enum scap_reason reason; /* for whatever is withheld */
 };
 
+/* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */
+static bool is_past(const struct scap_feed_flow *flow, const struct scap_segment *segment,
+		    int64_t limit)
+{
+	return scap_cutoff_exceeded(segment, limit) &&
+	       flow->core.half[segment->side].bytes - segment->len >= (uint64_t)limit;
+}
+
 static struct decision decide(struct scap_lane *lane, struct scap_feed_flow *flow,
 			      const struct scap_segment *segment)
 {
@@ -27,9 +35,9 @@ static struct decision decide(struct scap_lane *lane, struct scap_feed_flow *flo
 			decision = (struct decision){ *segment, SCAP_FATE_DROP, flow->withheld };
 		return decision;
 	}
-	if (fixed != SCAP_UNLIMITED)
+	if (fixed != SCAP_UNLIMITED && is_past(flow, segment, (int64_t)fixed))
 		scap_cut_if_past(lane, flow, segment, (int64_t)fixed, SCAP_REASON_CUTOFF);
-	if (lane->backlogged)
+	if (lane->backlogged && is_past(flow, segment, lane->level[flow->level].cutoff))
 		scap_cut_if_past(lane, flow, segment, lane->level[flow->level].cutoff,
 				 SCAP_REASON_OVERLOAD);
 	if (scap_cut_any(&flow->cut)) {
@@ -46,7 +54,7 @@ static bool is_tail(const struct scap_lane *lane, const struct scap_feed_flow *f
 	int64_t head = (int64_t)lane->config.options->head;
 
 	if (segment->len)
-		return scap_cutoff_exceeded(segment, head);
+		return is_past(flow, segment, head);
 	return !(segment->tcp_flags & SCAP_TCP_CONTROL) &&
 	       flow->admitted.acked[segment->side] >= head;
 }
@@ -123,7 +131,7 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 	int64_t head = (int64_t)lane->config.options->head;
 	enum scap_reason reason = reason_for_no_room(lane);
 
-	if (scap_cutoff_exceeded(segment, head))
+	if (is_past(flow, segment, head))
 		scap_cut_if_past(lane, flow, segment, head, reason);
 	else if (!flow->withheld)
 		scap_cut_withhold(lane, flow, reason);
@@ -163,7 +171,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 		lane->counters.dry_run[scap_reason_outcome(decision.reason)]++;
 	else
 		scap_progress_advance(&flow->admitted, &decision.segment);
-	if (decision.fate != SCAP_FATE_PASS && !dry_run)
+	if (scap_cut_any(&flow->cut) && !dry_run)
 		scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
 	enqueue(lane, packet);
 }
@@ -172,10 +180,13 @@ void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival)
 {
 	const struct scap_frame *frame = &arrival->view.frame;
 	struct scap_feed_flow *flow = NULL;
-	struct scap_segment segment;
+	struct scap_segment segment = { .side = arrival->packet.side, .fragment = true };
 
 	if (arrival->packet.flags & SCAP_PACKET_FLOW)
 		flow = scap_flows_track(lane, arrival, &segment);
+	else if (arrival->follows)
+		flow = (struct scap_feed_flow *)scap_flow_table_find(
+			&lane->flows, &arrival->packet.key, arrival->hash);
 	if (flow)
 		admit_tracked(lane, arrival, flow, &segment);
 	else

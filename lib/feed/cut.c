@@ -58,7 +58,7 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 
 	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
 		    &layout);
-	if (layout.payload_at <= frame->captured_len) {
+	if (fate != SCAP_FATE_PASS && layout.payload_at <= frame->captured_len) {
 		scap_rewrite_numbers(
 			packet->data, &layout,
 			layout.seq - (uint32_t)(packet->segment.offset - wanted->offset),

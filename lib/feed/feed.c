@@ -22,6 +22,8 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 	if (!options->interface)
 		return scap_fail(error, "no interface or file to read");
 	feed->source = scap_source_open(&config, error);
+	if (feed->source)
+		feed->source->decoder.enters_fragments = true;
 	return feed->source != NULL;
 }
 

@@ -61,12 +61,15 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 	return flow;
 }
 
-/* Offsets follow sequence numbers, so only a packet that opens or closes needs its checksum. */
+/*
+ * Offsets follow sequence numbers and a SYN can only give a flow a new head, so just a packet
+ * that closes needs its checksum. Tuple reuse then works where no checksum is right.
+ */
 static bool is_intact(const struct scap_arrival *arrival)
 {
 	const struct scap_frame *frame = &arrival->view.frame;
 
-	return !(arrival->packet.tcp_flags & SCAP_TCP_CONTROL) ||
+	return !(arrival->packet.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)) ||
 	       frame->flags & (SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED) ||
 	       scap_checksum_plausible(frame->data, frame->captured_len, &arrival->packet);
 }

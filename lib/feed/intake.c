@@ -5,6 +5,15 @@
 #define BATCH 64
 #define TICK_MS 250
 
+#define RECENT_DATAGRAMS 512
+
+/* Where a datagram's first fragment went. */
+struct first_fragment {
+	union scap_flow_key key;
+	uint32_t datagram;
+	uint8_t side;
+};
+
 struct intake {
 	struct scap_feed *feed;
 	uint64_t packets;
@@ -12,7 +21,24 @@ struct intake {
 	struct scap_frame frames[BATCH];
 	struct scap_arrival arrivals[BATCH];
 	uint16_t lane_of[BATCH];
+	struct first_fragment recent[RECENT_DATAGRAMS];
 };
+
+/* Later fragments show no ports and no inner packet, yet must stay in step with their flow. */
+static bool follow_first_fragment(struct intake *intake, struct scap_packet *packet)
+{
+	struct first_fragment *first = &intake->recent[packet->datagram % RECENT_DATAGRAMS];
+
+	if (packet->flags & SCAP_PACKET_FLOW) {
+		*first = (struct first_fragment){ packet->key, packet->datagram, packet->side };
+		return false;
+	}
+	if (first->datagram != packet->datagram || !first->key.ip_version)
+		return false;
+	packet->key = first->key;
+	packet->side = first->side;
+	return true;
+}
 
 static uint16_t choose_lane(const struct scap_feed *feed, const struct scap_arrival *arrival)
 {
@@ -21,7 +47,8 @@ static uint16_t choose_lane(const struct scap_feed *feed, const struct scap_arri
 
 	if (feed->lane_count == 1 || !(packet->flags & SCAP_PACKET_HOSTS))
 		return 0;
-	if (feed->options.balance == SCAP_BALANCE_HOSTS || !(packet->flags & SCAP_PACKET_FLOW))
+	if (feed->options.balance == SCAP_BALANCE_HOSTS ||
+	    !(packet->flags & SCAP_PACKET_FLOW || arrival->follows))
 		hash = scap_hash_hosts(&feed->secret, &packet->key);
 	/* The high bits, since the low ones pick the bucket within the lane. */
 	return (uint16_t)((uint64_t)hash * feed->lane_count >> 32);
@@ -37,12 +64,13 @@ static int prepare(struct intake *intake, int count)
 		const struct scap_frame *frame = &intake->frames[i];
 		struct scap_arrival *arrival = &intake->arrivals[passed];
 
-		if (feed->filter && !scap_expression_matches(feed->filter, frame->data,
-							     frame->captured_len, frame->wire_len))
+		if (feed->filter && !scap_expression_matches(feed->filter, frame))
 			continue;
 		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
 		scap_decode(&feed->source->decoder, frame->data, frame->captured_len,
 			    frame->wire_len, &arrival->packet);
+		arrival->follows = arrival->packet.flags & SCAP_PACKET_FRAGMENT &&
+				   follow_first_fragment(intake, &arrival->packet);
 		arrival->hash = scap_hash_flow(&feed->secret, &arrival->packet.key);
 		intake->lane_of[passed++] = choose_lane(feed, arrival);
 	}

@@ -70,6 +70,7 @@ struct scap_arrival {
 	struct scap_feed_packet view;
 	struct scap_packet packet;
 	uint32_t hash;
+	bool follows; /* a later fragment, given the key and side of its first */
 };
 
 /* lane.c. These lock for themselves. */

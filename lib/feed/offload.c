@@ -35,6 +35,8 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
 		entry.side[side].owed_ack =
 			scap_half_seq(&flow->core.half[!side], admitted->end[!side]);
+		entry.passed_ack[side] =
+			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
@@ -42,6 +44,17 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 						scap_cut_reason(flow, 0));
 	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
 		LIST_INSERT_HEAD(&lane->kernel_flows, flow, kernel_link);
+}
+
+static int64_t first_droppable(const struct scap_feed_flow *flow, int side)
+{
+	/* What has not been acknowledged may have holes, which are filled later. */
+	bool acknowledged =
+		flow->core.key.protocol == SCAP_PROTO_TCP && flow->core.half[!side].packets;
+
+	if (!flow->withheld)
+		return flow->cut.at[side];
+	return acknowledged ? flow->admitted.acked[!side] : flow->admitted.end[side];
 }
 
 /* Returns whether the kernel had dropped anything. */
@@ -62,7 +75,7 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 			int64_t reached = half->next + (int64_t)skip.bytes;
 
 			/* Packets that passed may have moved next beyond those that did not. */
-			skip.from = flow->withheld ? flow->admitted.end[side] : flow->cut.at[side];
+			skip.from = first_droppable(flow, side);
 			if (tcp)
 				reached = scap_half_offset(half, counts->next_seq[side]);
 			half->next = skip.to = SCAP_MAX(half->next, reached);

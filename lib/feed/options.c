@@ -65,8 +65,9 @@ static const struct option table[] = {
 	{ "bypass", FIELD(bypass), CHOICE, "yes", .word = "yes|no|all", .help =
 	  "Whether to withhold flows that the engine bypasses (Snort: whitelists). all adds Snort's "
 	  "blacklist and ignore verdicts, after which a passive Snort could still have alerted." },
-	{ "max-delay", FIELD(max_delay_ms), DURATION, "20s", .least = "500ms", .most = "24h", .help =
-	  "The longest that a packet may wait. Keep it under the engine's shortest flow timeout." },
+	{ "max-delay", FIELD(max_delay_ms), DURATION, "15s", .least = "500ms", .most = "24h", .help =
+	  "How long a packet may wait, or twice that for a head behind its flow's tail. Keep it under "
+	  "half of the engine's shortest flow timeout." },
 	{ "drain-time", FIELD(drain_time_ms), DURATION, "5s", .least = "0s", .most = "50s", .help =
 	  "How long Suricata keeps working off its backlog after it is told to stop." },
 	{ "max-flows", FIELD(max_flows), COUNT, "262144", .least = "16", .most = "1000000000", .help =

@@ -63,8 +63,7 @@ static int highest_match(const struct scap_classifier *classifier, const struct 
 
 	for (size_t i = 0; i < classifier->count; i++)
 		if (classifier->rules[i].level > level &&
-		    scap_expression_matches_flow(classifier->rules[i].expression, frame->data,
-						 frame->captured_len, frame->wire_len, packet))
+		    scap_expression_matches_flow(classifier->rules[i].expression, frame, packet))
 			level = classifier->rules[i].level;
 	return level < 0 ? SCAP_DEFAULT_LEVEL : level;
 }

@@ -96,7 +96,9 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		enum scap_fate fate;
 
 		next = packet->next;
-		scap_cut_if_past(lane, flow, &wanted, (int64_t)lane->config.options->head, reason);
+		if (packet->tail)
+			scap_cut_if_past(lane, flow, &wanted, (int64_t)lane->config.options->head,
+					 reason);
 		fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &wanted);
 		if (fate == SCAP_FATE_DROP) {
 			scap_account_held(lane, packet, reason);
@@ -104,8 +106,7 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		}
 		if (fate == SCAP_FATE_STRIP)
 			scap_account_segment(lane, flow, &packet->segment, reason, false);
-		if (fate != SCAP_FATE_PASS)
-			scap_cut_reshape(lane, packet, &wanted, fate);
+		scap_cut_reshape(lane, packet, &wanted, fate);
 		scap_progress_advance(&flow->admitted, &wanted);
 		push_as_head(lane, packet);
 	}

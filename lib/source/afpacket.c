@@ -23,7 +23,6 @@
 #define BLOCK_SIZE (128 * 1024U)
 #define BLOCK_TIMEOUT_MS 10
 #define MAX_FRAME_LEN (BLOCK_SIZE - 256)
-#define VLAN_TAG_LEN 4
 #define LINK_CHECK_MS 250
 #define LAST_BLOCK_WAIT_MS 200
 
@@ -109,11 +108,12 @@ static struct scap_frame frame_of(const struct afpacket_source *live, struct tpa
 		const size_t addresses = (size_t)2 * ETH_ALEN;
 		bool typed = header->tp_status & TP_STATUS_VLAN_TPID_VALID;
 
-		data = memmove(data - VLAN_TAG_LEN, data, addresses);
+		data = memmove(data - SCAP_VLAN_TAG_LEN, data, addresses);
 		scap_put16(data + addresses, typed ? header->hv1.tp_vlan_tpid : ETH_P_8021Q);
 		scap_put16(data + addresses + 2, (uint16_t)header->hv1.tp_vlan_tci);
-		frame.captured_len += VLAN_TAG_LEN;
-		frame.wire_len += VLAN_TAG_LEN;
+		frame.captured_len += SCAP_VLAN_TAG_LEN;
+		frame.wire_len += SCAP_VLAN_TAG_LEN;
+		frame.flags |= SCAP_FRAME_TAG_RESTORED;
 	}
 	frame.data = data;
 	return frame;
@@ -255,7 +255,7 @@ static bool open_ring(struct afpacket_source *live, size_t size, struct scap_err
 	live->interrupt_fd = eventfd(0, EFD_CLOEXEC);
 	/* Loopback shows each packet twice: leaving and arriving. */
 	if (live->interrupt_fd < 0 || !set_option(live->fd, PACKET_VERSION, TPACKET_V3) ||
-	    !set_option(live->fd, PACKET_RESERVE, VLAN_TAG_LEN) ||
+	    !set_option(live->fd, PACKET_RESERVE, SCAP_VLAN_TAG_LEN) ||
 	    (live->interface.loopback && !set_option(live->fd, PACKET_IGNORE_OUTGOING, 1)))
 		return scap_fail(error, "cannot set up the socket on %s: %m", name);
 	if (setsockopt(live->fd, SOL_PACKET, PACKET_RX_RING, &request, sizeof(request)) != 0)

@@ -41,5 +41,6 @@ static enum scap_link link_of(int datalink)
 void scap_source_set_link(struct scap_source *source, int datalink, bool track_vlans)
 {
 	source->datalink = datalink;
-	source->decoder = (struct scap_decoder){ link_of(datalink), track_vlans };
+	source->decoder =
+		(struct scap_decoder){ .link = link_of(datalink), .track_vlans = track_vlans };
 }

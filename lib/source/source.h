@@ -4,23 +4,11 @@
 #define SCAP_SOURCE_SOURCE_H
 
 #include "core/decode.h"
+#include "core/frame.h"
 #include "core/hash.h"
 #include "lib/base/message.h"
 
 #define SCAP_FILE_PREFIX "file:"
-
-enum {
-	SCAP_FRAME_CHECKSUM_VALID = 1 << 0,	 /* the kernel or the card has checked it */
-	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
-};
-
-struct scap_frame {
-	const uint8_t *data;
-	uint64_t time_ns;
-	uint32_t captured_len;
-	uint32_t wire_len;
-	uint32_t flags;
-};
 
 enum {
 	SCAP_SOURCE_END = -1,

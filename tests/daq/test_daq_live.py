@@ -170,3 +170,13 @@ def test_missing_rights_are_named(bed, client, tmp_path):
     status, output = run(bed.wrap(["setpriv", "--bounding-set=-net_raw", *command]), tmp_path)
     assert status == 1
     assert "cannot capture on sensor0" in output and "CAP_NET_RAW" in output
+
+
+@pytest.mark.parametrize("expression", ["tcp port 25", "vlan 5 and tcp port 25"])
+def test_a_filter_works_on_a_trunk(bed, client, expression):
+    flows = [[tagged(f, (0x8100, 5)) for f in download(1, 900, port=port)] for port in (25, 80)]
+    with client.listen(bed, f"+filter={expression}") as engine:
+        play(bed, interleave(flows))
+        client.wait_for_packets(2 * len(flows[0]))
+        engine.stop()
+    assert client.delivered() == flows[0]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from scap_traces.packets import ACK, RST, SYN
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.traffic import KIB, MIB, connect, download, play, saved
 
@@ -111,3 +112,25 @@ def test_a_missing_interface_and_missing_rights_are_named(engine_class, bed, tmp
     status, output = engine.attempt(bed.sensor_interface, wrap=powerless)
     assert status != 0
     assert "CAP_NET_RAW" in output
+
+
+def test_forged_control_packets_do_not_turn_a_head_into_a_tail(engine_class, tmp_path):
+    session = connect(1)
+    for flags, offset in [(SYN, -1_000_000), (ACK, -1_000_000), (RST, -30_000), (SYN, -2_000_000)]:
+        session.segment(TO_SERVER, flags, offset=offset)
+    session.send(TO_SERVER, b"MARKER")
+    engine = engine_class(tmp_path)
+    engine.read(saved(tmp_path / "in.pcap", session.frames), options=["cutoff=16K"])
+    assert engine.stats()["delivered_by"]["original"] == len(session.frames)
+
+
+def test_a_fragment_on_a_cut_side_does_not_blind_the_other(engine_class, tmp_path):
+    session = connect(1)
+    session.send(TO_SERVER, b"first request")
+    session.send(TO_CLIENT, b"." * MIB)
+    session.send(TO_CLIENT, b"." * 1000, fragment_at=[400])
+    session.send(TO_SERVER, b"second MARKER", split_at=[10])
+    session.close()
+    engine = engine_class(tmp_path)
+    engine.read(saved(tmp_path / "in.pcap", session.frames), options=["cutoff=16K"])
+    assert set(engine.alerts()) == {(1, session.client.port)}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from scap_traces.packets import UDP, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.engines import MARKER_RULE, Suricata
@@ -196,3 +197,24 @@ def test_as_a_daemon_and_another_user(bed, open_dir):
         assert engine.wait_for_packets(len(frames))["kernel_dropped"] > 1000
     assert set(engine.alerts()) == {(1, 20001)}
     assert len(engine.ledger()) == 1
+
+
+def test_a_fragmented_tunnel_keeps_each_inner_flow_on_its_worker(engine, tmp_path):
+    frames = []
+    for number in range(100):
+        for frame in download(number, 10, b"MARKER" + b"." * 600):
+            outer = in_vxlan(frame, 1)
+            hosts, datagram = (outer[26:30], outer[30:34]), outer[34:]
+            large = len(frame) > 500
+            frames += fragment_frames(*hosts, UDP, datagram, [400], number) if large else [outer]
+    engine.read(saved(tmp_path / "in.pcap", frames), options=["threads=4"])
+    assert len(engine.alerts()) == 100
+    assert engine.counters()["tcp"]["pkt_on_wrong_thread"] == 0
+
+
+def test_wrong_checksums_are_noticed_and_a_reused_tuple_starts_afresh(engine, tmp_path):
+    flows = [download(number, 40 * KIB) for number in range(100)]
+    flows.append(download(99, 10, b"MARKER", isn=(1_500_000, 2_900_000)))
+    frames = [f[:50] + b"\xba\xad" + f[52:] for flow in flows for f in flow]
+    engine.read(saved(tmp_path / "in.pcap", frames), options=["cutoff=16K"])
+    assert set(engine.alerts()) == {(1, 20099)}

@@ -14,7 +14,8 @@ static const struct scap_hash_secret secret = { { 3, 4 } };
 struct sim *sim_create(const char *options, size_t memory)
 {
 	struct sim *sim = aligned_alloc(_Alignof(struct sim), sizeof(*sim));
-	struct scap_lane_config config = { .decoder = { SCAP_LINK_ETHERNET, true }, .live = true };
+	struct scap_lane_config config = { .decoder = { SCAP_LINK_ETHERNET, true, true },
+					   .live = true };
 	struct scap_error error;
 
 	*sim = (struct sim){ .bypass_flow = -1, .now_ms = 0xfffff000 };

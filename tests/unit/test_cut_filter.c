@@ -23,8 +23,9 @@ static struct rig attach(enum scap_link link)
 	struct rig rig;
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, rig.fds), 0);
-	rig.filter = scap_cut_filter_attach(rig.fds[1], &secret,
-					    &(struct scap_decoder){ link, true }, &error);
+	rig.filter = scap_cut_filter_attach(
+		rig.fds[1], &secret, &(struct scap_decoder){ .link = link, .track_vlans = true },
+		&error);
 	if (!rig.filter && strstr(error.text, "CAP_BPF"))
 		skip();
 	if (!rig.filter)
@@ -106,6 +107,7 @@ TEST(a_cut_side_loses_only_what_the_engine_can_spare)
 		.cut = { 0, 1 },
 		.last_sender = 1,
 		.turns = 1,
+		.passed_ack = { 4000, 100 },
 		.side = { { .next_seq = 100 },
 			  { .cut_seq = 5000, .keep = 4000, .next_seq = 5000 } },
 	};

@@ -81,6 +81,7 @@ TEST(two_fins_or_a_reset_close)
 	see(&c, CLIENT, FIN | ACK, 101, 5001, 0);
 	assert_int_equal(c.flow.state, SCAP_FLOW_ESTABLISHED);
 	see(&c, SERVER, RST | CORRUPT, 5001, 0, 0);
+	see(&c, SERVER, RST, 0x70000000, 0, 0);
 	assert_int_equal(c.flow.state, SCAP_FLOW_ESTABLISHED);
 	see(&c, SERVER, FIN | ACK, 5001, 102, 0);
 	assert_int_equal(c.flow.state, SCAP_FLOW_CLOSED);
@@ -106,6 +107,8 @@ TEST(an_open_tuple_is_reused_only_once_the_new_syn_is_answered)
 
 	see(&c, CLIENT, SYN, 100, 0, 0);
 	see(&c, CLIENT, SYN, 900000, 0, 0);
+	see(&c, CLIENT, ACK, 111, 5001, 10);
+	see(&c, CLIENT, ACK, 900001, 5001, 0);
 	see(&c, CLIENT, ACK, 111, 5001, 10);
 	assert_int_equal(c.restarts, 0);
 	assert_int_equal(c.last.offset, 10);

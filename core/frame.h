@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A frame as a back end captured it. */
+#ifndef SCAP_CORE_FRAME_H
+#define SCAP_CORE_FRAME_H
+
+#include "core/port.h"
+
+#define SCAP_VLAN_TAG_LEN 4
+
+enum {
+	SCAP_FRAME_CHECKSUM_VALID = 1 << 0,	 /* the kernel or the card has checked it */
+	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
+	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
+};
+
+struct scap_frame {
+	const uint8_t *data;
+	uint64_t time_ns;
+	uint32_t captured_len;
+	uint32_t wire_len;
+	uint32_t flags;
+};
+
+#endif
