@@ -185,3 +185,17 @@ uint32_t scap_arena_size_of(const struct scap_arena *arena, size_t offset)
 {
 	return arena->pages[offset / SCAP_ARENA_PAGE].piece_size;
 }
+
+size_t scap_pool_size(size_t region_size)
+{
+	return region_size / SCAP_ARENA_PAGE * SCAP_ARENA_PAGE +
+	       scap_arena_bookkeeping_size(region_size);
+}
+
+void scap_pool_init(struct scap_pool *pool, void *zeroed, size_t region_size)
+{
+	pool->memory = zeroed;
+	scap_arena_init(&pool->arena,
+			pool->memory + region_size / SCAP_ARENA_PAGE * SCAP_ARENA_PAGE,
+			region_size);
+}

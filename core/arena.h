@@ -38,4 +38,26 @@ SCAP_INLINE size_t scap_arena_capacity(const struct scap_arena *arena)
 	return (size_t)arena->page_count * SCAP_ARENA_PAGE;
 }
 
+/* An arena over memory that its user can address. */
+struct scap_pool {
+	struct scap_arena arena;
+	uint8_t *memory;
+};
+
+/* How much memory a pool of region_size takes, its bookkeeping included. */
+size_t scap_pool_size(size_t region_size);
+void scap_pool_init(struct scap_pool *pool, void *zeroed, size_t region_size);
+
+SCAP_INLINE void *scap_pool_alloc(struct scap_pool *pool, uint32_t size)
+{
+	size_t offset = scap_arena_alloc(&pool->arena, size);
+
+	return offset == SCAP_ARENA_FULL ? NULL : pool->memory + offset;
+}
+
+SCAP_INLINE void scap_pool_free(struct scap_pool *pool, void *piece)
+{
+	scap_arena_free(&pool->arena, (size_t)((uint8_t *)piece - pool->memory));
+}
+
 #endif

@@ -1,26 +1,70 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "core/checksum.h"
 
-uint16_t scap_sum(const uint8_t *data, uint32_t len)
+/* The sum does not depend on byte order, so it is taken natively and turned once. */
+SCAP_INLINE uint16_t turn(uint64_t sum)
 {
-	/* The sum does not depend on byte order, so it is taken natively and turned once. */
-	uint64_t low = 0, high = 0, word;
-	uint8_t bytes[8] = { 0 };
-	uint16_t folded;
+	uint16_t folded = scap_sum_fold((uint32_t)scap_sum_fold((uint32_t)sum) +
+					scap_sum_fold((uint32_t)(sum >> 32)));
+	uint8_t bytes[2];
 
-	for (; len >= 8; data += 8, len -= 8) {
-		__builtin_memcpy(&word, data, 8);
-		low += (uint32_t)word;
-		high += word >> 32;
-	}
-	for (uint32_t i = 0; i < len; i++)
-		bytes[i] = data[i];
-	__builtin_memcpy(&word, bytes, 8);
-	word = low + high + (uint32_t)word + (word >> 32);
-	folded = scap_sum_fold((uint32_t)scap_sum_fold((uint32_t)word) +
-			       scap_sum_fold((uint32_t)(word >> 32)));
 	__builtin_memcpy(bytes, &folded, 2);
 	return scap_get16(bytes);
+}
+
+SCAP_INLINE uint64_t add_words(uint64_t sum, const uint8_t *data, uint32_t len)
+{
+	uint8_t last[4] = { 0 };
+	uint32_t word;
+
+	for (; len >= 4; data += 4, len -= 4) {
+		__builtin_memcpy(&word, data, 4);
+		sum += word;
+	}
+	if (len) {
+		last[0] = data[0];
+		last[1] = len > 1 ? data[1] : 0;
+		last[2] = len > 2 ? data[2] : 0;
+	}
+	__builtin_memcpy(&word, last, 4);
+	return sum + word;
+}
+
+#ifndef __KERNEL__
+typedef uint64_t lanes_t __attribute__((vector_size(32)));
+
+SCAP_INLINE uint16_t sum_in_lanes(const uint8_t *data, uint32_t len)
+{
+	lanes_t low = { 0 }, high = { 0 }, words;
+
+	for (; len >= sizeof(words); data += sizeof(words), len -= sizeof(words)) {
+		__builtin_memcpy(&words, data, sizeof(words));
+		low += words & 0xffffffff;
+		high += words >> 32;
+	}
+	low += high;
+	return turn(add_words(low[0] + low[1] + low[2] + low[3], data, len));
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static uint16_t sum_with_avx2(const uint8_t *data, uint32_t len)
+{
+	return sum_in_lanes(data, len);
+}
+#endif
+#endif
+
+uint16_t scap_sum(const uint8_t *data, uint32_t len)
+{
+#ifndef __KERNEL__
+#ifdef __x86_64__
+	if (len >= 64 && __builtin_cpu_supports("avx2"))
+		return sum_with_avx2(data, len);
+#endif
+	if (len >= 64)
+		return sum_in_lanes(data, len);
+#endif
+	return turn(add_words(0, data, len));
 }
 
 void scap_checksum_replace(uint8_t *field, uint16_t before, uint16_t after)
@@ -43,21 +87,44 @@ static uint32_t checksum_at(uint32_t captured_len, const struct scap_packet *pac
 	return 0;
 }
 
-bool scap_checksum_plausible(const uint8_t *frame, uint32_t captured_len,
-			     const struct scap_packet *packet)
+uint16_t scap_sum_pseudo_header(const struct scap_packet *packet, uint32_t transport_len)
+{
+	uint32_t sum = scap_sum((const uint8_t *)packet->key.address, sizeof(packet->key.address));
+
+	return scap_sum_fold(sum + packet->key.protocol + scap_sum_fold(transport_len));
+}
+
+enum scap_checksum scap_checksum_check(const uint8_t *frame, uint32_t captured_len,
+				       const struct scap_packet *packet)
 {
 	uint32_t at = checksum_at(captured_len, packet);
 	uint32_t len = packet->end_at - packet->transport_at;
-	uint32_t sum;
+	uint16_t pseudo;
 
-	/* A source route moves the pseudo-header's destination into the options. */
-	if (!at || packet->flags & SCAP_PACKET_IP_OPTIONS)
-		return true;
-	if (packet->key.protocol == SCAP_PROTO_UDP && scap_get16(frame + at) == 0)
-		return true;
-	sum = scap_sum((const uint8_t *)packet->key.address, sizeof(packet->key.address));
-	sum += packet->key.protocol + (uint32_t)scap_sum_fold(len);
-	return scap_sum_fold(sum + scap_sum(frame + packet->transport_at, len)) == 0xffff;
+	if (!at || packet->flags & SCAP_PACKET_ROUTED ||
+	    (packet->key.protocol == SCAP_PROTO_UDP && scap_get16(frame + at) == 0))
+		return SCAP_CHECKSUM_UNKNOWN;
+	pseudo = scap_sum_pseudo_header(packet, len);
+	if (scap_sum_fold((uint32_t)pseudo + scap_sum(frame + packet->transport_at, len)) == 0xffff)
+		return SCAP_CHECKSUM_RIGHT;
+	/* With segmentation offload, some systems leave the length out. */
+	return scap_get16(frame + at) == pseudo ||
+			       scap_get16(frame + at) == scap_sum_pseudo_header(packet, 0) ?
+		       SCAP_CHECKSUM_UNFINISHED :
+		       SCAP_CHECKSUM_WRONG;
+}
+
+enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t captured_len,
+					  const struct scap_packet *packet)
+{
+	const uint8_t *ip = frame + packet->ip_at;
+	uint32_t len = (ip[0] & 0x0fU) * 4;
+
+	if (packet->key.ip_version != 4 || packet->ip_at + len > captured_len)
+		return SCAP_CHECKSUM_UNKNOWN;
+	if (scap_sum(ip, len) == 0xffff)
+		return SCAP_CHECKSUM_RIGHT;
+	return scap_get16(ip + 10) ? SCAP_CHECKSUM_WRONG : SCAP_CHECKSUM_UNFINISHED;
 }
 
 void scap_checksum_finish(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet)
@@ -65,8 +132,7 @@ void scap_checksum_finish(uint8_t *frame, uint32_t captured_len, const struct sc
 	uint32_t at = checksum_at(captured_len, packet);
 	uint16_t checksum;
 
-	if (!at || (!(packet->flags & SCAP_PACKET_IP_OPTIONS) &&
-		    scap_checksum_plausible(frame, captured_len, packet)))
+	if (!at || scap_checksum_check(frame, captured_len, packet) == SCAP_CHECKSUM_RIGHT)
 		return;
 	/* The field holds the pseudo-header's sum. */
 	checksum = (uint16_t)~scap_sum(frame + packet->transport_at,

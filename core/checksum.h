@@ -19,9 +19,21 @@ uint16_t scap_sum(const uint8_t *data, uint32_t len);
 /* Updates a checksum field for covered data whose sum went from before to after. */
 void scap_checksum_replace(uint8_t *field, uint16_t before, uint16_t after);
 
-/* False only if the TCP or UDP checksum can be verified and is wrong. */
-bool scap_checksum_plausible(const uint8_t *frame, uint32_t captured_len,
-			     const struct scap_packet *packet);
+uint16_t scap_sum_pseudo_header(const struct scap_packet *packet, uint32_t transport_len);
+
+/* From best to worst. */
+enum scap_checksum {
+	SCAP_CHECKSUM_RIGHT,
+	SCAP_CHECKSUM_UNKNOWN,	  /* there is none, or it cannot be verified */
+	SCAP_CHECKSUM_UNFINISHED, /* as a host leaves it for its network card */
+	SCAP_CHECKSUM_WRONG,
+};
+
+/* That of TCP or UDP, and that of the IPv4 header. */
+enum scap_checksum scap_checksum_check(const uint8_t *frame, uint32_t captured_len,
+				       const struct scap_packet *packet);
+enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t captured_len,
+					  const struct scap_packet *packet);
 
 /* Completes a checksum that the sending host left to its network card. */
 void scap_checksum_finish(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet);

@@ -16,6 +16,15 @@ SCAP_INLINE bool scap_wire_read(scap_wire_t *wire, uint32_t at, void *to, uint32
 
 #include "core/layers.h"
 
+SCAP_INLINE void walk(scap_wire_t *wire, struct scap_cursor *cursor, bool track_vlans,
+		      struct scap_packet *packet)
+{
+	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(wire, cursor); i++)
+		continue;
+	scap_layers_end(cursor, track_vlans);
+	*packet = cursor->packet;
+}
+
 void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
 		 uint32_t wire_len, struct scap_packet *packet)
 {
@@ -24,8 +33,18 @@ void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint3
 
 	scap_layers_begin(&wire, &cursor, decoder->link, SCAP_MAX(wire_len, captured_len));
 	cursor.enters_fragments = decoder->enters_fragments;
-	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(&wire, &cursor); i++)
-		continue;
-	scap_layers_end(&cursor, decoder->track_vlans);
-	*packet = cursor.packet;
+	walk(&wire, &cursor, decoder->track_vlans, packet);
+}
+
+void scap_decode_within(const uint8_t *frame, uint32_t len, uint32_t ip_at,
+			const union scap_flow_key *outer, struct scap_packet *packet)
+{
+	scap_wire_t wire = { frame, len };
+	struct scap_cursor cursor;
+
+	scap_layers_begin(&wire, &cursor, SCAP_LINK_RAW, len);
+	cursor.at = ip_at;
+	cursor.packet.key = *outer;
+	cursor.packet.key.port[0] = cursor.packet.key.port[1] = 0;
+	walk(&wire, &cursor, true, packet);
 }

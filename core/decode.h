@@ -15,4 +15,8 @@ struct scap_decoder {
 void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
 		 uint32_t wire_len, struct scap_packet *packet);
 
+/* Goes on from the IP header at ip_at, inside the VLANs and tunnels that outer names. */
+void scap_decode_within(const uint8_t *frame, uint32_t len, uint32_t ip_at,
+			const union scap_flow_key *outer, struct scap_packet *packet);
+
 #endif

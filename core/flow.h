@@ -5,7 +5,7 @@
 
 #include "core/packet.h"
 
-/* Each state has its own timeout. A full table gives up flows in this order. */
+/* Each state has its own timeout. */
 enum scap_flow_state {
 	SCAP_FLOW_CLOSED,
 	SCAP_FLOW_OPENING,
@@ -24,11 +24,11 @@ enum {
 
 /* What one side has sent. Offset 0 is the first payload byte, and offsets never wrap. */
 struct scap_half {
-	int64_t next; /* just past the highest payload byte */
-	uint64_t packets;
-	uint64_t bytes; /* payload, retransmissions included */
-	uint32_t base;	/* the TCP sequence number of offset 0 */
-	uint8_t flags;
+	int64_t next;	     /* just past the highest payload byte */
+	uint64_t bytes : 56; /* payload, retransmissions included */
+	uint64_t flags : 8;
+	uint32_t packets;
+	uint32_t base; /* the TCP sequence number of offset 0 */
 };
 
 struct scap_flow {
@@ -40,11 +40,13 @@ struct scap_flow {
 	uint64_t last_ns;
 	uint32_t pins; /* the owner's references; a pinned flow neither expires nor is evicted */
 	uint8_t state;
-	uint8_t listed; /* the state whose list holds the flow */
-	uint8_t client; /* the side that opened it */
+	uint8_t listed;	 /* the state whose list holds the flow */
+	uint8_t client;	 /* the side that opened it */
+	bool self_timed; /* until it closes, its owner decides when it has been idle too long */
 	struct scap_half half[2];
 	uint64_t first_ns;
 	uint32_t reopen_base;
+	uint32_t number; /* of the record, from 1 */
 };
 
 #endif

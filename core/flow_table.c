@@ -11,13 +11,15 @@
 /* How many pinned flows one search steps over in each list. */
 #define PINNED_SKIPS 16
 
-static uint32_t bucket_count(uint32_t capacity)
-{
-	uint32_t count = 16;
+#define FIRST_BUCKETS 1024
 
-	while (count < capacity && count < 1U << 31)
-		count *= 2;
-	return count;
+/* Two buckets a flow while the table is small enough for that not to matter. */
+#define SPARSE_BUCKETS (1U << 18)
+
+/* Rounded up, so that the records that follow start on a cache line. */
+static size_t bucket_count(uint32_t capacity)
+{
+	return ((size_t)capacity + SPARSE_BUCKETS + 15) / 16 * 16;
 }
 
 size_t scap_flow_table_size(uint32_t capacity, size_t record_size)
@@ -28,13 +30,13 @@ size_t scap_flow_table_size(uint32_t capacity, size_t record_size)
 void scap_flow_table_init(struct scap_flow_table *table, void *zeroed, uint32_t capacity,
 			  size_t record_size, uint64_t idle_timeout_ns)
 {
-	uint32_t buckets = bucket_count(capacity);
+	size_t buckets = bucket_count(capacity);
 
 	*table = (struct scap_flow_table){
 		.buckets = zeroed,
 		.records = (uint8_t *)zeroed + buckets * sizeof(uint32_t),
 		.record_size = record_size,
-		.bucket_mask = buckets - 1,
+		.bucket_mask = FIRST_BUCKETS - 1,
 		.capacity = capacity,
 		.timeout_ns = {
 			[SCAP_FLOW_CLOSED] = SCAP_MIN(idle_timeout_ns, CLOSED_TIMEOUT_NS),
@@ -45,43 +47,75 @@ void scap_flow_table_init(struct scap_flow_table *table, void *zeroed, uint32_t 
 	};
 }
 
-static void list_append(struct scap_flow_table *table, struct scap_flow *flow, uint32_t number)
+static uint8_t list_for(const struct scap_flow *flow)
 {
-	uint32_t newest = table->lists[flow->state].newest;
-
-	flow->listed = flow->state;
-	flow->older = newest;
-	flow->newer = 0;
-	if (newest)
-		scap_flow_table_at(table, newest)->newer = number;
-	else
-		table->lists[flow->state].oldest = number;
-	table->lists[flow->state].newest = number;
+	return flow->self_timed && flow->state != SCAP_FLOW_CLOSED ? SCAP_FLOW_STATES : flow->state;
 }
 
-/* Returns the flow's number, which its neighbour knows without a division. */
-static uint32_t list_unlink(struct scap_flow_table *table, struct scap_flow *flow)
+static void list_append(struct scap_flow_table *table, struct scap_flow *flow)
 {
-	uint32_t *from_older = flow->older ? &scap_flow_table_at(table, flow->older)->newer :
-					     &table->lists[flow->listed].oldest;
-	uint32_t *from_newer = flow->newer ? &scap_flow_table_at(table, flow->newer)->older :
-					     &table->lists[flow->listed].newest;
-	uint32_t number = *from_older;
+	flow->listed = list_for(flow);
+	flow->older = table->lists[flow->listed].newest;
+	flow->newer = 0;
+	if (flow->older)
+		scap_flow_table_at(table, flow->older)->newer = flow->number;
+	else
+		table->lists[flow->listed].oldest = flow->number;
+	table->lists[flow->listed].newest = flow->number;
+	table->lists[flow->listed].count++;
+}
 
-	*from_older = flow->newer;
-	*from_newer = flow->older;
-	return number;
+static void list_unlink(struct scap_flow_table *table, const struct scap_flow *flow)
+{
+	if (flow->older)
+		scap_flow_table_at(table, flow->older)->newer = flow->newer;
+	else
+		table->lists[flow->listed].oldest = flow->newer;
+	if (flow->newer)
+		scap_flow_table_at(table, flow->newer)->older = flow->older;
+	else
+		table->lists[flow->listed].newest = flow->older;
+	table->lists[flow->listed].count--;
 }
 
 static void list_renew(struct scap_flow_table *table, struct scap_flow *flow)
 {
-	list_append(table, flow, list_unlink(table, flow));
+	list_unlink(table, flow);
+	list_append(table, flow);
+}
+
+static void chain_insert(struct scap_flow_table *table, struct scap_flow *flow)
+{
+	uint32_t *bucket = scap_flow_table_bucket(table, flow->hash);
+
+	flow->chain = *bucket;
+	*bucket = flow->number;
+}
+
+static void split_bucket(struct scap_flow_table *table)
+{
+	uint32_t number = table->buckets[table->split], ahead;
+
+	table->buckets[table->split] = 0;
+	if (table->split++ == table->bucket_mask) {
+		table->bucket_mask = table->bucket_mask * 2 + 1;
+		table->split = 0;
+	}
+	ahead = table->buckets[(table->split + 8) & table->bucket_mask];
+	if (ahead)
+		__builtin_prefetch(&scap_flow_table_at(table, ahead)->hash);
+	while (number) {
+		struct scap_flow *flow = scap_flow_table_at(table, number);
+
+		number = flow->chain;
+		chain_insert(table, flow);
+	}
 }
 
 struct scap_flow *scap_flow_table_find(const struct scap_flow_table *table,
 				       const union scap_flow_key *key, uint32_t hash)
 {
-	uint32_t number = table->buckets[hash & table->bucket_mask];
+	uint32_t number = *scap_flow_table_bucket(table, hash);
 
 	while (number) {
 		struct scap_flow *flow = scap_flow_table_at(table, number);
@@ -97,11 +131,10 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 					 const union scap_flow_key *key, uint32_t hash,
 					 uint64_t now_ns)
 {
-	uint32_t *bucket = &table->buckets[hash & table->bucket_mask];
 	struct scap_flow *flow;
 	uint32_t number;
 
-	if (table->count == table->capacity)
+	if (!table->free && table->ever_used == table->capacity)
 		return NULL;
 	number = table->free ? table->free : ++table->ever_used;
 	flow = scap_flow_table_at(table, number);
@@ -112,16 +145,19 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 	flow->hash = hash;
 	flow->first_ns = flow->last_ns = now_ns;
 	flow->state = key->protocol == SCAP_PROTO_TCP ? SCAP_FLOW_OPENING : SCAP_FLOW_DATAGRAMS;
-	flow->chain = *bucket;
-	*bucket = number;
-	list_append(table, flow, number);
+	flow->number = number;
+	chain_insert(table, flow);
+	list_append(table, flow);
 	table->count++;
+	while (table->bucket_mask + table->split <
+	       table->count + SCAP_MIN(table->count, SPARSE_BUCKETS - 1))
+		split_bucket(table);
 	return flow;
 }
 
 void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow, uint64_t now_ns)
 {
-	if (flow->listed != flow->state || (flow->last_ns ^ now_ns) >> ORDER_GRAIN_BITS)
+	if (flow->listed != list_for(flow) || (flow->last_ns ^ now_ns) >> ORDER_GRAIN_BITS)
 		list_renew(table, flow);
 	flow->last_ns = SCAP_MAX(flow->last_ns, now_ns);
 }
@@ -153,23 +189,42 @@ struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_
 
 struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table)
 {
-	struct scap_flow *flow = NULL;
+	struct scap_flow *victim = idlest(table, SCAP_FLOW_CLOSED, ~0ULL);
 
-	for (int state = 0; state < SCAP_FLOW_STATES && !flow; state++)
-		flow = idlest(table, state, ~0ULL);
-	return flow;
+	/* A SYN flood evicts itself, but handshakes keep enough room to complete. */
+	if (!victim && table->lists[SCAP_FLOW_OPENING].count > table->count / 4)
+		victim = idlest(table, SCAP_FLOW_OPENING, ~0ULL);
+	if (victim)
+		return victim;
+	for (int list = SCAP_FLOW_OPENING; list < SCAP_FLOW_LISTS; list++) {
+		struct scap_flow *flow = idlest(table, list, victim ? victim->last_ns : ~0ULL);
+
+		if (flow)
+			victim = flow;
+	}
+	return victim;
+}
+
+void scap_flow_table_detach(struct scap_flow_table *table, struct scap_flow *flow)
+{
+	uint32_t *link = scap_flow_table_bucket(table, flow->hash);
+
+	list_unlink(table, flow);
+	while (*link != flow->number)
+		link = &scap_flow_table_at(table, *link)->chain;
+	*link = flow->chain;
+	flow->key.ip_version = 0;
+	table->count--;
+}
+
+void scap_flow_table_free(struct scap_flow_table *table, struct scap_flow *flow)
+{
+	flow->chain = table->free;
+	table->free = flow->number;
 }
 
 void scap_flow_table_remove(struct scap_flow_table *table, struct scap_flow *flow)
 {
-	uint32_t number = list_unlink(table, flow);
-	uint32_t *link = &table->buckets[flow->hash & table->bucket_mask];
-
-	while (*link != number)
-		link = &scap_flow_table_at(table, *link)->chain;
-	*link = flow->chain;
-	flow->key.ip_version = 0;
-	flow->chain = table->free;
-	table->free = number;
-	table->count--;
+	scap_flow_table_detach(table, flow);
+	scap_flow_table_free(table, flow);
 }

@@ -5,19 +5,27 @@
 
 #include "core/flow.h"
 
-/* Links are record numbers, counted from 1 so that zeroed memory is an empty table. */
+/* One list for each state, and one for flows that are self_timed. */
+#define SCAP_FLOW_LISTS (SCAP_FLOW_STATES + 1)
+
+/*
+ * Links are record numbers, counted from 1 so that zeroed memory is an empty table. The
+ * buckets in use grow one at a time (linear hashing), so a vast table costs nothing until
+ * it fills, and never stalls to rehash.
+ */
 struct scap_flow_table {
 	uint32_t *buckets;
 	uint8_t *records;
 	size_t record_size;
 	uint32_t bucket_mask;
+	uint32_t split; /* buckets below this have been divided by one more bit of the hash */
 	uint32_t capacity;
-	uint32_t count;
+	uint32_t count;	    /* of flows that can be found */
 	uint32_t ever_used; /* later records have never been touched, and cost no RAM */
 	uint32_t free;
 	struct {
-		uint32_t oldest, newest;
-	} lists[SCAP_FLOW_STATES];
+		uint32_t oldest, newest, count;
+	} lists[SCAP_FLOW_LISTS];
 	uint64_t timeout_ns[SCAP_FLOW_STATES];
 };
 
@@ -32,9 +40,25 @@ SCAP_INLINE struct scap_flow *scap_flow_table_at(const struct scap_flow_table *t
 	return (struct scap_flow *)(table->records + (size_t)(number - 1) * table->record_size);
 }
 
+SCAP_INLINE uint32_t *scap_flow_table_bucket(const struct scap_flow_table *table, uint32_t hash)
+{
+	uint32_t index = hash & table->bucket_mask;
+
+	return &table->buckets[index < table->split ? hash & (table->bucket_mask * 2 + 1) : index];
+}
+
+/* Two passes over a batch, before the lookups, overlap their cache misses. */
 SCAP_INLINE void scap_flow_table_prefetch(const struct scap_flow_table *table, uint32_t hash)
 {
-	__builtin_prefetch(&table->buckets[hash & table->bucket_mask]);
+	__builtin_prefetch(scap_flow_table_bucket(table, hash));
+}
+
+SCAP_INLINE void scap_flow_table_prefetch_record(const struct scap_flow_table *table, uint32_t hash)
+{
+	uint32_t number = *scap_flow_table_bucket(table, hash);
+
+	for (size_t at = 0; number && at < table->record_size; at += 64)
+		__builtin_prefetch((const uint8_t *)scap_flow_table_at(table, number) + at);
 }
 
 struct scap_flow *scap_flow_table_find(const struct scap_flow_table *table,
@@ -54,5 +78,9 @@ struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table);
 
 /* Leaves the record with an IP version of 0, by which a stale reference can tell. */
 void scap_flow_table_remove(struct scap_flow_table *table, struct scap_flow *flow);
+
+/* The same in two steps, for a record that is still in use after its flow has ended. */
+void scap_flow_table_detach(struct scap_flow_table *table, struct scap_flow *flow);
+void scap_flow_table_free(struct scap_flow_table *table, struct scap_flow *flow);
 
 #endif

@@ -109,6 +109,7 @@ SCAP_INLINE enum scap_layer scap_layer_ethertype(scap_wire_t *wire, struct scap_
 	case SCAP_ETH_PPPOE:
 		if (!scap_wire_read(wire, c->at, h, 8))
 			return SCAP_LAYER_DONE;
+		c->packet.flags |= SCAP_PACKET_PPPOE;
 		/* PPP may compress its protocol field to the odd low byte. */
 		if (h[6] == 0x21 || h[6] == 0x57)
 			c->at += 7;
@@ -147,7 +148,7 @@ SCAP_INLINE bool scap_layer_bound_ip(struct scap_cursor *c, uint32_t header_len,
 		return false;
 	p->ip_at = c->at;
 	p->end_at = c->at + total_len;
-	p->flags = SCAP_PACKET_HOSTS | (p->flags & SCAP_PACKET_FRAGMENT);
+	p->flags = SCAP_PACKET_HOSTS | (p->flags & (SCAP_PACKET_FRAGMENT | SCAP_PACKET_PPPOE));
 	c->at += header_len;
 	return true;
 }
@@ -226,7 +227,7 @@ SCAP_INLINE enum scap_layer scap_layer_extension(scap_wire_t *wire, struct scap_
 		c->at += 8;
 		return scap_get16(h + 2) & 0xfff8 ? SCAP_LAYER_DONE : SCAP_LAYER_TRANSPORT;
 	}
-	p->flags |= SCAP_PACKET_IP_OPTIONS;
+	p->flags |= SCAP_PACKET_IP_OPTIONS | (kind == SCAP_PROTO_ROUTING ? SCAP_PACKET_ROUTED : 0);
 	c->at += kind == SCAP_PROTO_AH ? (h[1] + 2U) * 4 : (h[1] + 1U) * 8;
 	return SCAP_LAYER_TRANSPORT;
 }

@@ -56,6 +56,8 @@ enum {
 	SCAP_PACKET_FLOW = 1 << 1,	 /* the whole key and the payload's place are known */
 	SCAP_PACKET_FRAGMENT = 1 << 2,	 /* only a datagram's first fragment has a flow */
 	SCAP_PACKET_IP_OPTIONS = 1 << 3, /* IPv4 options or IPv6 extension headers */
+	SCAP_PACKET_ROUTED = 1 << 4,	 /* an IPv6 routing header hides the final address */
+	SCAP_PACKET_PPPOE = 1 << 5,
 };
 
 /* Offsets are from the start of the frame, and describe the innermost packet. */

@@ -148,6 +148,6 @@ void scap_track(struct scap_flow *flow, const struct scap_packet *packet, bool i
 		track_tcp(flow, packet, intact, segment);
 	} else {
 		segment->offset = half->next;
-		half->next += segment->len;
+		half->next += intact ? segment->len : 0;
 	}
 }

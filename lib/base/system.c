@@ -26,7 +26,11 @@ void *scap_memory_reserve(size_t size)
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : memory;
+	if (memory == MAP_FAILED)
+		return NULL;
+	/* Tables are read at random, and huge pages spare most of the TLB misses. */
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 void scap_memory_release(void *memory, size_t size)

@@ -71,7 +71,8 @@ static bool is_intact(const struct scap_arrival *arrival)
 
 	return !(arrival->packet.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)) ||
 	       frame->flags & (SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED) ||
-	       scap_checksum_plausible(frame->data, frame->captured_len, &arrival->packet);
+	       scap_checksum_check(frame->data, frame->captured_len, &arrival->packet) !=
+		       SCAP_CHECKSUM_WRONG;
 }
 
 struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct scap_arrival *arrival,

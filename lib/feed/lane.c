@@ -18,12 +18,16 @@ _Static_assert(sizeof(struct scap_skips) <= 384, "SKIPS_FOOTPRINT is out of date
 
 static bool pool_init(struct scap_pool *pool, size_t size)
 {
-	size = size / SCAP_ARENA_PAGE * SCAP_ARENA_PAGE;
-	pool->reserved = size + scap_arena_bookkeeping_size(size);
-	pool->memory = scap_memory_reserve(pool->reserved);
-	if (pool->memory)
-		scap_arena_init(&pool->arena, pool->memory + size, size);
-	return pool->memory != NULL;
+	void *memory = scap_memory_reserve(scap_pool_size(size));
+
+	if (memory)
+		scap_pool_init(pool, memory, size);
+	return memory != NULL;
+}
+
+static void pool_destroy(struct scap_pool *pool)
+{
+	scap_memory_release(pool->memory, scap_pool_size(scap_arena_capacity(&pool->arena)));
 }
 
 bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *config, size_t memory,
@@ -57,8 +61,8 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 
 void scap_lane_destroy(struct scap_lane *lane)
 {
-	scap_memory_release(lane->skips.memory, lane->skips.reserved);
-	scap_memory_release(lane->packets.memory, lane->packets.reserved);
+	pool_destroy(&lane->skips);
+	pool_destroy(&lane->packets);
 	scap_memory_release(lane->flows.buckets, lane->flows_size);
 	sem_destroy(&lane->work);
 	pthread_cond_destroy(&lane->room);
@@ -95,6 +99,8 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 	pthread_mutex_lock(&lane->lock);
 	for (int i = 0; i < count; i++)
 		scap_flow_table_prefetch(&lane->flows, arrivals[i]->hash);
+	for (int i = 0; i < count; i++)
+		scap_flow_table_prefetch_record(&lane->flows, arrivals[i]->hash);
 	lane->now_ms = now_ms;
 	if (lane->config.live) {
 		scap_shed_assess(lane);

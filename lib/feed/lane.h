@@ -27,12 +27,6 @@ struct scap_lane_config {
 	struct scap_ledger *ledger;	    /* may be NULL */
 };
 
-struct scap_pool {
-	struct scap_arena arena;
-	uint8_t *memory;
-	size_t reserved;
-};
-
 struct scap_lane {
 	pthread_mutex_t lock;
 	pthread_cond_t room; /* the intake waits here instead of shedding, for files and dry runs */
@@ -134,17 +128,5 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
 			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
-
-static inline void *scap_pool_alloc(struct scap_pool *pool, uint32_t size)
-{
-	size_t offset = scap_arena_alloc(&pool->arena, size);
-
-	return offset == SCAP_ARENA_FULL ? NULL : pool->memory + offset;
-}
-
-static inline void scap_pool_free(struct scap_pool *pool, void *piece)
-{
-	scap_arena_free(&pool->arena, (size_t)((uint8_t *)piece - pool->memory));
-}
 
 #endif

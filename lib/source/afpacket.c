@@ -23,6 +23,7 @@
 #define BLOCK_SIZE (128 * 1024U)
 #define BLOCK_TIMEOUT_MS 10
 #define MAX_FRAME_LEN (BLOCK_SIZE - 256)
+#define PREFETCH_DISTANCE 2048
 #define LINK_CHECK_MS 250
 #define LAST_BLOCK_WAIT_MS 200
 
@@ -189,7 +190,9 @@ static int afpacket_read(struct scap_source *source, struct scap_frame *frames, 
 
 		live->next_frame += header->tp_next_offset;
 		frames[count] = frame_of(live, header);
-		__builtin_prefetch(frames[count].data + 32);
+		/* Another CPU wrote the ring, and each header says where the next one is. */
+		for (uint32_t at = 0; at < header->tp_next_offset; at += 64)
+			__builtin_prefetch((const uint8_t *)header + PREFETCH_DISTANCE + at);
 	}
 	live->consumed += (uint64_t)count;
 	if (count)

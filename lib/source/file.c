@@ -11,9 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/source/source.h"
+#include "lib/source/pcap_records.h"
 
 #define INTERRUPT_CHECK_MS 100
+#define FILE_HEADER_LEN 24
 
 struct file_source {
 	struct scap_source source;
@@ -23,11 +24,14 @@ struct file_source {
 	atomic_bool interrupted;
 	uint64_t bytes_read;
 	uint64_t packets_read;
+	uint8_t header[FILE_HEADER_LEN];
+	bool direct; /* records are read without libpcap */
+	struct scap_records records;
 	char buffer[128 * 1024];
 };
 
 /* stdio's own read would sit on a silent pipe for ever. */
-static ssize_t read_interruptibly(void *cookie, char *buffer, size_t size)
+static ssize_t read_interruptibly(void *cookie, void *buffer, size_t size)
 {
 	struct file_source *file = cookie;
 	struct pollfd readable = { .fd = file->fd, .events = POLLIN };
@@ -47,6 +51,21 @@ static ssize_t read_interruptibly(void *cookie, char *buffer, size_t size)
 	return 0;
 }
 
+/* Stops after the file header, so that libpcap reads no further than it needs to open the file. */
+static ssize_t read_for_libpcap(void *cookie, char *buffer, size_t size)
+{
+	struct file_source *file = cookie;
+	size_t at = file->bytes_read;
+	ssize_t len;
+
+	if (at >= FILE_HEADER_LEN)
+		return read_interruptibly(file, buffer, size);
+	len = read_interruptibly(file, buffer, SCAP_MIN(size, FILE_HEADER_LEN - at));
+	if (len > 0)
+		memcpy(file->header + at, buffer, (size_t)len);
+	return len;
+}
+
 static bool file_start(struct scap_source *source, struct scap_error *error)
 {
 	(void)source;
@@ -54,26 +73,19 @@ static bool file_start(struct scap_source *source, struct scap_error *error)
 	return true;
 }
 
-static int file_read(struct scap_source *source, struct scap_frame *frames, int max, int timeout_ms,
-		     struct scap_error *error)
+/* libpcap reuses its buffer, so a batch is one frame. */
+static int read_with_libpcap(struct file_source *file, struct scap_frame *frame,
+			     const char **damage)
 {
-	struct file_source *file = (struct file_source *)source;
 	struct pcap_pkthdr *header;
 	const u_char *data;
 	int result = pcap_next_ex(file->pcap, &header, &data);
 
-	/* libpcap reuses its buffer, so a batch is one frame. */
-	(void)max;
-	(void)timeout_ms;
-	if (result == PCAP_ERROR_BREAK || file->interrupted)
-		return SCAP_SOURCE_END;
 	if (result != 1) {
-		scap_fail(error, "%s is cut off or damaged after packet %llu: %s", file->path,
-			  (unsigned long long)file->packets_read, pcap_geterr(file->pcap));
-		return SCAP_SOURCE_FAILED;
+		*damage = pcap_geterr(file->pcap);
+		return result == PCAP_ERROR_BREAK ? SCAP_SOURCE_END : SCAP_SOURCE_FAILED;
 	}
-	file->packets_read++;
-	frames[0] = (struct scap_frame){
+	*frame = (struct scap_frame){
 		.data = data,
 		/* The format's seconds are unsigned, but libpcap extends their sign. */
 		.time_ns =
@@ -82,6 +94,24 @@ static int file_read(struct scap_source *source, struct scap_frame *frames, int 
 		.wire_len = header->len,
 	};
 	return 1;
+}
+
+static int file_read(struct scap_source *source, struct scap_frame *frames, int max, int timeout_ms,
+		     struct scap_error *error)
+{
+	struct file_source *file = (struct file_source *)source;
+	const char *damage = "";
+	int count = file->direct ? scap_records_read(&file->records, frames, max, &damage) :
+				   read_with_libpcap(file, frames, &damage);
+
+	(void)timeout_ms;
+	if (file->interrupted)
+		return SCAP_SOURCE_END;
+	if (count == SCAP_SOURCE_FAILED)
+		scap_fail(error, "%s is cut off or damaged after packet %llu: %s", file->path,
+			  (unsigned long long)file->packets_read, damage);
+	file->packets_read += count > 0 ? (uint64_t)count : 0;
+	return count;
 }
 
 static void file_interrupt(struct scap_source *source)
@@ -114,7 +144,7 @@ static bool open_capture(struct file_source *file, struct scap_error *error)
 			   open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (file->fd < 0)
 		return scap_fail(error, "cannot open %s: %m", file->path);
-	stream = fopencookie(file, "r", (cookie_io_functions_t){ .read = read_interruptibly });
+	stream = fopencookie(file, "r", (cookie_io_functions_t){ .read = read_for_libpcap });
 	if (!stream)
 		return scap_fail(error, "out of memory");
 	setvbuf(stream, file->buffer, _IOFBF, sizeof(file->buffer));
@@ -153,5 +183,9 @@ struct scap_source *scap_file_open(const struct scap_source_config *config, cons
 	file->source.backend = "file";
 	file->source.snaplen = pcap_snapshot(file->pcap);
 	scap_source_set_link(&file->source, pcap_datalink(file->pcap), config->track_vlans);
+	file->direct = file->bytes_read == FILE_HEADER_LEN &&
+		       file->source.decoder.link != SCAP_LINK_UNKNOWN &&
+		       scap_records_init(&file->records, file->header,
+					 (uint32_t)file->source.snaplen, read_interruptibly, file);
 	return &file->source;
 }

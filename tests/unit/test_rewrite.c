@@ -24,7 +24,8 @@ TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 		frame.bytes[frame.len - 1] ^= corrupt;
 		encapsulate(tunnelled ? VXLAN : 4, &frame, &kind);
 		packet = decode(&frame);
-		assert_int_equal(scap_checksum_plausible(frame.bytes, frame.len, &packet),
+		assert_int_equal(scap_checksum_check(frame.bytes, frame.len, &packet) ==
+					 SCAP_CHECKSUM_RIGHT,
 				 !corrupt);
 		scap_rewrite_numbers(frame.bytes, &packet, seq, ack);
 		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);

@@ -54,21 +54,21 @@ enum scap_direction {
 /* Those marked "stream" are for scap_set_stream_parameter() too. */
 enum scap_parameter {
 	SCAP_PARAM_INACTIVITY_TIMEOUT = 1, /* stream; seconds, for the whole connection; 60 */
-	SCAP_PARAM_CHUNK_SIZE,		   /* stream; bytes, overlap included, up to 16 MiB; 16384 */
-	SCAP_PARAM_OVERLAP_SIZE,	   /* stream; bytes repeated from the previous chunk; 0 */
-	SCAP_PARAM_FLUSH_TIMEOUT,	   /* stream; ms that data may wait, 0 for no limit; 0 */
-	SCAP_PARAM_REASSEMBLY_MODE,	   /* stream */
-	SCAP_PARAM_POLICY,		   /* stream */
-	SCAP_PARAM_BASE_THRESHOLD,	   /* percent of memory from which packets are lost; 60 */
-	SCAP_PARAM_OVERLOAD_CUTOFF,	   /* bytes of a stream that are lost last; none */
-	SCAP_PARAM_MAX_CONNECTIONS,	   /* 16,777,216, or what a quarter of the RAM holds */
-	SCAP_PARAM_CHECKSUMS,		   /* 0 accepts packets with a wrong checksum; 1 */
+	SCAP_PARAM_CHUNK_SIZE,	    /* stream; bytes, overlap included, up to 16 MiB; 16384 */
+	SCAP_PARAM_OVERLAP_SIZE,    /* stream; bytes repeated from the previous chunk; 0 */
+	SCAP_PARAM_FLUSH_TIMEOUT,   /* stream; ms that data may wait, 0 for no limit; 0 */
+	SCAP_PARAM_REASSEMBLY_MODE, /* stream */
+	SCAP_PARAM_POLICY,	    /* stream */
+	SCAP_PARAM_BASE_THRESHOLD,  /* percent of memory from which packets are lost; 60 */
+	SCAP_PARAM_OVERLOAD_CUTOFF, /* bytes of a stream that are lost last; none */
+	SCAP_PARAM_MAX_CONNECTIONS, /* 16,777,216, or what a quarter of the RAM holds */
+	SCAP_PARAM_CHECKSUMS,	    /* 0 accepts packets with a wrong checksum; 1 */
 };
 
 enum scap_stream_status {
 	SCAP_STREAM_ACTIVE,
-	SCAP_STREAM_CUTOFF,  /* past its cutoff or discarded, and still being counted */
-	SCAP_STREAM_FIN,     /* this and the rest only at termination */
+	SCAP_STREAM_CUTOFF, /* past its cutoff or discarded, and still being counted */
+	SCAP_STREAM_FIN,    /* this and the rest only at termination */
 	SCAP_STREAM_RST,
 	SCAP_STREAM_TIMEOUT,
 	SCAP_STREAM_EVICTED, /* the table was full */
@@ -123,9 +123,9 @@ struct stream {
 	int cutoff;
 	int priority;
 	int chunk_size;
-	int chunks;	     /* so far, this one included */
-	int processing_time; /* microseconds spent in this stream's earlier callbacks */
-	void *user_state;    /* starts as NULL, and is kept between callbacks */
+	int chunks;	      /* so far, this one included */
+	int processing_time;  /* microseconds spent in this stream's earlier callbacks */
+	void *user_state;     /* starts as NULL, and is kept between callbacks */
 	uint64_t data_offset; /* of data[0] in the stream; 0 is the byte after the SYN */
 	int data_repeated;    /* how many leading bytes were delivered before: overlap, or kept */
 	int worker;	      /* from 0; both directions stay on one */
@@ -143,10 +143,11 @@ struct scap_pkthdr {
 typedef struct scap_stats {
 	uint64_t pkts;
 	uint64_t pkts_captured, pkts_discarded, pkts_dropped;
-	uint64_t pkts_ignored; /* rejected by the filter, not IP, malformed, or unusable fragments */
-	uint64_t pkts_lost;    /* in the kernel's ring, before any stream was known */
-	uint64_t pkts_held;    /* fragments that wait for the rest of their datagram */
-	uint64_t pkts_kernel;  /* of the discarded, those that never left the kernel */
+	uint64_t
+		pkts_ignored; /* rejected by the filter, not IP, malformed, or unusable fragments */
+	uint64_t pkts_lost;   /* in the kernel's ring, before any stream was known */
+	uint64_t pkts_held;   /* fragments that wait for the rest of their datagram */
+	uint64_t pkts_kernel; /* of the discarded, those that never left the kernel */
 	uint64_t bytes, bytes_captured, bytes_discarded, bytes_dropped;
 	uint64_t streams;
 	uint64_t connections_active;

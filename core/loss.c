@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Prioritized packet loss, and the counts of what streams have not captured. */
+#include "core/stream_detail.h"
+
+/* The top watermark, in thousandths. It leaves room to finish the packet in hand. */
+#define FULL 970
+
+static uint32_t thousandths_used(const struct scap_arena *arena)
+{
+	/* In KiB and 32 bits, since a 32-bit kernel cannot divide more. */
+	return (uint32_t)(arena->used >> 10) * 125 / (arena->page_count * (SCAP_ARENA_PAGE >> 13));
+}
+
+static uint32_t count_bits(uint32_t bits)
+{
+	uint32_t count = 0;
+
+	for (; bits; bits &= bits - 1)
+		count++;
+	return count;
+}
+
+bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
+		      int64_t offset)
+{
+	const struct scap_streams_config *config = &engine->config;
+	uint32_t base = SCAP_MIN(config->base_threshold, FULL), used, levels, below;
+
+	if (config->lossless)
+		return true;
+	used = SCAP_MAX(thousandths_used(&engine->chunks),
+			thousandths_used(&engine->waiting.arena));
+	used = SCAP_MAX(used, engine->host_pressure);
+	if (used <= base)
+		return true;
+	levels = count_bits(config->priorities | 1U << stream->priority);
+	below = count_bits(config->priorities & ((1U << stream->priority) - 1));
+	if (used > base + (FULL - base) * (below + 1) / levels)
+		return false;
+	return offset < config->overload_cutoff || used <= base + (FULL - base) * below / levels;
+}
+
+void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,
+			  uint64_t bytes)
+{
+	stream->packets_discarded += (uint32_t)packets;
+	stream->bytes_discarded += bytes;
+	engine->totals.packets_discarded += packets;
+	engine->totals.bytes_discarded += bytes;
+}
+
+void scap_count_dropped(struct scap_streams *engine, struct scap_detail *detail, uint32_t packets,
+			uint32_t bytes)
+{
+	detail->packets_dropped += packets;
+	detail->bytes_dropped += bytes;
+	scap_detail_stream(detail)->faults_ever |= SCAP_FAULT_DROPPED;
+	engine->totals.packets_dropped += packets;
+	engine->totals.bytes_dropped += bytes;
+}

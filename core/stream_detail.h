@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A stream's working state, and the calls between the stream engine's files. */
+#ifndef SCAP_CORE_STREAM_DETAIL_H
+#define SCAP_CORE_STREAM_DETAIL_H
+
+#include "core/cutoff.h"
+#include "core/streams.h"
+
+/* A tick of the timer wheel is 2^20 ns, about a millisecond. */
+#define SCAP_TICK_BITS 20
+
+/* A stream without a detail has assembled all that it has sent, and has default parameters. */
+struct scap_detail {
+	struct scap_connection *connection;
+	int64_t assembled; /* everything before this is in chunks, or given up */
+	struct scap_block chunk;
+	struct scap_block packets;
+	uint32_t repeated; /* at the start of chunk */
+	uint32_t carry_len;
+	uint8_t *carry; /* the overlap for the next chunk */
+	struct scap_pieces early;
+	int64_t acked; /* by the receiver, as far as seen since the detail was made */
+	uint64_t waiting_since_ns;
+	struct scap_stream_parameters parameters;
+	uint64_t bytes_dropped;
+	uint32_t packets_dropped;
+	uint8_t side;
+	bool own_parameters;
+	struct scap_detail *older, *newer;
+	struct scap_detail *timer_next, **timer_link;
+};
+
+/* One packet's payload, and its place. */
+struct scap_intake {
+	const uint8_t *bytes;
+	uint32_t present; /* less than the segment's length if the capture was truncated */
+	struct scap_segment segment;
+	uint32_t wire_packets;
+};
+
+SCAP_INLINE struct scap_detail *scap_detail_find(const struct scap_streams *engine,
+						 const struct scap_stream *stream)
+{
+	return stream->detail ? &engine->details[stream->detail - 1] : NULL;
+}
+
+SCAP_INLINE struct scap_stream *scap_detail_stream(const struct scap_detail *detail)
+{
+	return &detail->connection->stream[detail->side];
+}
+
+SCAP_INLINE int64_t scap_stream_limit(const struct scap_stream *stream)
+{
+	return stream->cutoff < 0 ? SCAP_NO_CUTOFF : stream->cutoff;
+}
+
+SCAP_INLINE void scap_stream_fault(struct scap_stream *stream, uint8_t faults)
+{
+	stream->faults |= faults;
+	stream->faults_ever |= faults;
+}
+
+/* stream_detail.c. There is a detail to be had for every stream. */
+struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_connection *connection,
+				    int side, int64_t assembled);
+void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail);
+void scap_detail_free(struct scap_streams *engine, struct scap_detail *detail);
+void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
+void scap_timers_run(struct scap_streams *engine);
+
+/* chunk.c. append returns how many bytes found room; it moves assembled on by that many. */
+uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
+			   const uint8_t *bytes, uint32_t len);
+bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
+		    const struct scap_datagram *datagram);
+void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
+void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
+void scap_chunks_trim(struct scap_streams *engine);
+
+/* reassembly.c */
+void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
+		     const struct scap_intake *intake, const struct scap_datagram *datagram);
+void scap_reassembly_acknowledged(struct scap_streams *engine, struct scap_detail *detail,
+				  int64_t acked);
+void scap_reassembly_give_up(struct scap_streams *engine, struct scap_detail *detail);
+
+/* loss.c */
+bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
+		      int64_t offset);
+void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,
+			  uint64_t bytes);
+void scap_count_dropped(struct scap_streams *engine, struct scap_detail *detail, uint32_t packets,
+			uint32_t bytes);
+
+/* connection.c. describe fills the engine's one event, for the caller to complete and emit. */
+struct scap_event *scap_connection_describe(struct scap_streams *engine,
+					    const struct scap_connection *connection,
+					    enum scap_event_type type, int side);
+struct scap_connection *scap_connection_open(struct scap_streams *engine,
+					     const union scap_flow_key *key, uint32_t hash);
+void scap_connection_note_sender(struct scap_streams *engine, struct scap_connection *connection,
+				 int side);
+void scap_connection_announce(struct scap_streams *engine, struct scap_connection *connection,
+			      const struct scap_datagram *first);
+void scap_connection_end(struct scap_streams *engine, struct scap_connection *connection,
+			 enum scap_stream_phase why);
+
+#endif

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The stream engine: frames in, events out. The caller locks, and hands in memory and time.
+ * From inside its callbacks, the host may call scap_streams_release() and nothing else.
+ */
+#ifndef SCAP_CORE_STREAMS_H
+#define SCAP_CORE_STREAMS_H
+
+#include "core/decode.h"
+#include "core/defrag.h"
+#include "core/stream_event.h"
+
+#define SCAP_STREAMS_BATCH 32
+#define SCAP_TIMER_SLOTS 4096
+
+/* What every direction needs. The rest is in a detail, which most idle ones lack. */
+struct scap_stream {
+	uint64_t bytes_discarded;
+	uint32_t packets_discarded;
+	int32_t cutoff;	 /* negative for none */
+	uint32_t detail; /* its number, or 0 */
+	uint8_t faults;	 /* since the last chunk */
+	uint8_t faults_ever;
+	uint8_t priority : 4;
+	uint8_t policy : 3;
+	uint8_t strict : 1;
+	uint8_t exists : 1;
+	uint8_t unsettled : 1; /* its creation event has not come back yet */
+	uint8_t sent_last : 1;
+	uint8_t came_second : 1;
+};
+
+struct scap_connection {
+	struct scap_flow flow;
+	struct scap_stream stream[2];
+	uint64_t quieter_last_ns;      /* of the side that did not send last */
+	uint64_t second_first_us : 40; /* after flow.first_ns; it lasts twelve days */
+	uint64_t worker : 8;
+	uint64_t kernel_slot : 16; /* the host's */
+};
+
+struct scap_stream_parameters {
+	uint32_t chunk_size;
+	uint32_t overlap;
+	uint32_t flush_ms;     /* 0 for none */
+	uint32_t idle_seconds; /* in a detail, 0 for the default */
+};
+
+struct scap_streams_config {
+	struct scap_decoder decoder;
+	struct scap_hash_secret secret;
+	struct scap_stream_parameters parameters;
+	size_t chunk_memory, waiting_memory;
+	uint32_t max_connections;
+	uint32_t max_events;	 /* that the host holds at once */
+	uint32_t base_threshold; /* in thousandths of memory */
+	int64_t overload_cutoff;
+	uint16_t priorities; /* a bit for each that is known to be in use */
+	bool lossless;	     /* wait for memory instead of dropping */
+	bool verify_checksums;
+	bool strict; /* for a packet that has no stream yet */
+	bool wants_creation, wants_data, wants_packets;
+};
+
+struct scap_streams;
+
+struct scap_streams_host {
+	void (*emit)(struct scap_streams *engine, const struct scap_event *event);
+
+	/* Returns true once an event has been released, or false if none will be. */
+	bool (*wait_for_memory)(struct scap_streams *engine);
+
+	/* A stream has data before its creation event is back. The host may wait for that. */
+	void (*wait_for_settings)(struct scap_streams *engine,
+				  const struct scap_connection *connection);
+
+	/* The user's filter; may be NULL. */
+	bool (*accepts)(struct scap_streams *engine, const struct scap_frame *frame);
+
+	/* Gives a new stream its cutoff, priority, policy and mode, and a new connection its
+	 * worker. */
+	void (*configure)(struct scap_streams *engine, struct scap_connection *connection,
+			  const struct scap_datagram *first);
+	uint8_t (*fragment_policy)(struct scap_streams *engine, const struct scap_packet *packet);
+
+	/* The connection's packets are being discarded, or the host must stop doing that for it. */
+	void (*offload)(struct scap_streams *engine, struct scap_connection *connection);
+	void (*recall)(struct scap_streams *engine, struct scap_connection *connection);
+};
+
+struct scap_streams_totals {
+	uint64_t packets_captured, packets_discarded, packets_dropped, packets_ignored;
+	uint64_t bytes, bytes_discarded, bytes_dropped;
+	uint64_t streams, evicted;
+};
+
+struct scap_detail;
+
+struct scap_streams {
+	struct scap_streams_config config;
+	const struct scap_streams_host *host;
+	struct scap_flow_table connections;
+	struct scap_arena chunks;
+	uint8_t *chunk_memory;
+	struct scap_pool waiting;
+	struct scap_defrag defrag;
+	uint8_t *datagram_buffer;
+	struct scap_streams_totals totals;
+	uint32_t host_pressure; /* how full the host's event queues are, in thousandths */
+	uint64_t now_ns;
+
+	struct scap_detail *details;
+	struct scap_detail *free_details;
+	uint32_t details_used;
+	struct scap_detail *oldest_open, *newest_open; /* those with an unfinished chunk */
+	size_t open_bytes;
+
+	uint64_t tick;
+	uint32_t timer_count;
+	struct scap_detail *timers[SCAP_TIMER_SLOTS];
+	struct scap_detail *due;
+
+	struct scap_event event;
+	struct scap_datagram batch[SCAP_STREAMS_BATCH];
+	uint32_t hashes[SCAP_STREAMS_BATCH];
+};
+
+/* The engine's private memory. Chunk memory, which the client reads, is separate. */
+size_t scap_streams_size(const struct scap_streams_config *config);
+void scap_streams_init(struct scap_streams *engine, const struct scap_streams_config *config,
+		       const struct scap_streams_host *host, void *zeroed, void *chunk_memory);
+
+/* Up to SCAP_STREAMS_BATCH frames. Their time stamps also move the clock. */
+void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *frames, int count);
+void scap_streams_advance(struct scap_streams *engine, uint64_t now_ns);
+
+/* Gives an event back, with what its callback asked for each side. Values need not be sane. */
+void scap_streams_release(struct scap_streams *engine, const struct scap_event *event,
+			  const struct scap_request *requests);
+
+/* Counts packets that the host discarded before they reached the engine. */
+void scap_streams_count_offloaded(struct scap_streams *engine, struct scap_connection *connection,
+				  int side, uint64_t packets, uint64_t bytes, uint32_t next_seq);
+
+/* Whether all that a side still sends is past its cutoff. */
+bool scap_streams_is_cut(const struct scap_streams *engine,
+			 const struct scap_connection *connection, int side);
+
+void scap_streams_finish(struct scap_streams *engine);
+
+#endif

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Creating a capture, and every setting made before it starts. */
+#include <arpa/inet.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/quantity.h"
+#include "lib/base/system.h"
+#include "lib/streams/capture.h"
+
+#define MIB ((size_t)1 << 20)
+#define DEFAULT_MEMORY (256 * MIB)
+#define LEAST_MEMORY (4 * MIB)
+#define DEFAULT_MAX_CONNECTIONS (1U << 24)
+
+int scap_check_parameter(int parameter, int value)
+{
+	static const struct {
+		const char *name;
+		int least, most;
+	} limits[] = {
+		[SCAP_PARAM_INACTIVITY_TIMEOUT] = { "the inactivity timeout", 1, INT_MAX },
+		[SCAP_PARAM_CHUNK_SIZE] = { "the chunk size", 1, SCAP_STREAM_MAX_CHUNK },
+		[SCAP_PARAM_OVERLAP_SIZE] = { "the overlap size", 0, SCAP_STREAM_MAX_CHUNK - 1 },
+		[SCAP_PARAM_FLUSH_TIMEOUT] = { "the flush timeout", 0, INT_MAX },
+		[SCAP_PARAM_REASSEMBLY_MODE] = { "the reassembly mode", SCAP_TCP_STRICT,
+						 SCAP_TCP_FAST },
+		[SCAP_PARAM_POLICY] = { "the policy", SCAP_POLICY_BSD, SCAP_POLICY_SOLARIS },
+		[SCAP_PARAM_BASE_THRESHOLD] = { "the base threshold", 0, 100 },
+		[SCAP_PARAM_OVERLOAD_CUTOFF] = { "the overload cutoff", SCAP_CUTOFF_NONE, INT_MAX },
+		[SCAP_PARAM_MAX_CONNECTIONS] = { "the most connections", 1, 1000000000 },
+		[SCAP_PARAM_CHECKSUMS] = { "the checksum switch", 0, 1 },
+	};
+
+	if ((size_t)parameter >= SCAP_COUNT_OF(limits) || !limits[parameter].name)
+		return scap_refuse("there is no parameter %d", parameter);
+	if (value < limits[parameter].least || value > limits[parameter].most)
+		return scap_refuse("%s must be from %d to %d, not %d", limits[parameter].name,
+				   limits[parameter].least, limits[parameter].most, value);
+	return 0;
+}
+
+int scap_check_cutoff(int cutoff)
+{
+	return cutoff >= SCAP_CUTOFF_NONE ?
+		       0 :
+		       scap_refuse("a cutoff must be 0 or more, or SCAP_CUTOFF_NONE, not %d",
+				   cutoff);
+}
+
+int scap_check_priority(int priority)
+{
+	return priority >= 0 && priority <= SCAP_MAX_PRIORITY ?
+		       0 :
+		       scap_refuse("a priority must be from 0 to %d, not %d", SCAP_MAX_PRIORITY,
+				   priority);
+}
+
+static int check_creation(const char *device, int memory_size, int reassembly_mode)
+{
+	if (!device || !*device)
+		return scap_refuse("no device: give an interface, or file:PATH");
+	if (memory_size != SCAP_DEFAULT && memory_size < (int)LEAST_MEMORY)
+		return scap_refuse(
+			"the memory size must be SCAP_DEFAULT or at least 4 MiB, not %d bytes",
+			memory_size);
+	return scap_check_parameter(SCAP_PARAM_REASSEMBLY_MODE, reassembly_mode);
+}
+
+static void set_defaults(scap_t *sc, size_t memory)
+{
+	uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+	sc->config.parameters =
+		(struct scap_stream_parameters){ .chunk_size = 16384, .idle_seconds = 60 };
+	sc->config.waiting_memory = memory / 4;
+	sc->config.chunk_memory = memory - memory / 4;
+	sc->config.max_connections = (uint32_t)SCAP_MIN(ram / 4 / 256, DEFAULT_MAX_CONNECTIONS);
+	sc->config.base_threshold = 600;
+	sc->config.overload_cutoff = INT64_MAX;
+	sc->config.priorities = 1;
+	sc->config.verify_checksums = true;
+	sc->rules.cutoff = SCAP_CUTOFF_NONE;
+	sc->rules.direction_cutoff[0] = sc->rules.direction_cutoff[1] = SCAP_UNSET;
+	sc->worker_count = 1;
+}
+
+scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts)
+{
+	size_t memory = memory_size == SCAP_DEFAULT ? DEFAULT_MEMORY : (size_t)memory_size;
+	struct scap_source_config source = {
+		.name = device, .track_vlans = true, .promiscuous = true, .kernel_filter = true
+	};
+	scap_t *sc;
+
+	if (check_creation(device, memory_size, reassembly_mode) != 0 ||
+	    !scap_secret_draw(&source.secret, scap_thread_error()))
+		return NULL;
+	if (!scap_source_is_file(device))
+		source.ring_size = SCAP_MIN(SCAP_MAX(memory / 8 / MIB, 1), 64) * MIB;
+	sc = calloc(1, sizeof(*sc));
+	if (!sc) {
+		scap_fail(scap_thread_error(), "out of memory");
+		return NULL;
+	}
+	sc->source = scap_source_open(&source, scap_thread_error());
+	if (!sc->source) {
+		free(sc);
+		return NULL;
+	}
+	set_defaults(sc, memory - source.ring_size);
+	sc->memory_size = memory;
+	sc->config.decoder = sc->source->decoder;
+	sc->config.secret = source.secret;
+	sc->config.lossless = !sc->source->live;
+	sc->config.strict = reassembly_mode == SCAP_TCP_STRICT;
+	sc->config.wants_packets = need_pkts;
+	pthread_mutex_init(&sc->stats_lock, NULL);
+	return sc;
+}
+
+void scap_close(scap_t *sc)
+{
+	if (!sc)
+		return;
+	pthread_mutex_destroy(&sc->stats_lock);
+	scap_rules_free(&sc->rules);
+	sc->source->ops->close(sc->source);
+	free(sc);
+}
+
+int scap_datalink(scap_t *sc)
+{
+	return sc ? sc->source->datalink : scap_refuse("no capture");
+}
+
+static int check_unstarted(const scap_t *sc)
+{
+	if (!sc)
+		return scap_refuse("no capture");
+	return sc->started ? scap_refuse("the capture has already started") : 0;
+}
+
+static struct scap_expression *compile(const scap_t *sc, const char *text)
+{
+	if (text)
+		return scap_expression_compile("BPF filter", text, sc->source->datalink,
+					       scap_thread_error());
+	scap_fail(scap_thread_error(), "no BPF filter");
+	return NULL;
+}
+
+int scap_set_filter(scap_t *sc, const char *bpf_filter)
+{
+	struct scap_expression *filter = check_unstarted(sc) ? NULL : compile(sc, bpf_filter);
+
+	if (!filter)
+		return -1;
+	scap_expression_free(sc->rules.filter);
+	sc->rules.filter = filter;
+	return 0;
+}
+
+int scap_set_cutoff(scap_t *sc, int cutoff)
+{
+	if (check_unstarted(sc) || scap_check_cutoff(cutoff))
+		return -1;
+	sc->rules.cutoff = cutoff;
+	return 0;
+}
+
+int scap_add_cutoff_direction(scap_t *sc, int cutoff, int direction)
+{
+	if (check_unstarted(sc) || scap_check_cutoff(cutoff))
+		return -1;
+	if (direction != SCAP_TO_SERVER && direction != SCAP_TO_CLIENT)
+		return scap_refuse("a direction must be SCAP_TO_SERVER or SCAP_TO_CLIENT, not %d",
+				   direction);
+	sc->rules.direction_cutoff[direction] = cutoff;
+	return 0;
+}
+
+static int add_class(const scap_t *sc, struct scap_classes *classes, int value,
+		     const char *bpf_filter)
+{
+	if (classes->count == SCAP_MAX_CLASSES)
+		return scap_refuse("more than %d classes", SCAP_MAX_CLASSES);
+	classes->list[classes->count].expression = compile(sc, bpf_filter);
+	if (!classes->list[classes->count].expression)
+		return -1;
+	classes->list[classes->count++].value = value;
+	return 0;
+}
+
+int scap_add_cutoff_class(scap_t *sc, int cutoff, const char *bpf_filter)
+{
+	if (check_unstarted(sc) || scap_check_cutoff(cutoff))
+		return -1;
+	return add_class(sc, &sc->rules.cutoffs, cutoff, bpf_filter);
+}
+
+int scap_add_priority_class(scap_t *sc, int priority, const char *bpf_filter)
+{
+	if (check_unstarted(sc) || scap_check_priority(priority) ||
+	    add_class(sc, &sc->rules.priorities, priority, bpf_filter))
+		return -1;
+	sc->config.priorities |= 1U << priority;
+	return 0;
+}
+
+static bool parse_subnet(const char *text, struct scap_subnet *subnet)
+{
+	size_t len = strcspn(text, "/");
+	char address[INET6_ADDRSTRLEN];
+	uint64_t most = strchr(text, ':') ? 128 : 32, bits = most;
+
+	if (len >= sizeof(address) || (text[len] && !scap_parse_count(text + len + 1, &bits)) ||
+	    bits > most)
+		return false;
+	memcpy(address, text, len);
+	address[len] = '\0';
+	subnet->ip_version = most == 32 ? 4 : 6;
+	subnet->bits = (uint8_t)bits;
+	return inet_pton(most == 32 ? AF_INET : AF_INET6, address, subnet->address) == 1;
+}
+
+int scap_add_policy_subnet(scap_t *sc, int policy, const char *subnet)
+{
+	struct scap_subnet parsed = { .policy = (uint8_t)policy };
+
+	if (check_unstarted(sc) || scap_check_parameter(SCAP_PARAM_POLICY, policy))
+		return -1;
+	if (!subnet || !parse_subnet(subnet, &parsed))
+		return scap_refuse("bad subnet \"%.80s\": expected one such as 10.1.0.0/16",
+				   subnet ? subnet : "");
+	if (sc->rules.subnet_count == SCAP_MAX_SUBNETS)
+		return scap_refuse("more than %d subnets", SCAP_MAX_SUBNETS);
+	sc->rules.subnets[sc->rules.subnet_count++] = parsed;
+	return 0;
+}
+
+int scap_set_worker_threads(scap_t *sc, int thread_num)
+{
+	if (check_unstarted(sc))
+		return -1;
+	if (thread_num < 1 || thread_num > SCAP_MAX_WORKERS)
+		return scap_refuse("there must be 1 to %d worker threads, not %d", SCAP_MAX_WORKERS,
+				   thread_num);
+	sc->worker_count = thread_num;
+	return 0;
+}
+
+int scap_set_parameter(scap_t *sc, int parameter, int value)
+{
+	struct scap_streams_config *config;
+
+	if (check_unstarted(sc) || scap_check_parameter(parameter, value))
+		return -1;
+	config = &sc->config;
+	switch (parameter) {
+	case SCAP_PARAM_INACTIVITY_TIMEOUT:
+		config->parameters.idle_seconds = (uint32_t)value;
+		break;
+	case SCAP_PARAM_CHUNK_SIZE:
+		config->parameters.chunk_size = (uint32_t)value;
+		break;
+	case SCAP_PARAM_OVERLAP_SIZE:
+		config->parameters.overlap = (uint32_t)value;
+		break;
+	case SCAP_PARAM_FLUSH_TIMEOUT:
+		config->parameters.flush_ms = (uint32_t)value;
+		break;
+	case SCAP_PARAM_REASSEMBLY_MODE:
+		config->strict = value == SCAP_TCP_STRICT;
+		break;
+	case SCAP_PARAM_POLICY:
+		sc->rules.policy = (uint8_t)value;
+		break;
+	case SCAP_PARAM_BASE_THRESHOLD:
+		config->base_threshold = (uint32_t)value * 10;
+		break;
+	case SCAP_PARAM_OVERLOAD_CUTOFF:
+		config->overload_cutoff = value == SCAP_CUTOFF_NONE ? INT64_MAX : value;
+		break;
+	case SCAP_PARAM_MAX_CONNECTIONS:
+		config->max_connections = (uint32_t)value;
+		break;
+	default:
+		config->verify_checksums = value;
+	}
+	return 0;
+}
+
+static int set_handler(scap_t *sc, enum scap_event_type type, void (*handler)(stream_t *sd))
+{
+	if (check_unstarted(sc))
+		return -1;
+	sc->handler[type] = handler;
+	return 0;
+}
+
+int scap_dispatch_creation(scap_t *sc, void (*handler)(stream_t *sd))
+{
+	return set_handler(sc, SCAP_EVENT_CREATION, handler);
+}
+
+int scap_dispatch_data(scap_t *sc, void (*handler)(stream_t *sd))
+{
+	return set_handler(sc, SCAP_EVENT_DATA, handler);
+}
+
+int scap_dispatch_termination(scap_t *sc, void (*handler)(stream_t *sd))
+{
+	return set_handler(sc, SCAP_EVENT_TERMINATION, handler);
+}
