@@ -169,7 +169,7 @@ static void set_parameter(struct scap_streams *engine, struct scap_connection *c
 	struct scap_detail *other = scap_detail_find(engine, &connection->stream[!side]);
 	struct scap_stream_parameters *parameters = &detail->parameters;
 
-	detail->own_parameters = true;
+	detail->stays = true;
 	if (setting == SCAP_SETTING_CHUNK_SIZE) {
 		parameters->chunk_size = clamp(value, 1, SCAP_STREAM_MAX_CHUNK);
 	} else if (setting == SCAP_SETTING_OVERLAP) {

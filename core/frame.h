@@ -11,6 +11,7 @@ enum {
 	SCAP_FRAME_CHECKSUM_VALID = 1 << 0,	 /* the kernel or the card has checked it */
 	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
 	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
+	SCAP_FRAME_VERIFIED = 1 << 3,		 /* every checksum in it is known to be right */
 };
 
 struct scap_frame {

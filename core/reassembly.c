@@ -179,6 +179,18 @@ static bool is_out_of_place(const struct scap_detail *detail, int64_t from)
 				      from - SCAP_MAX(detail->assembled, detail->acked) > MAX_LEAD);
 }
 
+/* The stream has not come that far. If it really has, the receiver's next ACK will say so. */
+static void disbelieve(struct scap_detail *detail)
+{
+	struct scap_half *half = &detail->connection->flow.half[detail->side];
+
+	scap_stream_fault(scap_detail_stream(detail), SCAP_FAULT_SEQUENCE);
+	if (is_crowded(detail))
+		return;
+	half->next = detail->early.first ? detail->early.last->to : detail->assembled;
+	detail->stays = true;
+}
+
 void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 		     const struct scap_intake *intake, const struct scap_datagram *datagram)
 {
@@ -195,7 +207,7 @@ void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 		admitted = scap_chunk_log(engine, detail, datagram);
 	if (!wanted) {
 		if (from < to)
-			scap_stream_fault(stream, SCAP_FAULT_SEQUENCE);
+			disbelieve(detail);
 		count(engine, detail, intake, 0);
 	} else if (admitted) {
 		place(engine, detail, intake, from, to);

@@ -74,9 +74,8 @@ void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail)
 		return;
 	if (half->flags & SCAP_HALF_FIN && detail->chunk.size)
 		scap_chunk_deliver(engine, detail);
-	if (!has_undelivered(detail) && !detail->carry && !detail->early.first &&
-	    !detail->own_parameters && !detail->packets_dropped && !detail->bytes_dropped &&
-	    detail->assembled == half->next)
+	if (!has_undelivered(detail) && !detail->carry && !detail->early.first && !detail->stays &&
+	    !detail->packets_dropped && !detail->bytes_dropped && detail->assembled == half->next)
 		scap_detail_free(engine, detail);
 }
 

@@ -25,7 +25,7 @@ struct scap_detail {
 	uint64_t bytes_dropped;
 	uint32_t packets_dropped;
 	uint8_t side;
-	bool own_parameters;
+	bool stays; /* even when idle: it has parameters of its own, or must see ACKs */
 	struct scap_detail *older, *newer;
 	struct scap_detail *timer_next, **timer_link;
 };

@@ -122,11 +122,11 @@ static void inspect(struct context *context, const struct scap_frame *frame,
 	struct scap_bypass bypass;
 	DAQ_Verdict verdict;
 
-	context->stats.packets_received++;
+	context->stats.packets_received += (uint64_t)context->reader.wire_packets;
 	verdict = callback ? callback(user, &header, frame->data) : DAQ_VERDICT_PASS;
 	if ((unsigned int)verdict >= MAX_DAQ_VERDICT)
 		verdict = DAQ_VERDICT_PASS;
-	context->stats.verdicts[verdict]++;
+	context->stats.verdicts[verdict] += (uint64_t)context->reader.wire_packets;
 	if (ends_inspection(context, verdict))
 		scap_reader_bypass(&context->reader, &bypass);
 }

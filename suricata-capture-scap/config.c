@@ -7,6 +7,7 @@
 
 #include "conf.h"
 #include "util-cpu.h"
+#include "util-misc.h"
 
 static void check(bool ok, const struct scap_error *error)
 {
@@ -101,6 +102,18 @@ static int find_sources(const char **sources, const SCConfNode *list, const char
 	return count;
 }
 
+static void follow_engine(struct scap_options *options)
+{
+	const char *depth;
+	int track_vlans;
+
+	if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
+		options->vlan_tracking = track_vlans;
+	/* Suricata reports a bad value itself. */
+	if (SCConfGet("stream.reassembly.depth", &depth) == 1 && depth)
+		ParseSizeStringU64(depth, &options->stream_depth);
+}
+
 static void apply_engine_settings(struct scap_options *options, const char *source)
 {
 	struct scap_error error;
@@ -137,7 +150,7 @@ int scap_read_config(const char *arguments, struct scap_options *options)
 	const char *sources[SCAP_MAX_CAPTURES];
 	struct scap_options from_arguments;
 	struct scap_error error;
-	int count, track_vlans;
+	int count;
 
 	if (!arguments)
 		arguments = "";
@@ -146,8 +159,7 @@ int scap_read_config(const char *arguments, struct scap_options *options)
 	count = find_sources(sources, list, from_arguments.interface);
 	for (int i = 0; i < count; i++) {
 		scap_options_init(&options[i]);
-		if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
-			options[i].vlan_tracking = track_vlans;
+		follow_engine(&options[i]);
 		apply_entry(&options[i], list, "default");
 		apply_entry(&options[i], list, sources[i]);
 		check(scap_options_parse(&options[i], arguments, &error), &error);

@@ -66,7 +66,8 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	packet->livedev = capture->device;
 	if (!capture->live)
 		describe_file_packet(capture, packet, from->number);
-	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED || capture->ignore_checksums)
+	if (frame->flags & (SCAP_FRAME_CHECKSUM_UNFINISHED | SCAP_FRAME_VERIFIED) ||
+	    capture->ignore_checksums)
 		packet->flags |= PKT_IGNORE_CHECKSUM;
 	PacketSetData(packet, frame->data, frame->captured_len);
 	scap_bypass_offer(worker, packet);

@@ -85,11 +85,12 @@ static struct scap_held_packet *copy(struct scap_lane *lane, const struct scap_a
 static void enqueue(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	lane->counters.queued++;
-	scap_queue_push(&lane->queue, packet);
+	scap_gather_add(lane, packet);
 }
 
 static bool make_room(struct scap_lane *lane, int level)
 {
+	scap_gather_seal(lane);
 	if (!lane->config.live || lane->config.options->dry_run)
 		return scap_lane_wait_for_room(lane);
 	return scap_shed_something(lane, level);
@@ -164,6 +165,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	packet->segment = *segment;
 	packet->tail = is_tail(lane, flow, &decision.segment);
 	flow->core.pins++;
+	scap_plain_note(lane, packet, &arrival->packet);
 	if (decision.fate >= SCAP_FATE_STRIP)
 		scap_account_segment(lane, flow, segment, decision.reason,
 				     decision.fate == SCAP_FATE_DROP);

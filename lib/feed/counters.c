@@ -8,6 +8,7 @@ static const struct {
 	[SCAP_REASON_ORIGINAL] = { "original", SCAP_DELIVERED },
 	[SCAP_REASON_RENUMBERED] = { "renumbered", SCAP_DELIVERED },
 	[SCAP_REASON_STRIPPED] = { "stripped", SCAP_DELIVERED },
+	[SCAP_REASON_MERGED] = { "merged", SCAP_DELIVERED },
 	[SCAP_REASON_BPF] = { "bpf", SCAP_FILTERED },
 	[SCAP_REASON_CUTOFF] = { "cutoff", SCAP_FILTERED },
 	[SCAP_REASON_BYPASS] = { "bypass", SCAP_BYPASSED },

@@ -71,5 +71,9 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		}
 	}
 	packet->segment = *wanted;
-	packet->fate = SCAP_MAX(packet->fate, fate);
+	if (fate == SCAP_FATE_STRIP)
+		packet->form = SCAP_REASON_STRIPPED;
+	else if (fate == SCAP_FATE_RENUMBER && packet->form != SCAP_REASON_STRIPPED)
+		packet->form = SCAP_REASON_RENUMBERED;
+	packet->plain = SCAP_NOT_PLAIN;
 }

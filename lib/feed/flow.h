@@ -12,6 +12,9 @@
 #define SCAP_LEVELS (SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1)
 #define SCAP_DEFAULT_LEVEL (-SCAP_LOWEST_PRIORITY)
 
+/* What a TCP packet is, if nothing about it needs the engine's attention. */
+enum scap_plain { SCAP_NOT_PLAIN, SCAP_PLAIN_ACK, SCAP_PLAIN_FULL, SCAP_PLAIN_SHORT };
+
 struct scap_held_packet {
 	struct scap_feed_packet view;
 	struct scap_held_packet *next;
@@ -21,8 +24,12 @@ struct scap_held_packet {
 	uint32_t since_ms;
 	uint32_t size; /* in the arena */
 	uint8_t level;
-	uint8_t fate;
+	uint8_t form; /* the reason under which it counts if delivered */
 	bool tail;
+	uint8_t plain; /* this and the rest are for merging */
+	uint8_t ip_at, payload_at;
+	uint16_t payload_sum;
+	uint16_t room; /* how much may be sent as one segment from this packet's offset */
 	uint8_t data[] __attribute__((aligned(8)));
 };
 
@@ -38,6 +45,19 @@ struct scap_skip {
 
 struct scap_skips {
 	struct scap_skip by[2][SCAP_FLOW_REASONS];
+};
+
+/* How one side of a connection usually looks, and what the engine expects of it. */
+struct scap_habits {
+	int64_t window_edge;		/* of its data, as the other side has last allowed */
+	int64_t resent_from, resent_to; /* spans what it has sent twice */
+	int64_t taken;			/* how far the worker has come with its plain data */
+	uint32_t timestamp;
+	uint16_t mss;	      /* 0 until its SYN has been seen */
+	uint8_t window_scale; /* 1 more than the shift; 0 if it offered none */
+	uint8_t ttl;
+	bool has_timestamps;
+	bool odd; /* enough not to merge the connection at all */
 };
 
 struct scap_feed_flow {
@@ -56,8 +76,30 @@ struct scap_feed_flow {
 	struct scap_fifo tail;		/* the first waiting tail packet, and all behind it */
 	TAILQ_ENTRY(scap_feed_flow) tail_link;
 	LIST_ENTRY(scap_feed_flow) kernel_link;
+	struct scap_fifo gathered;
+	struct scap_feed_flow *next_gathered;
+	struct scap_habits habits[2];
 	struct scap_skips *skips; /* NULL until something is skipped */
 };
+
+static inline void scap_fifo_append(struct scap_fifo *fifo, struct scap_held_packet *packet)
+{
+	packet->next = NULL;
+	if (fifo->first)
+		fifo->last->next = packet;
+	else
+		fifo->first = packet;
+	fifo->last = packet;
+}
+
+static inline struct scap_held_packet *scap_fifo_pop(struct scap_fifo *fifo)
+{
+	struct scap_held_packet *packet = fifo->first;
+
+	if (packet)
+		fifo->first = packet->next;
+	return packet;
+}
 
 /* The packet's flow, unless a new connection has taken over the tuple since. */
 static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packet *packet)

@@ -38,6 +38,8 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.core = flow->core,
 		.doomed_reason = flow->doomed_reason,
 		.doomed_serial = flow->doomed_serial,
+		.gathered = flow->gathered,
+		.next_gathered = flow->next_gathered,
 	};
 	begin(lane, flow, level);
 }

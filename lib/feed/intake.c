@@ -122,12 +122,16 @@ void *scap_intake_run(void *argument)
 	struct scap_feed *feed = argument;
 	struct scap_source *source = feed->source;
 	struct intake intake = { .feed = feed, .last_tick_ms = scap_clock_ms() };
+	uint32_t tick_ms = feed->options.deliver == SCAP_DELIVER_STREAMS ?
+				   (uint32_t)SCAP_MIN(feed->options.batch_timeout_ms / 2, TICK_MS) :
+				   TICK_MS;
 	int count;
 
 	do {
 		uint32_t now_ms;
 
-		count = source->ops->read(source, intake.frames, BATCH, TICK_MS, &feed->failure);
+		count = source->ops->read(source, intake.frames, BATCH, (int)tick_ms,
+					  &feed->failure);
 		now_ms = scap_clock_ms();
 		if (count > 0) {
 			int passed = prepare(&intake, count);
@@ -137,7 +141,7 @@ void *scap_intake_run(void *argument)
 			dispatch(&intake, passed, now_ms);
 		}
 		/* A file's only clock is its packets. */
-		if (source->live && (count <= 0 || now_ms - intake.last_tick_ms >= TICK_MS))
+		if (source->live && (count <= 0 || now_ms - intake.last_tick_ms >= tick_ms))
 			tick(&intake, now_ms);
 	} while (count >= 0);
 

@@ -82,7 +82,7 @@ static void unlock_and_wake_worker(struct scap_lane *lane)
 
 bool scap_lane_wait_for_room(struct scap_lane *lane)
 {
-	if (lane->stopping || !lane->packets.arena.used)
+	if (lane->stopping || !scap_lane_queued_bytes(lane))
 		return false;
 	if (lane->worker_sleeps)
 		sem_post(&lane->work);
@@ -91,6 +91,16 @@ bool scap_lane_wait_for_room(struct scap_lane *lane)
 	pthread_cond_wait(&lane->room, &lane->lock);
 	lane->intake_waits = false;
 	return true;
+}
+
+static void keep_pace(struct scap_lane *lane)
+{
+	/* A batch is gathered while the engine works on the one before. */
+	bool starts_batch =
+		lane->config.options->deliver == SCAP_DELIVER_STREAMS && !lane->gathering.count;
+
+	if (!lane->config.live && !starts_batch && scap_lane_queued_bytes(lane) >= FILE_READ_AHEAD)
+		scap_lane_wait_for_room(lane);
 }
 
 void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *arrivals, int count,
@@ -102,15 +112,21 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 	for (int i = 0; i < count; i++)
 		scap_flow_table_prefetch_record(&lane->flows, arrivals[i]->hash);
 	lane->now_ms = now_ms;
-	if (lane->config.live) {
+	if (lane->config.live)
 		scap_shed_assess(lane);
-	} else {
-		if (lane->packets.arena.used >= FILE_READ_AHEAD)
-			scap_lane_wait_for_room(lane);
-		scap_flows_expire(lane, arrivals[0]->view.frame.time_ns, EXPIRIES_PER_TICK);
-	}
-	for (int i = 0; i < count; i++)
+	else if (!lane->gathering.count)
+		keep_pace(lane);
+	for (int i = 0; i < count; i++) {
+		uint64_t time_ns = arrivals[i]->view.frame.time_ns;
+
+		if (scap_gather_is_due(lane, time_ns)) {
+			keep_pace(lane);
+			scap_gather_seal(lane);
+		}
+		if (!lane->config.live)
+			scap_flows_expire(lane, time_ns, EXPIRIES_PER_TICK);
 		scap_admit(lane, arrivals[i]);
+	}
 	unlock_and_wake_worker(lane);
 }
 
@@ -139,10 +155,12 @@ void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 	LIST_FOREACH (flow, &lane->kernel_flows, kernel_link)
 		scap_offload_collect(lane, flow, now_ns);
 	scap_flows_expire(lane, now_ns, EXPIRIES_PER_TICK);
+	if (scap_gather_is_due(lane, now_ns))
+		scap_gather_seal(lane);
 	scap_shed_overdue(lane);
 	scap_shed_assess(lane);
 	record_untracked(lane);
-	pthread_mutex_unlock(&lane->lock);
+	unlock_and_wake_worker(lane);
 }
 
 void scap_lane_stop_waiting(struct scap_lane *lane)
@@ -157,6 +175,7 @@ void scap_lane_end(struct scap_lane *lane, int code)
 {
 	pthread_mutex_lock(&lane->lock);
 	lane->end = code;
+	scap_gather_seal(lane);
 	unlock_and_wake_worker(lane);
 }
 
@@ -165,6 +184,7 @@ void scap_lane_finish(struct scap_lane *lane)
 	struct scap_held_packet *packet;
 
 	pthread_mutex_lock(&lane->lock);
+	scap_gather_seal(lane);
 	while ((packet = scap_queue_pop(&lane->queue)))
 		scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
 	scap_flows_end_all(lane);

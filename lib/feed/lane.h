@@ -27,6 +27,21 @@ struct scap_lane_config {
 	struct scap_ledger *ledger;	    /* may be NULL */
 };
 
+/* Each well-known port, the others in 1,024 ranges, and protocols without ports. */
+#define SCAP_SERVICES 2049
+
+/* The batch that is being grouped. Its packets are in their flows. */
+struct scap_gathering {
+	struct {
+		struct scap_feed_flow *first, *last;
+	} service[SCAP_SERVICES];
+	uint64_t services_used[(SCAP_SERVICES + 63) / 64];
+	uint64_t count;
+	size_t bytes;
+	uint32_t since_ms;
+	uint64_t since_ns;
+};
+
 struct scap_lane {
 	pthread_mutex_t lock;
 	pthread_cond_t room; /* the intake waits here instead of shedding, for files and dry runs */
@@ -45,6 +60,7 @@ struct scap_lane {
 	struct scap_pool packets;
 	struct scap_pool skips;
 	struct scap_queue queue;
+	struct scap_gathering gathering;
 
 	uint32_t now_ms;
 	bool backlogged;
@@ -85,6 +101,17 @@ bool scap_lane_wait_for_room(struct scap_lane *lane);
 
 /* admit.c */
 void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival);
+
+/* gather.c. add passes the packet straight on to the queue unless packets are being grouped. */
+void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet);
+bool scap_gather_is_due(const struct scap_lane *lane, uint64_t packet_time_ns);
+size_t scap_gather_limit(const struct scap_lane *lane);
+void scap_gather_seal(struct scap_lane *lane);
+
+/* plain.c. note comes before the packet advances its flow; reconsider, as it is taken. */
+void scap_plain_note(struct scap_lane *lane, struct scap_held_packet *packet,
+		     const struct scap_packet *layout);
+void scap_plain_reconsider(struct scap_held_packet *packet);
 
 /* flows.c. Returns NULL if the table has no record to spare. */
 struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct scap_arrival *arrival,
@@ -128,5 +155,10 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
 			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
+
+static inline size_t scap_lane_queued_bytes(const struct scap_lane *lane)
+{
+	return lane->packets.arena.used - lane->gathering.bytes;
+}
 
 #endif

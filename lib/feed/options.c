@@ -49,7 +49,15 @@ static const struct option table[] = {
 	{ "spool-size", FIELD(spool_size), SIZE, "0", .least = "0", .most = "1024T", .help =
 	  "Disk space for paging. Only 0, which turns paging off, is supported." },
 	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams", .help =
-	  "auto and packets both deliver packets one for one; streams is reserved and refused." },
+	  "packets never merges segments. streams always groups packets by service and flow, and "
+	  "merges full TCP segments. auto does so only under backlog, and merges only tails." },
+	{ "batch-size", FIELD(batch_size), COUNT, "16384", .least = "1", .most = "1000000", .help =
+	  "How many packets are grouped at a time. A batch also ends at a sixth of a worker's memory." },
+	{ "batch-timeout", FIELD(batch_timeout_ms), DURATION, "500ms", .least = "10ms", .most = "4s", .help =
+	  "How long a packet may wait for its batch to fill; with deliver=auto, at most 50ms." },
+	{ "stream-depth", FIELD(stream_depth), SIZE, "0", .least = "0", .most = "1024T", .help =
+	  "The engine's reassembly depth, which no merged segment crosses; 0 for none. In Suricata it "
+	  "follows stream.reassembly.depth." },
 	{ "cutoff", FIELD(cutoff), SIZE, "none", .least = "0", .most = "1024T", .word = "none",
 	  .word_value = SCAP_UNLIMITED, .help =
 	  "A fixed limit on each direction of a flow, in payload bytes. The packet that crosses it "
@@ -235,9 +243,6 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 	if (options->backend == SCAP_BACKEND_KMOD || options->backend == SCAP_BACKEND_XDP)
 		return scap_fail(error, "backend=%s is not in this release; use auto or afpacket",
 				 options->backend == SCAP_BACKEND_KMOD ? "kmod" : "xdp");
-	if (options->deliver == SCAP_DELIVER_STREAMS)
-		return scap_fail(error,
-				 "deliver=streams is not in this release; use auto or packets");
 	if (options->spool_size)
 		return scap_fail(error, "option spool-size must be 0: this release has no paging");
 	if (!options->threads)

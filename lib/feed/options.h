@@ -43,6 +43,9 @@ struct scap_options {
 	uint64_t spool_size;
 	uint64_t cutoff;
 	uint64_t head;
+	uint64_t batch_size;
+	uint64_t batch_timeout_ms;
+	uint64_t stream_depth;
 	uint64_t max_flows;
 	uint64_t max_delay_ms;
 	uint64_t flow_timeout_ms;

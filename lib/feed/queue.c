@@ -1,27 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/feed/queue.h"
 
-/* Long enough to keep the flow's state in the engine's cache, short enough to be fair. */
-#define TAIL_TURN_BYTES (64 * 1024)
-
-static void fifo_append(struct scap_fifo *fifo, struct scap_held_packet *packet)
-{
-	packet->next = NULL;
-	if (fifo->first)
-		fifo->last->next = packet;
-	else
-		fifo->first = packet;
-	fifo->last = packet;
-}
-
-static struct scap_held_packet *fifo_pop(struct scap_fifo *fifo)
-{
-	struct scap_held_packet *packet = fifo->first;
-
-	if (packet)
-		fifo->first = packet->next;
-	return packet;
-}
+/* Two merged segments with their ACKs: long enough to be cheap, short enough to be fair. */
+#define TAIL_TURN_BYTES (144 * 1024)
 
 static void commit(const struct scap_held_packet *packet)
 {
@@ -45,12 +26,12 @@ static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
 
 	if (!flow || (!packet->tail && !flow->tail.first)) {
 		commit(packet);
-		fifo_append(&level->heads, packet);
+		scap_fifo_append(&level->heads, packet);
 		return;
 	}
 	if (!flow->tail.first)
 		TAILQ_INSERT_TAIL(&level->tails, flow, tail_link);
-	fifo_append(&flow->tail, packet);
+	scap_fifo_append(&flow->tail, packet);
 }
 
 void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet)
@@ -59,7 +40,7 @@ void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet)
 	if (queue->reordering)
 		sort_in(queue, packet);
 	else
-		fifo_append(&queue->arrivals, packet);
+		scap_fifo_append(&queue->arrivals, packet);
 }
 
 void scap_queue_reorder(struct scap_queue *queue)
@@ -67,7 +48,7 @@ void scap_queue_reorder(struct scap_queue *queue)
 	struct scap_held_packet *packet;
 
 	queue->reordering = true;
-	while ((packet = fifo_pop(&queue->arrivals)))
+	while ((packet = scap_fifo_pop(&queue->arrivals)))
 		sort_in(queue, packet);
 }
 
@@ -78,7 +59,7 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 
 	if (!flow)
 		return NULL;
-	packet = fifo_pop(&flow->tail);
+	packet = scap_fifo_pop(&flow->tail);
 	commit(packet);
 	level->turn_bytes += packet->size;
 	if (!flow->tail.first || level->turn_bytes >= TAIL_TURN_BYTES) {
@@ -92,12 +73,12 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 
 struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
 {
-	struct scap_held_packet *packet = fifo_pop(&queue->arrivals);
+	struct scap_held_packet *packet = scap_fifo_pop(&queue->arrivals);
 
 	if (packet)
 		commit(packet);
 	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
-		packet = fifo_pop(&queue->level[level].heads);
+		packet = scap_fifo_pop(&queue->level[level].heads);
 		if (!packet)
 			packet = pop_tail(&queue->level[level]);
 	}
@@ -107,9 +88,23 @@ struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
 	return packet;
 }
 
+const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
+{
+	const struct scap_held_packet *packet = queue->arrivals.first;
+
+	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
+		const struct scap_feed_flow *flow = TAILQ_FIRST(&queue->level[level].tails);
+
+		packet = queue->level[level].heads.first;
+		if (!packet && flow)
+			packet = flow->tail.first;
+	}
+	return packet;
+}
+
 struct scap_held_packet *scap_queue_pop_head(struct scap_queue *queue, int level)
 {
-	struct scap_held_packet *packet = fifo_pop(&queue->level[level].heads);
+	struct scap_held_packet *packet = scap_fifo_pop(&queue->level[level].heads);
 
 	queue->count -= packet != NULL;
 	return packet;

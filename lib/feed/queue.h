@@ -30,6 +30,9 @@ void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet);
 /* NULL if empty. A queue that runs empty stops reordering. */
 struct scap_held_packet *scap_queue_pop(struct scap_queue *queue);
 
+/* What pop would return. */
+const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue);
+
 void scap_queue_reorder(struct scap_queue *queue);
 
 /* These take packets out of turn, for the caller to drop or push again. */

@@ -21,7 +21,14 @@ int scap_reader_next(struct scap_reader *reader, unsigned int timeout_ms,
 			return taken;
 		reader->count = taken;
 	}
-	*packet = reader->batch[reader->served++];
+	*packet = &reader->merged.view;
+	reader->wire_packets = scap_merge(reader->batch + reader->served,
+					  reader->count - reader->served, &reader->merged);
+	if (!reader->wire_packets) {
+		*packet = reader->batch[reader->served];
+		reader->wire_packets = 1;
+	}
+	reader->served += reader->wire_packets;
 	if (reader->served < reader->count)
 		__builtin_prefetch(reader->batch[reader->served]->frame.data);
 	return 1;

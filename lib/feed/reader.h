@@ -3,17 +3,18 @@
 #ifndef SCAP_FEED_READER_H
 #define SCAP_FEED_READER_H
 
-#include "lib/feed/feed.h"
+#include "lib/feed/merge.h"
 
-/* A newly arrived head waits behind at most this many packets. */
-#define SCAP_READER_BATCH 32
+#define SCAP_READER_BATCH 256
 
 /* Zero it and set lane. It belongs to one thread. */
 struct scap_reader {
 	struct scap_lane *lane;
 	int count;
 	int served;
+	int wire_packets; /* how many the packet last served stands for */
 	struct scap_feed_packet *batch[SCAP_READER_BATCH];
+	struct scap_merged merged;
 };
 
 /* Returns 1, or what scap_lane_take() does. The packet is valid until the next call. */

@@ -43,6 +43,18 @@ void scap_shed_status(const struct scap_lane *lane, struct scap_status *status)
 		status->step = lane->backlogged ? SCAP_STEP_REORDER : SCAP_STEP_CALM;
 }
 
+/* With deliver=streams, one batch in the making and one in the works are no backlog. */
+static bool is_more_than_batches(const struct scap_lane *lane, struct scap_backlog backlog)
+{
+	const struct scap_options *options = lane->config.options;
+
+	if (options->deliver == SCAP_DELIVER_STREAMS) {
+		backlog.bytes -= SCAP_MIN(backlog.bytes, 2 * scap_gather_limit(lane));
+		backlog.age_ms -= (uint32_t)SCAP_MIN(backlog.age_ms, options->batch_timeout_ms);
+	}
+	return scap_ladder_reorders(&backlog);
+}
+
 void scap_shed_assess(struct scap_lane *lane)
 {
 	const struct scap_options *options = lane->config.options;
@@ -50,8 +62,8 @@ void scap_shed_assess(struct scap_lane *lane)
 	bool was_backlogged = lane->backlogged;
 	enum scap_step step;
 
-	lane->backlogged =
-		lane->queue.count && (lane->queue.reordering || scap_ladder_reorders(&backlog));
+	lane->backlogged = lane->queue.count &&
+			   (lane->queue.reordering || is_more_than_batches(lane, backlog));
 	if (!lane->backlogged && !was_backlogged)
 		return;
 	if (lane->backlogged && !options->dry_run)
@@ -88,8 +100,12 @@ void scap_shed_promote_tail(struct scap_lane *lane, struct scap_feed_flow *flow)
 /* Admits the flow's waiting packets once more, as if the cutoff had been its head all along. */
 static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
 {
-	struct scap_held_packet *packet = scap_queue_take_tail(&lane->queue, flow), *next;
+	struct scap_held_packet *packet, *next;
 
+	/* What the flow has in the batch must be judged with the rest. */
+	if (flow->gathered.first)
+		scap_gather_seal(lane);
+	packet = scap_queue_take_tail(&lane->queue, flow);
 	flow->admitted = flow->committed;
 	for (; packet; packet = next) {
 		struct scap_segment wanted = packet->segment;

@@ -3,28 +3,60 @@
 #include "lib/base/system.h"
 #include "lib/feed/lane.h"
 
+/* A newly arrived head waits behind this many packets, and the rest of a run to be merged. */
+#define USUAL_BATCH 32
+
 /* A file is read again once the backlog is down to this, which saves most wake-ups. */
 #define FILE_REFILL_BYTES ((size_t)128 * 1024)
 
 static void wake_intake_if_room(struct scap_lane *lane)
 {
 	if (lane->intake_waits &&
-	    (lane->config.live || lane->packets.arena.used <= FILE_REFILL_BYTES))
+	    (lane->config.live || scap_lane_queued_bytes(lane) <= FILE_REFILL_BYTES))
 		pthread_cond_signal(&lane->room);
+}
+
+/* Only deliver=streams lets heads wait for their batch while the engine has none to work on. */
+static void seal_if_out_of_heads(struct scap_lane *lane)
+{
+	const struct scap_held_packet *next;
+
+	if (!lane->gathering.count || lane->config.options->deliver == SCAP_DELIVER_STREAMS)
+		return;
+	next = scap_queue_peek(&lane->queue);
+	if (!next || next != lane->queue.level[next->level].heads.first)
+		scap_gather_seal(lane);
+}
+
+static struct scap_held_packet *next_to_serve(struct scap_lane *lane,
+					      const struct scap_held_packet *last, int count)
+{
+	if (!count)
+		seal_if_out_of_heads(lane);
+	if (count >= USUAL_BATCH) {
+		const struct scap_held_packet *next = scap_queue_peek(&lane->queue);
+
+		if (!next || !next->plain || !last->plain || next->flow != last->flow)
+			return NULL;
+	}
+	return scap_queue_pop(&lane->queue);
 }
 
 static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
 {
-	struct scap_held_packet *packet;
+	struct scap_held_packet *packet, *last = NULL;
 	int count = 0;
 
-	while (count < max && (packet = scap_queue_pop(&lane->queue))) {
+	while (count < max && (packet = next_to_serve(lane, last, count))) {
 		enum scap_reason reason = scap_held_doom(packet);
 
-		if (reason && !lane->config.options->dry_run)
+		if (reason && !lane->config.options->dry_run) {
 			scap_account_held(lane, packet, reason);
-		else
-			packets[count++] = &packet->view;
+			continue;
+		}
+		scap_plain_reconsider(packet);
+		packets[count++] = &packet->view;
+		last = packet;
 	}
 	if (!count)
 		wake_intake_if_room(lane);
@@ -58,12 +90,6 @@ void scap_lane_wake(struct scap_lane *lane)
 void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
 		       bool inspected)
 {
-	static const enum scap_reason delivered_as[] = {
-		[SCAP_FATE_PASS] = SCAP_REASON_ORIGINAL,
-		[SCAP_FATE_RENUMBER] = SCAP_REASON_RENUMBERED,
-		[SCAP_FATE_STRIP] = SCAP_REASON_STRIPPED,
-	};
-
 	if (!count)
 		return;
 	pthread_mutex_lock(&lane->lock);
@@ -71,7 +97,7 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
 
 		if (inspected)
-			scap_account_held(lane, packet, delivered_as[packet->fate]);
+			scap_account_held(lane, packet, packet->form);
 		else
 			scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
 	}

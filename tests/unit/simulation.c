@@ -18,7 +18,10 @@ struct sim *sim_create(const char *options, size_t memory)
 					   .live = true };
 	struct scap_error error;
 
-	*sim = (struct sim){ .bypass_flow = -1, .now_ms = 0xfffff000 };
+	*sim = (struct sim){ .bypass_flow = -1,
+			     .segment_size = SIM_MSS,
+			     .reader.lane = &sim->lane,
+			     .now_ms = 0xfffff000 };
 	scap_options_init(&sim->options);
 	assert_true(scap_options_parse(&sim->options, options, &error));
 	config.options = &sim->options;
@@ -117,7 +120,7 @@ void sim_open(struct sim *sim, int index)
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
 {
 	for (int count = 1; bytes; count++) {
-		uint32_t len = SCAP_MIN(bytes, SIM_MSS);
+		uint32_t len = SCAP_MIN(bytes, sim->segment_size);
 
 		segment(sim, flow, direction, SCAP_TCP_ACK, len);
 		bytes -= len;
@@ -156,10 +159,11 @@ static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 	if (!flow->tolerate_gaps) {
 		assert_int_equal(packet->seq - flow->engine_isn[direction] - 1,
 				 flow->got[direction] + flow->got_fin[direction]);
+		assert_true(flow->got[direction] + len <= flow->got_acked[direction] + 0xffff);
 		assert_true(acked <= flow->got[other] + flow->got_fin[other]);
 	}
-	if (len)
-		assert_int_equal(payload[len - 1], (uint8_t)((packet->seq + len - 1) * 7));
+	for (uint32_t i = 0; i < len; i += 97)
+		assert_int_equal(payload[i], (uint8_t)((packet->seq + i) * 7));
 	flow->got[direction] += len;
 	flow->got_acked[other] =
 		SCAP_MAX(flow->got_acked[other], SCAP_MIN(acked, flow->got[other]));
@@ -181,8 +185,11 @@ static void inspect(struct sim *sim, const struct scap_feed_packet *view)
 	if (sim->last_flow < 0 || sim->last_flow >= SIM_FLOWS)
 		return;
 	flow = &sim->flows[sim->last_flow];
-	assert_true(view->number > flow->last_number);
+	/* The ACK after a merged segment may have come before the last of its parts. */
+	assert_true(view->number > flow->last_number || flow->last_was_merged);
+	flow->last_was_merged = view == &sim->reader.merged.view;
 	flow->last_number = view->number;
+	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));
 	assert_true(checksums_hold(frame->data + packet.ip_at));
 	follow_tcp(flow, &packet, frame->data + packet.payload_at);
 	if (sim->last_flow == sim->bypass_flow && scap_packet_payload_len(&packet)) {
@@ -202,6 +209,19 @@ int sim_serve(struct sim *sim, int at_most)
 		sim->served++;
 	}
 	return count;
+}
+
+void sim_read(struct sim *sim, int at_least)
+{
+	const struct scap_feed_packet *packet;
+
+	while ((at_least > 0 || sim->reader.served < sim->reader.count) &&
+	       scap_reader_next(&sim->reader, 0, &packet) == 1) {
+		inspect(sim, packet);
+		sim->served += (uint64_t)sim->reader.wire_packets;
+		at_least -= sim->reader.wire_packets;
+	}
+	scap_reader_release(&sim->reader);
 }
 
 void sim_drain(struct sim *sim)

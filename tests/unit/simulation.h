@@ -7,10 +7,12 @@
 #define SCAP_TESTS_SIMULATION_H
 
 #include "lib/feed/lane.h"
+#include "lib/feed/reader.h"
 #include "tests/unit/craft.h"
 
 #define SIM_FLOWS 4096
 #define SIM_MSS 1400
+#define SIM_FULL 536 /* what counts as a full segment, since the SYNs name no size */
 
 enum { TO_SERVER, TO_CLIENT };
 
@@ -26,6 +28,7 @@ struct sim_flow {
 	int syns, fins;
 	bool got_fin[2];
 	uint64_t last_number;
+	bool last_was_merged;
 	bool tolerate_gaps;
 };
 
@@ -33,6 +36,9 @@ struct sim {
 	struct scap_lane lane;
 	struct scap_options options;
 	struct scap_classifier *classifier;
+	struct scap_reader reader;
+	uint32_t segment_size;
+	uint32_t largest; /* payload that the engine has got at once */
 	uint32_t now_ms;
 	uint64_t sent, served;
 	uint64_t last_number;
@@ -56,6 +62,9 @@ void sim_wait(struct sim *sim, uint32_t ms);
 
 /* Lets the engine take up to so many packets, and returns how many it got. */
 int sim_serve(struct sim *sim, int at_most);
+
+/* The same in whole batches, through the reader, which merges. */
+void sim_read(struct sim *sim, int at_least);
 void sim_drain(struct sim *sim);
 
 /* Also checks that the counters add up. */

@@ -305,15 +305,18 @@ TEST(random_overload_keeps_every_promise)
 {
 	static const char *const options[] = {
 		"", "cutoff=50K", "max-delay=1s,head=3K",
-		"priority=1:port 10001 or port 10002,priority=-2:ip6"
+		"priority=1:port 10001 or port 10002,priority=-2:ip6",
+		"deliver=streams,batch-timeout=50ms"
 	};
 	struct scap_counters all = { 0 };
 
-	for (uint64_t seed = 0, run = 0; run < 16; seed = ++run) {
-		struct sim *sim = sim_create(options[run % 4], MIB / 2 + run / 4 * 300 * KIB);
+	for (uint64_t seed = 0, run = 0; run < 20; seed = ++run) {
+		struct sim *sim = sim_create(options[run % 5], MIB / 2 + run / 5 * 300 * KIB);
 		uint32_t pace = 2 + random_below(&seed, 12);
 		struct scap_status status;
 
+		if (run % 2 == 0)
+			sim->segment_size = SIM_FULL;
 		for (int flow = 0; flow < 40; flow++)
 			sim_open(sim, flow);
 		for (int step = 0; step < 1500; step++) {
@@ -325,7 +328,11 @@ TEST(random_overload_keeps_every_promise)
 				sim_close(sim, flow);
 				sim_open(sim, flow);
 			}
-			sim_serve(sim, (int)random_below(&seed, step % 500 < 400 ? pace : 60));
+			if (run % 2)
+				sim_serve(sim,
+					  (int)random_below(&seed, step % 500 < 400 ? pace : 60));
+			else if (step % 500 >= 400 || !random_below(&seed, 2 * pace))
+				sim_read(sim, 60);
 			sim_wait(sim, random_below(&seed, 20));
 			sim_status(sim);
 		}

@@ -79,7 +79,7 @@ enum scap_stream_status {
 /* In a data callback, what happened since the previous chunk; at termination, all that did. */
 enum scap_stream_error {
 	SCAP_ERROR_GAP = 1 << 0,	  /* bytes are missing, right before this chunk */
-	SCAP_ERROR_NO_HANDSHAKE = 1 << 1, /* picked up in mid-stream */
+	SCAP_ERROR_NO_HANDSHAKE = 1 << 1, /* picked up in mid-stream; on every chunk */
 	SCAP_ERROR_CHECKSUM = 1 << 2,	  /* a corrupt packet was left out */
 	SCAP_ERROR_OVERLAP = 1 << 3,	  /* waiting segments or fragments disagreed */
 	SCAP_ERROR_SEQUENCE = 1 << 4,	  /* a segment or RST was too far out of place to use */
