@@ -155,17 +155,15 @@ uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *deta
 }
 
 bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
-		    const struct scap_datagram *datagram)
+		    const struct scap_datagram *datagram, int64_t offset)
 {
 	const struct scap_frame *frame = &datagram->frame;
 	const struct scap_packet *packet = &datagram->packet;
 	uint32_t payload_at = SCAP_MIN(packet->payload_at, frame->captured_len);
 	struct scap_logged_packet header = {
-		frame->time_ns,
-		frame->captured_len,
-		frame->wire_len,
-		payload_at,
-		SCAP_MIN(packet->end_at, frame->captured_len) - payload_at,
+		frame->time_ns,	     offset,
+		frame->captured_len, frame->wire_len,
+		payload_at,	     SCAP_MIN(packet->end_at, frame->captured_len) - payload_at,
 	};
 	uint32_t size = scap_logged_size(frame->captured_len);
 	uint32_t usual = SCAP_MAX(LEAST_LOG_SIZE, 2 * detail->parameters.chunk_size);

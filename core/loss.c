@@ -35,6 +35,9 @@ bool scap_loss_admits(const struct scap_streams *engine, const struct scap_strea
 		return true;
 	levels = count_bits(config->priorities | 1U << stream->priority);
 	below = count_bits(config->priorities & ((1U << stream->priority) - 1));
+	/* Its creation callback may be about to raise it. */
+	if (stream->unsettled)
+		below = levels - 1;
 	if (used > base + (FULL - base) * (below + 1) / levels)
 		return false;
 	return offset < config->overload_cutoff || used <= base + (FULL - base) * below / levels;

@@ -204,7 +204,7 @@ void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 	bool admitted = segment->tcp_flags & SCAP_TCP_SYN || scap_loss_admits(engine, stream, from);
 
 	if (admitted && engine->config.wants_packets)
-		admitted = scap_chunk_log(engine, detail, datagram);
+		admitted = scap_chunk_log(engine, detail, datagram, segment->offset);
 	if (!wanted) {
 		if (from < to)
 			disbelieve(detail);

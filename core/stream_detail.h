@@ -72,7 +72,7 @@ void scap_timers_run(struct scap_streams *engine);
 uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
 			   const uint8_t *bytes, uint32_t len);
 bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
-		    const struct scap_datagram *datagram);
+		    const struct scap_datagram *datagram, int64_t offset);
 void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
 void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
 void scap_chunks_trim(struct scap_streams *engine);

@@ -55,6 +55,7 @@ struct scap_block {
 /* In an event's packet block, each frame follows one of these, and is padded to 8 bytes. */
 struct scap_logged_packet {
 	uint64_t time_ns;
+	int64_t offset;
 	uint32_t captured_len, wire_len;
 	uint32_t payload_at, payload_len;
 };

@@ -200,7 +200,7 @@ static void take_payload(struct scap_streams *engine, struct scap_connection *co
 		    (packet->tcp_flags & SCAP_TCP_CONTROL || scap_loss_admits(engine, stream, 0)))
 			scap_chunk_log(engine,
 				       scap_detail_get(engine, connection, packet->side, before),
-				       datagram);
+				       datagram, segment->offset);
 	}
 }
 

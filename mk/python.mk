@@ -61,4 +61,5 @@ bench:
 		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
 		$(SCAP_EVAL) overload "$$@" $(LABELLED_TRACE) --tuned --json $(BUILD)/bench/$$engine-overload.json; \
 		$(SCAP_EVAL) cost "$$@" --trace $(TRACE)/trace.pcap --json $(BUILD)/bench/$$engine-cost.json; \
+		$(SCAP_EVAL) speedup "$$@" $(LABELLED_TRACE) --json $(BUILD)/bench/$$engine-speedup.json; \
 	done

@@ -19,6 +19,7 @@ from .overload import overload
 from .process import engine_core, replayer_core
 from .replay import require_replayable
 from .scoring import score
+from .speedup import speedup
 from .terminal import progress, say
 from .trace import Trace
 
@@ -93,6 +94,14 @@ def cost_command(options: Namespace) -> Record:
     return _result(bench, result["cpu_ratio"] is not None, **result)
 
 
+def speedup_command(options: Namespace) -> Record:
+    engine = _engine(options)
+    bench = _bench(options, [engine, engine.using("scap")], live=False)
+    result = speedup(bench, engine, options.repeats)
+    report.print_speedup(result)
+    return _result(bench, True, **result)
+
+
 def demo_command(options: Namespace) -> Record:
     engines = [make_engine("suricata", options.suricata_rules, options)]
     skipped = {}
@@ -121,6 +130,7 @@ COMMANDS: dict[str, Callable[[Namespace], Record]] = {
     "limit": limit_command,
     "overload": overload_command,
     "cost": cost_command,
+    "speedup": speedup_command,
     "demo": demo_command,
 }
 

@@ -106,6 +106,10 @@ def build_parser() -> Parser:
     _count(sub, "--repeats", "runs of the pair", 3)
     _number(sub, "--idle-seconds", "how long to watch the idle link in each repeat", 5)
 
+    sub = command("speedup", "compare the CPU and alerts of deliver=streams with stock, on a file")
+    _one_engine(sub, labels=True)
+    _count(sub, "--repeats", "runs of the pair", 3)
+
     sub = command("demo", "overload each engine briefly, stock and then with scap")
     _file(sub, "--trace", "pcap or pcapng", required=True)
     _file(sub, "--labels", "JSON Lines", required=True)

@@ -119,6 +119,23 @@ def print_cost(result: Record) -> None:
             _print_list(f"Repeat {number}, only scap", pair["alerts_only_scap"])
 
 
+def print_speedup(result: Record) -> None:
+    rows: list[list[object]] = [
+        ["repeat", "stock CPU, s", "scap CPU, s", "speed-up", "missed", "extra"]
+    ]
+    for number, pair in enumerate(result["pairs"], 1):
+        cpu = [f"{run['cpu_seconds']:.2f}" for run in pair["runs"]]
+        tally = pair["runs"][1]["score"]["all"]
+        rows.append([number, *cpu, f"{pair['speedup']:.2f}", tally["missed"], tally["extra"]])
+    table(rows)
+    say()
+    say(f"{result['engine']}, CPU of stock over scap: {format_spread(result['speedup'], '.2f')}")
+    _print_list(
+        "Rules and flows that alert only with stock", result["pairs"][0]["alerts_only_stock"]
+    )
+    _print_list("Rules and flows that alert only with scap", result["pairs"][0]["alerts_only_scap"])
+
+
 def format_spread(spread: Record | None, style: str) -> str:
     if spread is None:
         return "-"

@@ -263,7 +263,9 @@ char *scap_next_stream_packet(stream_t *sd, struct scap_pkthdr *h)
 	memcpy(&logged, at, sizeof(logged));
 	current->next_packet_at += scap_logged_size(logged.captured_len);
 	if (h)
-		*h = (struct scap_pkthdr){ timeval_of(logged.time_ns), logged.captured_len,
-					   logged.wire_len, logged.payload_at, logged.payload_len };
+		*h = (struct scap_pkthdr){
+			timeval_of(logged.time_ns), logged.captured_len, logged.wire_len,
+			logged.payload_at,	    logged.payload_len,	 logged.offset
+		};
 	return at + sizeof(logged);
 }

@@ -99,7 +99,7 @@ scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, in
 	    !scap_secret_draw(&source.secret, scap_thread_error()))
 		return NULL;
 	if (!scap_source_is_file(device))
-		source.ring_size = SCAP_MIN(SCAP_MAX(memory / 8 / MIB, 1), 64) * MIB;
+		source.ring_size = SCAP_MIN(SCAP_MAX(memory / 4 / MIB, 1), 64) * MIB;
 	sc = calloc(1, sizeof(*sc));
 	if (!sc) {
 		scap_fail(scap_thread_error(), "out of memory");

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Carries events to the worker threads and back, and spreads connections over them. */
 #include <sched.h>
-#include <stdio.h>
+#include <sys/resource.h>
 
 #include "lib/base/system.h"
 #include "lib/streams/capture.h"
@@ -11,8 +11,9 @@
 #define MOST_EVENTS 131072
 
 /* The most waiting for creation callbacks that a live capture saves up. */
-#define MAX_PATIENCE_NS (20 * SCAP_NS_PER_MS)
+#define MAX_PATIENCE_NS (5 * SCAP_NS_PER_MS)
 #define LONG_WAIT_MS 1000
+#define WORKER_NICENESS 5
 
 /* How far ahead of the least loaded worker one must be before it is passed over. */
 #define STEERING_MARGIN 32
@@ -62,6 +63,10 @@ static void *work(void *argument)
 {
 	struct scap_worker *worker = argument;
 
+	/* On a CPU that they share, the ring must not wait for a busy callback. On Linux, this is
+	 * per thread. */
+	if (worker->capture->source->live)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + WORKER_NICENESS);
 	for (;;) {
 		bool stopping = worker->capture->workers_stop;
 		/* In this order: an event seen here cannot be ahead of its stream's creation. */

@@ -9,11 +9,13 @@ from scap_eval.accounting import explain
 from scap_eval.alerts import alert_counts
 from scap_eval.labels import read_labels
 from scap_eval.ledger import counters_add_up
+from scap_eval.measure import Bench
 from scap_eval.replay import replay
 from scap_eval.runs import run_file, run_live
 from scap_eval.scoring import score
 from scap_eval.sensor import Sensor
 from scap_eval.snort import Snort
+from scap_eval.speedup import speedup
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.paths import DAQ_DIR, ROOT, SURICATA
@@ -66,3 +68,10 @@ def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_tr
     assert outcome.counts.dropped == outcome.stats["shed"]
     assert missed and {label.position for label in missed} == {"tail"}
     assert all(explain(label, outcome.ledger, None) for label in missed)
+
+
+def test_stream_delivery_loses_no_labelled_attack(stock, trace, labelled_trace):
+    bench = Bench(trace, read_labels(labelled_trace / "labels.jsonl"))
+    ours = speedup(bench, stock, repeats=1)["pairs"][0]["runs"][1]
+    assert ours["score"]["all"]["found"] >= 190 and ours["score"]["all"]["missed"] == 0
+    assert ours["accounting"]["stats"]["delivered_by"]["merged"] > trace.packets / 2

@@ -137,6 +137,7 @@ struct scap_pkthdr {
 	uint32_t len;
 	uint32_t payload_offset; /* within the frame */
 	uint32_t payload_len;	 /* as captured */
+	int64_t data_offset;	 /* of the payload in the stream, which may be in another chunk */
 };
 
 /* pkts = pkts_captured + pkts_discarded + pkts_dropped + pkts_ignored + pkts_lost + pkts_held */
