@@ -76,7 +76,7 @@ def test_a_stream_is_picked_up_at_its_first_packet(dump, mode):
     session.close()
     capture = dump.read(session.frames)
     assert (capture.client.data, capture.server.data) == (DATA[:20000], DATA[:300])
-    assert [chunk.error for chunk in capture.client.chunks] == [Error.NO_HANDSHAKE, 0]
+    assert [chunk.error for chunk in capture.client.chunks] == [Error.NO_HANDSHAKE] * 2
     assert capture.client.end.error == capture.server.end.error == Error.NO_HANDSHAKE
     assert capture.client.end.status == Status.FIN
 
@@ -185,6 +185,16 @@ def test_the_pieces_behind_a_hole_are_bounded(dump):
     stream = dump.read(sent(*((at, at + 1) for at in range(1, 10000, 2))).frames).client
     assert stream.runs == [(at, DATA[at : at + 1]) for at in range(1, 8192, 2)]
     assert stream.end.error == Error.GAP | Error.SEQUENCE
+
+
+def test_the_bytes_behind_a_hole_are_bounded(dump):
+    dump.mode = Mode.STRICT
+    session, data = tcp(), noise(5 * MIB)
+    put(session, data, 1000, 5 * MIB)
+    put(session, data, 0, 1000)
+    stream = dump.read(session.frames).client
+    assert data.startswith(stream.data) and 3 * MIB < len(stream.data) <= 4 * MIB + 2000
+    assert stream.end.error & Error.SEQUENCE
 
 
 def test_a_hole_becomes_a_gap_when_memory_runs_out(dump):
