@@ -32,9 +32,9 @@ all:
 	scripts/install-packages.sh build
 	+$(SUBMAKE) stage
 
-include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/lint.mk
+include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/lint.mk mk/apps.mk mk/bench.mk
 
-stage: library daq tools suricata
+stage: library daq tools apps suricata
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 # Formatters and linters, over all code including the tests.
 
-C_DIRECTORIES := core lib daq-scap suricata-capture-scap tools tests
+C_DIRECTORIES := core lib daq-scap suricata-capture-scap tools tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
 SHELL_FILES := .ci/run $(wildcard scripts/*.sh)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -20,7 +20,7 @@ lint-format:
 lint-python:
 	$(VENV)/bin/ruff check --quiet .
 	$(VENV)/bin/ruff format --check --quiet .
-	$(VENV)/bin/mypy --strict --no-error-summary eval/scap_eval attack-traces/scap_traces
+	$(VENV)/bin/mypy --strict --no-error-summary eval/scap_eval attack-traces/scap_traces bench
 
 lint-shell:
 	shellcheck $(SHELL_FILES)

@@ -1,14 +1,15 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for a purpose: build, test or lint.
+# Installs the Debian packages that are missing for a purpose: build, test, lint or bench.
 # Elsewhere, or with SCAP_NO_INSTALL=1, it does nothing and the build says what is missing.
 set -eu
 
-build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev"
+build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev node-llhttp"
 suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev libpcre2-dev
 	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
 	libnetfilter-queue-dev libnfnetlink-dev"
-test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev"
-lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev"
+test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark"
+lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev"
+bench="libnids-dev"
 
 if [ -n "${SCAP_NO_INSTALL:-}" ] || ! command -v dpkg-query >/dev/null; then
 	exit 0
@@ -31,6 +32,7 @@ for purpose; do
 	build) wanted="$wanted $build $suricata" ;;
 	test) wanted="$wanted $test" ;;
 	lint) wanted="$wanted $lint" ;;
+	bench) wanted="$wanted $bench" ;;
 	*) echo "install-packages: unknown purpose $purpose" >&2 && exit 2 ;;
 	esac
 done

@@ -1,0 +1,1 @@
+"""Benchmarks of the stream library. `make bench-library` runs them."""
