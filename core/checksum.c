@@ -4,8 +4,9 @@
 /* The sum does not depend on byte order, so it is taken natively and turned once. */
 SCAP_INLINE uint16_t turn(uint64_t sum)
 {
-	uint16_t folded = scap_sum_fold((uint32_t)scap_sum_fold((uint32_t)sum) +
-					scap_sum_fold((uint32_t)(sum >> 32)));
+	/* Adding a number to itself turned by half leaves its halves' sum, with carry, on top. */
+	uint32_t half = (uint32_t)((sum + (sum << 32 | sum >> 32)) >> 32);
+	uint16_t folded = (uint16_t)((half + (half << 16 | half >> 16)) >> 16);
 	uint8_t bytes[2];
 
 	__builtin_memcpy(bytes, &folded, 2);
@@ -17,6 +18,7 @@ SCAP_INLINE uint64_t add_words(uint64_t sum, const uint8_t *data, uint32_t len)
 	uint8_t last[4] = { 0 };
 	uint32_t word;
 
+#pragma GCC unroll 5
 	for (; len >= 4; data += 4, len -= 4) {
 		__builtin_memcpy(&word, data, 4);
 		sum += word;
@@ -35,15 +37,23 @@ typedef uint64_t lanes_t __attribute__((vector_size(32)));
 
 SCAP_INLINE uint16_t sum_in_lanes(const uint8_t *data, uint32_t len)
 {
-	lanes_t low = { 0 }, high = { 0 }, words;
+	static const uint8_t keep_last[64] = { [32 ... 63] = 0xff };
+	const uint8_t *end = data + (len & ~3U);
+	lanes_t all = { 0 }, high = { 0 }, words, mask;
 
-	for (; len >= sizeof(words); data += sizeof(words), len -= sizeof(words)) {
+	/* all overflows, but taking the high halves back out leaves the sum of the low ones. */
+#pragma GCC unroll 4
+	for (; end - data >= (ptrdiff_t)sizeof(words); data += sizeof(words)) {
 		__builtin_memcpy(&words, data, sizeof(words));
-		low += words & 0xffffffff;
+		all += words;
 		high += words >> 32;
 	}
-	low += high;
-	return turn(add_words(low[0] + low[1] + low[2] + low[3], data, len));
+	__builtin_memcpy(&words, end - sizeof(words), sizeof(words));
+	__builtin_memcpy(&mask, keep_last + (end - data), sizeof(mask));
+	words &= mask;
+	high += words >> 32;
+	all += words - (high << 32) + high;
+	return turn(add_words(all[0] + all[1] + all[2] + all[3], end, len % 4));
 }
 
 #ifdef __x86_64__
@@ -58,10 +68,10 @@ uint16_t scap_sum(const uint8_t *data, uint32_t len)
 {
 #ifndef __KERNEL__
 #ifdef __x86_64__
-	if (len >= 64 && __builtin_cpu_supports("avx2"))
+	if (len >= sizeof(lanes_t) && __builtin_cpu_supports("avx2"))
 		return sum_with_avx2(data, len);
 #endif
-	if (len >= 64)
+	if (len >= sizeof(lanes_t))
 		return sum_in_lanes(data, len);
 #endif
 	return turn(add_words(0, data, len));
@@ -89,9 +99,12 @@ static uint32_t checksum_at(uint32_t captured_len, const struct scap_packet *pac
 
 uint16_t scap_sum_pseudo_header(const struct scap_packet *packet, uint32_t transport_len)
 {
-	uint32_t sum = scap_sum((const uint8_t *)packet->key.address, sizeof(packet->key.address));
+	uint64_t sum = 0;
 
-	return scap_sum_fold(sum + packet->key.protocol + scap_sum_fold(transport_len));
+	for (int i = 0; i < 4; i++)
+		sum += (uint32_t)packet->key.word[i] + (packet->key.word[i] >> 32);
+	return scap_sum_fold((uint32_t)turn(sum) + packet->key.protocol +
+			     scap_sum_fold(transport_len));
 }
 
 enum scap_checksum scap_checksum_check(const uint8_t *frame, uint32_t captured_len,
@@ -122,9 +135,21 @@ enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t capture
 
 	if (packet->key.ip_version != 4 || packet->ip_at + len > captured_len)
 		return SCAP_CHECKSUM_UNKNOWN;
-	if (scap_sum(ip, len) == 0xffff)
+	if ((len == 20 ? turn(add_words(0, ip, 20)) : scap_sum(ip, len)) == 0xffff)
 		return SCAP_CHECKSUM_RIGHT;
 	return scap_get16(ip + 10) ? SCAP_CHECKSUM_WRONG : SCAP_CHECKSUM_UNFINISHED;
+}
+
+bool scap_checksums_plainly_right(const uint8_t *frame, const struct scap_packet *packet)
+{
+	bool ipv4 = packet->key.ip_version == 4;
+	/* The addresses lie right before the transport header, so one pass sums both. */
+	uint32_t from = packet->transport_at - (ipv4 ? 8 : 32);
+	uint32_t rest = packet->key.protocol + packet->end_at - packet->transport_at;
+
+	return packet->transport_at - packet->ip_at == (ipv4 ? 20U : 40U) &&
+	       (!ipv4 || turn(add_words(0, frame + packet->ip_at, 20)) == 0xffff) &&
+	       scap_sum_fold(rest + scap_sum(frame + from, packet->end_at - from)) == 0xffff;
 }
 
 void scap_checksum_finish(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet)

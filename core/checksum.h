@@ -35,6 +35,9 @@ enum scap_checksum scap_checksum_check(const uint8_t *frame, uint32_t captured_l
 enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t captured_len,
 					  const struct scap_packet *packet);
 
+/* A quick yes for a wholly captured packet without IP options. A no decides nothing. */
+bool scap_checksums_plainly_right(const uint8_t *frame, const struct scap_packet *packet);
+
 /* Completes a checksum that the sending host left to its network card. */
 void scap_checksum_finish(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet);
 

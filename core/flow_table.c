@@ -5,9 +5,6 @@
 #define OPENING_TIMEOUT_NS (60 * SCAP_NS_PER_S)
 #define DATAGRAM_TIMEOUT_NS (120 * SCAP_NS_PER_S)
 
-/* Moving a flow writes to three others, so a busy one moves only every 2^27 ns (134 ms). */
-#define ORDER_GRAIN_BITS 27
-
 /* How many pinned flows one search steps over in each list. */
 #define PINNED_SKIPS 16
 
@@ -157,7 +154,7 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 
 void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow, uint64_t now_ns)
 {
-	if (flow->listed != list_for(flow) || (flow->last_ns ^ now_ns) >> ORDER_GRAIN_BITS)
+	if (flow->listed != list_for(flow) || (flow->last_ns ^ now_ns) >> SCAP_ORDER_GRAIN_BITS)
 		list_renew(table, flow);
 	flow->last_ns = SCAP_MAX(flow->last_ns, now_ns);
 }

@@ -5,6 +5,9 @@
 
 #include "core/flow.h"
 
+/* Moving a flow writes to three others, so a busy one moves only every 2^27 ns (134 ms). */
+#define SCAP_ORDER_GRAIN_BITS 27
+
 /* One list for each state, and one for flows that are self_timed. */
 #define SCAP_FLOW_LISTS (SCAP_FLOW_STATES + 1)
 
@@ -53,12 +56,27 @@ SCAP_INLINE void scap_flow_table_prefetch(const struct scap_flow_table *table, u
 	__builtin_prefetch(scap_flow_table_bucket(table, hash));
 }
 
-SCAP_INLINE void scap_flow_table_prefetch_record(const struct scap_flow_table *table, uint32_t hash)
+SCAP_INLINE void scap_flow_table_prefetch_number(const struct scap_flow_table *table,
+						 uint32_t number)
 {
-	uint32_t number = *scap_flow_table_bucket(table, hash);
-
 	for (size_t at = 0; number && at < table->record_size; at += 64)
 		__builtin_prefetch((const uint8_t *)scap_flow_table_at(table, number) + at);
+}
+
+SCAP_INLINE void scap_flow_table_prefetch_record(const struct scap_flow_table *table, uint32_t hash)
+{
+	scap_flow_table_prefetch_number(table, *scap_flow_table_bucket(table, hash));
+}
+
+SCAP_INLINE void scap_flow_table_prefetch_neighbours(const struct scap_flow_table *table,
+						     const struct scap_flow *flow, uint64_t now_ns)
+{
+	if (!((flow->last_ns ^ now_ns) >> SCAP_ORDER_GRAIN_BITS))
+		return;
+	if (flow->older)
+		__builtin_prefetch(&scap_flow_table_at(table, flow->older)->newer, 1);
+	if (flow->newer)
+		__builtin_prefetch(&scap_flow_table_at(table, flow->newer)->older, 1);
 }
 
 struct scap_flow *scap_flow_table_find(const struct scap_flow_table *table,

@@ -24,7 +24,7 @@ bool scap_loss_admits(const struct scap_streams *engine, const struct scap_strea
 		      int64_t offset)
 {
 	const struct scap_streams_config *config = &engine->config;
-	uint32_t base = SCAP_MIN(config->base_threshold, FULL), used, levels, below;
+	uint32_t base = SCAP_MIN(config->base_threshold, FULL), used, levels, below, own;
 
 	if (config->lossless)
 		return true;
@@ -35,10 +35,12 @@ bool scap_loss_admits(const struct scap_streams *engine, const struct scap_strea
 		return true;
 	levels = count_bits(config->priorities | 1U << stream->priority);
 	below = count_bits(config->priorities & ((1U << stream->priority) - 1));
-	/* Its creation callback may be about to raise it. */
-	if (stream->unsettled)
-		below = levels - 1;
-	if (used > base + (FULL - base) * (below + 1) / levels)
+	own = (FULL - base) * (below + 1) / levels;
+	/* Its creation callback may be about to raise it, so it may borrow half of the next band.
+	 */
+	if (stream->unsettled && !stream->priority && levels > 1)
+		own += own / 2;
+	if (used > base + own)
 		return false;
 	return offset < config->overload_cutoff || used <= base + (FULL - base) * below / levels;
 }

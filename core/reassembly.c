@@ -16,8 +16,8 @@ static void skip(struct scap_streams *engine, struct scap_detail *detail, int64_
 	scap_stream_fault(scap_detail_stream(detail), SCAP_FAULT_GAP | why);
 }
 
-static void append(struct scap_streams *engine, struct scap_detail *detail, const uint8_t *bytes,
-		   uint32_t len)
+void scap_reassembly_append(struct scap_streams *engine, struct scap_detail *detail,
+			    const uint8_t *bytes, uint32_t len)
 {
 	uint32_t missing = len - scap_chunk_append(engine, detail, bytes, len);
 
@@ -33,8 +33,9 @@ static void append_what_waited(struct scap_streams *engine, struct scap_detail *
 		struct scap_piece *piece = scap_pieces_pop(&detail->early);
 
 		if (piece->to > detail->assembled)
-			append(engine, detail, scap_piece_at(piece, detail->assembled),
-			       (uint32_t)(piece->to - detail->assembled));
+			scap_reassembly_append(engine, detail,
+					       scap_piece_at(piece, detail->assembled),
+					       (uint32_t)(piece->to - detail->assembled));
 		scap_pool_free(&engine->waiting, piece);
 	}
 }
@@ -100,6 +101,7 @@ static bool hold(struct scap_streams *engine, struct scap_detail *detail,
 
 	if (insertion.conflict)
 		scap_stream_fault(stream, SCAP_FAULT_OVERLAP);
+	stream->wants_acks = 1;
 	if (first) {
 		detail->waiting_since_ns = engine->now_ns;
 		scap_timer_arm(engine, detail);
@@ -129,9 +131,10 @@ static void place_without_waiting(struct scap_streams *engine, struct scap_detai
 		else if (detail->assembled < from)
 			skip(engine, detail, from, 0);
 		else if (until > detail->assembled)
-			append(engine, detail,
-			       intake->bytes + (detail->assembled - intake->segment.offset),
-			       (uint32_t)(until - detail->assembled));
+			scap_reassembly_append(engine, detail,
+					       intake->bytes +
+						       (detail->assembled - intake->segment.offset),
+					       (uint32_t)(until - detail->assembled));
 		append_what_waited(engine, detail);
 	}
 }
@@ -151,8 +154,9 @@ static void place(struct scap_streams *engine, struct scap_detail *detail,
 	if (!stored)
 		place_without_waiting(engine, detail, intake, from, to);
 	else if (direct_to > from)
-		append(engine, detail, intake->bytes + (from - intake->segment.offset),
-		       (uint32_t)(direct_to - from));
+		scap_reassembly_append(engine, detail,
+				       intake->bytes + (from - intake->segment.offset),
+				       (uint32_t)(direct_to - from));
 }
 
 static void drop(struct scap_streams *engine, struct scap_detail *detail,
@@ -189,6 +193,7 @@ static void disbelieve(struct scap_detail *detail)
 		return;
 	half->next = detail->early.first ? detail->early.last->to : detail->assembled;
 	detail->stays = true;
+	scap_detail_stream(detail)->wants_acks = 1;
 }
 
 void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
@@ -220,5 +225,6 @@ void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 		skip(engine, detail, claimed_to, SCAP_FAULT_TRUNCATED);
 		append_what_waited(engine, detail);
 	}
-	scap_reassembly_acknowledged(engine, detail, 0);
+	if (detail->early.first)
+		scap_reassembly_acknowledged(engine, detail, 0);
 }

@@ -72,6 +72,7 @@ void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail)
 	}
 	if (detail->assembled < half->next)
 		return;
+	stream->wants_acks &= detail->stays;
 	if (half->flags & SCAP_HALF_FIN && detail->chunk.size)
 		scap_chunk_deliver(engine, detail);
 	if (!has_undelivered(detail) && !detail->carry && !detail->early.first && !detail->stays &&

@@ -77,7 +77,15 @@ void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
 void scap_chunks_trim(struct scap_streams *engine);
 
+/* stream_packet.c */
+bool scap_checksums_pass(const struct scap_streams *engine, const struct scap_datagram *datagram,
+			 bool strict);
+void scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
+			 uint32_t hash);
+
 /* reassembly.c */
+void scap_reassembly_append(struct scap_streams *engine, struct scap_detail *detail,
+			    const uint8_t *bytes, uint32_t len);
 void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 		     const struct scap_intake *intake, const struct scap_datagram *datagram);
 void scap_reassembly_acknowledged(struct scap_streams *engine, struct scap_detail *detail,

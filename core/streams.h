@@ -28,6 +28,7 @@ struct scap_stream {
 	uint8_t unsettled : 1; /* its creation event has not come back yet */
 	uint8_t sent_last : 1;
 	uint8_t came_second : 1;
+	uint8_t wants_acks : 1; /* it has a hole; otherwise an ACK need not look at its detail */
 };
 
 struct scap_connection {
