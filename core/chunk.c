@@ -100,6 +100,7 @@ static void save_carry(struct scap_streams *engine, struct scap_detail *detail)
 	if (!detail->carry)
 		return;
 	detail->carry_len = len;
+	scap_detail_note_holder(engine, detail);
 	__builtin_memcpy(detail->carry, engine->chunk_memory + chunk->at + chunk->len - len, len);
 }
 
@@ -190,12 +191,28 @@ void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail,
 	detail->assembled = offset;
 }
 
+/* Streams that never fill their holes must not keep others from waiting for theirs. */
+static void trim_holders(struct scap_streams *engine)
+{
+	const struct scap_arena *arena = &engine->waiting.arena;
+
+	while (engine->oldest_holder &&
+	       arena->used - engine->defrag.bytes > scap_arena_capacity(arena) / 8 * 5) {
+		struct scap_detail *detail = engine->oldest_holder;
+
+		scap_reassembly_give_up(engine, detail);
+		drop_carry(engine, detail);
+		scap_detail_forget_holder(engine, detail);
+	}
+}
+
 /* Unfinished chunks must not take the memory whose filling means overload. */
 void scap_chunks_trim(struct scap_streams *engine)
 {
 	size_t limit = (scap_arena_capacity(&engine->chunks) >> 10) *
 		       SCAP_MIN(256, engine->config.base_threshold / 2);
 
+	trim_holders(engine);
 	while (engine->open_bytes > limit && engine->oldest_open != engine->newest_open) {
 		struct scap_detail *detail = engine->oldest_open;
 

@@ -172,6 +172,8 @@ static void set_parameter(struct scap_streams *engine, struct scap_connection *c
 	detail->stays = true;
 	if (setting == SCAP_SETTING_CHUNK_SIZE) {
 		parameters->chunk_size = clamp(value, 1, SCAP_STREAM_MAX_CHUNK);
+		if (parameters->overlap >= parameters->chunk_size)
+			parameters->overlap = parameters->chunk_size / 2;
 	} else if (setting == SCAP_SETTING_OVERLAP) {
 		parameters->overlap = clamp(value, 0, SCAP_STREAM_MAX_CHUNK);
 	} else if (setting == SCAP_SETTING_FLUSH_MS) {

@@ -84,10 +84,13 @@ static bool parse(const struct scap_datagram *from, struct fragment *fragment)
 
 static void forget(struct scap_defrag *defrag, struct partial *partial)
 {
+	size_t used = defrag->pool->arena.used;
+
 	defrag->held -= partial->wire_packets;
 	scap_pieces_clear(&partial->pieces, defrag->pool);
 	if (partial->headers)
 		scap_pool_free(defrag->pool, partial->headers);
+	defrag->bytes -= used - defrag->pool->arena.used;
 	scap_flow_table_remove(&defrag->datagrams, &partial->core);
 }
 
@@ -118,7 +121,7 @@ static struct partial *find_or_add(struct scap_defrag *defrag, const union scap_
 		return (struct partial *)record;
 	/* A flood of fragments must leave room for the streams, which share the pool. */
 	while (table->count == table->capacity ||
-	       (table->count && arena->used > scap_arena_capacity(arena) / 2))
+	       (table->count && defrag->bytes > scap_arena_capacity(arena) / 4))
 		abandon(defrag, scap_flow_table_victim(table));
 	return (struct partial *)scap_flow_table_insert(table, key, hash, now_ns);
 }
@@ -197,6 +200,8 @@ bool scap_defrag_add(struct scap_defrag *defrag, struct scap_datagram *datagram,
 	struct fragment fragment;
 	struct partial *partial;
 	uint32_t len;
+	size_t used;
+	bool stored;
 
 	if (!parse(datagram, &fragment)) {
 		defrag->abandoned += datagram->wire_packets;
@@ -205,7 +210,10 @@ bool scap_defrag_add(struct scap_defrag *defrag, struct scap_datagram *datagram,
 	partial = find_or_add(defrag, &fragment.key, datagram->frame.time_ns);
 	partial->wire_packets += datagram->wire_packets;
 	defrag->held += datagram->wire_packets;
-	if (!store(defrag, partial, datagram, &fragment, policy)) {
+	used = defrag->pool->arena.used;
+	stored = store(defrag, partial, datagram, &fragment, policy);
+	defrag->bytes += defrag->pool->arena.used - used;
+	if (!stored) {
 		abandon(defrag, &partial->core);
 		return false;
 	}

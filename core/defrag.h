@@ -15,6 +15,7 @@ struct scap_defrag {
 	struct scap_flow_table datagrams;
 	struct scap_hash_secret secret;
 	struct scap_pool *pool;
+	size_t bytes;	    /* of the pool */
 	uint64_t held;	    /* wire packets in unfinished datagrams */
 	uint64_t abandoned; /* and in those that never will be */
 };

@@ -5,6 +5,9 @@
 #define OPENING_TIMEOUT_NS (60 * SCAP_NS_PER_S)
 #define DATAGRAM_TIMEOUT_NS (120 * SCAP_NS_PER_S)
 
+/* 2^35 ns are 34 s. */
+#define FUTURE_BITS 35
+
 /* How many pinned flows one search steps over in each list. */
 #define PINNED_SKIPS 16
 
@@ -178,9 +181,16 @@ struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_
 {
 	struct scap_flow *flow = NULL;
 
-	for (int state = 0; state < SCAP_FLOW_STATES && !flow; state++)
+	for (int state = 0; state < SCAP_FLOW_STATES && !flow; state++) {
+		uint32_t oldest = table->lists[state].oldest;
+
+		/* A flow stamped in the future would hold up all that are behind it. */
+		if (oldest && scap_flow_table_at(table, oldest)->last_ns >> FUTURE_BITS >
+				      (now_ns >> FUTURE_BITS) + 1)
+			list_renew(table, scap_flow_table_at(table, oldest));
 		if (now_ns >= table->timeout_ns[state])
 			flow = idlest(table, state, now_ns - table->timeout_ns[state]);
+	}
 	return flow;
 }
 

@@ -28,9 +28,7 @@ bool scap_loss_admits(const struct scap_streams *engine, const struct scap_strea
 
 	if (config->lossless)
 		return true;
-	used = SCAP_MAX(thousandths_used(&engine->chunks),
-			thousandths_used(&engine->waiting.arena));
-	used = SCAP_MAX(used, engine->host_pressure);
+	used = SCAP_MAX(thousandths_used(&engine->chunks), engine->host_pressure);
 	if (used <= base)
 		return true;
 	levels = count_bits(config->priorities | 1U << stream->priority);

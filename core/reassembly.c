@@ -102,6 +102,8 @@ static bool hold(struct scap_streams *engine, struct scap_detail *detail,
 	if (insertion.conflict)
 		scap_stream_fault(stream, SCAP_FAULT_OVERLAP);
 	stream->wants_acks = 1;
+	if (!scap_detail_is_holder(engine, detail))
+		scap_detail_note_holder(engine, detail);
 	if (first) {
 		detail->waiting_since_ns = engine->now_ns;
 		scap_timer_arm(engine, detail);
@@ -148,6 +150,7 @@ static void place(struct scap_streams *engine, struct scap_detail *detail,
 
 	if (from == detail->assembled)
 		direct_to = detail->early.first ? SCAP_MIN(to, detail->early.first->from) : to;
+	direct_to = SCAP_MAX(direct_to, from);
 	if (direct_to < to)
 		stored = hold(engine, detail, intake, direct_to, to, &fresh);
 	count(engine, detail, intake, (uint32_t)(direct_to - from) + fresh);

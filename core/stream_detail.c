@@ -27,6 +27,26 @@ struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_con
 	return detail;
 }
 
+void scap_detail_forget_holder(struct scap_streams *engine, struct scap_detail *detail)
+{
+	struct scap_detail *older = detail->older_holder, *newer = detail->newer_holder;
+
+	if (!scap_detail_is_holder(engine, detail))
+		return;
+	*(older ? &older->newer_holder : &engine->oldest_holder) = newer;
+	*(newer ? &newer->older_holder : &engine->newest_holder) = older;
+	detail->older_holder = detail->newer_holder = NULL;
+}
+
+void scap_detail_note_holder(struct scap_streams *engine, struct scap_detail *detail)
+{
+	scap_detail_forget_holder(engine, detail);
+	detail->older_holder = engine->newest_holder;
+	*(detail->older_holder ? &detail->older_holder->newer_holder : &engine->oldest_holder) =
+		detail;
+	engine->newest_holder = detail;
+}
+
 static void timer_cancel(struct scap_streams *engine, struct scap_detail *detail)
 {
 	if (!detail->timer_link)
@@ -41,6 +61,7 @@ static void timer_cancel(struct scap_streams *engine, struct scap_detail *detail
 void scap_detail_free(struct scap_streams *engine, struct scap_detail *detail)
 {
 	timer_cancel(engine, detail);
+	scap_detail_forget_holder(engine, detail);
 	scap_pieces_clear(&detail->early, &engine->waiting);
 	if (detail->carry)
 		scap_pool_free(&engine->waiting, detail->carry);
@@ -72,7 +93,7 @@ void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail)
 	}
 	if (detail->assembled < half->next)
 		return;
-	stream->wants_acks &= detail->stays;
+	stream->wants_acks &= detail->stays || detail->early.first;
 	if (half->flags & SCAP_HALF_FIN && detail->chunk.size)
 		scap_chunk_deliver(engine, detail);
 	if (!has_undelivered(detail) && !detail->carry && !detail->early.first && !detail->stays &&

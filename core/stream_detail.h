@@ -26,7 +26,8 @@ struct scap_detail {
 	uint32_t packets_dropped;
 	uint8_t side;
 	bool stays; /* even when idle: it has parameters of its own, or must see ACKs */
-	struct scap_detail *older, *newer;
+	struct scap_detail *older, *newer; /* among those with an unfinished chunk */
+	struct scap_detail *older_holder, *newer_holder;
 	struct scap_detail *timer_next, **timer_link;
 };
 
@@ -60,11 +61,19 @@ SCAP_INLINE void scap_stream_fault(struct scap_stream *stream, uint8_t faults)
 	stream->faults_ever |= faults;
 }
 
+SCAP_INLINE bool scap_detail_is_holder(const struct scap_streams *engine,
+				       const struct scap_detail *detail)
+{
+	return detail->older_holder || engine->oldest_holder == detail;
+}
+
 /* stream_detail.c. There is a detail to be had for every stream. */
 struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_connection *connection,
 				    int side, int64_t assembled);
 void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_free(struct scap_streams *engine, struct scap_detail *detail);
+void scap_detail_note_holder(struct scap_streams *engine, struct scap_detail *detail);
+void scap_detail_forget_holder(struct scap_streams *engine, struct scap_detail *detail);
 void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
 void scap_timers_run(struct scap_streams *engine);
 

@@ -32,6 +32,9 @@ static bool reset_fits(const struct scap_streams *engine, const struct scap_conn
 
 	if (!(half->flags & SCAP_HALF_BASED) || (detail && offset == detail->assembled))
 		return true;
+	/* Anyone can put a segment behind a hole, so it does not show how far the sender is. */
+	if (detail && detail->early.first)
+		ahead = offset - SCAP_MAX(detail->assembled, detail->acked);
 	if (stream->strict)
 		return ahead == 0 || (ahead == 1 && half->flags & SCAP_HALF_FIN);
 	return ahead >= -FAST_RESET_WINDOW && ahead <= FAST_RESET_WINDOW;
@@ -286,6 +289,8 @@ void scap_streams_count_offloaded(struct scap_streams *engine, struct scap_conne
 		return;
 	half->next = reached;
 	stream->faults |= SCAP_FAULT_GAP;
-	if (detail && !detail->chunk.size)
+	if (detail && !detail->chunk.size) {
+		scap_pieces_clear(&detail->early, &engine->waiting);
 		detail->assembled = reached;
+	}
 }

@@ -115,6 +115,7 @@ struct scap_streams {
 	uint32_t details_used;
 	struct scap_detail *oldest_open, *newest_open; /* those with an unfinished chunk */
 	size_t open_bytes;
+	struct scap_detail *oldest_holder, *newest_holder; /* those that may use waiting memory */
 
 	uint64_t tick;
 	uint32_t timer_count;

@@ -27,6 +27,7 @@ struct scap_capture {
 	atomic_uint workers_created;
 	atomic_uint workers_running;
 	bool live;
+	atomic_bool finished;
 	atomic_bool ignore_checksums;
 	bool sample_checksums; /* pcap-file.checksum-checks: auto */
 };

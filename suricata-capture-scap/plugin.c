@@ -121,6 +121,11 @@ static void open_capture(struct scap_capture *capture, struct scap_options *opti
 	if (!scap_decode_supports(source->datalink))
 		FatalError("scap: %s has link type %d, which Suricata cannot decode", name,
 			   source->datalink);
+	/* A merged segment raises the alerts of up to 114 packets, and the rest would be dropped.
+	 */
+	if (scap_feed_options(capture->feed)->deliver == SCAP_DELIVER_STREAMS &&
+	    !SCConfGetNode("packet-alert-max"))
+		SCConfSet("packet-alert-max", "255");
 	capture->live = source->live;
 	if (capture->live)
 		LiveRegisterDeviceName(name);

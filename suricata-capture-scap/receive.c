@@ -13,6 +13,7 @@
 
 #define IDLE_TIMEOUT_MS 100
 #define PUBLISH_INTERVAL_MS 100
+#define FINISH_POLL_US 2000
 
 /* The stream engine counts a file's bad checksums here, whoever reads the file. */
 extern PcapFileGlobalVars pcap_g;
@@ -95,8 +96,17 @@ static void leave(struct scap_worker *worker, int result)
 	/* Only the last worker may stop the engine: the others still have packets. */
 	if (--capture->workers_running == 0) {
 		scap_feed_finish(capture->feed);
+		capture->finished = true;
 		EngineStop();
 	}
+	/* Finishing books the last packets, and Suricata logs its last statistics before threads
+	 * exit. */
+	while (!capture->finished && !TmThreadsCheckFlag(worker->thread, THV_KILL)) {
+		TmThreadsCaptureHandleTimeout(worker->thread, NULL);
+		usleep(FINISH_POLL_US);
+	}
+	scap_counters_publish(worker);
+	StatsSyncCounters(worker->thread);
 }
 
 static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
@@ -170,21 +180,14 @@ static TmEcode init_thread(ThreadVars *thread, const void *initial, void **data)
 	return TM_ECODE_OK;
 }
 
-/* Runs once every worker has left its loop, so the counters are final. */
-static void report_exit(ThreadVars *thread, void *data)
+static TmEcode free_thread(ThreadVars *thread, void *data)
 {
 	struct scap_worker *worker = data;
 
 	/* A stop during start-up skips the loop altogether. */
-	scap_feed_finish(worker->capture->feed);
-	scap_counters_publish(worker);
-	StatsSyncCounters(thread);
-}
-
-static TmEcode free_thread(ThreadVars *thread, void *data)
-{
 	(void)thread;
-	SCFree(data);
+	scap_feed_finish(worker->capture->feed);
+	SCFree(worker);
 	return TM_ECODE_OK;
 }
 
@@ -195,7 +198,6 @@ void scap_receive_register(int slot)
 		.ThreadInit = init_thread,
 		.PktAcqLoop = receive_loop,
 		.PktAcqBreakLoop = wake,
-		.ThreadExitPrintStats = report_exit,
 		.ThreadDeinit = free_thread,
 		.flags = TM_FLAG_RECEIVE_TM,
 	};

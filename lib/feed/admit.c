@@ -113,6 +113,7 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 					       reason_for_no_room(lane));
 			return;
 		}
+	packet->segment.fragment = arrival->packet.flags & SCAP_PACKET_FRAGMENT;
 	enqueue(lane, packet);
 }
 

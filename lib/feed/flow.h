@@ -52,7 +52,9 @@ struct scap_habits {
 	int64_t window_edge;		/* of its data, as the other side has last allowed */
 	int64_t resent_from, resent_to; /* spans what it has sent twice */
 	int64_t taken;			/* how far the worker has come with its plain data */
+	int64_t highest;		/* of all its payload, believable or not */
 	uint32_t timestamp;
+	uint32_t timestamp_advance;
 	uint16_t mss;	      /* 0 until its SYN has been seen */
 	uint8_t window_scale; /* 1 more than the shift; 0 if it offered none */
 	uint8_t ttl;

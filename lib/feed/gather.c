@@ -46,9 +46,9 @@ void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet)
 	bool urgent = packet->level > SCAP_DEFAULT_LEVEL &&
 		      lane->config.options->deliver == SCAP_DELIVER_AUTO;
 
-	if (!is_gathering(lane))
+	/* A fragment without a flow may belong to any in the batch, so it must keep its place. */
+	if (!is_gathering(lane) || (!flow && packet->segment.fragment))
 		scap_gather_seal(lane);
-	/* A fragment without a flow may be early, but never late. */
 	if (!is_gathering(lane) || !flow || urgent) {
 		scap_queue_push(&lane->queue, packet);
 		return;

@@ -48,15 +48,16 @@ static struct run find_run(struct scap_feed_packet **packets, int count)
 		if (next->flow != first->flow || next->serial != first->serial || !next->plain)
 			break;
 		if (segment->side != first->segment.side) {
-			if (next->plain != SCAP_PLAIN_ACK || segment->acked > end)
+			if (next->plain != SCAP_PLAIN_ACK || segment->acked > end ||
+			    (run.last_ack && !looks_alike(held(packets[run.last_ack]), next)))
 				break;
 			run.last_ack = run.length;
 			continue;
 		}
 		if (next->plain == SCAP_PLAIN_ACK ||
 		    held(packets[run.last_data])->plain != SCAP_PLAIN_FULL ||
-		    segment->offset != end || run.bytes + segment->len > first->room ||
-		    !looks_alike(first, next))
+		    segment->offset != end || segment->acked != first->segment.acked ||
+		    run.bytes + segment->len > first->room || !looks_alike(first, next))
 			break;
 		run.last_data = run.length;
 		run.bytes += segment->len;

@@ -41,11 +41,16 @@ static struct scap_habits read_syn(const struct headers *headers)
 {
 	struct scap_habits habits = { .mss = DEFAULT_MSS, .ttl = headers->ttl };
 	const uint8_t *at = headers->options, *end = at + headers->options_len;
+	uint32_t kinds_seen = 0;
 
 	while (at < end && *at != OPTION_END && !habits.odd) {
 		int len = *at == OPTION_NOP ? 1 : at + 1 < end ? at[1] : 0;
 
-		habits.odd = *at != OPTION_NOP && (len < 2 || len > end - at);
+		/* Engines differ over which of two equal options counts. */
+		habits.odd =
+			*at != OPTION_NOP && (len < 2 || len > end - at ||
+					      (*at <= OPTION_TIMESTAMPS && kinds_seen >> *at & 1));
+		kinds_seen |= (uint32_t)(*at <= OPTION_TIMESTAMPS) << *at % 32;
 		if (habits.odd)
 			break;
 		if (*at == OPTION_MSS && len == 4)
@@ -91,6 +96,9 @@ static bool has_plain_options(struct scap_habits *habits, bool timestamps_agreed
 	timestamp = scap_get32(headers->options + 4);
 	if ((int32_t)(timestamp - habits->timestamp) < 0)
 		return false;
+	/* Forged steps must not take it all the way round. */
+	habits->timestamp_advance += timestamp - habits->timestamp;
+	habits->odd |= habits->timestamp_advance > INT32_MAX;
 	habits->timestamp = timestamp;
 	return timestamps_agreed && timestamp && headers->options_len == TIMESTAMPS_LEN;
 }
@@ -103,17 +111,21 @@ static bool is_in_sequence(const struct scap_progress *progress, const struct sc
 	       segment->acked >= progress->acked[side] && segment->acked <= progress->end[!side];
 }
 
-static void note_resending(struct scap_feed_flow *flow, const struct scap_segment *segment)
+/* Returns whether the segment's payload is all new. */
+static bool note_payload(struct scap_habits *habits, const struct scap_segment *segment)
 {
-	struct scap_habits *habits = &flow->habits[segment->side];
-	int64_t end = SCAP_MIN(segment->offset + segment->len, flow->admitted.end[segment->side]);
+	int64_t highest = habits->highest, end = SCAP_MIN(segment->offset + segment->len, highest);
 
-	if (!segment->len || segment->offset >= end)
-		return;
+	if (!segment->len)
+		return true;
+	habits->highest = SCAP_MAX(highest, segment->offset + segment->len);
+	if (segment->offset >= highest)
+		return true;
 	/* A span that has left the queue can be forgotten. */
 	if (habits->resent_to <= habits->taken || segment->offset < habits->resent_from)
 		habits->resent_from = segment->offset;
 	habits->resent_to = SCAP_MAX(habits->resent_to, end);
+	return false;
 }
 
 static bool may_merge(const struct scap_lane *lane, const struct scap_held_packet *packet)
@@ -147,9 +159,13 @@ static void mark_plain(struct scap_lane *lane, struct scap_held_packet *packet,
 			   *other = &packet->flow->habits[!packet->segment.side];
 	uint32_t full_len = SCAP_MIN(habits->mss, other->mss) - headers->options_len;
 	int shift = habits->window_scale && other->window_scale ? habits->window_scale - 1 : 0;
+	int64_t edge = packet->segment.acked + ((int64_t)scap_get16(headers->tcp + 14) << shift);
+	bool narrows = edge < other->window_edge || edge == packet->segment.acked;
 
-	other->window_edge =
-		packet->segment.acked + ((int64_t)scap_get16(headers->tcp + 14) << shift);
+	/* The engine may go by the wider window before it, which must then not be left out. */
+	other->window_edge = edge;
+	if (narrows)
+		return;
 	packet->view.frame.flags |= SCAP_FRAME_VERIFIED;
 	packet->ip_at = (uint8_t)headers->layout->ip_at;
 	packet->payload_at = (uint8_t)headers->layout->payload_at;
@@ -157,7 +173,7 @@ static void mark_plain(struct scap_lane *lane, struct scap_held_packet *packet,
 	/* A multiple is a run that the network card has merged already. */
 	if (packet->segment.len)
 		packet->plain = packet->segment.len % full_len ? SCAP_PLAIN_SHORT : SCAP_PLAIN_FULL;
-	else if (packet->segment.tcp_flags == SCAP_TCP_ACK && scap_get16(headers->tcp + 14))
+	else if (packet->segment.tcp_flags == SCAP_TCP_ACK)
 		packet->plain = SCAP_PLAIN_ACK;
 }
 
@@ -189,8 +205,8 @@ void scap_plain_note(struct scap_lane *lane, struct scap_held_packet *packet,
 		note_syn(packet, &headers);
 		return;
 	}
-	note_resending(flow, segment);
-	plain = has_plain_options(
+	plain = note_payload(habits, segment);
+	plain &= has_plain_options(
 		habits, flow->habits[0].has_timestamps && flow->habits[1].has_timestamps, &headers);
 	if (plain && may_merge(lane, packet) &&
 	    (segment->tcp_flags & ~SCAP_TCP_PSH) == SCAP_TCP_ACK &&

@@ -104,7 +104,9 @@ def test_a_stuck_engine_loses_tails_not_heads(bed, client):
 def test_priority_goes_before_heads(bed, client):
     urgent = download(1, 100 * KIB, port=22)
     frames = interleave(download(n, 10 * KIB) for n in range(2, 200)) + urgent
-    with client.listen(bed, "memory=8M", "+stall=1", "priority=2:tcp port 22") as engine:
+    with client.listen(
+        bed, "memory=8M", "+stall=1", "deliver=packets", "priority=2:tcp port 22"
+    ) as engine:
         play(bed, frames, mbps=50)
         client.wait_for(lambda stats: stats["seen"] == len(frames))
         engine.send(signal.SIGUSR1)

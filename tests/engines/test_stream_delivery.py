@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from scap_traces.packets import ACK, PSH, checksum
+from scap_traces.packets import ACK, PSH, TCP, checksum, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.engines import Suricata
 from support.running import run
@@ -128,3 +128,68 @@ def test_a_live_batch_goes_out_at_its_timeout(engine_class, bed, tmp_path):
         running.stop()
     assert stats["delivered_by"]["merged"] > 0.8 * len(session.frames)
     assert set(engine.alerts()) == {(1, 7000)}
+
+
+def in_tiny_fragments(session):
+    session.send(TO_SERVER, b"." * 99 + b"MARKER")
+    frame = session.frames.pop()
+    session.frames += fragment_frames(frame[26:30], frame[30:34], TCP, frame[34:], [8], 77)
+
+
+def overlapped_from_far_behind(session):
+    size = session.segment_size
+    session.segment(TO_SERVER, ACK, b"." * size)
+    session.segment(TO_CLIENT, ACK)  # its window is the first to be scaled
+    session.segment(TO_SERVER, ACK, b"MARKER".ljust(size, b"."), offset=60 * size)
+    for number in range(1, 70):
+        session.segment(TO_SERVER, ACK, b"." * size, offset=number * size)
+
+
+def after_a_window_that_shrank(session):
+    size = session.segment_size
+    session.segment(TO_SERVER, ACK, b"." * size)
+    session.segment(TO_CLIENT, ACK)
+    session.segment(TO_SERVER, ACK, b"." * size)
+    session.segment(TO_CLIENT, ACK)
+    session.frames[-1] = edited(session.frames[-1], 48, (1).to_bytes(2))
+    for number in range(60):
+        session.segment(TO_SERVER, ACK, (b"MARKER" if number == 58 else b"").ljust(size, b"."))
+
+
+def before_an_ack_of_nothing(session):
+    session.segment(TO_CLIENT, ACK)
+    session.frames[-1] = edited(session.frames[-1], 48, (100).to_bytes(2))
+    session.segment(TO_SERVER, ACK, b"MARKER".ljust(session.segment_size, b"."))
+    session.segment(TO_SERVER, ACK, b"junk", acked=10**7)
+
+
+@pytest.mark.parametrize(
+    "send",
+    [
+        in_tiny_fragments,
+        overlapped_from_far_behind,
+        after_a_window_that_shrank,
+        before_an_ack_of_nothing,
+    ],
+)
+def test_a_sender_cannot_hide_behind_grouping_or_merging(tmp_path, send):
+    session = connect(1)
+    send(session)
+    session.close()
+    path = saved(tmp_path / "in.pcap", session.frames)
+    rules = rule('flow:established,only_stream; content:"MARKER"')
+    for deliver in ("packets", "streams"):
+        engine = Suricata(tmp_path / deliver, rules)
+        engine.read(path, options=[f"deliver={deliver}"])
+        assert set(engine.alerts()) == {(1, 20001)}, deliver
+
+
+def test_one_run_can_raise_more_alerts_than_one_packet_may(tmp_path):
+    session = connect(1)
+    session.send(
+        TO_SERVER, b"".join((b"MARK%02d" % n).ljust(session.segment_size) for n in range(30))
+    )
+    session.close()
+    engine = Suricata(tmp_path, "\n".join(rule(f'content:"MARK{n:02}"', n + 1) for n in range(30)))
+    engine.read(saved(tmp_path / "in.pcap", session.frames), options=STREAMS)
+    assert len(engine.alerts()) == 30

@@ -170,6 +170,7 @@ def test_a_stop_works_off_the_backlog_for_a_bounded_time(engine, bed, drain_time
             running.wait_for_output("Stopping engine")
         running.stop()
     assert engine.stats()["seen"] == len(frames)
+    assert engine.counters()["capture"]["scap"]["shed"] == engine.stats()["shed"]
     assert bool(engine.ledger()) == (len(engine.alerts()) < 200) == (drain_time == 0)
 
 

@@ -280,3 +280,21 @@ def test_udp_checksums_are_checked_unless_absent(dump, mode):
     stream = dump.read(frames).client
     assert b"".join(data for _, data in stream.runs) == b"good unchecked"
     assert stream.end.error & Error.CHECKSUM and stream.end.pkts_discarded == 1
+
+
+def test_data_passes_a_piece_that_lay_far_ahead_in_a_one_way_stream(dump):
+    session = sent()
+    far = 2**24 + 200_000
+    session.segment(TO_SERVER, ACK, b".", offset=far)
+    for at in range(0, far + 300_000, 60_000):
+        session.segment(TO_SERVER, ACK, b"." * 60_000, offset=at)
+    session.segment(TO_SERVER, ACK | 0x40, b"." * 10)
+    one_way = [frame for frame in session.frames if frame[26:30] == session.frames[0][26:30]]
+    assert dump.read(one_way).client.runs == [(0, b"." * session.sent[TO_SERVER])]
+
+
+def test_a_reset_behind_a_forged_segment_does_not_close(dump, mode):
+    session = sent((0, 3))
+    session.segment(TO_SERVER, ACK, b"x", offset=10**6, acked=0)
+    session.segment(TO_SERVER, RST)
+    assert dump.read(session.frames).client.end.status == Status.STOPPED
