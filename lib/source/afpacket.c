@@ -216,6 +216,17 @@ static void afpacket_interrupt(struct scap_source *source)
 	eventfd_write(live->interrupt_fd, 1);
 }
 
+/* The ring is less than a third full. */
+static bool afpacket_has_slack(const struct scap_source *source)
+{
+	const struct afpacket_source *live = (const struct afpacket_source *)source;
+	size_t ahead = (live->block + live->block_count / 3) % live->block_count;
+	struct tpacket_block_desc *block =
+		(struct tpacket_block_desc *)(live->ring + ahead * BLOCK_SIZE);
+
+	return !(__atomic_load_n(&block->hdr.bh1.block_status, __ATOMIC_RELAXED) & TP_STATUS_USER);
+}
+
 static void afpacket_close(struct scap_source *source)
 {
 	struct afpacket_source *live = (struct afpacket_source *)source;
@@ -231,7 +242,8 @@ static void afpacket_close(struct scap_source *source)
 }
 
 static const struct scap_source_ops afpacket_ops = { afpacket_start, afpacket_read,
-						     afpacket_interrupt, afpacket_close };
+						     afpacket_interrupt, afpacket_has_slack,
+						     afpacket_close };
 
 static bool set_option(int fd, int option, int value)
 {

@@ -119,6 +119,12 @@ static void file_interrupt(struct scap_source *source)
 	((struct file_source *)source)->interrupted = true;
 }
 
+static bool file_has_slack(const struct scap_source *source)
+{
+	(void)source;
+	return true;
+}
+
 static void file_close(struct scap_source *source)
 {
 	struct file_source *file = (struct file_source *)source;
@@ -132,7 +138,7 @@ static void file_close(struct scap_source *source)
 }
 
 static const struct scap_source_ops file_ops = { file_start, file_read, file_interrupt,
-						 file_close };
+						 file_has_slack, file_close };
 
 static bool open_capture(struct file_source *file, struct scap_error *error)
 {

@@ -55,6 +55,9 @@ struct scap_source_ops {
 	/* Lets nothing more in. read returns what has already arrived, then SCAP_SOURCE_END. */
 	void (*interrupt)(struct scap_source *source);
 
+	/* Whether the reader can dawdle without risking a loss. */
+	bool (*has_slack)(const struct scap_source *source);
+
 	void (*close)(struct scap_source *source);
 };
 

@@ -80,7 +80,8 @@ struct scap_worker {
 	pthread_t thread;
 	sem_t work;
 	atomic_bool sleeps;
-	uint32_t connections; /* the capture thread's */
+	bool stuck; /* this and the next are the capture thread's */
+	uint32_t connections;
 	struct scap_kept *kept[SCAP_KEPT_BUCKETS];
 };
 
@@ -102,8 +103,6 @@ struct scap {
 	int threads_running; /* 0 if callbacks run on the capture thread */
 	atomic_bool workers_stop, capture_waits;
 	sem_t progress;
-	int64_t patience_ns;
-	uint64_t patience_updated_ns;
 
 	uint32_t kernel_owner[SCAP_CUT_SLOTS]; /* connection numbers */
 	uint32_t kernel_entries;

@@ -10,8 +10,8 @@
 #define LEAST_EVENTS 2048
 #define MOST_EVENTS 131072
 
-/* The most waiting for creation callbacks that a live capture saves up. */
-#define MAX_PATIENCE_NS (5 * SCAP_NS_PER_MS)
+/* A live capture waits no more for a worker that has not finished a callback in this time. */
+#define STUCK_MS 50
 #define LONG_WAIT_MS 1000
 #define WORKER_NICENESS 5
 
@@ -173,8 +173,10 @@ static uint32_t exchange(scap_t *sc, uint32_t *outstanding)
 	     worker++) {
 		/* In this order: a termination must not be released before its creation. */
 		uint32_t others_done = worker->others.done, waiting;
+		uint32_t created = release_up_to(sc, &worker->creations, worker->creations.done);
 
-		released += release_up_to(sc, &worker->creations, worker->creations.done);
+		worker->stuck &= !created;
+		released += created;
 		released += release_up_to(sc, &worker->others, others_done);
 		waiting = backlog(&worker->creations) + backlog(&worker->others);
 		if (waiting && worker->sleeps && atomic_exchange(&worker->sleeps, false))
@@ -215,20 +217,14 @@ bool scap_workers_wait(scap_t *sc)
 
 void scap_workers_wait_for_creation(scap_t *sc, const struct scap_connection *connection)
 {
-	uint64_t now = scap_clock_ns(CLOCK_MONOTONIC);
+	struct scap_worker *worker = &sc->workers[connection->worker];
+	uint32_t since_ms = scap_clock_ms();
 
-	/* Patience grows by a third of the time not spent waiting, which is a quarter of all. */
-	sc->patience_ns = SCAP_MIN(sc->patience_ns + (int64_t)(now - sc->patience_updated_ns) / 3,
-				   (int64_t)MAX_PATIENCE_NS);
 	while ((connection->stream[0].unsettled || connection->stream[1].unsettled) &&
-	       (!sc->source->live || sc->patience_ns > 0)) {
-		uint64_t before = now;
-
+	       !worker->stuck && sc->source->ops->has_slack(sc->source)) {
 		wait_for_progress(sc, 1);
-		now = scap_clock_ns(CLOCK_MONOTONIC);
-		sc->patience_ns -= (int64_t)(now - before);
+		worker->stuck = sc->source->live && scap_clock_ms() - since_ms >= STUCK_MS;
 	}
-	sc->patience_updated_ns = now;
 }
 
 void scap_workers_emit(scap_t *sc, const struct scap_event *event)
