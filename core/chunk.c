@@ -216,6 +216,13 @@ void scap_chunks_trim(struct scap_streams *engine)
 	while (engine->open_bytes > limit && engine->oldest_open != engine->newest_open) {
 		struct scap_detail *detail = engine->oldest_open;
 
+		if (detail->newer->newer) {
+			const struct scap_detail *later = detail->newer->newer;
+
+			engine->host->expect(engine, detail->newer->connection->flow.number);
+			for (size_t at = 0; at < sizeof(*later->connection); at += 64)
+				__builtin_prefetch((const uint8_t *)later->connection + at);
+		}
 		scap_chunk_deliver(engine, detail);
 		scap_detail_settle(engine, detail);
 	}

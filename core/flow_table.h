@@ -61,6 +61,9 @@ SCAP_INLINE void scap_flow_table_prefetch_number(const struct scap_flow_table *t
 {
 	for (size_t at = 0; number && at < table->record_size; at += 64)
 		__builtin_prefetch((const uint8_t *)scap_flow_table_at(table, number) + at);
+	/* A record need not start on a cache line. */
+	if (number)
+		__builtin_prefetch((const uint8_t *)scap_flow_table_at(table, number + 1) - 1);
 }
 
 SCAP_INLINE void scap_flow_table_prefetch_record(const struct scap_flow_table *table, uint32_t hash)

@@ -65,6 +65,22 @@ void scap_streams_init(struct scap_streams *engine, const struct scap_streams_co
 			config->chunk_memory);
 }
 
+/* Connections tend to end in their order of age, so the next ones are fetched meanwhile. */
+static void end_oldest(struct scap_streams *engine, struct scap_flow *flow,
+		       enum scap_stream_phase why)
+{
+	const struct scap_flow_table *table = &engine->connections;
+
+	if (flow->newer) {
+		const struct scap_flow *next = scap_flow_table_at(table, flow->newer);
+
+		scap_flow_table_prefetch(table, next->hash);
+		scap_flow_table_prefetch_number(table, next->newer);
+		engine->host->expect(engine, next->number);
+	}
+	scap_connection_end(engine, (struct scap_connection *)flow, why);
+}
+
 void scap_streams_advance(struct scap_streams *engine, uint64_t now_ns)
 {
 	struct scap_flow *flow;
@@ -75,7 +91,7 @@ void scap_streams_advance(struct scap_streams *engine, uint64_t now_ns)
 	scap_timers_run(engine);
 	scap_defrag_expire(&engine->defrag, now_ns);
 	while ((flow = scap_flow_table_expired(&engine->connections, now_ns)))
-		scap_connection_end(engine, (struct scap_connection *)flow, SCAP_PHASE_TIMEOUT);
+		end_oldest(engine, flow, SCAP_PHASE_TIMEOUT);
 }
 
 void scap_streams_finish(struct scap_streams *engine)
@@ -84,7 +100,7 @@ void scap_streams_finish(struct scap_streams *engine)
 
 	scap_defrag_expire(&engine->defrag, ~0ULL);
 	while ((flow = scap_flow_table_victim(&engine->connections)))
-		scap_connection_end(engine, (struct scap_connection *)flow, SCAP_PHASE_STOPPED);
+		end_oldest(engine, flow, SCAP_PHASE_STOPPED);
 }
 
 /* Returns false if there is no whole datagram yet. */
@@ -105,27 +121,42 @@ static bool defragment(struct scap_streams *engine, struct scap_datagram *datagr
 	return true;
 }
 
-/* What a packet will write to besides its own record: its detail, and its neighbours in age. */
+/* A table of millions is never in cache, so each packet's misses are started ahead, in stages. */
+static void prefetch_chain(const struct scap_streams *engine, int index)
+{
+	const struct scap_flow_table *table = &engine->connections;
+	uint32_t hash = engine->hashes[index], number = *scap_flow_table_bucket(table, hash);
+
+	if (number && scap_flow_table_at(table, number)->hash != hash)
+		scap_flow_table_prefetch_number(table, scap_flow_table_at(table, number)->chain);
+}
+
 static void prefetch_working_set(const struct scap_streams *engine, int index)
 {
 	const struct scap_flow_table *table = &engine->connections;
 	const struct scap_datagram *datagram = &engine->batch[index];
 	uint32_t number = *scap_flow_table_bucket(table, engine->hashes[index]);
-	const struct scap_connection *connection;
+	const struct scap_connection *connection = NULL;
 	const uint8_t *detail;
 
-	if (!number)
-		return;
-	connection = (const struct scap_connection *)scap_flow_table_at(table, number);
-	if (connection->flow.hash != engine->hashes[index]) {
-		if (connection->flow.chain)
-			scap_flow_table_prefetch_number(table, connection->flow.chain);
+	for (int step = 0; number && step < 2 && !connection; step++) {
+		const struct scap_flow *flow = scap_flow_table_at(table, number);
+
+		if (flow->hash == engine->hashes[index])
+			connection = (const struct scap_connection *)flow;
+		else
+			number = flow->chain;
+	}
+	if (!connection) {
+		scap_flow_table_prefetch_number(table, number);
 		return;
 	}
 	detail = (const uint8_t *)scap_detail_find(engine,
 						   &connection->stream[datagram->packet.side]);
 	for (size_t at = 0; detail && at < sizeof(struct scap_detail); at += 64)
 		__builtin_prefetch(detail + at);
+	if (!connection->stream[datagram->packet.side].exists)
+		engine->host->expect(engine, number);
 	scap_flow_table_prefetch_neighbours(table, &connection->flow, datagram->frame.time_ns);
 }
 
@@ -144,6 +175,10 @@ void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *
 	}
 	for (int i = 0; i < count; i++)
 		scap_flow_table_prefetch_record(&engine->connections, engine->hashes[i]);
+	for (int i = 0; i < count; i++)
+		prefetch_chain(engine, i);
+	for (int i = 0; i < SCAP_MIN(count, LOOKAHEAD); i++)
+		prefetch_working_set(engine, i);
 	for (int i = 0; i < count; i++) {
 		struct scap_datagram *datagram = &engine->batch[i];
 

@@ -68,6 +68,9 @@ struct scap_streams;
 struct scap_streams_host {
 	void (*emit)(struct scap_streams *engine, const struct scap_event *event);
 
+	/* A hint that an event for this connection is likely to follow. */
+	void (*expect)(const struct scap_streams *engine, uint32_t connection);
+
 	/* Returns true once an event has been released, or false if none will be. */
 	bool (*wait_for_memory)(struct scap_streams *engine);
 

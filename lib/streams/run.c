@@ -17,6 +17,14 @@ static void emit(struct scap_streams *engine, const struct scap_event *event)
 	scap_workers_emit((scap_t *)engine, event);
 }
 
+static void expect(const struct scap_streams *engine, uint32_t connection)
+{
+	const struct scap_client_state *state = &((const scap_t *)engine)->clients[connection];
+
+	__builtin_prefetch(state, 1);
+	__builtin_prefetch((const char *)(state + 1) - 1, 1);
+}
+
 static bool wait_for_memory(struct scap_streams *engine)
 {
 	return scap_workers_wait((scap_t *)engine);
@@ -61,8 +69,8 @@ static void recall(struct scap_streams *engine, struct scap_connection *connecti
 }
 
 static const struct scap_streams_host host = {
-	emit,	   wait_for_memory, wait_for_settings, accepts,
-	configure, fragment_policy, offload,	       recall,
+	emit,	 expect, wait_for_memory, wait_for_settings, accepts, configure, fragment_policy,
+	offload, recall,
 };
 
 static void read_stats(const scap_t *sc, scap_stats_t *stats)
