@@ -156,7 +156,7 @@ void scap_connection_end(struct scap_streams *engine, struct scap_connection *co
 	engine->host->emit(engine, event);
 }
 
-static uint32_t clamp(int32_t value, uint32_t least, uint32_t most)
+static uint32_t bounded(int32_t value, uint32_t least, uint32_t most)
 {
 	return value < (int32_t)least ? least : SCAP_MIN((uint32_t)value, most);
 }
@@ -171,15 +171,15 @@ static void set_parameter(struct scap_streams *engine, struct scap_connection *c
 
 	detail->stays = true;
 	if (setting == SCAP_SETTING_CHUNK_SIZE) {
-		parameters->chunk_size = clamp(value, 1, SCAP_STREAM_MAX_CHUNK);
+		parameters->chunk_size = bounded(value, 1, SCAP_STREAM_MAX_CHUNK);
 		if (parameters->overlap >= parameters->chunk_size)
 			parameters->overlap = parameters->chunk_size / 2;
 	} else if (setting == SCAP_SETTING_OVERLAP) {
-		parameters->overlap = clamp(value, 0, SCAP_STREAM_MAX_CHUNK);
+		parameters->overlap = bounded(value, 0, SCAP_STREAM_MAX_CHUNK);
 	} else if (setting == SCAP_SETTING_FLUSH_MS) {
-		parameters->flush_ms = clamp(value, 0, ~0U);
+		parameters->flush_ms = bounded(value, 0, ~0U);
 	} else {
-		parameters->idle_seconds = clamp(value, 1, ~0U);
+		parameters->idle_seconds = bounded(value, 1, ~0U);
 		if (other)
 			other->parameters.idle_seconds = 0;
 		connection->flow.self_timed = true;
@@ -198,12 +198,12 @@ static void apply(struct scap_streams *engine, struct scap_connection *connectio
 		engine->host->recall(engine, connection);
 		stream->cutoff = value;
 	} else if (setting == SCAP_SETTING_PRIORITY) {
-		stream->priority = clamp(value, 0, SCAP_STREAM_PRIORITIES - 1);
+		stream->priority = bounded(value, 0, SCAP_STREAM_PRIORITIES - 1);
 		engine->config.priorities |= 1U << stream->priority;
 	} else if (setting == SCAP_SETTING_STRICT) {
 		stream->strict = value != 0;
 	} else if (setting == SCAP_SETTING_POLICY) {
-		stream->policy = clamp(value, 0, SCAP_OVERLAP_POLICIES - 1);
+		stream->policy = bounded(value, 0, SCAP_OVERLAP_POLICIES - 1);
 	} else {
 		set_parameter(engine, connection, side, setting, value);
 	}
