@@ -12,7 +12,7 @@ from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 from support.paths import SNORT
 
-pytest_plugins = ["support.cmocka"]
+pytest_plugins = ["support.cmocka", "support.guest.fixtures"]
 
 
 @pytest.fixture

@@ -1,0 +1,34 @@
+"""The sealed test bed, inside a guest."""
+
+import tempfile
+from unittest.mock import patch
+
+from scap_eval.bed import IPV6_SWITCH, OFFLOADS, Bed
+from scap_eval.process import require_tool
+from scap_eval.trace import DEFAULT_MTU
+
+
+class GuestBed(Bed):
+    def __init__(self, guest, mtu=DEFAULT_MTU):
+        super().__init__(mtu)
+        self.guest = guest
+
+    def wrap(self, command):
+        return self.guest.wrap(super().wrap(command))
+
+    def _add_namespace(self):
+        # Traces that are written for a replay must be where the guest can read them.
+        self._cleanup.enter_context(patch.object(tempfile, "tempdir", str(self.guest.shared)))
+        ip = require_tool("ip")
+        self.guest.run(ip, "netns", "add", self.namespace)
+        self._cleanup.callback(self.guest.run, ip, "netns", "delete", self.namespace)
+
+    def _add_link(self):
+        """As Bed's, but in one command: under emulation each costs a tenth of a second."""
+        ends = (self.replay_interface, self.sensor_interface)
+        offloads = " ".join(f"{name} off" for name in OFFLOADS)
+        links = [f"link add {ends[0]} type veth peer name {ends[1]}"]
+        links += [f"link set {end} mtu {self.mtu} arp off up" for end in ends]
+        script = [f"echo 1 >{IPV6_SWITCH}", f"{require_tool('ip')} -batch -"]
+        script += [f"{require_tool('ethtool')} -K {end} {offloads}" for end in ends]
+        self.run("busybox", "sh", "-ec", "\n".join(script), text="\n".join(links) + "\n")

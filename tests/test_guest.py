@@ -1,0 +1,66 @@
+"""The guest is only worth its tests if it passes everything on, and notices trouble."""
+
+import signal
+import subprocess
+from random import Random
+
+import pytest
+
+from support.accounts import PATIENCE
+from support.guest.guest import Guest
+from support.running import Running
+from support.traffic import MIB, download, play
+
+
+def test_it_runs_the_chosen_kernel_on_two_processors_with_no_network(guest):
+    assert guest.run("uname", "-r").startswith(guest.kernel.removesuffix("-debug") + ".")
+    assert guest.shell("nproc; ls /sys/class/net").split() == ["2", "lo"]
+    assert guest.shell("stat -c %F /dev/streamcap") == "character special file\n"
+
+
+def test_input_output_and_status_pass(guest):
+    data = Random(0).randbytes(MIB)
+    command = guest.wrap(["sh", "-c", "cat; echo said >&2; exit 3"])
+    done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE)
+    assert (done.returncode, done.stdout, done.stderr) == (3, data, b"said\n")
+    assert guest.attempt("no-such-program").returncode == 127
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
+def test_a_signal_ends_the_command(guest, tmp_path, number):
+    with Running(guest.wrap(["sh", "-c", "echo $$ up; exec sleep 1000"]), tmp_path, "up") as app:
+        pid = guest.pid_of(app.process.pid)
+        assert app.output() == f"{pid} up\n"
+        app.send(number)
+        assert app.process.wait(PATIENCE) == -number
+    assert guest.shell(f"test -e /proc/{pid} || echo gone") == "gone\n"
+
+
+def test_only_writes_to_temporary_directories_reach_the_host(guest, tmp_path):
+    outside = guest.module.with_name("written-by-the-guest")
+    for path in (tmp_path / "inside", outside):
+        guest.write(path, "text")
+        assert guest.read(path) == "text\n"
+    assert (tmp_path / "inside").read_text() == "text\n"
+    assert not outside.exists()
+
+
+def test_the_bed_carries_what_is_played_and_nothing_else(guest_bed):
+    frames = download(1, 5000)
+    play(guest_bed, frames)
+    count = guest_bed.run("cat", "/sys/class/net/sensor0/statistics/rx_packets")
+    assert int(count) == len(frames)
+
+
+def test_a_warning_or_a_crash_fails_the_check(guest, tmp_path):
+    spare = Guest(guest.kernel, tmp_path, tmp_path / "console.log")
+    try:
+        spare.write("/dev/kmsg", "<4>WARNING: made up")
+        with pytest.raises(AssertionError, match="WARNING: made up"):
+            spare.check()
+        spare.check()
+        assert spare.attempt("sh", "-c", "echo c >/proc/sysrq-trigger").returncode == 125
+        with pytest.raises(AssertionError, match="Kernel panic"):
+            spare.check()
+    finally:
+        spare.close()
