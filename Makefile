@@ -1,4 +1,5 @@
 # make        everything, into build/stage
+# make kmod   the kernel module, for the running kernel or KDIR
 # make demo   stock capture against Scap, under overload
 # make test   every test
 # make lint   formatters and linters
@@ -32,9 +33,10 @@ all:
 	scripts/install-packages.sh build
 	+$(SUBMAKE) stage
 
-include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/lint.mk mk/apps.mk mk/bench.mk
+include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/kmod.mk mk/lint.mk \
+	mk/apps.mk mk/bench.mk
 
-stage: library daq tools apps suricata
+stage: library daq tools apps suricata kmod-source
 
 clean:
 	rm -rf $(BUILD)

@@ -1,15 +1,28 @@
 # Formatters and linters, over all code including the tests.
 
-C_DIRECTORIES := core lib daq-scap suricata-capture-scap tools tests bench
+C_DIRECTORIES := core kmod lib daq-scap suricata-capture-scap tools tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
-SHELL_FILES := .ci/run $(wildcard scripts/*.sh)
+SHELL_FILES := .ci/run $(wildcard scripts/*.sh tests/support/guest/*.sh)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 TIDY_FLAGS = $(OWN_CPPFLAGS) $(WARNINGS)
+
+# What kbuild gives the compiler. The kernel's headers are system headers, so only ours are judged.
+TIDY_LINUX := $(LINUX_CACHE)/6.1
+TIDY_COMMON = $(wildcard $(TIDY_LINUX)/usr/src/linux-headers-*-common)
+TIDY_INCLUDES = $(foreach part,arch/x86/include include,$(TIDY_COMMON)/$(part) $(TIDY_COMMON)/$(part)/uapi) \
+	$(addprefix $(TIDY_LINUX)/build/,include include/generated/uapi arch/x86/include/generated \
+		arch/x86/include/generated/uapi)
+KERNEL_TIDY_FLAGS = --target=x86_64-linux-gnu -std=gnu11 -O2 -nostdinc -fshort-wchar -mfentry -I. \
+	$(addprefix -isystem ,$(TIDY_INCLUDES)) \
+	$(patsubst %,-include linux/%.h,compiler-version kconfig compiler_types) \
+	-D__KERNEL__ -DMODULE -DCC_USING_FENTRY -DSCAP_VERSION='"$(VERSION)"' \
+	-DKBUILD_MODNAME='"streamcap"' -DKBUILD_BASENAME='"streamcap"' -D__KBUILD_MODNAME=kmod_streamcap \
+	-Wall -Wno-pointer-sign -Wno-gnu
 
 .PHONY: lint lint-all lint-format lint-python lint-shell format $(TIDY_TARGETS)
 lint:
 	scripts/install-packages.sh build lint
-	+$(SUBMAKE) $(SURICATA_HEADERS_READY) $(VENV)/dev-installed
+	+$(SUBMAKE) $(SURICATA_HEADERS_READY) $(VENV)/dev-installed $(TIDY_LINUX)/vmlinuz
 	+$(SUBMAKE) --keep-going --output-sync lint-all
 
 lint-all: lint-format lint-python lint-shell $(TIDY_TARGETS)
@@ -23,10 +36,11 @@ lint-python:
 	$(VENV)/bin/mypy --strict --no-error-summary eval/scap_eval attack-traces/scap_traces bench
 
 lint-shell:
-	shellcheck $(SHELL_FILES)
+	shellcheck --external-sources $(SHELL_FILES)
 
 tidy/$(BPF_SOURCE): TIDY_FLAGS = $(BPF_FLAGS)
 $(addprefix tidy/,$(PLUGIN_SOURCES)): TIDY_FLAGS += $(PLUGIN_FLAGS)
+$(filter tidy/kmod/%,$(TIDY_TARGETS)): TIDY_FLAGS = $(KERNEL_TIDY_FLAGS)
 $(TIDY_TARGETS): tidy/%:
 	output=$$(clang-tidy --quiet $* -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }
 

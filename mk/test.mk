@@ -50,6 +50,7 @@ TEST_PROGRAMS := $(foreach kind,plain sanitized,$(addprefix $(TESTS)/$(kind)/,$(
 test-programs: $(TEST_PROGRAMS) $(VENV)/dev-installed
 
 test:
-	scripts/install-packages.sh build test
-	+$(SUBMAKE) stage test-programs
-	$(AS_ROOT) $(VENV)/bin/pytest $(PYTEST_ARGS)
+	scripts/install-packages.sh build test guest
+	+$(SUBMAKE) stage test-programs guest-programs
+	$(AS_ROOT) env SCAP_KERNELS='$(KERNELS)' SCAP_QEMU_ACCEL='$(SCAP_QEMU_ACCEL)' \
+		$(VENV)/bin/pytest $(PYTEST_MARK:%=-m %) $(PYTEST_ARGS)

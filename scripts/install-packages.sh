@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for a purpose: build, test, lint or bench.
+# Installs the Debian packages that are missing for a purpose: build, test, guest,
+# debug-kernel, lint or bench.
 # Elsewhere, or with SCAP_NO_INSTALL=1, it does nothing and the build says what is missing.
 set -eu
 
@@ -8,7 +9,9 @@ suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev
 	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
 	libnetfilter-queue-dev libnfnetlink-dev"
 test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark"
-lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev"
+guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1"
+debug_kernel="bc bison flex libelf-dev libssl-dev kmod xz-utils"
+lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils"
 bench="libnids-dev"
 
 if [ -n "${SCAP_NO_INSTALL:-}" ] || ! command -v dpkg-query >/dev/null; then
@@ -31,6 +34,8 @@ for purpose; do
 	case $purpose in
 	build) wanted="$wanted $build $suricata" ;;
 	test) wanted="$wanted $test" ;;
+	guest) [ "$(uname -m)" != x86_64 ] || wanted="$wanted $guest" ;;
+	debug-kernel) wanted="$wanted $debug_kernel" ;;
 	lint) wanted="$wanted $lint" ;;
 	bench) wanted="$wanted $bench" ;;
 	*) echo "install-packages: unknown purpose $purpose" >&2 && exit 2 ;;

@@ -1,0 +1,57 @@
+# The kernel module, and the kernels and guest programs that test it.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+KERNELS ?= 6.1 6.12
+KMOD := $(BUILD)/kmod
+KMOD_FILES := $(wildcard core/*.[ch] kmod/*.[ch])
+KMOD_TREE := $(STAGE)/src/streamcap-$(VERSION)
+LINUX_CACHE := $(SCAP_CACHE)/linux
+
+.PHONY: kmod-source kmod guest-programs test-kmod test-kmod-debug
+kmod-source: $(KMOD_TREE)/dkms.conf
+
+# A directory's time changes when a file leaves it.
+$(KMOD_TREE)/dkms.conf: kmod/dkms.conf kmod/Kbuild $(KMOD_FILES) core/. kmod/. Makefile
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	cp --parents --preserve=timestamps $(KMOD_FILES) $(@D)
+	sed 's/@VERSION@/$(VERSION)/' kmod/Kbuild >$(@D)/Kbuild
+	sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+kmod: kmod-source
+	scripts/build-module.sh $(KMOD_TREE) '$(KDIR)' $(KMOD)/local
+	echo 'Built $(KMOD)/local/streamcap.ko'
+
+$(LINUX_CACHE)/%/vmlinuz:
+	scripts/fetch-kernel.sh $* $(@D)
+
+$(LINUX_CACHE)/%-debug/vmlinuz: tests/support/guest/debug.config
+	scripts/build-debug-kernel.sh $* $< $(@D)
+
+# The tests find each kernel through the link beside its module.
+$(KMOD)/%/streamcap.ko: $(KMOD_TREE)/dkms.conf $(LINUX_CACHE)/%/vmlinuz scripts/build-module.sh
+	$(call say,KMOD)
+	scripts/build-module.sh --strict $(KMOD_TREE) $(LINUX_CACHE)/$*/build $(@D)
+	ln -sfn $(abspath $(LINUX_CACHE))/$* $(@D)/linux
+	touch $@
+
+$(KMOD)/dkms: FORCE
+	scripts/fetch-dkms.sh $(SCAP_CACHE)/dkms
+	mkdir -p $(@D)
+	ln -sfn $(abspath $(SCAP_CACHE))/dkms/dkms $@
+
+$(TESTS)/guest/%: $(call objects,tests/support/guest/%.c)
+	$(call link_test)
+
+# Elsewhere the tests report a skip, by the same rule: see tests/support/guest/machine.py.
+CAN_BOOT = $(and $(filter x86_64,$(shell uname -m)),$(shell command -v apt-get),$(shell \
+	command -v qemu-system-x86_64))
+guest-programs: $(TESTS)/guest/agent $(TESTS)/guest/proxy \
+	$(if $(CAN_BOOT),$(KERNELS:%=$(KMOD)/%/streamcap.ko) $(KMOD)/dkms)
+
+test-kmod:
+	+$(MAKE) --no-print-directory test PYTEST_MARK=guest
+
+test-kmod-debug:
+	scripts/install-packages.sh debug-kernel
+	+$(MAKE) --no-print-directory test-kmod KERNELS='$(patsubst %,%-debug,$(KERNELS:-debug=))'
