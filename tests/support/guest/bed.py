@@ -4,7 +4,7 @@ import tempfile
 from unittest.mock import patch
 
 from scap_eval.bed import IPV6_SWITCH, OFFLOADS, Bed
-from scap_eval.process import require_tool
+from scap_eval.process import replayer_core, require_tool
 from scap_eval.trace import DEFAULT_MTU
 
 
@@ -16,12 +16,20 @@ class GuestBed(Bed):
     def wrap(self, command):
         return self.guest.wrap(super().wrap(command))
 
+    def spawn(self, command, log, core, cwd=None):
+        """The replayer gets the guest's first processor, and anything else its second."""
+        pinned = [require_tool("taskset"), "--cpu-list", "0" if core == replayer_core() else "1"]
+        return super().spawn([*pinned, *command], log, core, cwd)
+
     def _add_namespace(self):
         # Traces that are written for a replay must be where the guest can read them.
         self._cleanup.enter_context(patch.object(tempfile, "tempdir", str(self.guest.shared)))
-        ip = require_tool("ip")
-        self.guest.run(ip, "netns", "add", self.namespace)
-        self._cleanup.callback(self.guest.run, ip, "netns", "delete", self.namespace)
+        self.guest.run(require_tool("ip"), "netns", "add", self.namespace)
+        self._cleanup.callback(self._delete_namespace)
+
+    def _delete_namespace(self):
+        if self.guest.is_running():
+            self.guest.run(require_tool("ip"), "netns", "delete", self.namespace)
 
     def _add_link(self):
         """As Bed's, but in one command: under emulation each costs a tenth of a second."""

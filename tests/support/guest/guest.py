@@ -35,6 +35,9 @@ class Guest:
     def close(self):
         self._machine.close()
 
+    def is_running(self):
+        return not self._machine.hub.failure
+
     def wrap(self, command):
         """The host's command line for a command in the guest. SIGSTOP is not passed on."""
         return [str(word) for word in (PROGRAMS / "guest/proxy", self._machine.socket, *command)]

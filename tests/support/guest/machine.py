@@ -27,6 +27,8 @@ VIRTIOFSD_PATH = "/usr/lib/qemu:/usr/libexec"
 KERNEL_ARGUMENTS = (
     "console=ttyS0 loglevel=5 printk.devkmsg=on oops=panic panic=-1 "
     "sysctl.kernel.hung_task_timeout_secs=40 "
+    # A veth pair must lose nothing, even when its softirq is put off.
+    "sysctl.net.core.netdev_max_backlog=100000 "
     # Emulation makes these slow, or makes their checks fail on a busy host.
     "mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
 )
