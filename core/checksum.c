@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "core/checksum.h"
 
+#ifdef __KERNEL__
+#include <linux/kernel.h>
+#include <net/checksum.h>
+#endif
+
 /* The sum does not depend on byte order, so it is taken natively and turned once. */
 SCAP_INLINE uint16_t turn(uint64_t sum)
 {
@@ -66,15 +71,15 @@ __attribute__((target("avx2"))) static uint16_t sum_with_avx2(const uint8_t *dat
 
 uint16_t scap_sum(const uint8_t *data, uint32_t len)
 {
-#ifndef __KERNEL__
+#ifdef __KERNEL__
+	return turn((__force uint32_t)csum_partial(data, (int)len, 0));
+#else
 #ifdef __x86_64__
 	if (len >= sizeof(lanes_t) && __builtin_cpu_supports("avx2"))
 		return sum_with_avx2(data, len);
 #endif
-	if (len >= sizeof(lanes_t))
-		return sum_in_lanes(data, len);
+	return len >= sizeof(lanes_t) ? sum_in_lanes(data, len) : turn(add_words(0, data, len));
 #endif
-	return turn(add_words(0, data, len));
 }
 
 void scap_checksum_replace(uint8_t *field, uint16_t before, uint16_t after)

@@ -104,6 +104,28 @@ static void save_carry(struct scap_streams *engine, struct scap_detail *detail)
 	__builtin_memcpy(detail->carry, engine->chunk_memory + chunk->at + chunk->len - len, len);
 }
 
+static void take_back(struct scap_streams *engine, struct scap_detail *detail,
+		      const struct scap_event *event)
+{
+	struct scap_stream *stream = scap_detail_stream(detail);
+
+	scap_chunk_free(engine, event);
+	scap_count_dropped(engine, detail, 0, event->chunk.len - event->repeated);
+	if (!event->chunk.size)
+		return;
+	drop_carry(engine, detail);
+	scap_stream_fault(stream,
+			  event->stream[detail->side].faults | SCAP_FAULT_GAP | SCAP_FAULT_DROPPED);
+}
+
+void scap_chunk_free(struct scap_streams *engine, const struct scap_event *event)
+{
+	if (event->chunk.size)
+		scap_arena_free(&engine->chunks, event->chunk.at);
+	if (event->packets.size)
+		scap_arena_free(&engine->chunks, event->packets.at);
+}
+
 void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 {
 	struct scap_stream *stream = scap_detail_stream(detail);
@@ -129,7 +151,8 @@ void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 	unlist_open(engine, detail);
 	detail->chunk = detail->packets = (struct scap_block){ 0 };
 	detail->repeated = 0;
-	engine->host->emit(engine, event);
+	if (!engine->host->emit(engine, event))
+		take_back(engine, detail, event);
 }
 
 uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
@@ -144,8 +167,14 @@ uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *deta
 	}
 	while (done < len && (chunk->size || open_chunk(engine, detail))) {
 		uint32_t part = SCAP_MIN(len - done, chunk->size - chunk->len);
+		uint8_t *to = engine->chunk_memory + chunk->at + chunk->len;
 
-		__builtin_memcpy(engine->chunk_memory + chunk->at + chunk->len, bytes + done, part);
+		if (engine->scattered)
+			engine->host->gather(engine->scattered,
+					     (uint32_t)(bytes + done - engine->scattered->data), to,
+					     part);
+		else
+			__builtin_memcpy(to, bytes + done, part);
 		chunk->len += part;
 		detail->assembled += part;
 		done += part;
@@ -175,6 +204,7 @@ bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
 		scap_chunk_deliver(engine, detail);
 	if (!log->size && !open_block(engine, detail, log, SCAP_MAX(size, usual)))
 		return false;
+	scap_need_payload(engine, frame);
 	to = engine->chunk_memory + log->at + log->len;
 	__builtin_memcpy(to, &header, sizeof(header));
 	__builtin_memcpy(to + sizeof(header), frame->data, frame->captured_len);
@@ -213,7 +243,8 @@ void scap_chunks_trim(struct scap_streams *engine)
 		       SCAP_MIN(256, engine->config.base_threshold / 2);
 
 	trim_holders(engine);
-	while (engine->open_bytes > limit && engine->oldest_open != engine->newest_open) {
+	while (engine->open_bytes > limit && engine->oldest_open != engine->newest_open &&
+	       engine->host->has_room(engine)) {
 		struct scap_detail *detail = engine->oldest_open;
 
 		if (detail->newer->newer) {

@@ -215,10 +215,7 @@ void scap_streams_release(struct scap_streams *engine, const struct scap_event *
 	struct scap_flow *flow = scap_flow_table_at(&engine->connections, event->connection);
 	struct scap_connection *connection = (struct scap_connection *)flow;
 
-	if (event->chunk.size)
-		scap_arena_free(&engine->chunks, event->chunk.at);
-	if (event->packets.size)
-		scap_arena_free(&engine->chunks, event->packets.at);
+	scap_chunk_free(engine, event);
 	if (event->type == SCAP_EVENT_CREATION)
 		connection->stream[event->side].unsettled = 0;
 	if (event->type == SCAP_EVENT_TERMINATION) {

@@ -12,6 +12,8 @@ enum {
 	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
 	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
 	SCAP_FRAME_VERIFIED = 1 << 3,		 /* every checksum in it is known to be right */
+	SCAP_FRAME_SCATTERED = 1 << 4, /* only its headers are at data, until it is fetched */
+	SCAP_FRAME_CHECKSUM_TRUSTED = SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED,
 };
 
 struct scap_frame {

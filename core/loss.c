@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Prioritized packet loss, and the counts of what streams have not captured. */
 #include "core/stream_detail.h"
-
-/* The top watermark, in thousandths. It leaves room to finish the packet in hand. */
-#define FULL 970
+#include "core/watermark.h"
 
 static uint32_t thousandths_used(const struct scap_arena *arena)
 {
@@ -11,36 +9,24 @@ static uint32_t thousandths_used(const struct scap_arena *arena)
 	return (uint32_t)(arena->used >> 10) * 125 / (arena->page_count * (SCAP_ARENA_PAGE >> 13));
 }
 
-static uint32_t count_bits(uint32_t bits)
-{
-	uint32_t count = 0;
-
-	for (; bits; bits &= bits - 1)
-		count++;
-	return count;
-}
-
 bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
 		      int64_t offset)
 {
 	const struct scap_streams_config *config = &engine->config;
-	uint32_t base = SCAP_MIN(config->base_threshold, FULL), used, levels, below, own;
+	uint32_t base = SCAP_MIN(config->base_threshold, SCAP_WATERMARK_FULL), used;
+	struct scap_band band;
 
 	if (config->lossless)
 		return true;
-	used = SCAP_MAX(thousandths_used(&engine->chunks), engine->host_pressure);
+	used = thousandths_used(&engine->chunks);
+	used = SCAP_MAX(used, engine->host_pressure);
 	if (used <= base)
 		return true;
-	levels = count_bits(config->priorities | 1U << stream->priority);
-	below = count_bits(config->priorities & ((1U << stream->priority) - 1));
-	own = (FULL - base) * (below + 1) / levels;
-	/* Its creation callback may be about to raise it, so it may borrow half of the next band.
-	 */
-	if (stream->unsettled && !stream->priority && levels > 1)
-		own += own / 2;
-	if (used > base + own)
-		return false;
-	return offset < config->overload_cutoff || used <= base + (FULL - base) * below / levels;
+	band = scap_watermark_band(base, config->priorities, stream->priority);
+	/* Its creation callback may be about to raise it, so it borrows half of the next band. */
+	if (stream->unsettled && !stream->priority && config->priorities > 1)
+		band.high += (band.high - base) / 2;
+	return used <= (offset < config->overload_cutoff ? band.high : band.low);
 }
 
 void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,

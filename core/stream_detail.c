@@ -7,10 +7,10 @@
 struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_connection *connection,
 				    int side, int64_t assembled)
 {
-	struct scap_detail *detail = scap_detail_find(engine, &connection->stream[side]);
+	struct scap_detail *detail;
 
-	if (detail)
-		return detail;
+	if (connection->stream[side].detail)
+		return scap_detail_find(engine, &connection->stream[side]);
 	detail = engine->free_details;
 	if (detail)
 		engine->free_details = detail->newer;
@@ -152,25 +152,31 @@ static void fire(struct scap_streams *engine, struct scap_detail *detail)
 	scap_detail_settle(engine, detail);
 }
 
-void scap_timers_run(struct scap_streams *engine)
+bool scap_timers_run(struct scap_streams *engine)
 {
-	uint64_t from = engine->tick, until = engine->now_ns >> SCAP_TICK_BITS;
+	uint64_t until = engine->now_ns >> SCAP_TICK_BITS;
 
 	/* A clock that went back runs nothing; one that leapt runs each slot once. */
-	engine->tick = until;
-	for (uint64_t tick = from + 1;
-	     tick <= until && tick <= from + SCAP_TIMER_SLOTS && engine->timer_count; tick++) {
-		struct scap_detail **slot = &engine->timers[tick % SCAP_TIMER_SLOTS];
+	if (engine->tick + SCAP_TIMER_SLOTS < until)
+		engine->tick = until - SCAP_TIMER_SLOTS;
+	while (engine->due || (engine->tick < until && engine->timer_count)) {
+		struct scap_detail *detail = engine->due;
 
-		engine->due = *slot;
-		*slot = NULL;
-		if (engine->due)
-			engine->due->timer_link = &engine->due;
-		while (engine->due) {
-			struct scap_detail *detail = engine->due;
+		if (!detail) {
+			struct scap_detail **slot =
+				&engine->timers[++engine->tick % SCAP_TIMER_SLOTS];
 
+			engine->due = *slot;
+			*slot = NULL;
+			if (engine->due)
+				engine->due->timer_link = &engine->due;
+		} else if (engine->host->has_room(engine)) {
 			timer_cancel(engine, detail);
 			fire(engine, detail);
+		} else {
+			return false;
 		}
 	}
+	engine->tick = until;
+	return true;
 }

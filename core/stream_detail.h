@@ -67,6 +67,13 @@ SCAP_INLINE bool scap_detail_is_holder(const struct scap_streams *engine,
 	return detail->older_holder || engine->oldest_holder == detail;
 }
 
+SCAP_INLINE void scap_need_payload(const struct scap_streams *engine,
+				   const struct scap_frame *frame)
+{
+	if (frame->flags & SCAP_FRAME_SCATTERED)
+		engine->host->fetch(frame);
+}
+
 /* stream_detail.c. There is a detail to be had for every stream. */
 struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_connection *connection,
 				    int side, int64_t assembled);
@@ -75,7 +82,7 @@ void scap_detail_free(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_note_holder(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_forget_holder(struct scap_streams *engine, struct scap_detail *detail);
 void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
-void scap_timers_run(struct scap_streams *engine);
+bool scap_timers_run(struct scap_streams *engine);
 
 /* chunk.c. append returns how many bytes found room; it moves assembled on by that many. */
 uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
@@ -83,14 +90,16 @@ uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *deta
 bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
 		    const struct scap_datagram *datagram, int64_t offset);
 void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
+void scap_chunk_free(struct scap_streams *engine, const struct scap_event *event);
 void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
 void scap_chunks_trim(struct scap_streams *engine);
 
 /* stream_packet.c */
 bool scap_checksums_pass(const struct scap_streams *engine, const struct scap_datagram *datagram,
 			 bool strict);
-void scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
+bool scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
 			 uint32_t hash);
+bool scap_stream_resume(struct scap_streams *engine, const struct scap_datagram *datagram);
 
 /* reassembly.c */
 void scap_reassembly_append(struct scap_streams *engine, struct scap_detail *detail,

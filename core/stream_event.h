@@ -73,6 +73,7 @@ struct scap_event {
 	uint8_t side;
 	uint8_t client;
 	uint8_t worker;
+	uint32_t reserved; /* no padding, which could carry kernel data out */
 };
 
 enum scap_setting {
@@ -91,6 +92,12 @@ enum scap_setting {
 struct scap_request {
 	uint32_t changed; /* a bit for each setting */
 	int32_t value[SCAP_SETTINGS];
+};
+
+/* An event on its way to a worker, and what its callbacks ask for each side on the way back. */
+struct scap_slot {
+	struct scap_event event;
+	struct scap_request requests[2];
 };
 
 SCAP_INLINE uint32_t scap_logged_size(uint32_t captured_len)

@@ -15,11 +15,12 @@ bool scap_checksums_pass(const struct scap_streams *engine, const struct scap_da
 	const struct scap_frame *frame = &datagram->frame;
 	enum scap_checksum worst = strict ? SCAP_CHECKSUM_UNKNOWN : SCAP_CHECKSUM_UNFINISHED;
 
-	return !engine->config.verify_checksums ||
-	       frame->flags & (SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED) ||
-	       (scap_checksum_check_ip(frame->data, frame->captured_len, &datagram->packet) <=
-			worst &&
-		scap_checksum_check(frame->data, frame->captured_len, &datagram->packet) <= worst);
+	if (!engine->config.verify_checksums || frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED)
+		return true;
+	scap_need_payload(engine, frame);
+	return scap_checksum_check_ip(frame->data, frame->captured_len, &datagram->packet) <=
+		       worst &&
+	       scap_checksum_check(frame->data, frame->captured_len, &datagram->packet) <= worst;
 }
 
 static bool reset_fits(const struct scap_streams *engine, const struct scap_connection *connection,
@@ -111,6 +112,7 @@ static void take_payload(struct scap_streams *engine, struct scap_connection *co
 		};
 
 		detail = scap_detail_get(engine, connection, packet->side, before);
+		scap_need_payload(engine, frame);
 		scap_reassemble(engine, detail, &intake, datagram);
 		if (!has_ports)
 			scap_chunk_deliver(engine, detail);
@@ -179,16 +181,19 @@ static bool take_predicted(struct scap_streams *engine, struct scap_connection *
 			   const struct scap_datagram *datagram)
 {
 	const struct scap_packet *packet = &datagram->packet;
+	const struct scap_frame *frame = &datagram->frame;
 	struct scap_half *half = &connection->flow.half[packet->side];
 	struct scap_stream *stream = &connection->stream[packet->side];
 	uint32_t len = scap_packet_payload_len(packet);
 	struct scap_detail *detail = NULL;
 
-	if (!is_predicted(engine, connection, datagram) ||
-	    (engine->config.verify_checksums &&
-	     !(datagram->frame.flags & SCAP_FRAME_CHECKSUM_VALID) &&
-	     !scap_checksums_plainly_right(datagram->frame.data, packet)))
+	if (!is_predicted(engine, connection, datagram))
 		return false;
+	if (engine->config.verify_checksums && !(frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED)) {
+		scap_need_payload(engine, frame);
+		if (!scap_checksums_plainly_right(frame->data, packet))
+			return false;
+	}
 	if (len) {
 		detail = scap_detail_get(engine, connection, packet->side, half->next);
 		if (detail->assembled != half->next ||
@@ -204,8 +209,9 @@ static bool take_predicted(struct scap_streams *engine, struct scap_connection *
 	if (detail) {
 		bool fits = len < detail->chunk.size - detail->chunk.len;
 
-		scap_reassembly_append(engine, detail, datagram->frame.data + packet->payload_at,
-				       len);
+		engine->scattered = frame->flags & SCAP_FRAME_SCATTERED ? frame : NULL;
+		scap_reassembly_append(engine, detail, frame->data + packet->payload_at, len);
+		engine->scattered = NULL;
 		if (!fits) {
 			scap_detail_settle(engine, detail);
 			scap_chunks_trim(engine);
@@ -214,7 +220,41 @@ static bool take_predicted(struct scap_streams *engine, struct scap_connection *
 	return true;
 }
 
-void scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
+static void take_tracked(struct scap_streams *engine, const struct scap_tracked *tracked,
+			 const struct scap_datagram *datagram)
+{
+	struct scap_connection *connection = tracked->connection;
+	struct scap_stream *stream = &connection->stream[tracked->segment.side];
+
+	if (tracked->fault || datagram->conflict)
+		scap_stream_fault(stream,
+				  tracked->fault | (datagram->conflict ? SCAP_FAULT_OVERLAP : 0));
+	if (tracked->fault) {
+		scap_count_discarded(engine, stream, datagram->wire_packets,
+				     scap_packet_payload_len(&datagram->packet));
+		return;
+	}
+	take_payload(engine, connection, datagram, &tracked->segment, tracked->before);
+	take_flags(engine, connection, &tracked->segment);
+	scap_chunks_trim(engine);
+}
+
+/* Goes on with a stream's first packet, after its creation event. */
+bool scap_stream_resume(struct scap_streams *engine, const struct scap_datagram *datagram)
+{
+	struct scap_tracked tracked = engine->paused;
+	struct scap_connection *connection = tracked.connection;
+
+	if (connection->stream[tracked.segment.side].unsettled && tracked.segment.len &&
+	    !engine->host->wait_for_settings(engine, connection))
+		return false;
+	engine->paused.connection = NULL;
+	connection->flow.half[tracked.segment.side].next = tracked.after;
+	take_tracked(engine, &tracked, datagram);
+	return true;
+}
+
+bool scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
 			 uint32_t hash)
 {
 	const struct scap_packet *packet = &datagram->packet;
@@ -222,48 +262,38 @@ void scap_stream_receive(struct scap_streams *engine, const struct scap_datagram
 	struct scap_connection *connection =
 		flow ? (struct scap_connection *)flow :
 		       scap_connection_open(engine, &packet->key, hash);
-	struct scap_segment segment;
-	struct scap_stream *stream;
-	int64_t before;
-	uint8_t fault;
+	struct scap_tracked tracked;
+	struct scap_half *half;
 
 	if (take_predicted(engine, connection, datagram))
-		return;
+		return true;
 	if (packet->tcp_flags & SCAP_TCP_CONTROL && connection->kernel_slot)
 		engine->host->recall(engine, connection);
-	fault = find_fault(engine, connection, datagram);
-	if (scap_track_reopens(&connection->flow, packet, !fault))
+	tracked.fault = find_fault(engine, connection, datagram);
+	if (scap_track_reopens(&connection->flow, packet, !tracked.fault))
 		connection = reopen(engine, connection);
-	flow = &connection->flow;
-	stream = &connection->stream[packet->side];
-	if (stream->unsettled && scap_packet_payload_len(packet))
-		engine->host->wait_for_settings(engine, connection);
-	before = flow->half[packet->side].next;
-	scap_track(flow, packet, !fault, &segment);
-	flow->half[packet->side].packets += datagram->wire_packets - 1;
+	/* All before this point can be repeated. */
+	if (connection->stream[packet->side].unsettled && scap_packet_payload_len(packet) &&
+	    !engine->host->wait_for_settings(engine, connection))
+		return false;
+	half = &connection->flow.half[packet->side];
+	tracked.connection = connection;
+	tracked.before = half->next;
+	scap_track(&connection->flow, packet, !tracked.fault, &tracked.segment);
+	tracked.after = half->next;
+	half->packets += datagram->wire_packets - 1;
 	engine->totals.bytes += scap_packet_payload_len(packet);
 	scap_connection_note_sender(engine, connection, packet->side);
-	if (!stream->exists) {
-		/* Its callback must find nothing assembled, although the first packet is counted.
-		 */
-		int64_t after = flow->half[packet->side].next;
-
-		flow->half[packet->side].next = before;
-		scap_connection_announce(engine, connection, datagram);
-		if (stream->unsettled && segment.len)
-			engine->host->wait_for_settings(engine, connection);
-		flow->half[packet->side].next = after;
+	if (connection->stream[packet->side].exists) {
+		take_tracked(engine, &tracked, datagram);
+		return true;
 	}
-	if (fault || datagram->conflict)
-		scap_stream_fault(stream, fault | (datagram->conflict ? SCAP_FAULT_OVERLAP : 0));
-	if (fault) {
-		scap_count_discarded(engine, stream, datagram->wire_packets,
-				     scap_packet_payload_len(packet));
-		return;
-	}
-	take_payload(engine, connection, datagram, &segment, before);
-	take_flags(engine, connection, &segment);
-	scap_chunks_trim(engine);
+	/* Its callback must find nothing assembled, although the first packet is counted. */
+	half->next = tracked.before;
+	scap_need_payload(engine, &datagram->frame);
+	scap_connection_announce(engine, connection, datagram);
+	engine->paused = tracked;
+	return scap_stream_resume(engine, datagram);
 }
 
 void scap_streams_count_offloaded(struct scap_streams *engine, struct scap_connection *connection,

@@ -81,30 +81,44 @@ static void end_oldest(struct scap_streams *engine, struct scap_flow *flow,
 	scap_connection_end(engine, (struct scap_connection *)flow, why);
 }
 
-void scap_streams_advance(struct scap_streams *engine, uint64_t now_ns)
+static bool catch_up(struct scap_streams *engine)
 {
 	struct scap_flow *flow;
 
-	engine->now_ns = now_ns;
-	if (now_ns >> SCAP_TICK_BITS == engine->tick)
-		return;
-	scap_timers_run(engine);
-	scap_defrag_expire(&engine->defrag, now_ns);
-	while ((flow = scap_flow_table_expired(&engine->connections, now_ns)))
+	scap_defrag_expire(&engine->defrag, engine->now_ns);
+	if (!scap_timers_run(engine))
+		return false;
+	while ((flow = scap_flow_table_expired(&engine->connections, engine->now_ns))) {
+		if (!engine->host->has_room(engine))
+			return false;
 		end_oldest(engine, flow, SCAP_PHASE_TIMEOUT);
+	}
+	return true;
 }
 
-void scap_streams_finish(struct scap_streams *engine)
+bool scap_streams_advance(struct scap_streams *engine, uint64_t now_ns)
+{
+	engine->now_ns = now_ns;
+	if (now_ns >> SCAP_TICK_BITS != engine->tick || engine->behind)
+		engine->behind = !catch_up(engine);
+	return !engine->behind;
+}
+
+bool scap_streams_finish(struct scap_streams *engine)
 {
 	struct scap_flow *flow;
 
 	scap_defrag_expire(&engine->defrag, ~0ULL);
-	while ((flow = scap_flow_table_victim(&engine->connections)))
+	while ((flow = scap_flow_table_victim(&engine->connections))) {
+		if (!engine->host->has_room(engine))
+			return false;
 		end_oldest(engine, flow, SCAP_PHASE_STOPPED);
+	}
+	return true;
 }
 
-/* Returns false if there is no whole datagram yet. */
-static bool defragment(struct scap_streams *engine, struct scap_datagram *datagram, uint32_t *hash)
+bool scap_streams_defragment(struct scap_streams *engine, struct scap_datagram *datagram,
+			     uint8_t *buffer)
 {
 	for (int i = 0; datagram->packet.flags & SCAP_PACKET_FRAGMENT; i++) {
 		if (i == MAX_DEFRAGMENTATIONS || !(datagram->packet.flags & SCAP_PACKET_HOSTS) ||
@@ -114,10 +128,21 @@ static bool defragment(struct scap_streams *engine, struct scap_datagram *datagr
 		}
 		if (!scap_defrag_add(&engine->defrag, datagram,
 				     engine->host->fragment_policy(engine, &datagram->packet),
-				     engine->datagram_buffer))
+				     buffer))
 			return false;
 	}
-	*hash = scap_hash_flow(&engine->config.secret, &datagram->packet.key);
+	return true;
+}
+
+bool scap_streams_take(struct scap_streams *engine, const struct scap_datagram *datagram,
+		       uint32_t hash)
+{
+	if (engine->paused.connection)
+		return scap_stream_resume(engine, datagram);
+	if (datagram->packet.flags & SCAP_PACKET_FLOW &&
+	    engine->host->accepts(engine, &datagram->frame))
+		return scap_stream_receive(engine, datagram, hash);
+	engine->totals.packets_ignored += datagram->wire_packets;
 	return true;
 }
 
@@ -185,13 +210,12 @@ void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *
 		if (i + LOOKAHEAD < count)
 			prefetch_working_set(engine, i + LOOKAHEAD);
 		scap_streams_advance(engine, frames[i].time_ns);
-		if (datagram->packet.flags & SCAP_PACKET_FRAGMENT &&
-		    !defragment(engine, datagram, &engine->hashes[i]))
-			continue;
-		if (datagram->packet.flags & SCAP_PACKET_FLOW &&
-		    (!engine->host->accepts || engine->host->accepts(engine, &datagram->frame)))
-			scap_stream_receive(engine, datagram, engine->hashes[i]);
-		else
-			engine->totals.packets_ignored += datagram->wire_packets;
+		if (datagram->packet.flags & SCAP_PACKET_FRAGMENT) {
+			if (!scap_streams_defragment(engine, datagram, engine->datagram_buffer))
+				continue;
+			engine->hashes[i] =
+				scap_hash_flow(&engine->config.secret, &datagram->packet.key);
+		}
+		scap_streams_take(engine, datagram, engine->hashes[i]);
 	}
 }

@@ -9,6 +9,7 @@
 #include "core/decode.h"
 #include "core/defrag.h"
 #include "core/stream_event.h"
+#include "core/track.h"
 
 #define SCAP_STREAMS_BATCH 32
 #define SCAP_TIMER_SLOTS 4096
@@ -66,7 +67,12 @@ struct scap_streams_config {
 struct scap_streams;
 
 struct scap_streams_host {
-	void (*emit)(struct scap_streams *engine, const struct scap_event *event);
+	/* It may refuse a data event, whose bytes then count as dropped. */
+	bool (*emit)(struct scap_streams *engine, const struct scap_event *event);
+
+	/* Asked before each timer, expiry and trim. A host that cannot wait in emit says no
+	 * instead. */
+	bool (*has_room)(struct scap_streams *engine);
 
 	/* A hint that an event for this connection is likely to follow. */
 	void (*expect)(const struct scap_streams *engine, uint32_t connection);
@@ -74,11 +80,14 @@ struct scap_streams_host {
 	/* Returns true once an event has been released, or false if none will be. */
 	bool (*wait_for_memory)(struct scap_streams *engine);
 
-	/* A stream has data before its creation event is back. The host may wait for that. */
-	void (*wait_for_settings)(struct scap_streams *engine,
+	/*
+	 * A stream has data before its creation event is back. The host may wait for that
+	 * here, or return false to pause the engine: see scap_streams_take().
+	 */
+	bool (*wait_for_settings)(struct scap_streams *engine,
 				  const struct scap_connection *connection);
 
-	/* The user's filter; may be NULL. */
+	/* The user's filter. */
 	bool (*accepts)(struct scap_streams *engine, const struct scap_frame *frame);
 
 	/* Gives a new stream its cutoff, priority, policy and mode, and a new connection its
@@ -90,6 +99,11 @@ struct scap_streams_host {
 	/* The connection's packets are being discarded, or the host must stop doing that for it. */
 	void (*offload)(struct scap_streams *engine, struct scap_connection *connection);
 	void (*recall)(struct scap_streams *engine, struct scap_connection *connection);
+
+	/* For scattered frames only: makes all of one readable, or copies a part from where it is.
+	 */
+	void (*fetch)(const struct scap_frame *frame);
+	void (*gather)(const struct scap_frame *frame, uint32_t at, uint8_t *to, uint32_t len);
 };
 
 struct scap_streams_totals {
@@ -99,6 +113,14 @@ struct scap_streams_totals {
 };
 
 struct scap_detail;
+
+/* A packet that has been tracked, and whose payload is still to be taken. */
+struct scap_tracked {
+	struct scap_connection *connection;
+	struct scap_segment segment;
+	int64_t before, after; /* how far its side had come without it, and with it */
+	uint8_t fault;
+};
 
 struct scap_streams {
 	struct scap_streams_config config;
@@ -112,6 +134,9 @@ struct scap_streams {
 	struct scap_streams_totals totals;
 	uint32_t host_pressure; /* how full the host's event queues are, in thousandths */
 	uint64_t now_ns;
+	bool behind;			    /* the host had no room for all that was due */
+	struct scap_tracked paused;	    /* none while its connection is NULL */
+	const struct scap_frame *scattered; /* whose payload is being appended without a fetch */
 
 	struct scap_detail *details;
 	struct scap_detail *free_details;
@@ -137,7 +162,19 @@ void scap_streams_init(struct scap_streams *engine, const struct scap_streams_co
 
 /* Up to SCAP_STREAMS_BATCH frames. Their time stamps also move the clock. */
 void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *frames, int count);
-void scap_streams_advance(struct scap_streams *engine, uint64_t now_ns);
+/* This and scap_streams_finish() return false if the host ran out of room: call again later. */
+bool scap_streams_advance(struct scap_streams *engine, uint64_t now_ns);
+
+/*
+ * The steps of receiving, for a host that decodes for itself to choose among engines.
+ * defragment returns false if there is no whole datagram yet; buffer is as for scap_defrag_add().
+ * take returns false if the host has paused it. Then the engine must get nothing but releases
+ * until the same datagram has been taken again.
+ */
+bool scap_streams_defragment(struct scap_streams *engine, struct scap_datagram *datagram,
+			     uint8_t *buffer);
+bool scap_streams_take(struct scap_streams *engine, const struct scap_datagram *datagram,
+		       uint32_t hash);
 
 /* Gives an event back, with what its callback asked for each side. Values need not be sane. */
 void scap_streams_release(struct scap_streams *engine, const struct scap_event *event,
@@ -151,6 +188,6 @@ void scap_streams_count_offloaded(struct scap_streams *engine, struct scap_conne
 bool scap_streams_is_cut(const struct scap_streams *engine,
 			 const struct scap_connection *connection, int side);
 
-void scap_streams_finish(struct scap_streams *engine);
+bool scap_streams_finish(struct scap_streams *engine);
 
 #endif

@@ -35,6 +35,9 @@ bool scap_track_reopens(struct scap_flow *flow, const struct scap_packet *packet
 	if (!(packet->tcp_flags & SCAP_TCP_SYN))
 		return false;
 	fits = !(half->flags & SCAP_HALF_BASED) || half->base == packet->seq + 1;
+	/* Directions that arrive on different CPUs can overtake each other. */
+	if (fits && !half->packets && other->flags & SCAP_HALF_SYN && half->flags & SCAP_HALF_BASED)
+		return false;
 	if (flow->state == SCAP_FLOW_CLOSED && (!fits || !(packet->tcp_flags & SCAP_TCP_ACK))) {
 		half->flags &= ~SCAP_HALF_REOPENING;
 		other->flags &= ~SCAP_HALF_REOPENING;

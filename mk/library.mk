@@ -1,11 +1,12 @@
 # libstreamcap, the DAQ module and the tools.
 
-BPF_SOURCE := lib/source/cut_filter.bpf.c
-BPF_OBJECT := $(BUILD)/obj/cut_filter.bpf.o
+BPF_SOURCES := $(wildcard lib/source/*.bpf.c)
+BPF_DIRECTORY := $(BUILD)/obj/bpf
+BPF_OBJECTS := $(BPF_SOURCES:lib/source/%.c=$(BPF_DIRECTORY)/%.o)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 CORE_SOURCES := $(wildcard core/*.c)
-LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCE),$(wildcard lib/*/*.c))
+LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c))
 LIB_LIBS := -lpcap -lbpf -pthread
 DAQ_SOURCES := $(wildcard daq-scap/*.c)
 
@@ -30,12 +31,12 @@ $(BUILD)/obj/%.o: %.c
 $(call objects,$(CORE_SOURCES)): EXTRA_CFLAGS := -Wframe-larger-than=512
 $(call objects,$(DAQ_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
 
-$(BPF_OBJECT): $(BPF_SOURCE)
+$(BPF_OBJECTS): $(BPF_DIRECTORY)/%.o: lib/source/%.c
 	$(call say,BPF)
 	mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/lib/source/cut_filter.o $(BUILD)/sanitized/lib/source/cut_filter.o: $(BPF_OBJECT)
+$(BUILD)/obj/lib/source/cut_program.o $(BUILD)/sanitized/lib/source/cut_program.o: $(BPF_OBJECTS)
 
 $(LIBRARY): $(call objects,$(LIB_SOURCES)) lib/libstreamcap.map
 	$(call say,LD)

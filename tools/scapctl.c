@@ -18,11 +18,10 @@ static const char usage[] = "usage: scapctl COMMAND\n"
 
 static bool compiles(const char *what, const char *text, struct scap_error *error)
 {
-	struct scap_expression *expression =
-		scap_expression_compile(what, text, DATALINK_ETHERNET, error);
-	bool compiled = expression != NULL;
+	struct scap_filter filter = { 0 };
+	bool compiled = scap_expression_compile(&filter, what, text, DATALINK_ETHERNET, error);
 
-	scap_expression_free(expression);
+	scap_expression_free(&filter);
 	return compiled;
 }
 

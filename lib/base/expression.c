@@ -2,96 +2,60 @@
 #include "lib/base/expression.h"
 
 #include <pcap/pcap.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_SNAPLEN 262144
 
-/* An expression sees only this much of a frame that had to be edited for it. */
-#define EDITED_BYTES 1536
+_Static_assert(sizeof(struct scap_instruction) == sizeof(struct bpf_insn), "instructions differ");
 
-struct scap_expression {
-	struct bpf_program program;
-	bool mentions_vlan;
-};
-
-struct scap_expression *scap_expression_compile(const char *what, const char *text, int datalink,
-						struct scap_error *error)
+bool scap_expression_compile(struct scap_filter *filter, const char *what, const char *text,
+			     int datalink, struct scap_error *error)
 {
-	struct scap_expression *expression = malloc(sizeof(*expression));
 	pcap_t *pcap = pcap_open_dead(datalink, MAX_SNAPLEN);
-	bool compiled = false;
+	struct bpf_program program;
+	bool compiled;
 
-	if (!expression || !pcap)
-		scap_fail(error, "out of memory");
-	else if (pcap_compile(pcap, &expression->program, text, 1, PCAP_NETMASK_UNKNOWN) != 0)
-		scap_fail(error, "bad %s \"%.120s\": %s", what, text, pcap_geterr(pcap));
-	else
-		compiled = true;
-	if (pcap)
-		pcap_close(pcap);
+	if (!pcap)
+		return scap_fail(error, "out of memory");
+	compiled = pcap_compile(pcap, &program, text, 1, PCAP_NETMASK_UNKNOWN) == 0;
 	if (compiled) {
-		expression->mentions_vlan = strstr(text, "vlan");
-		return expression;
+		scap_expression_free(filter);
+		*filter = (struct scap_filter){ (const struct scap_instruction *)program.bf_insns,
+						program.bf_len, strstr(text, "vlan") != NULL };
+	} else {
+		scap_fail(error, "bad %s \"%.120s\": %s", what, text, pcap_geterr(pcap));
 	}
-	free(expression);
-	return NULL;
+	pcap_close(pcap);
+	return compiled;
 }
 
-void scap_expression_free(struct scap_expression *expression)
+void scap_expression_free(struct scap_filter *filter)
 {
-	if (expression)
-		pcap_freecode(&expression->program);
-	free(expression);
+	struct bpf_program program = { filter->count, (struct bpf_insn *)filter->code };
+
+	pcap_freecode(&program);
+	*filter = (struct scap_filter){ 0 };
 }
 
-static bool run(const struct scap_expression *expression, const uint8_t *data,
-		uint32_t captured_len, uint32_t wire_len)
+bool scap_expression_add_class(struct scap_classes *classes, int value, const char *what,
+			       const char *text, int datalink, struct scap_error *error)
 {
-	return bpf_filter(expression->program.bf_insns, data, wire_len, captured_len) != 0;
-}
-
-bool scap_expression_matches(const struct scap_expression *expression,
-			     const struct scap_frame *frame)
-{
-	const uint32_t addresses = 12;
-	uint8_t untagged[EDITED_BYTES];
-	uint32_t len;
-
-	if (!(frame->flags & SCAP_FRAME_TAG_RESTORED) || expression->mentions_vlan)
-		return run(expression, frame->data, frame->captured_len, frame->wire_len);
-	len = SCAP_MIN(frame->captured_len - SCAP_VLAN_TAG_LEN, EDITED_BYTES);
-	memcpy(untagged, frame->data + SCAP_VLAN_TAG_LEN, len);
-	memcpy(untagged, frame->data, addresses);
-	return run(expression, untagged, len, frame->wire_len - SCAP_VLAN_TAG_LEN);
-}
-
-static void exchange_halves(uint8_t *pair, size_t half_len)
-{
-	uint8_t first[16];
-
-	memcpy(first, pair, half_len);
-	memcpy(pair, pair + half_len, half_len);
-	memcpy(pair + half_len, first, half_len);
-}
-
-bool scap_expression_matches_flow(const struct scap_expression *expression,
-				  const struct scap_frame *frame, const struct scap_packet *packet)
-{
-	struct scap_frame mirrored = *frame;
-	uint8_t mirror[EDITED_BYTES];
-
-	if (scap_expression_matches(expression, frame))
-		return true;
-	mirrored.captured_len = SCAP_MIN(frame->captured_len, EDITED_BYTES);
-	if (!(packet->flags & SCAP_PACKET_FLOW) || packet->payload_at > mirrored.captured_len)
+	if (!scap_expression_compile(&classes->list[classes->count].filter, what, text, datalink,
+				     error))
 		return false;
-	mirrored.data = memcpy(mirror, frame->data, mirrored.captured_len);
-	if (packet->key.ip_version == 4)
-		exchange_halves(mirror + packet->ip_at + 12, 4);
-	else
-		exchange_halves(mirror + packet->ip_at + 8, 16);
-	if (packet->payload_at > packet->transport_at)
-		exchange_halves(mirror + packet->transport_at, 2);
-	return scap_expression_matches(expression, &mirrored);
+	classes->list[classes->count++].value = value;
+	return true;
+}
+
+static void free_classes(struct scap_classes *classes)
+{
+	while (classes->count)
+		scap_expression_free(&classes->list[--classes->count].filter);
+}
+
+void scap_expression_free_rules(struct scap_rules *rules)
+{
+	scap_expression_free(&rules->filter);
+	free_classes(&rules->cutoffs);
+	free_classes(&rules->priorities);
 }

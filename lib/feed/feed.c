@@ -11,6 +11,9 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 	const struct scap_options *options = &feed->options;
 	struct scap_source_config config = {
 		.name = options->interface,
+		.backend = options->backend,
+		.mirror = options->mirror,
+		.head = options->head,
 		.ring_size = scap_options_ring_size(options),
 		.secret = feed->secret,
 		.track_vlans = options->vlan_tracking,
@@ -36,7 +39,7 @@ static bool compile_expressions(struct scap_feed *feed, struct scap_error *error
 	if (!options->priorities.count)
 		return true;
 	feed->classifier = scap_classifier_create(&options->priorities, feed->source->datalink,
-						  &feed->secret, error);
+						  &feed->secret, &feed->rules, error);
 	return feed->classifier != NULL;
 }
 
@@ -87,10 +90,9 @@ static void log_backend(const struct scap_feed *feed)
 	if (feed->source->live)
 		scap_log(
 			feed->log, SCAP_LOG_NOTICE,
-			"%s: backend afpacket, %s; %u worker%s, %u MiB of which %zu are the ring%s",
-			options->interface,
-			feed->source->cut_filter ? "cutting flows in the kernel with eBPF" :
-						   "cutting flows in user space",
+			"%s: backend %s, cutting flows %s; %u worker%s, %u MiB of which %zu are the ring%s",
+			options->interface, feed->source->backend,
+			feed->source->cut_filter ? feed->source->cutter : "in user space",
 			feed->lane_count, feed->lane_count == 1 ? "" : "s",
 			(unsigned int)(options->memory >> 20),
 			scap_options_ring_size(options) >> 20, options->dry_run ? "; dry run" : "");
@@ -124,14 +126,8 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 
 bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error)
 {
-	struct scap_expression *filter =
-		scap_expression_compile("BPF filter", expression, feed->source->datalink, error);
-
-	if (!filter)
-		return false;
-	scap_expression_free(feed->filter);
-	feed->filter = filter;
-	return true;
+	return scap_expression_compile(&feed->rules.filter, "BPF filter", expression,
+				       feed->source->datalink, error);
 }
 
 void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier)
@@ -139,8 +135,22 @@ void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *ea
 	feed->carried_over = *earlier;
 }
 
+static void hand_rules_down(struct scap_feed *feed)
+{
+	struct scap_error why_not;
+
+	if (!feed->source->ops->set_rules)
+		return;
+	feed->source_filters = feed->source->ops->set_rules(feed->source, &feed->rules, &why_not);
+	if (!feed->source_filters)
+		scap_log(feed->log, SCAP_LOG_WARNING,
+			 "%s: %s; the filter and the priorities apply in user space only",
+			 feed->options.interface, why_not.text);
+}
+
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
+	hand_rules_down(feed);
 	if (!feed->source->ops->start(feed->source, error))
 		return false;
 	scap_report(feed, true);
@@ -204,7 +214,7 @@ void scap_feed_close(struct scap_feed *feed)
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);
 	scap_classifier_destroy(feed->classifier);
-	scap_expression_free(feed->filter);
+	scap_expression_free_rules(&feed->rules);
 	if (feed->source)
 		feed->source->ops->close(feed->source);
 	sem_destroy(&feed->report_now);

@@ -72,7 +72,7 @@ static bool is_intact(const struct scap_arrival *arrival)
 	const struct scap_frame *frame = &arrival->view.frame;
 
 	return !(arrival->packet.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)) ||
-	       frame->flags & (SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED) ||
+	       frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED ||
 	       scap_checksum_check(frame->data, frame->captured_len, &arrival->packet) !=
 		       SCAP_CHECKSUM_WRONG;
 }

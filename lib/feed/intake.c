@@ -64,7 +64,7 @@ static int prepare(struct intake *intake, int count)
 		const struct scap_frame *frame = &intake->frames[i];
 		struct scap_arrival *arrival = &intake->arrivals[passed];
 
-		if (feed->filter && !scap_expression_matches(feed->filter, frame))
+		if (!feed->source_filters && !scap_filter_matches(&feed->rules.filter, frame))
 			continue;
 		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
 		scap_decode(&feed->source->decoder, frame->data, frame->captured_len,
@@ -113,6 +113,8 @@ static void tick(struct intake *intake, uint32_t now_ms)
 	intake->last_tick_ms = now_ms;
 	book_loss(feed, &feed->source->overflowed, SCAP_REASON_RING);
 	book_loss(feed, &feed->source->unread, SCAP_REASON_UNREAD);
+	scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF, feed->source->rejected);
+	feed->source->rejected = 0;
 	for (unsigned int i = 0; i < feed->lane_count; i++)
 		scap_lane_tick(&feed->lanes[i], now_ns, now_ms);
 }

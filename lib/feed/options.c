@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "lib/base/quantity.h"
-#include "lib/source/source.h"
 
 #define MIB ((uint64_t)1 << 20)
 #define MIN_RING MIB
@@ -35,8 +34,11 @@ static const struct option table[] = {
 	{ "interface", FIELD(interface), TEXT, .help =
 	  "The interface, or file:PATH. Needed only where the engine's command line names none." },
 	{ "backend", FIELD(backend), CHOICE, "auto", .word = "auto|afpacket|kmod|xdp", .help =
-	  "The live back end. auto and afpacket both use an AF_PACKET ring; kmod and xdp are "
-	  "reserved and refused." },
+	  "The live back end. auto takes the kernel module if it is loaded and has room, and otherwise "
+	  "afpacket. xdp is afpacket with cut flows dropped in the driver, and needs mirror." },
+	{ "mirror", FIELD(mirror), SWITCH, "no", .help =
+	  "Declares that nothing else on this host needs the interface's packets, so that backend=xdp "
+	  "may drop them." },
 	{ "threads", FIELD(threads), COUNT, "auto", .least = "1", .most = "256", .word = "auto", .help =
 	  "Engine workers. auto is one for each CPU in live Suricata, and otherwise 1." },
 	{ "balance", FIELD(balance), CHOICE, "hosts", .word = "hosts|flows", .help =
@@ -88,7 +90,7 @@ static const struct option table[] = {
 	{ "promiscuous", FIELD(promiscuous), SWITCH, "yes", .help =
 	  "Whether to put the interface in promiscuous mode. In Snort it follows -p." },
 	{ "kernel-filter", FIELD(kernel_filter), SWITCH, "yes", .help =
-	  "Whether to drop cut and bypassed flows in the kernel, with eBPF." },
+	  "Whether to drop cut and bypassed flows in the kernel." },
 	{ "dry-run", FIELD(dry_run), SWITCH, "no", .help =
 	  "Decide and record, but deliver everything that the BPF filter passes, in order." },
 	{ "stats-file", FIELD(stats_file), TEXT, .help =
@@ -240,9 +242,12 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 {
 	uint64_t needed;
 
-	if (options->backend == SCAP_BACKEND_KMOD || options->backend == SCAP_BACKEND_XDP)
-		return scap_fail(error, "backend=%s is not in this release; use auto or afpacket",
-				 options->backend == SCAP_BACKEND_KMOD ? "kmod" : "xdp");
+	if (options->backend == SCAP_BACKEND_XDP && !options->mirror)
+		return scap_fail(error,
+				 "backend=xdp drops packets for the whole host; if the interface "
+				 "is a mirror port, say so with mirror=yes");
+	if (options->backend == SCAP_BACKEND_XDP && !options->kernel_filter)
+		return scap_fail(error, "backend=xdp is a kernel filter; remove kernel-filter=no");
 	if (options->spool_size)
 		return scap_fail(error, "option spool-size must be 0: this release has no paging");
 	if (!options->threads)

@@ -5,8 +5,7 @@
 
 #include <stdio.h>
 
-#include "core/port.h"
-#include "lib/base/message.h"
+#include "lib/source/source.h"
 
 #define SCAP_LOWEST_PRIORITY (-3)
 #define SCAP_HIGHEST_PRIORITY 3
@@ -14,7 +13,6 @@
 #define SCAP_MAX_THREADS 256
 #define SCAP_UNLIMITED UINT64_MAX
 
-enum scap_backend { SCAP_BACKEND_AUTO, SCAP_BACKEND_AFPACKET, SCAP_BACKEND_KMOD, SCAP_BACKEND_XDP };
 enum scap_deliver { SCAP_DELIVER_AUTO, SCAP_DELIVER_PACKETS, SCAP_DELIVER_STREAMS };
 enum scap_bypass_mode { SCAP_BYPASS_YES, SCAP_BYPASS_NO, SCAP_BYPASS_ALL };
 enum scap_balance { SCAP_BALANCE_HOSTS, SCAP_BALANCE_FLOWS };
@@ -51,6 +49,7 @@ struct scap_options {
 	uint64_t flow_timeout_ms;
 	uint64_t drain_time_ms;
 	bool dry_run;
+	bool mirror;
 	bool promiscuous;
 	bool kernel_filter;
 	bool vlan_tracking;

@@ -7,10 +7,10 @@
 
 struct scap_classifier;
 
-/* Returns NULL on failure. */
+/* Compiles the priorities into rules, which stay the caller's. Returns NULL on failure. */
 struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
 					       int datalink, const struct scap_hash_secret *secret,
-					       struct scap_error *error);
+					       struct scap_rules *rules, struct scap_error *error);
 void scap_classifier_destroy(struct scap_classifier *classifier);
 
 /* The level, as an index, for a flow's first packet or one without a flow. classifier may be NULL.

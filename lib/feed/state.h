@@ -20,7 +20,8 @@ struct scap_feed {
 	scap_log_fn *log;
 	struct scap_hash_secret secret;
 	struct scap_source *source;
-	struct scap_expression *filter;
+	struct scap_rules rules; /* the filter, and the priorities as levels */
+	bool source_filters;
 	struct scap_classifier *classifier;
 	struct scap_ledger *ledger;
 	struct scap_stats_file *stats_file;

@@ -16,6 +16,7 @@
 
 #include "lib/base/system.h"
 #include "lib/source/cut_filter.h"
+#include "lib/source/cut_program.h"
 #include "lib/source/interface.h"
 #include "lib/source/source.h"
 
@@ -30,6 +31,8 @@
 struct afpacket_source {
 	struct scap_source source;
 	struct scap_interface interface;
+	struct scap_cut_program program;
+	bool xdp;
 	int fd;
 	int interrupt_fd;
 	atomic_bool interrupted;
@@ -145,6 +148,21 @@ static bool has_ended(struct afpacket_source *live)
 	return true;
 }
 
+static bool check_link(struct afpacket_source *live, struct scap_error *error)
+{
+	int index = live->interface.index;
+	struct scap_error why_not;
+
+	if (!scap_interface_check(&live->interface, live->fd, error))
+		return false;
+	if (live->xdp && live->interface.index != index &&
+	    !scap_cut_program_attach_xdp(&live->program, live->interface.name, &why_not))
+		scap_log(live->interface.log, SCAP_LOG_WARNING,
+			 "%s: cannot attach XDP again (%s); cutting flows in user space instead",
+			 live->interface.name, why_not.text);
+	return true;
+}
+
 static bool wait_for_block(struct afpacket_source *live, int timeout_ms, struct scap_error *error)
 {
 	struct pollfd events[] = { { live->fd, POLLIN, 0 }, { live->interrupt_fd, POLLIN, 0 } };
@@ -164,7 +182,7 @@ static bool wait_for_block(struct afpacket_source *live, int timeout_ms, struct 
 	if (scap_clock_ms() - live->link_checked_ms < LINK_CHECK_MS / 2)
 		return true;
 	live->link_checked_ms = scap_clock_ms();
-	return scap_interface_check(&live->interface, live->fd, error);
+	return check_link(live, error);
 }
 
 static int afpacket_read(struct scap_source *source, struct scap_frame *frames, int max,
@@ -238,12 +256,17 @@ static void afpacket_close(struct scap_source *source)
 	if (live->interrupt_fd >= 0)
 		close(live->interrupt_fd);
 	scap_cut_filter_close(source->cut_filter);
+	scap_cut_program_close(&live->program);
 	free(live);
 }
 
-static const struct scap_source_ops afpacket_ops = { afpacket_start, afpacket_read,
-						     afpacket_interrupt, afpacket_has_slack,
-						     afpacket_close };
+static const struct scap_source_ops afpacket_ops = {
+	.start = afpacket_start,
+	.read = afpacket_read,
+	.interrupt = afpacket_interrupt,
+	.has_slack = afpacket_has_slack,
+	.close = afpacket_close,
+};
 
 static bool set_option(int fd, int option, int value)
 {
@@ -285,36 +308,64 @@ static bool open_ring(struct afpacket_source *live, size_t size, struct scap_err
 	return true;
 }
 
+static bool attach_program(struct afpacket_source *live, const struct scap_source_config *config,
+			   struct scap_error *error)
+{
+	struct scap_error why_not;
+
+	if (live->xdp && !scap_cut_program_attach_xdp(&live->program, config->name, &why_not))
+		return scap_fail(error, "backend xdp: cannot attach to %s: %s", config->name,
+				 why_not.text);
+	if (!live->xdp && !scap_cut_program_attach_socket(&live->program, live->fd, &why_not)) {
+		scap_log(config->log, SCAP_LOG_WARNING,
+			 "%s: no eBPF filter (%s); cutting flows in user space instead",
+			 config->name, why_not.text);
+		return true;
+	}
+	if (!live->xdp)
+		live->source.cutter = "in the kernel with eBPF";
+	else if (live->program.generic)
+		live->source.cutter = "with generic XDP, which the driver cannot run itself";
+	else
+		live->source.cutter = "in the driver with XDP";
+	live->source.cut_filter = scap_cut_filter_adopt(live->program.table, &config->secret,
+							&live->source.decoder, error);
+	return live->source.cut_filter != NULL;
+}
+
+static bool set_up(struct afpacket_source *live, const struct scap_source_config *config,
+		   struct scap_error *error)
+{
+	if (!scap_interface_find(&live->interface, config->name, error))
+		return false;
+	if (live->xdp && live->interface.datalink != DLT_EN10MB)
+		return scap_fail(error, "backend xdp: %s is not an Ethernet interface",
+				 config->name);
+	scap_source_set_link(&live->source, live->interface.datalink, config->track_vlans);
+	return open_ring(live, config->ring_size, error) &&
+	       (!config->kernel_filter || attach_program(live, config, error));
+}
+
 struct scap_source *scap_afpacket_open(const struct scap_source_config *config,
 				       struct scap_error *error)
 {
 	struct afpacket_source *live = calloc(1, sizeof(*live));
-	struct scap_error why_not;
 
 	if (!live) {
 		scap_fail(error, "out of memory");
 		return NULL;
 	}
 	live->fd = live->interrupt_fd = -1;
+	live->xdp = config->backend == SCAP_BACKEND_XDP && config->mirror;
 	live->interface.promiscuous = config->promiscuous;
 	live->interface.log = config->log;
-	if (!scap_interface_find(&live->interface, config->name, error) ||
-	    !open_ring(live, config->ring_size, error)) {
+	if (!set_up(live, config, error)) {
 		afpacket_close(&live->source);
 		return NULL;
 	}
 	live->source.ops = &afpacket_ops;
-	live->source.backend = "afpacket";
+	live->source.backend = live->xdp ? "xdp" : "afpacket";
 	live->source.live = true;
 	live->source.snaplen = MAX_FRAME_LEN;
-	scap_source_set_link(&live->source, live->interface.datalink, config->track_vlans);
-	if (!config->kernel_filter)
-		return &live->source;
-	live->source.cut_filter =
-		scap_cut_filter_attach(live->fd, &config->secret, &live->source.decoder, &why_not);
-	if (!live->source.cut_filter)
-		scap_log(config->log, SCAP_LOG_WARNING,
-			 "%s: no eBPF filter (%s); cutting flows in user space instead",
-			 config->name, why_not.text);
 	return &live->source;
 }

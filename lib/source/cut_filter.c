@@ -1,23 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/source/cut_filter.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
 
 #include "lib/base/system.h"
-
-__asm__(".section .rodata\n"
-	".balign 8\n"
-	"cut_program: .incbin \"" SCAP_BPF_OBJECT "\"\n"
-	"cut_program_end:\n"
-	".previous");
-extern const char cut_program[] __attribute__((visibility("hidden")));
-extern const char cut_program_end[] __attribute__((visibility("hidden")));
 
 struct scap_cut_filter {
 	struct scap_cut_table *table;
@@ -28,73 +15,29 @@ struct scap_cut_filter {
 	uint8_t note[SCAP_CUT_SLOTS];
 };
 
-static struct bpf_object *load_program(struct scap_error *error)
+struct scap_cut_filter *scap_cut_filter_adopt(struct scap_cut_table *table,
+					      const struct scap_hash_secret *secret,
+					      const struct scap_decoder *decoder,
+					      struct scap_error *error)
 {
-	/* libbpf would print pages about a missing privilege, which is an expected case. */
-	libbpf_print_fn_t printer = libbpf_set_print(NULL);
-	size_t size = (uintptr_t)cut_program_end - (uintptr_t)cut_program;
-	struct bpf_object *object = bpf_object__open_mem(cut_program, size, NULL);
-	int failure = object ? -bpf_object__load(object) : errno;
+	struct scap_cut_filter *filter = scap_memory_reserve(sizeof(*filter));
 
-	libbpf_set_print(printer);
-	if (!failure)
-		return object;
-	bpf_object__close(object);
-	scap_fail(error, "%s%s", strerror(failure), failure == EPERM ? ": it needs CAP_BPF" : "");
-	return NULL;
-}
-
-struct scap_cut_filter *scap_cut_filter_attach(int socket_fd, const struct scap_hash_secret *secret,
-					       const struct scap_decoder *decoder,
-					       struct scap_error *error)
-{
-	struct bpf_object *object = load_program(error);
-	struct scap_cut_filter *filter;
-	struct scap_cut_table *table;
-	int program_fd;
-
-	if (!object)
-		return NULL;
-	program_fd = bpf_program__fd(bpf_object__find_program_by_name(object, "scap_cut"));
-	table = mmap(NULL, sizeof(*table), PROT_READ | PROT_WRITE, MAP_SHARED,
-		     bpf_object__find_map_fd_by_name(object, "scap_cuts"), 0);
-	if (table == MAP_FAILED) {
-		scap_fail(error, "cannot map its table: %m");
-		goto close_object;
-	}
-	filter = scap_memory_reserve(sizeof(*filter));
 	if (!filter) {
 		scap_fail(error, "out of memory");
-		goto unmap_table;
+		return NULL;
 	}
 	table->secret = *secret;
 	table->link = decoder->link;
 	table->track_vlans = decoder->track_vlans;
-	if (setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program_fd, sizeof(program_fd)) !=
-	    0) {
-		scap_fail(error, "cannot attach it: %m");
-		goto release_filter;
-	}
 	filter->table = table;
 	pthread_mutex_init(&filter->lock, NULL);
-	/* The socket and the mapping keep the program and its table alive. */
-	bpf_object__close(object);
 	return filter;
-
-release_filter:
-	scap_memory_release(filter, sizeof(*filter));
-unmap_table:
-	munmap(table, sizeof(*table));
-close_object:
-	bpf_object__close(object);
-	return NULL;
 }
 
 void scap_cut_filter_close(struct scap_cut_filter *filter)
 {
 	if (!filter)
 		return;
-	munmap(filter->table, sizeof(*filter->table));
 	pthread_mutex_destroy(&filter->lock);
 	scap_memory_release(filter, sizeof(*filter));
 }

@@ -18,10 +18,11 @@ struct scap_cut_counts {
 	uint32_t next_seq[2];
 };
 
-/* Loads the eBPF program and makes it the socket's filter. Returns NULL on failure. */
-struct scap_cut_filter *scap_cut_filter_attach(int socket_fd, const struct scap_hash_secret *secret,
-					       const struct scap_decoder *decoder,
-					       struct scap_error *error);
+/* Takes charge of an empty table, which stays mapped meanwhile. Returns NULL on failure. */
+struct scap_cut_filter *scap_cut_filter_adopt(struct scap_cut_table *table,
+					      const struct scap_hash_secret *secret,
+					      const struct scap_decoder *decoder,
+					      struct scap_error *error);
 void scap_cut_filter_close(struct scap_cut_filter *filter);
 
 /* Returns the slot, or SCAP_CUT_NO_SLOT if the flow's bucket is full. note is the caller's. */

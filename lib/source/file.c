@@ -137,8 +137,13 @@ static void file_close(struct scap_source *source)
 	free(file);
 }
 
-static const struct scap_source_ops file_ops = { file_start, file_read, file_interrupt,
-						 file_has_slack, file_close };
+static const struct scap_source_ops file_ops = {
+	.start = file_start,
+	.read = file_read,
+	.interrupt = file_interrupt,
+	.has_slack = file_has_slack,
+	.close = file_close,
+};
 
 static bool open_capture(struct file_source *file, struct scap_error *error)
 {

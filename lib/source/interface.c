@@ -62,7 +62,7 @@ bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_e
 
 	if (!query(interface, fd, SIOCGIFINDEX, &reply))
 		return scap_fail(error, "no such interface: %s", interface->name);
-	membership.mr_ifindex = address.sll_ifindex = reply.ifr_ifindex;
+	interface->index = membership.mr_ifindex = address.sll_ifindex = reply.ifr_ifindex;
 	/* The kernel undoes this when the socket closes, also after kill -9. */
 	if (interface->promiscuous &&
 	    setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &membership, sizeof(membership)) != 0)
@@ -71,33 +71,43 @@ bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_e
 	       scap_fail(error, "cannot capture on %s: %m", interface->name);
 }
 
-bool scap_interface_check(struct scap_interface *interface, int fd, struct scap_error *error)
+void scap_interface_note(struct scap_interface *interface, enum scap_interface_state state)
 {
 	static const char *const news[] = {
 		[SCAP_INTERFACE_UP] = "is up; capturing",
 		[SCAP_INTERFACE_DOWN] = "is down; waiting for it",
 		[SCAP_INTERFACE_GONE] = "is gone; waiting for it to come back",
 	};
+
+	if (state != interface->state)
+		scap_log(interface->log,
+			 state == SCAP_INTERFACE_UP ? SCAP_LOG_NOTICE : SCAP_LOG_WARNING,
+			 "interface %s %s", interface->name, news[state]);
+	interface->state = state;
+}
+
+bool scap_interface_fail_changed(const struct scap_interface *interface, struct scap_error *error)
+{
+	return scap_fail(error, "interface %s came back with another link type", interface->name);
+}
+
+bool scap_interface_check(struct scap_interface *interface, int fd, struct scap_error *error)
+{
 	struct sockaddr_ll bound = { 0 };
 	socklen_t len = sizeof(bound);
-	unsigned int state = SCAP_INTERFACE_GONE;
+	enum scap_interface_state state = SCAP_INTERFACE_GONE;
 	struct ifreq reply;
 
 	if (getsockname(fd, (struct sockaddr *)&bound, &len) != 0)
 		return scap_fail(error, "cannot query the socket on %s: %m", interface->name);
 	if (bound.sll_ifindex < 0 && query(interface, fd, SIOCGIFHWADDR, &reply)) {
 		if (datalink_of(reply.ifr_hwaddr.sa_family) != interface->datalink)
-			return scap_fail(error, "interface %s came back with another link type",
-					 interface->name);
+			return scap_interface_fail_changed(interface, error);
 		if (!scap_interface_bind(interface, fd, error) && errno != ENODEV)
 			return false;
 	}
 	if (query(interface, fd, SIOCGIFFLAGS, &reply))
 		state = reply.ifr_flags & IFF_UP ? SCAP_INTERFACE_UP : SCAP_INTERFACE_DOWN;
-	if (state != interface->state)
-		scap_log(interface->log,
-			 state == SCAP_INTERFACE_UP ? SCAP_LOG_NOTICE : SCAP_LOG_WARNING,
-			 "interface %s %s", interface->name, news[state]);
-	interface->state = state;
+	scap_interface_note(interface, state);
 	return true;
 }

@@ -7,12 +7,15 @@
 
 #include "lib/base/message.h"
 
+enum scap_interface_state { SCAP_INTERFACE_UP, SCAP_INTERFACE_DOWN, SCAP_INTERFACE_GONE };
+
 struct scap_interface {
 	char name[IF_NAMESIZE];
+	int index; /* when it was last bound */
 	int datalink;
 	bool loopback;
 	bool promiscuous;
-	enum { SCAP_INTERFACE_UP, SCAP_INTERFACE_DOWN, SCAP_INTERFACE_GONE } state;
+	enum scap_interface_state state;
 	scap_log_fn *log;
 };
 
@@ -25,5 +28,9 @@ bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_e
 
 /* Logs a change of state and recovers from it. False if capture cannot go on. */
 bool scap_interface_check(struct scap_interface *interface, int fd, struct scap_error *error);
+
+/* Its parts, for a back end that follows the interface by itself. */
+void scap_interface_note(struct scap_interface *interface, enum scap_interface_state state);
+bool scap_interface_fail_changed(const struct scap_interface *interface, struct scap_error *error);
 
 #endif

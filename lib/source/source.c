@@ -4,9 +4,27 @@
 #include <pcap/dlt.h>
 #include <string.h>
 
+#include "lib/source/module.h"
+
 bool scap_source_is_file(const char *name)
 {
 	return strncmp(name, SCAP_FILE_PREFIX, strlen(SCAP_FILE_PREFIX)) == 0;
+}
+
+static struct scap_source *open_best(const struct scap_source_config *config,
+				     struct scap_error *error)
+{
+	bool loaded = scap_module_is_loaded();
+	struct scap_error why_not = { "the module is not loaded" };
+	struct scap_source *source = loaded ? scap_kmod_open(config, &why_not) : NULL;
+
+	if (source)
+		return source;
+	source = scap_afpacket_open(config, error);
+	if (source)
+		scap_log(config->log, loaded ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
+			 "%s: using AF_PACKET (%s)", config->name, why_not.text);
+	return source;
 }
 
 struct scap_source *scap_source_open(const struct scap_source_config *config,
@@ -14,7 +32,10 @@ struct scap_source *scap_source_open(const struct scap_source_config *config,
 {
 	if (scap_source_is_file(config->name))
 		return scap_file_open(config, config->name + strlen(SCAP_FILE_PREFIX), error);
-	return scap_afpacket_open(config, error);
+	if (config->backend == SCAP_BACKEND_AUTO)
+		return open_best(config, error);
+	return config->backend == SCAP_BACKEND_KMOD ? scap_kmod_open(config, error) :
+						      scap_afpacket_open(config, error);
 }
 
 static enum scap_link link_of(int datalink)
@@ -38,9 +59,13 @@ static enum scap_link link_of(int datalink)
 	}
 }
 
+struct scap_decoder scap_source_decoder(int datalink, bool track_vlans)
+{
+	return (struct scap_decoder){ .link = link_of(datalink), .track_vlans = track_vlans };
+}
+
 void scap_source_set_link(struct scap_source *source, int datalink, bool track_vlans)
 {
 	source->datalink = datalink;
-	source->decoder =
-		(struct scap_decoder){ .link = link_of(datalink), .track_vlans = track_vlans };
+	source->decoder = scap_source_decoder(datalink, track_vlans);
 }

@@ -4,8 +4,8 @@
 #define SCAP_SOURCE_SOURCE_H
 
 #include "core/decode.h"
-#include "core/frame.h"
 #include "core/hash.h"
+#include "core/rules.h"
 #include "lib/base/message.h"
 
 #define SCAP_FILE_PREFIX "file:"
@@ -31,13 +31,18 @@ static inline void scap_span_add(struct scap_span *span, uint64_t packets, uint6
 	span->packets += packets;
 }
 
+enum scap_backend { SCAP_BACKEND_AUTO, SCAP_BACKEND_AFPACKET, SCAP_BACKEND_KMOD, SCAP_BACKEND_XDP };
+
 struct scap_source_config {
 	const char *name; /* an interface, or file:PATH */
+	enum scap_backend backend;
 	size_t ring_size;
+	uint64_t head; /* the bytes of a flow that a ring should lose last */
 	struct scap_hash_secret secret;
 	bool track_vlans;
 	bool promiscuous;
 	bool kernel_filter;
+	bool mirror; /* the operator's word that the host needs none of these packets */
 	scap_log_fn *log;
 };
 
@@ -55,8 +60,12 @@ struct scap_source_ops {
 	/* Lets nothing more in. read returns what has already arrived, then SCAP_SOURCE_END. */
 	void (*interrupt)(struct scap_source *source);
 
-	/* Whether the reader can dawdle without risking a loss. */
+	/* Whether the reader can dawdle without risking a loss. NULL for the module. */
 	bool (*has_slack)(const struct scap_source *source);
+
+	/* Has the source apply the filter and the priorities, at any time. NULL if it cannot. */
+	bool (*set_rules)(struct scap_source *source, const struct scap_rules *rules,
+			  struct scap_error *error);
 
 	void (*close)(struct scap_source *source);
 };
@@ -69,10 +78,12 @@ struct scap_source {
 	struct scap_decoder decoder;
 	bool live;
 	struct scap_cut_filter *cut_filter; /* NULL unless the kernel can drop flows */
+	const char *cutter;		    /* where it does, for the log */
 
 	/* read adds to these, and the reader clears them. */
 	struct scap_span overflowed;
 	struct scap_span unread;
+	uint64_t rejected; /* by the filter of set_rules */
 };
 
 bool scap_source_is_file(const char *name);
@@ -85,6 +96,10 @@ struct scap_source *scap_file_open(const struct scap_source_config *config, cons
 				   struct scap_error *error);
 struct scap_source *scap_afpacket_open(const struct scap_source_config *config,
 				       struct scap_error *error);
+struct scap_source *scap_kmod_open(const struct scap_source_config *config,
+				   struct scap_error *error);
+
+struct scap_decoder scap_source_decoder(int datalink, bool track_vlans);
 
 /* Sets datalink and decoder. */
 void scap_source_set_link(struct scap_source *source, int datalink, bool track_vlans);

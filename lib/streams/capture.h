@@ -8,39 +8,18 @@
 #include <stdatomic.h>
 #include <streamcap/scap.h>
 
+#include "core/steering.h"
 #include "core/streams.h"
 #include "lib/base/expression.h"
 #include "lib/source/cut_filter.h"
+#include "lib/source/module.h"
 #include "lib/source/source.h"
 
-#define SCAP_MAX_CLASSES 64
-#define SCAP_MAX_SUBNETS 1024
 #define SCAP_MAX_WORKERS 256
 #define SCAP_KEPT_BUCKETS 16384
-#define SCAP_UNSET (-2) /* for a direction's cutoff */
 
-struct scap_classes {
-	struct {
-		struct scap_expression *expression;
-		int value;
-	} list[SCAP_MAX_CLASSES];
-	int count;
-};
-
-struct scap_subnet {
-	uint8_t address[16];
-	uint8_t ip_version, bits, policy;
-};
-
-/* What is given to new streams. Constant once the capture has started. */
-struct scap_rules {
-	struct scap_expression *filter;
-	int cutoff, direction_cutoff[2];
-	struct scap_classes cutoffs, priorities;
-	struct scap_subnet subnets[SCAP_MAX_SUBNETS];
-	int subnet_count;
-	uint8_t policy;
-};
+#define SCAP_CANNOT_RESERVE \
+	"cannot reserve memory: %m; lower the memory size or SCAP_PARAM_MAX_CONNECTIONS"
 
 /* The workers' side of a connection, by its number. Only its own worker touches it. */
 struct scap_client_state {
@@ -58,18 +37,13 @@ _Static_assert(sizeof(struct scap_connection) + sizeof(struct scap_client_state)
 		       256,
 	       "an idle connection, with its hash bucket, must fit 256 bytes");
 
-struct scap_slot {
-	struct scap_event event;
-	struct scap_request requests[2];
-};
-
 /* The capture thread fills a slot, the worker runs it, and the capture thread releases it. */
 struct scap_event_ring {
-	struct scap_slot *slots;
-	uint32_t size; /* a power of two */
-	uint32_t released;
 	_Alignas(64) atomic_uint filled;
+	uint32_t released;
 	_Alignas(64) atomic_uint done;
+	uint32_t size; /* a power of two */
+	struct scap_slot *slots;
 };
 
 struct scap_kept;
@@ -80,21 +54,30 @@ struct scap_worker {
 	pthread_t thread;
 	sem_t work;
 	atomic_bool sleeps;
-	bool stuck; /* this and the next are the capture thread's */
-	uint32_t connections;
+	bool stuck;   /* the capture thread's */
+	int queue_fd; /* with the module, in place of the rings */
 	struct scap_kept *kept[SCAP_KEPT_BUCKETS];
 };
 
 struct scap {
 	struct scap_streams engine; /* first, so that its host callbacks can find the rest */
 	struct scap_streams_config config;
-	struct scap_rules rules;
-	struct scap_source *source;
+	struct scap_rules rules;	  /* constant once the capture has started */
 	void (*handler[3])(stream_t *sd); /* by enum scap_event_type */
 	size_t memory_size;
 	bool started;
 
-	void *engine_memory, *chunk_memory;
+	struct scap_source_config device;
+	struct scap_source *_Atomic source; /* NULL if the module has the interface */
+	struct scap_module module;	    /* closed if the engine runs in this process */
+	struct scap_interface interface;
+	int datalink;
+	bool live;
+	atomic_bool stop_asked;
+	int stop_fd, drained_fd;
+
+	void *chunk_memory;
+	size_t clients_size, workers_size;
 	struct scap_client_state *clients;
 	atomic_size_t kept_bytes;
 
@@ -103,6 +86,7 @@ struct scap {
 	int threads_running; /* 0 if callbacks run on the capture thread */
 	atomic_bool workers_stop, capture_waits;
 	sem_t progress;
+	struct scap_load loads[SCAP_MAX_WORKERS];
 
 	uint32_t kernel_owner[SCAP_CUT_SLOTS]; /* connection numbers */
 	uint32_t kernel_entries;
@@ -123,21 +107,39 @@ int scap_check_parameter(int parameter, int value);
 int scap_check_cutoff(int cutoff);
 int scap_check_priority(int priority);
 
-/* rules.c */
-void scap_rules_configure(const struct scap_rules *rules, struct scap_connection *connection,
-			  const struct scap_datagram *first);
-uint8_t scap_rules_policy(const struct scap_rules *rules, const struct scap_packet *packet);
-void scap_rules_free(struct scap_rules *rules);
+/* device.c. fall_back leaves the module for AF_PACKET, unless the module was asked for by name. */
+bool scap_device_open(scap_t *sc, const char *device);
+bool scap_device_fall_back(scap_t *sc);
 
-/* workers.c; all for the capture thread. */
-uint32_t scap_workers_capacity(const scap_t *sc);
-bool scap_workers_start(scap_t *sc);
-void scap_workers_emit(scap_t *sc, const struct scap_event *event);
-void scap_workers_exchange(scap_t *sc);
-bool scap_workers_wait(scap_t *sc);
-void scap_workers_wait_for_creation(scap_t *sc, const struct scap_connection *connection);
-uint8_t scap_workers_choose(scap_t *sc, uint32_t hash);
-void scap_workers_stop(scap_t *sc);
+/* run.c */
+void scap_stats_publish(scap_t *sc, bool running);
+
+/* in_process.c and in_kernel.c. read_stats leaves the sums to its caller. */
+bool scap_in_process_run(scap_t *sc, struct scap_error *failure);
+void scap_in_process_read_stats(const scap_t *sc, scap_stats_t *stats);
+bool scap_in_kernel_prepare(scap_t *sc);
+bool scap_in_kernel_run(scap_t *sc, struct scap_error *failure);
+void scap_in_kernel_read_stats(const scap_t *sc, scap_stats_t *stats);
+
+/* workers.c. The slots follow the workers. */
+bool scap_workers_create(scap_t *sc, size_t connections, size_t slots, struct scap_error *error);
+bool scap_workers_launch_next(scap_t *sc, void *(*work)(void *worker), struct scap_error *error);
+void scap_workers_destroy(scap_t *sc);
+void scap_worker_give_way(const struct scap_worker *worker);
+
+/* rings.c; all for the capture thread. */
+uint32_t scap_rings_capacity(const scap_t *sc);
+bool scap_rings_start(scap_t *sc, struct scap_error *error);
+void scap_rings_emit(scap_t *sc, const struct scap_event *event);
+void scap_rings_exchange(scap_t *sc);
+bool scap_rings_wait(scap_t *sc);
+void scap_rings_wait_for_creation(scap_t *sc, const struct scap_connection *connection);
+uint8_t scap_rings_choose(scap_t *sc, uint32_t hash);
+void scap_rings_stop(scap_t *sc);
+
+/* queues.c */
+bool scap_queues_start(scap_t *sc, struct scap_error *error);
+void scap_queues_stop(scap_t *sc);
 
 /* callback.c */
 void scap_callback_run(struct scap_worker *worker, struct scap_slot *slot);

@@ -4,16 +4,15 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "lib/base/quantity.h"
-#include "lib/base/system.h"
 #include "lib/streams/capture.h"
 
 #define MIB ((size_t)1 << 20)
 #define DEFAULT_MEMORY (256 * MIB)
 #define LEAST_MEMORY (4 * MIB)
-#define DEFAULT_MAX_CONNECTIONS (1U << 24)
 
 int scap_check_parameter(int parameter, int value)
 {
@@ -71,16 +70,12 @@ static int check_creation(const char *device, int memory_size, int reassembly_mo
 
 static void set_defaults(scap_t *sc, size_t memory)
 {
-	uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-
 	sc->config.parameters =
 		(struct scap_stream_parameters){ .chunk_size = 16384, .idle_seconds = 60 };
 	sc->config.waiting_memory = memory / 4;
 	sc->config.chunk_memory = memory - memory / 4;
-	sc->config.max_connections = (uint32_t)SCAP_MIN(ram / 4 / 256, DEFAULT_MAX_CONNECTIONS);
 	sc->config.base_threshold = 600;
 	sc->config.overload_cutoff = INT64_MAX;
-	sc->config.priorities = 1;
 	sc->config.verify_checksums = true;
 	sc->rules.cutoff = SCAP_CUTOFF_NONE;
 	sc->rules.direction_cutoff[0] = sc->rules.direction_cutoff[1] = SCAP_UNSET;
@@ -89,35 +84,30 @@ static void set_defaults(scap_t *sc, size_t memory)
 
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts)
 {
-	size_t memory = memory_size == SCAP_DEFAULT ? DEFAULT_MEMORY : (size_t)memory_size;
-	struct scap_source_config source = {
-		.name = device, .track_vlans = true, .promiscuous = true, .kernel_filter = true
-	};
 	scap_t *sc;
 
-	if (check_creation(device, memory_size, reassembly_mode) != 0 ||
-	    !scap_secret_draw(&source.secret, scap_thread_error()))
+	if (check_creation(device, memory_size, reassembly_mode) != 0)
 		return NULL;
-	if (!scap_source_is_file(device))
-		source.ring_size = SCAP_MIN(SCAP_MAX(memory / 4 / MIB, 1), 64) * MIB;
 	sc = calloc(1, sizeof(*sc));
 	if (!sc) {
 		scap_fail(scap_thread_error(), "out of memory");
 		return NULL;
 	}
-	sc->source = scap_source_open(&source, scap_thread_error());
-	if (!sc->source) {
-		free(sc);
+	pthread_mutex_init(&sc->stats_lock, NULL);
+	sc->memory_size = memory_size == SCAP_DEFAULT ? DEFAULT_MEMORY : (size_t)memory_size;
+	sc->module = SCAP_MODULE_CLOSED;
+	sc->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (sc->stop_fd < 0)
+		scap_fail(scap_thread_error(), "cannot create a capture: %m");
+	if (sc->stop_fd < 0 || !scap_device_open(sc, device)) {
+		scap_close(sc);
 		return NULL;
 	}
-	set_defaults(sc, memory - source.ring_size);
-	sc->memory_size = memory;
-	sc->config.decoder = sc->source->decoder;
-	sc->config.secret = source.secret;
-	sc->config.lossless = !sc->source->live;
+	set_defaults(sc, sc->memory_size - sc->device.ring_size);
+	sc->config.secret = sc->device.secret;
+	sc->config.lossless = !sc->live;
 	sc->config.strict = reassembly_mode == SCAP_TCP_STRICT;
 	sc->config.wants_packets = need_pkts;
-	pthread_mutex_init(&sc->stats_lock, NULL);
 	return sc;
 }
 
@@ -126,14 +116,18 @@ void scap_close(scap_t *sc)
 	if (!sc)
 		return;
 	pthread_mutex_destroy(&sc->stats_lock);
-	scap_rules_free(&sc->rules);
-	sc->source->ops->close(sc->source);
+	scap_expression_free_rules(&sc->rules);
+	scap_module_close(&sc->module);
+	if (sc->source)
+		sc->source->ops->close(sc->source);
+	if (sc->stop_fd >= 0)
+		close(sc->stop_fd);
 	free(sc);
 }
 
 int scap_datalink(scap_t *sc)
 {
-	return sc ? sc->source->datalink : scap_refuse("no capture");
+	return sc ? sc->datalink : scap_refuse("no capture");
 }
 
 static int check_unstarted(const scap_t *sc)
@@ -143,24 +137,16 @@ static int check_unstarted(const scap_t *sc)
 	return sc->started ? scap_refuse("the capture has already started") : 0;
 }
 
-static struct scap_expression *compile(const scap_t *sc, const char *text)
-{
-	if (text)
-		return scap_expression_compile("BPF filter", text, sc->source->datalink,
-					       scap_thread_error());
-	scap_fail(scap_thread_error(), "no BPF filter");
-	return NULL;
-}
-
 int scap_set_filter(scap_t *sc, const char *bpf_filter)
 {
-	struct scap_expression *filter = check_unstarted(sc) ? NULL : compile(sc, bpf_filter);
-
-	if (!filter)
+	if (check_unstarted(sc))
 		return -1;
-	scap_expression_free(sc->rules.filter);
-	sc->rules.filter = filter;
-	return 0;
+	if (!bpf_filter)
+		return scap_refuse("no BPF filter");
+	return scap_expression_compile(&sc->rules.filter, "BPF filter", bpf_filter, sc->datalink,
+				       scap_thread_error()) ?
+		       0 :
+		       -1;
 }
 
 int scap_set_cutoff(scap_t *sc, int cutoff)
@@ -187,11 +173,12 @@ static int add_class(const scap_t *sc, struct scap_classes *classes, int value,
 {
 	if (classes->count == SCAP_MAX_CLASSES)
 		return scap_refuse("more than %d classes", SCAP_MAX_CLASSES);
-	classes->list[classes->count].expression = compile(sc, bpf_filter);
-	if (!classes->list[classes->count].expression)
-		return -1;
-	classes->list[classes->count++].value = value;
-	return 0;
+	if (!bpf_filter)
+		return scap_refuse("no BPF filter");
+	return scap_expression_add_class(classes, value, "BPF filter", bpf_filter, sc->datalink,
+					 scap_thread_error()) ?
+		       0 :
+		       -1;
 }
 
 int scap_add_cutoff_class(scap_t *sc, int cutoff, const char *bpf_filter)
@@ -203,11 +190,9 @@ int scap_add_cutoff_class(scap_t *sc, int cutoff, const char *bpf_filter)
 
 int scap_add_priority_class(scap_t *sc, int priority, const char *bpf_filter)
 {
-	if (check_unstarted(sc) || scap_check_priority(priority) ||
-	    add_class(sc, &sc->rules.priorities, priority, bpf_filter))
+	if (check_unstarted(sc) || scap_check_priority(priority))
 		return -1;
-	sc->config.priorities |= 1U << priority;
-	return 0;
+	return add_class(sc, &sc->rules.priorities, priority, bpf_filter);
 }
 
 static bool parse_subnet(const char *text, struct scap_subnet *subnet)
@@ -276,7 +261,7 @@ int scap_set_parameter(scap_t *sc, int parameter, int value)
 		config->strict = value == SCAP_TCP_STRICT;
 		break;
 	case SCAP_PARAM_POLICY:
-		sc->rules.policy = (uint8_t)value;
+		sc->rules.policy = (uint32_t)value;
 		break;
 	case SCAP_PARAM_BASE_THRESHOLD:
 		config->base_threshold = (uint32_t)value * 10;

@@ -168,6 +168,7 @@ void print_stats(const char *event, scap_t *sc)
 		return;
 	}
 	begin(event);
+	printf(",\"backend\":\"%s\"", scap_backend_name(sc));
 	FIELD(&stats, pkts);
 	FIELD(&stats, pkts_captured);
 	FIELD(&stats, pkts_discarded);

@@ -25,8 +25,8 @@ struct sim *sim_create(const char *options, size_t memory)
 	scap_options_init(&sim->options);
 	assert_true(scap_options_parse(&sim->options, options, &error));
 	config.options = &sim->options;
-	config.classifier = sim->classifier =
-		scap_classifier_create(&sim->options.priorities, DLT_EN10MB, &secret, &error);
+	config.classifier = sim->classifier = scap_classifier_create(
+		&sim->options.priorities, DLT_EN10MB, &secret, &sim->rules, &error);
 	assert_true(scap_lane_init(&sim->lane, &config, memory, &error));
 	return sim;
 }
@@ -61,6 +61,7 @@ void sim_destroy(struct sim *sim)
 	assert_int_equal(sim->lane.flows.count, 0);
 	scap_lane_destroy(&sim->lane);
 	scap_classifier_destroy(sim->classifier);
+	scap_expression_free_rules(&sim->rules);
 	scap_options_free(&sim->options);
 	free(sim);
 }

@@ -6,6 +6,7 @@
 #ifndef SCAP_TESTS_SIMULATION_H
 #define SCAP_TESTS_SIMULATION_H
 
+#include "lib/base/expression.h"
 #include "lib/feed/lane.h"
 #include "lib/feed/reader.h"
 #include "tests/unit/craft.h"
@@ -35,6 +36,7 @@ struct sim_flow {
 struct sim {
 	struct scap_lane lane;
 	struct scap_options options;
+	struct scap_rules rules;
 	struct scap_classifier *classifier;
 	struct scap_reader reader;
 	uint32_t segment_size;

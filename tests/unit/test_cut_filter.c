@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/source/cut_filter.h"
+#include "lib/source/cut_program.h"
 #include "tests/unit/craft.h"
 #include "tests/unit/unit.h"
 
@@ -14,6 +15,7 @@ static const struct scap_hash_secret secret = { { 11, 12 } };
 
 struct rig {
 	int fds[2];
+	struct scap_cut_program program;
 	struct scap_cut_filter *filter;
 };
 
@@ -23,19 +25,22 @@ static struct rig attach(enum scap_link link)
 	struct rig rig;
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, rig.fds), 0);
-	rig.filter = scap_cut_filter_attach(
-		rig.fds[1], &secret, &(struct scap_decoder){ .link = link, .track_vlans = true },
-		&error);
-	if (!rig.filter && strstr(error.text, "CAP_BPF"))
-		skip();
-	if (!rig.filter)
+	if (!scap_cut_program_attach_socket(&rig.program, rig.fds[1], &error)) {
+		if (strstr(error.text, "CAP_BPF"))
+			skip();
 		fail_msg("%s", error.text);
+	}
+	rig.filter = scap_cut_filter_adopt(
+		rig.program.table, &secret,
+		&(struct scap_decoder){ .link = link, .track_vlans = true }, &error);
+	assert_non_null(rig.filter);
 	return rig;
 }
 
 static void detach(struct rig *rig)
 {
 	scap_cut_filter_close(rig->filter);
+	scap_cut_program_close(&rig->program);
 	close(rig->fds[0]);
 	close(rig->fds[1]);
 }

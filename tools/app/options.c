@@ -49,7 +49,8 @@ static bool offered(const struct app *app, const struct declaration *option)
 static void print_help(const struct app *app)
 {
 	printf("usage: %s [OPTION]... SOURCE\n\n%s\n", app->name, app->purpose);
-	puts("SOURCE is an interface, a capture file (PATH or file:PATH), or - for standard input.\n");
+	puts("SOURCE is an interface, a capture file (PATH or file:PATH), or - for standard input.\n"
+	     "Before an interface, kmod:, afpacket: or xdp-mirror: chooses the back end.\n");
 	for (size_t i = 0; i < SCAP_COUNT_OF(declarations); i++) {
 		const struct declaration *option = &declarations[i];
 		char spelling[32];
@@ -153,7 +154,8 @@ const char *options_source_path(const struct app_options *options)
 /* A missing x.pcap should be reported as a missing file, not as an unknown interface. */
 static bool names_a_file(const char *word)
 {
-	if (if_nametoindex(word))
+	if (if_nametoindex(word) ||
+	    strncmp(word, "kmod:" FILE_PREFIX, strlen("kmod:" FILE_PREFIX)) == 0)
 		return false;
 	return strcmp(word, "-") == 0 || strchr(word, '/') || strcasestr(word, ".pcap") ||
 	       access(word, F_OK) == 0;

@@ -61,7 +61,7 @@ enum scap_parameter {
 	SCAP_PARAM_POLICY,	    /* stream */
 	SCAP_PARAM_BASE_THRESHOLD,  /* percent of memory from which packets are lost; 60 */
 	SCAP_PARAM_OVERLOAD_CUTOFF, /* bytes of a stream that are lost last; none */
-	SCAP_PARAM_MAX_CONNECTIONS, /* 16,777,216, or what a quarter of the RAM holds */
+	SCAP_PARAM_MAX_CONNECTIONS, /* up to 16,777,216; in the module, memory_size / 1024 */
 	SCAP_PARAM_CHECKSUMS,	    /* 0 accepts packets with a wrong checksum; 1 */
 };
 
@@ -159,8 +159,10 @@ typedef struct scap_stats {
 
 /*
  * device is an interface, or "file:PATH" for a pcap or pcapng file ("file:-" is standard
- * input). memory_size bounds all packet and stream data, in bytes, from 4 MiB. need_pkts
- * turns on scap_next_stream_packet(). Returns NULL on failure; see scap_geterr(NULL).
+ * input). An interface is captured by the kernel module if that is loaded; "kmod:",
+ * "afpacket:" or "xdp-mirror:" before its name chooses the back end. memory_size bounds
+ * all packet and stream data, in bytes, from 4 MiB. need_pkts turns on
+ * scap_next_stream_packet(). Returns NULL on failure; see scap_geterr(NULL).
  */
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts);
 
@@ -209,6 +211,9 @@ int scap_get_stats(scap_t *sc, scap_stats_t *stats);
 
 /* The link type of the frames, as a DLT_ value of libpcap. */
 int scap_datalink(scap_t *sc);
+
+/* "file", "afpacket", "xdp" or "kmod". The start leaves an unnamed module that has no room. */
+const char *scap_backend_name(scap_t *sc);
 
 /* Not while scap_start_capture() runs. sc may be NULL. */
 void scap_close(scap_t *sc);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the socket filter and the XDP program share. The includer has included core/layers.h, and
+ * defined SCAP_CONTEXT as its struct, which the verifier does not recognize through a typedef.
+ */
+#ifndef SCAP_SOURCE_CUT_HOOK_BPF_H
+#define SCAP_SOURCE_CUT_HOOK_BPF_H
+
+/* Mapped into the process, so that adding a flow takes neither a system call nor a privilege. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(uint32_t));
+	__uint(value_size, sizeof(struct scap_cut_table));
+} scap_cuts SEC(".maps");
+
+/* Global, so that the verifier walks it once rather than once for each path of the loop. */
+/* NOLINTNEXTLINE(misc-definitions-in-headers): each program includes this once */
+__attribute__((noinline)) int scap_step(SCAP_CONTEXT *wire, struct scap_cursor *cursor)
+{
+	return cursor && scap_layers_step(wire, cursor);
+}
+
+/* NULL while no flow is cut. */
+SCAP_INLINE struct scap_cut_table *scap_hook_table(void)
+{
+	uint32_t only = 0;
+	struct scap_cut_table *table = bpf_map_lookup_elem(&scap_cuts, &only);
+
+	return table && table->entries ? table : NULL;
+}
+
+/* Goes on from a cursor that has begun, and has counted this many layers. */
+SCAP_INLINE bool scap_hook_drops(struct scap_cut_table *table, scap_wire_t *wire,
+				 struct scap_cursor *cursor, int layers)
+{
+	while (layers < SCAP_MAX_LAYERS && scap_step(wire, cursor))
+		layers++;
+	scap_layers_end(cursor, table->track_vlans);
+	return scap_cut_table_drops(table, &cursor->packet);
+}
+
+char LICENSE[] SEC("license") = "GPL";
+
+#endif

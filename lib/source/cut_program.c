@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/source/cut_program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/if_link.h>
+#include <net/if.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define EMBED(name)                                                                           \
+	__asm__(".section .rodata\n.balign 8\n" #name "_start: .incbin \"" SCAP_BPF_DIRECTORY \
+		"/" #name ".bpf.o\"\n" #name "_end:\n.previous");                             \
+	extern const char name##_start[] __attribute__((visibility("hidden")));               \
+	extern const char name##_end[] __attribute__((visibility("hidden")))
+
+EMBED(cut_filter);
+EMBED(cut_xdp);
+
+static bool keep(struct scap_cut_program *program, const struct bpf_object *object,
+		 struct scap_error *error)
+{
+	int fd = fcntl(bpf_program__fd(bpf_object__find_program_by_name(object, "scap_cut")),
+		       F_DUPFD_CLOEXEC, 0);
+	void *table =
+		fd < 0 ? MAP_FAILED :
+			 mmap(NULL, sizeof(*program->table), PROT_READ | PROT_WRITE, MAP_SHARED,
+			      bpf_object__find_map_fd_by_name(object, "scap_cuts"), 0);
+
+	if (table != MAP_FAILED) {
+		*program = (struct scap_cut_program){ .table = table, .fd = fd, .link_fd = -1 };
+		return true;
+	}
+	scap_fail(error, "cannot map its table: %m");
+	if (fd >= 0)
+		close(fd);
+	return false;
+}
+
+static bool load(struct scap_cut_program *program, const char *start, const char *end,
+		 const char *rights, struct scap_error *error)
+{
+	/* libbpf would print pages about a missing privilege, which is an expected case. */
+	libbpf_print_fn_t printer = libbpf_set_print(NULL);
+	struct bpf_object *object =
+		bpf_object__open_mem(start, (uintptr_t)end - (uintptr_t)start, NULL);
+	int failure = object ? -bpf_object__load(object) : errno;
+	bool loaded;
+
+	libbpf_set_print(printer);
+	loaded = failure ? scap_fail(error, "%s%s", strerror(failure),
+				     failure == EPERM ? rights : "") :
+			   keep(program, object, error);
+	bpf_object__close(object);
+	return loaded;
+}
+
+bool scap_cut_program_attach_socket(struct scap_cut_program *program, int socket_fd,
+				    struct scap_error *error)
+{
+	if (!load(program, cut_filter_start, cut_filter_end, ": it needs CAP_BPF", error))
+		return false;
+	return setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program->fd,
+			  sizeof(program->fd)) == 0 ||
+	       scap_fail(error, "cannot attach it: %m");
+}
+
+static int link_xdp(const struct scap_cut_program *program, const char *interface, uint32_t mode)
+{
+	struct bpf_link_create_opts options = { .sz = sizeof(options), .flags = mode };
+
+	return bpf_link_create(program->fd, (int)if_nametoindex(interface), BPF_XDP, &options);
+}
+
+bool scap_cut_program_attach_xdp(struct scap_cut_program *program, const char *interface,
+				 struct scap_error *error)
+{
+	if (!program->table && !load(program, cut_xdp_start, cut_xdp_end,
+				     ": it needs CAP_BPF and CAP_NET_ADMIN", error))
+		return false;
+	if (program->link_fd >= 0)
+		close(program->link_fd);
+	program->link_fd = link_xdp(program, interface, XDP_FLAGS_DRV_MODE);
+	program->generic = program->link_fd < 0 && errno != EBUSY && errno != EEXIST;
+	if (program->generic)
+		program->link_fd = link_xdp(program, interface, XDP_FLAGS_SKB_MODE);
+	if (program->link_fd >= 0)
+		return true;
+	return errno == EBUSY || errno == EEXIST ?
+		       scap_fail(error, "another XDP program is attached") :
+		       scap_fail(error, "%m");
+}
+
+void scap_cut_program_close(struct scap_cut_program *program)
+{
+	if (!program->table)
+		return;
+	if (program->link_fd >= 0)
+		close(program->link_fd);
+	close(program->fd);
+	munmap(program->table, sizeof(*program->table));
+	program->table = NULL;
+}

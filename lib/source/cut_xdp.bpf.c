@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The XDP program: drops cut and bypassed flows' packets in the driver, for the whole host. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "core/cut_entry.h"
+
+#define SCAP_CONTEXT struct xdp_md
+typedef SCAP_CONTEXT scap_wire_t;
+
+SCAP_INLINE bool scap_wire_read(scap_wire_t *wire, uint32_t at, void *to, uint32_t len)
+{
+	return bpf_xdp_load_bytes(wire, at, to, len) == 0;
+}
+
+#include "core/layers.h"
+#include "lib/source/cut_hook.bpf.h"
+
+/* With frags, drivers accept it at a jumbo MTU too. */
+SEC("xdp.frags")
+int scap_cut(struct xdp_md *frame)
+{
+	struct scap_cut_table *table = scap_hook_table();
+	struct scap_cursor cursor;
+
+	if (!table)
+		return XDP_PASS;
+	scap_layers_begin(frame, &cursor, table->link, (uint32_t)bpf_xdp_get_buff_len(frame));
+	return scap_hook_drops(table, frame, &cursor, 0) ? XDP_DROP : XDP_PASS;
+}
