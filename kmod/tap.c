@@ -68,13 +68,14 @@ static int on_device_event(struct notifier_block *notifier, unsigned long event,
 	struct scap_tap *tap = container_of(notifier, struct scap_tap, notifier);
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
 
-	if (dev == tap->hook.dev && (event == NETDEV_UNREGISTER || event == NETDEV_PRE_TYPE_CHANGE))
-		detach(tap);
-	else if (dev == tap->hook.dev)
+	if (!tap->hook.dev) {
+		if (event != NETDEV_UNREGISTER && !strcmp(dev->name, tap->setup->interface))
+			schedule_work(&tap->reattach);
+	} else if (dev == tap->hook.dev) {
 		note_state(tap, dev);
-	if (!tap->hook.dev && event != NETDEV_UNREGISTER &&
-	    !strcmp(dev->name, tap->setup->interface))
-		schedule_work(&tap->reattach);
+		if (event == NETDEV_UNREGISTER || event == NETDEV_PRE_TYPE_CHANGE)
+			detach(tap);
+	}
 	return NOTIFY_DONE;
 }
 

@@ -181,7 +181,7 @@ static void book_stragglers(struct scap_feed *feed)
 	if (feed->source->cut_filter)
 		scap_cut_filter_sweep(feed->source->cut_filter, by_reason);
 	for (enum scap_reason reason = 0; reason < SCAP_REASONS; reason++)
-		scap_lane_count_unplaced(&feed->lanes[0], reason, by_reason[reason]);
+		scap_lane_count_unplaced(&feed->lanes[0], reason, by_reason[reason], true);
 }
 
 void scap_feed_finish(struct scap_feed *feed)

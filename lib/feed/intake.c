@@ -100,7 +100,7 @@ static void dispatch(struct intake *intake, int count, uint32_t now_ms)
 
 static void book_loss(struct scap_feed *feed, struct scap_span *span, enum scap_reason reason)
 {
-	scap_lane_count_unplaced(&feed->lanes[0], reason, span->packets);
+	scap_lane_count_unplaced(&feed->lanes[0], reason, span->packets, false);
 	scap_ledger_add_span(feed->ledger, "lost", span);
 	span->packets = 0;
 }
@@ -113,7 +113,7 @@ static void tick(struct intake *intake, uint32_t now_ms)
 	intake->last_tick_ms = now_ms;
 	book_loss(feed, &feed->source->overflowed, SCAP_REASON_RING);
 	book_loss(feed, &feed->source->unread, SCAP_REASON_UNREAD);
-	scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF, feed->source->rejected);
+	scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF, feed->source->rejected, true);
 	feed->source->rejected = 0;
 	for (unsigned int i = 0; i < feed->lane_count; i++)
 		scap_lane_tick(&feed->lanes[i], now_ns, now_ms);
@@ -139,7 +139,7 @@ void *scap_intake_run(void *argument)
 			int passed = prepare(&intake, count);
 
 			scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF,
-						 (uint64_t)(count - passed));
+						 (uint64_t)(count - passed), false);
 			dispatch(&intake, passed, now_ms);
 		}
 		/* A file's only clock is its packets. */

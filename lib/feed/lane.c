@@ -130,12 +130,14 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 	unlock_and_wake_worker(lane);
 }
 
-void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets)
+void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets,
+			      bool in_kernel)
 {
 	if (!packets)
 		return;
 	pthread_mutex_lock(&lane->lock);
 	lane->counters.seen += packets;
+	lane->counters.kernel_dropped += in_kernel ? packets : 0;
 	lane->counters.by_reason[reason] += packets;
 	pthread_mutex_unlock(&lane->lock);
 }

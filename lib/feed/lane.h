@@ -89,7 +89,8 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 void scap_lane_destroy(struct scap_lane *lane);
 void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *arrivals, int count,
 		     uint32_t now_ms);
-void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets);
+void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets,
+			      bool in_kernel);
 void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms);
 void scap_lane_stop_waiting(struct scap_lane *lane);
 void scap_lane_end(struct scap_lane *lane, int code);

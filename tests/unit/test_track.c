@@ -138,6 +138,18 @@ TEST(pickup_works_in_mid_stream_and_at_a_syn_ack)
 	assert_int_equal(c.restarts, 0);
 }
 
+TEST(a_syn_that_its_whole_answer_has_overtaken_opens_nothing_new)
+{
+	struct connection c = { .flow.state = SCAP_FLOW_OPENING };
+
+	see(&c, SERVER, SYN | ACK, 9000, 7001, 0);
+	see(&c, SERVER, FIN | ACK, 9001, 7011, 100);
+	see(&c, CLIENT, SYN, 7000, 0, 0);
+	see(&c, CLIENT, ACK, 7001, 9001, 10);
+	assert_int_equal(c.restarts, 0);
+	assert_int_equal(c.flow.half[CLIENT].next, 10);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,6 +160,7 @@ int main(void)
 		cmocka_unit_test(a_closed_tuple_is_reused_at_once_even_with_the_same_numbers),
 		cmocka_unit_test(an_open_tuple_is_reused_only_once_the_new_syn_is_answered),
 		cmocka_unit_test(pickup_works_in_mid_stream_and_at_a_syn_ack),
+		cmocka_unit_test(a_syn_that_its_whole_answer_has_overtaken_opens_nothing_new),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
