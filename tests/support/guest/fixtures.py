@@ -5,10 +5,14 @@ from contextlib import ExitStack
 
 import pytest
 
+from scap_eval.process import require_tool
+
+from ..paths import PROGRAMS
 from .bed import GuestBed
 from .guest import Guest
 from .machine import why_no_kernels
 
+TOOLS = ("busybox", "cat", "ethtool", "ip", "taskset", "tcpreplay")
 KERNEL_NAMES = os.environ.get("SCAP_KERNELS", "6.1 6.12").split()
 KERNELS = [pytest.param(name, marks=pytest.mark.guest) for name in KERNEL_NAMES]
 
@@ -41,6 +45,7 @@ def guest_of(booted, tmp_path_factory):
         if kernel not in booted:
             console = tmp_path_factory.mktemp("guest") / "console.log"
             booted[kernel] = Guest(kernel, tmp_path_factory.getbasetemp(), console)
+            booted[kernel].keep_in_memory(*map(require_tool, TOOLS), PROGRAMS / "plain/stream_dump")
             booted[kernel].load()
         return booted[kernel]
 

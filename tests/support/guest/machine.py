@@ -30,7 +30,9 @@ KERNEL_ARGUMENTS = (
     # A veth pair must lose nothing, even when its softirq is put off.
     "sysctl.net.core.netdev_max_backlog=100000 "
     # Emulation makes these slow, or makes their checks fail on a busy host.
-    "mitigations=off tsc=reliable no_timer_check cryptomgr.notests"
+    "mitigations=off tsc=reliable no_timer_check cryptomgr.notests clearcpuid=rep_good "
+    # QEMU can reuse a program's translated code only at the same addresses.
+    "norandmaps"
 )
 
 

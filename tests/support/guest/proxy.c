@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #define BROKEN 125
+#define GATHER_US 5000
 
 static int hub;
 static struct message message;
@@ -119,6 +120,9 @@ static void relay(void)
 			waits[1].fd = STDIN_FILENO;
 		if (message.header.kind == DATA) {
 			print(message.header.value, message.data, message.header.size);
+			/* Lets lines gather, since each message is slow to emulate. */
+			if (message.header.size < sizeof(message.data) / 4)
+				usleep(GATHER_US);
 			tell(TAKEN, 0, 0);
 		}
 	}
