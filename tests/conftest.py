@@ -16,13 +16,18 @@ pytest_plugins = ["support.cmocka", "support.guest.fixtures"]
 
 
 @pytest.fixture
-def bed():
+def host_bed():
     try:
         entered = Bed().__enter__()
     except EvalError as error:
         pytest.skip(str(error))
     yield entered
     entered.__exit__()
+
+
+@pytest.fixture
+def bed(host_bed):
+    return host_bed
 
 
 @pytest.fixture(scope="session")

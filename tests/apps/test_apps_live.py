@@ -2,7 +2,6 @@
 
 import json
 import signal
-from pathlib import Path
 
 import pytest
 from apps_runner import BUILDS
@@ -12,13 +11,7 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import ROOT
 from support.running import Running
-from support.traffic import connect, play
-
-
-def is_listening(pid):
-    """Whether a packet socket in this process's namespace is bound and running."""
-    sockets = Path(f"/proc/{pid}/net/packet").read_text().splitlines()[1:]
-    return any(line.split()[5] == "1" for line in sockets)
+from support.traffic import connect, is_tapped, play
 
 
 @pytest.mark.parametrize(
@@ -31,17 +24,18 @@ def is_listening(pid):
     ],
 )
 def test_records_come_without_further_traffic_and_a_signal_stops_cleanly(
-    bed, tmp_path, name, options, while_open, field, value
+    link, tmp_path, name, options, while_open, field, value
 ):
+    bed, source = link
     session = connect(1)
     session.send(TO_SERVER, b"GET /etc/passwd HTTP/1.1\r\n\r\n")
     session.send(TO_CLIENT, b"HTTP/1.1 404 No\r\nContent-Length: 0\r\n\r\n")
     # The record of a second connection, which ends, shows that the first one has been read.
     closed = connect(2)
     closed.close()
-    command = bed.wrap([BUILDS["plain"] / name, *options, "-w", "2", bed.sensor_interface])
-    with Running(command, tmp_path, f"capturing on {bed.sensor_interface}") as app:
-        wait_until(lambda: is_listening(app.process.pid), PATIENCE, "the capture to start")
+    command = bed.wrap([BUILDS["plain"] / name, *options, "-w", "2", source])
+    with Running(command, tmp_path, f"capturing on {source}") as app:
+        wait_until(lambda: is_tapped(bed), PATIENCE, "the capture to start")
         play(bed, session.frames + closed.frames)
         app.wait_for_output('"src_port":20001' if while_open else '"src_port":20002')
         app.send(signal.SIGINT if while_open else signal.SIGTERM)
@@ -49,4 +43,4 @@ def test_records_come_without_further_traffic_and_a_signal_stops_cleanly(
     lines = app.output().splitlines()
     assert "11 packets (0 ignored, 0 dropped, 0 lost)" in lines[-1]
     (record,) = [r for r in map(json.loads, lines[1:-1]) if r["src_port"] == 20001]
-    assert (record["source"], record[field]) == (bed.sensor_interface, value)
+    assert (record["source"], record[field]) == (source, value)

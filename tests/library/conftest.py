@@ -1,14 +1,45 @@
 import pytest
 
-pytest.register_assert_rewrite("library_dump", "library_events")
+pytest.register_assert_rewrite("library_dump", "library_events", "library_module")
 
 from library_api import Mode  # noqa: E402
 from library_dump import Dump  # noqa: E402
+from library_module import ModuleDump, Wires  # noqa: E402
+
+from support.guest.bed import GuestBed  # noqa: E402
+from support.guest.fixtures import KERNELS  # noqa: E402
+
+BUILDS = ["plain", "sanitized"]
 
 
-@pytest.fixture(params=["plain", "sanitized"])
-def dump(request, tmp_path):
-    return Dump(request.param, tmp_path)
+def pytest_generate_tests(metafunc):
+    if "dump" in metafunc.fixturenames:
+        kernels = [] if metafunc.definition.get_closest_marker("not_on_module") else KERNELS
+        metafunc.parametrize("dump", [*BUILDS, *kernels], indirect=True)
+
+
+@pytest.fixture(scope="module")
+def wires():
+    with Wires() as kept:
+        yield kept
+
+
+@pytest.fixture
+def dump(request, tmp_path, guest_of, wires):
+    """The library in each build, and the module on each kernel."""
+    if request.param in BUILDS:
+        return Dump(request.param, tmp_path)
+    return ModuleDump(guest_of(request.param), wires, tmp_path)
+
+
+@pytest.fixture
+def bed(request, dump):
+    """A bed on the machine that dump runs on."""
+    if isinstance(dump, ModuleDump):
+        with GuestBed(dump.guest) as entered:
+            yield entered
+    else:
+        yield request.getfixturevalue("host_bed")
 
 
 @pytest.fixture(params=Mode, ids=lambda mode: mode.name.lower())

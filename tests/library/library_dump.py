@@ -20,6 +20,10 @@ PROBE = bytes.fromhex("020000000001 020000000002 88b5").ljust(60, b"\0")
 
 
 class Dump:
+    # A back end that is chosen by its device name can be run through the same tests.
+    device_prefix = os.environ.get("SCAP_TEST_DEVICE_PREFIX", "")
+    cpus = tuple(sorted(os.sched_getaffinity(0)))
+
     def __init__(self, build, directory):
         self.program = PROGRAMS / build / "stream_dump"
         self.directory = directory
@@ -29,9 +33,9 @@ class Dump:
         words = [self.program, device, memory, self.mode, int(need_pkts), events]
         return [str(word) for word in words] + [word for call in calls for word in call]
 
-    def attempt(self, device, *calls, prefix=(), stdin=None, **settings):
+    def attempt(self, device, *calls, wrap=list, prefix=(), stdin=None, **settings):
         """Runs to the end, and checks only that the program survived."""
-        command = [*prefix, *self.command(device, *calls, **settings)]
+        command = wrap([*prefix, *self.command(device, *calls, **settings)])
         done = subprocess.run(command, input=stdin, capture_output=True, timeout=PATIENCE)
         assert (done.returncode, done.stderr.decode()) == (0, "")
         return Capture(done.stdout.splitlines())
@@ -58,12 +62,14 @@ class Dump:
         return self.run(f"file:{path}", *calls, **settings)
 
     @contextmanager
-    def listen(self, bed, *calls, prefix=(), **settings):
-        # A back end that is chosen by its device name can be run through the same tests.
-        device = os.environ.get("SCAP_TEST_DEVICE_PREFIX", "") + bed.sensor_interface
-        command = bed.wrap([*prefix, *self.command(device, *calls, **settings)])
-        with Running(command, self.directory, '"ready"') as running:
+    def listen(self, bed, *calls, **settings):
+        with self.started(bed, *calls, **settings) as running:
             yield Live(bed, running)
+
+    def started(self, bed, *calls, prefix=(), **settings):
+        device = self.device_prefix + bed.sensor_interface
+        command = bed.wrap([*prefix, *self.command(device, *calls, **settings)])
+        return Running(command, self.directory, '"ready"')
 
 
 class Live:
@@ -73,9 +79,9 @@ class Live:
         self._read = 0
         self._lines = []
         self._reports = []
-        wait_until(self._answers_a_probe, PATIENCE, "the capture to start")
+        wait_until(self._has_started, PATIENCE, "the capture to start")
 
-    def _answers_a_probe(self):
+    def _has_started(self):
         play(self.bed, [PROBE])
         return self.stats().pkts > 0
 
@@ -102,16 +108,16 @@ class Live:
         wait_until(reported, PATIENCE, "the statistics")
         return self._reports[-1]
 
+    def _count(self, stats):
+        """How many of the played frames these statistics show."""
+        return stats.pkts - stats.pkts_ignored
+
     def play(self, frames, mbps=100):
         """Sends frames, and returns the statistics once they count them all."""
 
-        def counted():
-            stats = self.stats()
-            return stats.pkts - stats.pkts_ignored >= self.sent
-
         play(self.bed, frames, mbps)
         self.sent += len(frames)
-        wait_until(counted, PATIENCE, f"{self.sent} packets to be counted")
+        wait_until(lambda: self._count(self.stats()) >= self.sent, PATIENCE, f"{self.sent} packets")
         return self._reports[-1]
 
     def wait_for(self, kind, count=1):
@@ -131,7 +137,7 @@ class Live:
         self._catch_up()
         assert status == 0
         capture = checked(Capture(self._lines))
-        assert capture.stats.pkts - capture.stats.pkts_ignored == self.sent
+        assert self._count(capture.stats) == self.sent
         return capture
 
 

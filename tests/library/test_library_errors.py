@@ -128,13 +128,13 @@ def test_a_file_that_is_no_capture(dump, content):
 
 
 def test_an_interface_that_does_not_exist(dump, bed):
-    (error,) = dump.attempt("absent0", prefix=bed.wrap([])).errors
+    (error,) = dump.attempt("absent0", wrap=bed.wrap).errors
     assert "absent0" in error.message
 
 
 def test_capturing_without_the_right_to(dump, bed):
-    prefix = bed.wrap(["setpriv", "--bounding-set=-net_raw"])
-    (error,) = dump.attempt(bed.sensor_interface, prefix=prefix).errors
+    prefix = ["setpriv", "--bounding-set=-net_raw"]
+    (error,) = dump.attempt(bed.sensor_interface, wrap=bed.wrap, prefix=prefix).errors
     assert "CAP_NET_RAW" in error.message
 
 

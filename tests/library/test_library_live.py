@@ -1,5 +1,6 @@
 """Live capture, in a sealed network namespace."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,18 @@ def test_timeouts_pass_on_a_silent_link(bed, dump):
         assert live.stop().server.end.status == Status.TIMEOUT
 
 
+def test_new_connections_avoid_a_stalled_worker(bed, dump):
+    later = [exchange(number, down=1000, port=80).frames for number in range(2, 202)]
+    stall = on("data", call("stall"), port=SERVER_PORT, chunk=1)
+    with dump.listen(bed, call("workers", 2), stall) as live:
+        live.play(exchange(1, down=12 * MIB).frames)
+        live.play(interleave(later))
+        capture = live.stop()
+    shares = Counter(stream.end.worker for stream in capture.select(src_port=80))
+    assert shares[capture.stream(src_port=SERVER_PORT).end.worker] < 50
+    assert 50 < capture.stats.connections_steered <= 200
+
+
 def cut_download(dump, bed, calls, **settings):
     """The tail is sent only when the head has had its effect."""
     session = exchange(down=MIB, close=False)
@@ -102,6 +115,7 @@ def test_the_kernel_drops_a_tail_and_the_stream_still_counts_it(bed, dump, calls
             assert getattr(capture.server.end, name) == getattr(expected.server.end, name)
 
 
+@pytest.mark.not_on_module("it uses no socket filter")
 def test_without_bpf_rights_the_cutoff_is_the_same(bed, dump):
     if Path("/proc/sys/kernel/unprivileged_bpf_disabled").read_text().strip() == "0":
         pytest.skip("this kernel lets anyone load a socket filter")

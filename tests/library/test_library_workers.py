@@ -1,6 +1,5 @@
 """Worker threads, and stopping."""
 
-import os
 from collections import Counter
 
 import pytest
@@ -10,17 +9,16 @@ from library_traffic import SERVER_PORT, client_port, exchange, timed
 from scap_traces.sessions import TO_CLIENT
 from support.traffic import MIB, interleave
 
-CPUS = sorted(os.sched_getaffinity(0))
-
 
 def crowd(count=200):
     return interleave(exchange(number, down=3000).frames for number in range(1, count + 1))
 
 
+@pytest.mark.not_on_module("its callbacks always run on worker threads")
 def test_one_worker_on_a_file_is_the_calling_thread(dump):
     events = dump.read(crowd(20)).events
     assert {(e.on_calling_thread, e.worker, e.concurrent) for e in events} == {(1, 0, 0)}
-    assert events[-1].cpus == CPUS
+    assert events[-1].cpus == list(dump.cpus)
 
 
 @pytest.mark.parametrize("workers", [2, 8])
@@ -30,14 +28,14 @@ def test_each_worker_is_one_pinned_thread_with_its_share(dump, workers):
     assert sorted(worker for worker, _, _ in places) == list(range(workers))
     assert len({thread for _, thread, _ in places}) == workers
     cpus = {cpu for _, _, cpu in places}
-    assert cpus <= set(CPUS) and len(cpus) == min(workers, len(CPUS))
+    assert cpus <= set(dump.cpus) and len(cpus) == min(workers, len(dump.cpus))
     assert not any(event.on_calling_thread for event in capture.events)
 
 
 def test_workers_stay_on_the_allowed_cpus(dump):
-    only = ["taskset", "--cpu-list", str(CPUS[-1])]
+    only = ["taskset", "--cpu-list", str(dump.cpus[-1])]
     capture = dump.read(crowd(20), call("workers", 3), prefix=only)
-    assert {tuple(event.cpus) for event in capture.events} == {(CPUS[-1],)}
+    assert {tuple(event.cpus) for event in capture.events} == {(dump.cpus[-1],)}
 
 
 @pytest.mark.parametrize("memory", [4 * MIB, 64 * MIB])
@@ -51,6 +49,7 @@ def test_several_workers_give_the_streams_of_one(dump, labelled_trace, memory):
     assert one.contents() == four.contents()
 
 
+@pytest.mark.not_on_module("injection waits for each callback, so no backlog forms")
 def test_new_connections_avoid_a_worker_with_a_backlog(dump):
     # The backlog fits in memory, and stays until a later connection has ended the stall.
     hog = exchange(1, down=16 * MIB)

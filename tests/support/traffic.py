@@ -50,6 +50,11 @@ def saved(path, frames):
     return path
 
 
+def is_tapped(bed):
+    """Whether a packet socket or the module has hooked the sensor's interface."""
+    return bed.sensor_interface in bed.run("cat", "/proc/net/ptype")
+
+
 def play(bed, frames, mbps=200):
     with tempfile.TemporaryDirectory() as directory:
         sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
