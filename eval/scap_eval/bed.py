@@ -71,6 +71,17 @@ class Bed:
     ) -> Process:
         return self._cleanup.enter_context(Process(self.wrap(command), log, core, cwd))
 
+    def add_pair(self, *ends: str) -> None:
+        self.run("ip", "link", "add", ends[0], "type", "veth", "peer", "name", ends[1])
+        for end in ends:
+            self.run("ethtool", "-K", end, *(word for name in OFFLOADS for word in (name, "off")))
+            self.run("ip", "link", "set", end, "mtu", str(self.mtu), "arp", "off", "up")
+
+    def steer_to(self, core: int) -> None:
+        """Moves the receive softirq from the sender's core to this one, with RPS."""
+        path = f"/sys/class/net/{self.sensor_interface}/queues/rx-0/rps_cpus"
+        self.run("tee", path, text=f"{1 << core % 32:x}" + ",00000000" * (core // 32))
+
     def _add_namespace(self) -> None:
         ip = require_tool("ip")
         try:
@@ -84,11 +95,7 @@ class Bed:
         # Before the link exists, or it would announce itself.
         if IPV6_SWITCH.exists():
             self.run("tee", str(IPV6_SWITCH), text="1")
-        ends = (self.replay_interface, self.sensor_interface)
-        self.run("ip", "link", "add", ends[0], "type", "veth", "peer", "name", ends[1])
-        for end in ends:
-            self.run("ethtool", "-K", end, *(word for name in OFFLOADS for word in (name, "off")))
-            self.run("ip", "link", "set", end, "mtu", str(self.mtu), "arp", "off", "up")
+        self.add_pair(self.replay_interface, self.sensor_interface)
 
 
 def _run(command: Sequence[str], text: str = "") -> str:
