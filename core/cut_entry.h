@@ -33,7 +33,7 @@ struct scap_cut_entry {
 	uint8_t last_sender;
 	uint8_t suspended; /* by a SYN, until user space has looked at it */
 	uint8_t turns;	   /* changes of direction whose first payload may still pass */
-	uint8_t reserved;
+	uint8_t closes;	   /* the ACK of a FIN passes, so that an engine sees the end */
 	uint32_t passed_ack[2];
 	struct scap_cut_side side[2];
 };
@@ -87,6 +87,10 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 
 	if (packet->tcp_flags & SCAP_TCP_SYN)
 		entry->suspended = 1;
+	if (packet->tcp_flags & SCAP_TCP_FIN && entry->closes) {
+		entry->side[sender ^ 1].owed_ack = packet->seq + len + 1;
+		entry->owes_ack[sender ^ 1] = 1;
+	}
 	if (entry->suspended || packet->tcp_flags & SCAP_TCP_CONTROL ||
 	    packet->flags & SCAP_PACKET_FRAGMENT)
 		return false;

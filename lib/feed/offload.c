@@ -40,6 +40,7 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
+	entry.closes = !flow->withheld;
 	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
 						scap_cut_reason(flow, 0));
 	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
