@@ -7,18 +7,23 @@ from pathlib import Path
 from scap_eval.errors import EvalError
 
 from . import delivery, loss, scale
+from .kmod import PARTS, launch
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench")
-    parser.add_argument("benchmark", choices=["delivery", "loss", "scale"])
+    parser.add_argument("benchmark", choices=["delivery", "kmod", "loss", "scale"])
     parser.add_argument("--trace", type=Path, default=Path("build/trace/trace.pcap"))
     parser.add_argument("--rounds", type=int, help="repetitions; 11 for delivery, otherwise 3")
     parser.add_argument("--connections", type=int, default=10_000_000, help="for scale")
+    parser.add_argument("--kernels", nargs="+", default=["6.1", "6.12"], help="for kmod")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="for kmod")
     options = parser.parse_args()
     try:
         if options.benchmark == "delivery":
             delivery.run(options.trace, options.rounds or 11)
+        elif options.benchmark == "kmod":
+            launch.run(options.kernels, options.parts, options.rounds)
         elif options.benchmark == "loss":
             loss.run(options.trace, options.rounds or 3)
         else:

@@ -12,7 +12,8 @@ from typing import IO
 from scap_eval.errors import EvalError
 from scap_eval.process import engine_core, require_tool
 
-PROGRAMS = Path(__file__).resolve().parents[1] / "build/bench"
+ROOT = Path(__file__).resolve().parents[1]
+PROGRAMS = ROOT / "build/bench"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ $(TESTS)/sanitized/stream_dump: $(call sanitized,$(DUMP_SOURCES) $(LIB_SOURCES))
 
 test-programs: $(TESTS)/plain/stream_dump $(TESTS)/sanitized/stream_dump
 
-BENCH_CLIENTS := $(addprefix $(BENCH)/,delivery_scap loss_matcher scale_counter)
+BENCH_CLIENTS := $(addprefix $(BENCH)/,delivery_live delivery_scap loss_matcher scale_counter)
 
 $(BENCH_CLIENTS): $(BENCH)/%: $(call objects,bench/%.c) $(LIBRARY)
 	$(call link_test,$(call link_library,../stage/lib))
@@ -19,13 +19,13 @@ $(BENCH_CLIENTS): $(BENCH)/%: $(call objects,bench/%.c) $(LIBRARY)
 $(BENCH)/delivery_libnids: $(call objects,bench/delivery_libnids.c)
 	$(call link_test,-lnids)
 
-$(BENCH)/delivery_scap $(BENCH)/delivery_libnids: $(call objects,bench/touch.c)
+$(addprefix $(BENCH)/delivery_,live scap libnids): $(call objects,bench/touch.c)
 
-$(BENCH)/scale_generator: $(call objects,bench/scale_generator.c)
+$(BENCH)/scale_generator $(BENCH)/delivery_sender: $(BENCH)/%: $(call objects,bench/%.c)
 	$(call link_test)
 
-.PHONY: bench-programs bench-library
-bench-programs: $(BENCH_CLIENTS) $(BENCH)/delivery_libnids $(BENCH)/scale_generator
+.PHONY: bench-programs bench-library bench-kmod
+bench-programs: $(BENCH_CLIENTS) $(addprefix $(BENCH)/,delivery_libnids delivery_sender scale_generator)
 
 bench-library:
 	scripts/install-packages.sh build test bench
@@ -33,3 +33,13 @@ bench-library:
 	$(VENV)/bin/python -m bench delivery --trace $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench scale
 	$(AS_ROOT) $(VENV)/bin/python -m bench loss --trace $(TRACE)/trace.pcap
+
+# Small, for an emulated machine, and still ten times the 4M that each engine's capture gets.
+$(TRACE)/kmod/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --size 42M --out $(@D)
+
+bench-kmod:
+	scripts/install-packages.sh build test guest
+	+$(SUBMAKE) stage guest-programs $(BENCH)/delivery_live $(BENCH)/delivery_sender \
+		$(TRACE)/kmod/trace.pcap
+	$(AS_ROOT) $(VENV)/bin/python -m bench kmod --kernels $(KERNELS)

@@ -1,0 +1,5 @@
+"""The kernel module's benchmarks. `launch` runs on the host, and the rest in its guest."""
+
+CAPTURE_CPU, REPLAY_CPU = 1, 0
+PARTS = ("cost", "suricata", "snort")
+BACKENDS = ("afpacket", "kmod")
