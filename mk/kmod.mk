@@ -43,6 +43,12 @@ $(KMOD)/dkms: FORCE
 $(TESTS)/guest/%: $(call objects,tests/support/guest/%.c)
 	$(call link_test)
 
+$(TESTS)/kmod/%: $(call objects,tests/kmod/%.c)
+	$(call link_test,-pthread)
+
+$(TESTS)/kmod/unruly: $(call objects,tests/kmod/nonsense.c)
+guest-programs: $(addprefix $(TESTS)/kmod/,probe tun_writer unruly)
+
 # Elsewhere the tests report a skip, by the same rule: see tests/support/guest/machine.py.
 CAN_BOOT = $(and $(filter x86_64,$(shell uname -m)),$(shell command -v apt-get),$(shell \
 	command -v qemu-system-x86_64))
