@@ -32,7 +32,7 @@ static bool make_room(struct scap_streams *engine, const struct scap_detail *for
 {
 	struct scap_detail *victim = engine->oldest_open;
 
-	if (!engine->config.lossless)
+	if (!engine->config.lossless || !engine->host->wait_for_memory)
 		return false;
 	if (engine->host->wait_for_memory(engine))
 		return true;
@@ -104,6 +104,23 @@ static void save_carry(struct scap_streams *engine, struct scap_detail *detail)
 	__builtin_memcpy(detail->carry, engine->chunk_memory + chunk->at + chunk->len - len, len);
 }
 
+/* A run of holes ends a chunk for each of its pieces, and a few bytes must not hold a whole one. */
+static void compact(struct scap_streams *engine, struct scap_block *chunk)
+{
+	struct scap_arena *arena = &engine->chunks;
+	size_t at;
+
+	if (!chunk->len || chunk->len > chunk->size / 8 ||
+	    arena->used < scap_arena_capacity(arena) / 2)
+		return;
+	at = scap_arena_alloc(arena, chunk->len);
+	if (at == SCAP_ARENA_FULL)
+		return;
+	__builtin_memcpy(engine->chunk_memory + at, engine->chunk_memory + chunk->at, chunk->len);
+	scap_arena_free(arena, chunk->at);
+	*chunk = (struct scap_block){ at, chunk->len, chunk->len };
+}
+
 static void take_back(struct scap_streams *engine, struct scap_detail *detail,
 		      const struct scap_event *event)
 {
@@ -151,6 +168,7 @@ void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 	unlist_open(engine, detail);
 	detail->chunk = detail->packets = (struct scap_block){ 0 };
 	detail->repeated = 0;
+	compact(engine, &event->chunk);
 	if (!engine->host->emit(engine, event))
 		take_back(engine, detail, event);
 }
