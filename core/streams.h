@@ -77,7 +77,7 @@ struct scap_streams_host {
 	/* A hint that an event for this connection is likely to follow. */
 	void (*expect)(const struct scap_streams *engine, uint32_t connection);
 
-	/* Returns true once an event has been released, or false if none will be. */
+	/* Returns true once an event has been released, or false if none will be. May be NULL. */
 	bool (*wait_for_memory)(struct scap_streams *engine);
 
 	/*

@@ -58,6 +58,7 @@ static void plan_shard(const struct scap_instance *instance, struct plan *plan)
 		.base_threshold = setup->base_threshold,
 		.overload_cutoff = setup->overload_cutoff,
 		.priorities = 1,
+		.lossless = injected,
 		.verify_checksums = scap_instance_has(instance, SCAP_KMOD_CHECKSUMS),
 		.strict = scap_instance_has(instance, SCAP_KMOD_STRICT),
 		.wants_creation = scap_instance_has(instance, SCAP_KMOD_WANTS_CREATION),

@@ -32,8 +32,7 @@ bool scap_in_kernel_prepare(scap_t *sc)
 		.memory = sc->memory_size,
 		.overload_cutoff = config->overload_cutoff,
 		.link = config->decoder.link,
-		/* A file is never dropped from. */
-		.base_threshold = sc->live ? config->base_threshold : 1000,
+		.base_threshold = config->base_threshold,
 		.max_connections = config->max_connections ?
 					   config->max_connections :
 					   (uint32_t)(sc->memory_size / MEMORY_PER_CONNECTION),
