@@ -22,6 +22,7 @@ PROBE = bytes.fromhex("020000000001 020000000002 88b5").ljust(60, b"\0")
 class Dump:
     # A back end that is chosen by its device name can be run through the same tests.
     device_prefix = os.environ.get("SCAP_TEST_DEVICE_PREFIX", "")
+    patience = PATIENCE
     cpus = tuple(sorted(os.sched_getaffinity(0)))
 
     def __init__(self, build, directory):
@@ -36,7 +37,7 @@ class Dump:
     def attempt(self, device, *calls, wrap=list, prefix=(), stdin=None, **settings):
         """Runs to the end, and checks only that the program survived."""
         command = wrap([*prefix, *self.command(device, *calls, **settings)])
-        done = subprocess.run(command, input=stdin, capture_output=True, timeout=PATIENCE)
+        done = subprocess.run(command, input=stdin, capture_output=True, timeout=self.patience)
         assert (done.returncode, done.stderr.decode()) == (0, "")
         return Capture(done.stdout.splitlines())
 

@@ -4,14 +4,16 @@ A file is injected into the module, and the test's assertions see that result. I
 frames that allow it also go over a veth pair. Both must give what "file:" gives on the host.
 """
 
+import re
 from contextlib import ExitStack
 from itertools import chain, pairwise
 from types import SimpleNamespace
 
-from library_api import Mode, Param, call
+from library_api import Mode, Param
 from library_dump import Dump, Live
 from library_events import identity
 
+from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.traffic import is_tapped
 
@@ -50,6 +52,7 @@ class Unprobed(Live):
 
 class ModuleDump(Dump):
     device_prefix = "kmod:"
+    patience = 10 * PATIENCE  # a whole trace, emulated, under KASAN
     cpus = (0, 1)
 
     def __init__(self, guest, wires, directory):
@@ -61,8 +64,7 @@ class ModuleDump(Dump):
         wrap = wrap or self.guest.wrap
         found = super().attempt(f"kmod:{device}", *calls, wrap=wrap, prefix=prefix, **settings)
         if device.startswith("file:"):
-            # One worker is the calling thread, so the reference depends on no timing.
-            self._expected = super().attempt(device, *calls, call("workers", 1), **settings)
+            self._expected = super().attempt(device, with_one_worker(calls), **settings)
             self._compare(found, in_callbacks(calls))
         return found
 
@@ -94,6 +96,11 @@ def in_callbacks(calls):
     """The event's letter and the call's name, for each call that is made in a callback."""
     pairs = pairwise(chain(*calls))
     return [(when[1], made.split(",")[0]) for when, made in pairs if when.startswith("@")]
+
+
+def with_one_worker(calls):
+    """That worker is the calling thread, so the reference depends on no timing."""
+    return [re.sub(r"^workers,[2-9]$", "workers,1", word) for word in chain(*calls)]
 
 
 def suits_a_wire(frames, calls, settings):

@@ -19,7 +19,9 @@ class GuestBed(Bed):
     def spawn(self, command, log, core, cwd=None):
         """The replayer gets the guest's first processor, and anything else its second."""
         pinned = [require_tool("taskset"), "--cpu-list", "0" if core == replayer_core() else "1"]
-        return super().spawn([*pinned, *command], log, core, cwd)
+        # An emulated replayer may fall far behind its pace, and must still send everything.
+        unhurried = [word for word in command if not str(word).startswith("--duration=")]
+        return super().spawn([*pinned, *unhurried], log, core, cwd)
 
     def _add_namespace(self):
         # Traces that are written for a replay must be where the guest can read them.
