@@ -56,6 +56,10 @@ def test_a_flood_of_connections_costs_packets_but_no_creation_or_termination(gue
     with sensor.frozen():
         play(guest_bed, frames)
     sensor.wait_for_packets(len(frames))
+    # Data is rightly dropped until the client has worked off the flood's terminations. The few
+    # connections that lost their RST stay.
+    sensor.wait_until(lambda stats: stats.connections_active < 10)
+    sensor.wait_for("termination", sensor.stats().streams - 20)
     later = exchange(5000)
     play(guest_bed, later.frames)
     sensor.wait_for_packets(len(frames) + len(later.frames))
