@@ -13,11 +13,14 @@ from library_api import Mode, Param
 from library_dump import Dump, Live
 from library_events import identity
 
+from scap_eval.process import require_tool
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
-from support.traffic import is_tapped
+from support.traffic import MIB, is_tapped
 
 ETHERNET_HEADER, WIRE_MTU = 14, 65535
+# Of the default memory, so much stays below the base threshold even if no callback ever runs.
+SAFE_MEMORY, SAFE_EVENTS = 16 * MIB, 4096
 
 # Which thread ran a callback, and for how long, is no property of a stream.
 THREADS = {"thread", "on_calling_thread", "cpus", "concurrent", "worker", "processing_time"}
@@ -62,6 +65,9 @@ class ModuleDump(Dump):
 
     def attempt(self, device, *calls, wrap=None, prefix=(), **settings):
         wrap = wrap or self.guest.wrap
+        if not prefix and with_one_worker(calls) == list(chain(*calls)):
+            # Injection and one worker take turns, which is twice as fast on one processor.
+            prefix = [require_tool("taskset"), "--cpu-list", "1"]
         found = super().attempt(f"kmod:{device}", *calls, wrap=wrap, prefix=prefix, **settings)
         if device.startswith("file:"):
             self._expected = super().attempt(device, with_one_worker(calls), **settings)
@@ -80,7 +86,7 @@ class ModuleDump(Dump):
 
     def read(self, frames, *calls, **settings):
         injected = super().read(frames, *calls, **settings)
-        if self.mode == Mode.FAST and suits_a_wire(frames, calls, settings):
+        if self.mode == Mode.FAST and suits_a_wire(frames, calls, settings, injected):
             bed = self._wires.of(self.guest)
             with self.started(bed, *calls, **settings) as running:
                 live = Unprobed(bed, running)
@@ -103,12 +109,16 @@ def with_one_worker(calls):
     return [re.sub(r"^workers,[2-9]$", "workers,1", word) for word in chain(*calls)]
 
 
-def suits_a_wire(frames, calls, settings):
+def suits_a_wire(frames, calls, settings, injected):
     """A wire has its own clock, and waits neither for callbacks nor for memory."""
+    blocks = 2 if settings.get("need_pkts") else 1
+    memory = sum(blocks * chunk.chunk_size for chunk in injected.of_kind("data"))
     timed = tuple(f"parameter,{parameter}," for parameter in TIMED)
     return (
         len(frames) > 0
         and "memory" not in settings
+        and memory <= SAFE_MEMORY
+        and len(injected.events) <= SAFE_EVENTS
         and not any(word.startswith(("@", "stop", *timed)) for word in chain(*calls))
         and all(0 < len(frame) - ETHERNET_HEADER <= WIRE_MTU for frame in frames)
     )

@@ -13,8 +13,8 @@ from itertools import count
 Kind = IntEnum("Kind", "START JOINED STARTED DATA TAKEN SIGNAL ABANDON ENDED ALIVE", start=0)
 HEADER = struct.Struct("4I")
 LARGEST = HEADER.size + 65536
-# The agent speaks every two seconds. This also covers a boot on a busy machine.
-LONGEST_SILENCE = 50
+# The agent speaks every two seconds, once it has started.
+LONGEST_SILENCE, LONGEST_BOOT = 50, 300
 
 
 class Hub(threading.Thread):
@@ -33,7 +33,7 @@ class Hub(threading.Thread):
         self._proxies = {}  # by job
         self._running = set()
         self._received, self._unsent = bytearray(), bytearray()
-        self._heard = time.monotonic()
+        self._deadline = time.monotonic() + LONGEST_BOOT
 
     def run(self):
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -56,8 +56,8 @@ class Hub(threading.Thread):
             del self._unsent[: self._port.send(self._unsent, socket.MSG_DONTWAIT)]
         if self._port in readable:
             self._read_port()
-        elif time.monotonic() - self._heard > LONGEST_SILENCE:
-            raise TimeoutError(f"it has been silent for {LONGEST_SILENCE} s")
+        elif time.monotonic() > self._deadline:
+            raise TimeoutError("it has fallen silent")
         talking = [job for job, proxy in self._proxies.items() if proxy in readable]
         for job in talking:
             self._read_proxy(job)
@@ -82,7 +82,7 @@ class Hub(threading.Thread):
         data = self._port.recv(4 * LARGEST)
         if not data:
             raise ConnectionError("it has stopped")
-        self.answered, self._heard = True, time.monotonic()
+        self.answered, self._deadline = True, time.monotonic() + LONGEST_SILENCE
         self._received += data
         while len(self._received) >= HEADER.size:
             job, kind, value, size = HEADER.unpack_from(self._received)

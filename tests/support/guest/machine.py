@@ -17,7 +17,7 @@ from scap_eval.process import require_tool, wait_until
 
 from ..accounts import PATIENCE
 from ..paths import PROGRAMS, ROOT, SHARED, SNORT
-from .hub import Hub
+from .hub import LONGEST_BOOT, Hub
 
 HERE = Path(__file__).parent
 MODULES = ROOT / "build/kmod"
@@ -71,7 +71,7 @@ class Machine:
             self.hub.start()
             self._cleanup.callback(self.hub.join, PATIENCE)
             self._spawn([*self._qemu(theirs.fileno()), *shares], pass_fds=[theirs.fileno()])
-        wait_until(lambda: self.hub.answered or self.hub.failure, PATIENCE, "the guest to boot")
+        wait_until(lambda: self.hub.answered or self.hub.failure, 2 * LONGEST_BOOT, "the boot")
         assert self.hub.answered, f"the guest did not boot: {self.hub.failure}\n{self.log()}"
 
     def _spawn(self, command, **settings):
