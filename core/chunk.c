@@ -143,13 +143,13 @@ void scap_chunk_free(struct scap_streams *engine, const struct scap_event *event
 		scap_arena_free(&engine->chunks, event->packets.at);
 }
 
-void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
+bool scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 {
 	struct scap_stream *stream = scap_detail_stream(detail);
 	struct scap_event *event;
 
 	if (!is_open(detail))
-		return;
+		return true;
 	save_carry(engine, detail);
 	event = scap_connection_describe(engine, detail->connection, SCAP_EVENT_DATA, detail->side);
 	event->chunk = detail->chunk;
@@ -169,8 +169,10 @@ void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 	detail->chunk = detail->packets = (struct scap_block){ 0 };
 	detail->repeated = 0;
 	compact(engine, &event->chunk);
-	if (!engine->host->emit(engine, event))
-		take_back(engine, detail, event);
+	if (engine->host->emit(engine, event))
+		return true;
+	take_back(engine, detail, event);
+	return false;
 }
 
 uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
@@ -196,8 +198,8 @@ uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *deta
 		chunk->len += part;
 		detail->assembled += part;
 		done += part;
-		if (chunk->len == chunk->size)
-			scap_chunk_deliver(engine, detail);
+		if (chunk->len == chunk->size && !scap_chunk_deliver(engine, detail))
+			break;
 	}
 	return done;
 }

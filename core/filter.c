@@ -191,6 +191,18 @@ enum scap_verdict scap_filter_run(const struct scap_filter *filter, const struct
 	return machine.verdict;
 }
 
+uint32_t scap_filter_most_steps(const struct scap_filter *filter)
+{
+	for (uint32_t i = 0; i < filter->count; i++) {
+		const struct scap_instruction *step = &filter->code[i];
+
+		if ((step->opcode & 7) == OP_JUMP && step->opcode >> 4 == IF_ALWAYS &&
+		    (int32_t)step->operand < 0)
+			return filter->count + MAX_REPEATED_STEPS;
+	}
+	return filter->count;
+}
+
 bool scap_filter_matches_flow(const struct scap_filter *filter, const struct scap_frame *frame,
 			      const struct scap_packet *packet)
 {

@@ -36,6 +36,8 @@ SCAP_INLINE bool scap_filter_matches(const struct scap_filter *filter,
 	return !filter->count || scap_filter_run(filter, frame, NULL) == SCAP_VERDICT_ACCEPT;
 }
 
+uint32_t scap_filter_most_steps(const struct scap_filter *filter);
+
 /* Whether the packet matches, or would if it went the other way. */
 bool scap_filter_matches_flow(const struct scap_filter *filter, const struct scap_frame *frame,
 			      const struct scap_packet *packet);

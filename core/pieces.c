@@ -1,6 +1,76 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "core/pieces.h"
 
+/*
+ * A sender chooses where its pieces go, so finding the place must not take a walk through
+ * thousands. This splays the piece that starts at offset to the root, or else a neighbour.
+ */
+static struct scap_piece *splay(struct scap_piece *root, int64_t offset)
+{
+	struct scap_piece *trees[2] = { NULL, NULL }, **ends[2] = { &trees[0], &trees[1] };
+
+	while (root->from != offset) {
+		int way = offset > root->from;
+		struct scap_piece *child = root->child[way];
+
+		if (child && child->from != offset && (offset > child->from) == way) {
+			root->child[way] = child->child[!way];
+			child->child[!way] = root;
+			root = child;
+			child = root->child[way];
+		}
+		if (!child)
+			break;
+		*ends[!way] = root;
+		ends[!way] = &root->child[way];
+		root = child;
+	}
+	for (int side = 0; side < 2; side++) {
+		*ends[side] = root->child[side];
+		root->child[side] = trees[side];
+	}
+	return root;
+}
+
+static void tree_insert(struct scap_pieces *pieces, struct scap_piece *piece)
+{
+	if (pieces->root) {
+		struct scap_piece *root = splay(pieces->root, piece->from);
+		int way = piece->from > root->from;
+
+		piece->child[way] = root->child[way];
+		piece->child[!way] = root;
+		root->child[way] = NULL;
+	}
+	pieces->root = piece;
+}
+
+static void tree_remove(struct scap_pieces *pieces, struct scap_piece *piece)
+{
+	splay(pieces->root, piece->from);
+	pieces->root = piece->child[1];
+	if (!piece->child[0])
+		return;
+	pieces->root = splay(piece->child[0], piece->from);
+	pieces->root->child[1] = piece->child[1];
+}
+
+/* The last piece that starts before offset, or NULL. */
+static struct scap_piece *last_before(struct scap_pieces *pieces, int64_t offset)
+{
+	struct scap_piece *root;
+
+	if (!pieces->first || pieces->first->from >= offset)
+		return NULL;
+	if (pieces->last->from < offset)
+		return pieces->last;
+	root = pieces->root = splay(pieces->root, offset);
+	if (root->from < offset)
+		return root;
+	root->child[0] = splay(root->child[0], offset);
+	return root->child[0];
+}
+
 /* After Shankar and Paxson's and Novak and Sturges's surveys of what receivers do. */
 static bool newcomer_wins(const struct scap_insertion *newcomer, const struct scap_piece *old)
 {
@@ -35,7 +105,9 @@ static const uint8_t *bytes_at(const struct scap_insertion *insertion, int64_t o
 static uint32_t settle_overlaps(struct scap_pieces *pieces, struct scap_pool *pool,
 				struct scap_insertion *insertion)
 {
-	struct scap_piece **link = &pieces->first, *piece, *previous = NULL;
+	struct scap_piece *previous = last_before(pieces, insertion->from), *piece;
+	/* One that starts earlier may be trimmed but never goes, so its link is not needed. */
+	struct scap_piece *start = previous, **link = previous ? &start : &pieces->first;
 	uint32_t overlapped = 0;
 
 	while ((piece = *link) && piece->from < insertion->to) {
@@ -53,6 +125,8 @@ static uint32_t settle_overlaps(struct scap_pieces *pieces, struct scap_pool *po
 					 len);
 		} else if (wins) {
 			pieces->bytes -= len;
+			if (from == piece->from && to == piece->to)
+				tree_remove(pieces, piece);
 			if (from == piece->from)
 				piece->from = to;
 			else
@@ -80,7 +154,8 @@ static bool add_piece(struct scap_pieces *pieces, struct scap_pool *pool, struct
 
 	if (!piece)
 		return false;
-	*piece = (struct scap_piece){ *link, from, to, from };
+	*piece = (struct scap_piece){ .next = *link, .from = from, .to = to, .base = from };
+	tree_insert(pieces, piece);
 	__builtin_memcpy(piece->bytes, bytes_at(insertion, from), len);
 	*link = piece;
 	if (!piece->next)
@@ -93,15 +168,15 @@ static bool add_piece(struct scap_pieces *pieces, struct scap_pool *pool, struct
 bool scap_pieces_insert(struct scap_pieces *pieces, struct scap_pool *pool,
 			struct scap_insertion *insertion)
 {
-	struct scap_piece **link = &pieces->first;
 	int64_t at = insertion->from;
+	struct scap_piece *before, **link;
 
-	insertion->fresh = (uint32_t)(insertion->to - at);
-	if (pieces->first && pieces->last->to <= at)
-		link = &pieces->last->next;
-	else
-		insertion->fresh -= settle_overlaps(pieces, pool, insertion);
-
+	insertion->fresh =
+		(uint32_t)(insertion->to - at) - settle_overlaps(pieces, pool, insertion);
+	before = last_before(pieces, at);
+	link = before ? &before->next : &pieces->first;
+	if (before)
+		at = SCAP_MAX(at, before->to);
 	for (; at < insertion->to; link = &(*link)->next) {
 		int64_t next_taken = *link ? SCAP_MIN((*link)->from, insertion->to) : insertion->to;
 
@@ -118,6 +193,7 @@ struct scap_piece *scap_pieces_pop(struct scap_pieces *pieces)
 {
 	struct scap_piece *piece = pieces->first;
 
+	tree_remove(pieces, piece);
 	pieces->first = piece->next;
 	pieces->count--;
 	pieces->bytes -= (uint32_t)(piece->to - piece->from);

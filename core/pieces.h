@@ -18,6 +18,7 @@ enum scap_overlap_policy {
 
 struct scap_piece {
 	struct scap_piece *next;
+	struct scap_piece *child[2]; /* earlier and later, in the search tree */
 	int64_t from, to;
 	int64_t base; /* the offset of bytes[0]; from moves on when the piece is trimmed */
 	uint8_t bytes[];
@@ -26,6 +27,7 @@ struct scap_piece {
 /* In order, and without overlaps. Zero it to begin. */
 struct scap_pieces {
 	struct scap_piece *first, *last;
+	struct scap_piece *root;
 	uint32_t count;
 	uint32_t bytes;
 };

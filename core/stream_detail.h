@@ -84,12 +84,15 @@ void scap_detail_forget_holder(struct scap_streams *engine, struct scap_detail *
 void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
 bool scap_timers_run(struct scap_streams *engine);
 
-/* chunk.c. append returns how many bytes found room; it moves assembled on by that many. */
+/*
+ * chunk.c. append returns how many bytes found room; it moves assembled on by that many.
+ * deliver returns false if the host has refused the chunk.
+ */
 uint32_t scap_chunk_append(struct scap_streams *engine, struct scap_detail *detail,
 			   const uint8_t *bytes, uint32_t len);
 bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
 		    const struct scap_datagram *datagram, int64_t offset);
-void scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
+bool scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
 void scap_chunk_free(struct scap_streams *engine, const struct scap_event *event);
 void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
 void scap_chunks_trim(struct scap_streams *engine);

@@ -21,6 +21,7 @@
 #define SCAP_KMOD_MAX_FRAME (128 * 1024U)
 #define SCAP_KMOD_MAX_INJECTED (256 * 1024U)
 #define SCAP_KMOD_MAX_INSTRUCTIONS 4096
+#define SCAP_KMOD_MAX_STEPS 16384 /* of all filters together, which each new flow may cost */
 #define SCAP_KMOD_MAX_QUEUES 256
 #define SCAP_KMOD_LEAST_MEMORY (1ULL << 20)
 

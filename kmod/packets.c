@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Original packets, for an engine. One ring serves all CPUs, so that the two directions of a
- * flow stay in their order of arrival; only the choice of a place in it is under the lock.
+ * flow stay in their order of arrival; the copy into it is made outside the lock.
  *
  * The feed decides what an engine is spared, through the cutoff table. The flows tracked here
  * are for when the feed itself falls behind: the ring then loses tails and low priorities first.

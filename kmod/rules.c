@@ -43,6 +43,7 @@ static int copy_code(struct scap_kernel_rules *copy)
 {
 	struct scap_instruction *to = copy->code;
 	struct scap_filter *filter;
+	u32 steps = 0;
 
 	for (u32 i = 0; (filter = filter_at(&copy->rules, i)); i++) {
 		const void __user *from = (__force const void __user *)filter->code;
@@ -51,8 +52,9 @@ static int copy_code(struct scap_kernel_rules *copy)
 			return -EFAULT;
 		filter->code = to;
 		to += filter->count;
+		steps += scap_filter_most_steps(filter);
 	}
-	return 0;
+	return steps > SCAP_KMOD_MAX_STEPS ? -E2BIG : 0;
 }
 
 void scap_kernel_rules_free(struct scap_kernel_rules *rules)

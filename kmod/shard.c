@@ -151,12 +151,20 @@ static enum scap_progress_made drain(struct scap_shard *shard, int most)
 }
 
 /* A packet that pauses the engine finds the backlog empty, and so always fits. */
+static void put_off(struct scap_shard *shard, const struct scap_datagram *datagram, u32 hash)
+{
+	if (shard->backlog.used && !(datagram->packet.flags & SCAP_PACKET_FLOW &&
+				     accepts(&shard->engine, &datagram->frame)))
+		shard->engine.totals.packets_ignored += datagram->wire_packets;
+	else if (!scap_backlog_push(&shard->backlog, datagram, hash))
+		shard->lost += datagram->wire_packets;
+}
+
 void scap_shard_receive(struct scap_shard *shard, const struct scap_datagram *datagram, u32 hash)
 {
 	spin_lock(&shard->lock);
-	if ((drain(shard, SOFTIRQ_BUDGET) != SCAP_CAUGHT_UP || !take(shard, datagram, hash)) &&
-	    !scap_backlog_push(&shard->backlog, datagram, hash))
-		shard->lost += datagram->wire_packets;
+	if (drain(shard, SOFTIRQ_BUDGET) != SCAP_CAUGHT_UP || !take(shard, datagram, hash))
+		put_off(shard, datagram, hash);
 	spin_unlock(&shard->lock);
 }
 
@@ -177,7 +185,8 @@ static enum scap_progress_made catch_up(struct scap_shard *shard, bool to_the_en
 
 	spin_lock_bh(&shard->lock);
 	result = drain(shard, TASK_BUDGET);
-	shard->budget = TASK_BUDGET;
+	/* A file loses nothing, so its memory is released between one flush and the next. */
+	shard->budget = shard->engine.config.lossless ? 1 : TASK_BUDGET;
 	if (result == SCAP_CAUGHT_UP &&
 	    !(to_the_end ? scap_streams_finish(&shard->engine) :
 			   scap_streams_advance(&shard->engine, now_ns)))

@@ -77,22 +77,6 @@ static int pause_after(struct scap_stream_set *set, enum scap_progress_made resu
 	return result != SCAP_CAUGHT_UP && signal_pending(current) ? -ERESTARTSYS : 0;
 }
 
-static int bring_shards_to(struct scap_stream_set *set, bool the_end, u64 now_ns)
-{
-	for (u32 i = 0; i < set->shard_count;) {
-		int releases = atomic_read(&set->releases), error;
-		enum scap_progress_made result =
-			the_end ? scap_shard_finish(&set->shards[i]) :
-				  scap_shard_advance(&set->shards[i], now_ns);
-
-		error = pause_after(set, result, releases);
-		if (error)
-			return error;
-		i += result == SCAP_CAUGHT_UP;
-	}
-	return 0;
-}
-
 /* In this order, since emptying a backlog makes events. */
 static bool is_idle(const struct scap_stream_set *set)
 {
@@ -119,6 +103,26 @@ static int wait_until_idle(struct scap_stream_set *set)
 	return error;
 }
 
+/* Injected frames lose nothing, so each step waits until the one before has been released. */
+static int bring_shards_to(struct scap_stream_set *set, bool the_end, u64 now_ns)
+{
+	bool injected = scap_instance_has(set->instance, SCAP_KMOD_INJECTED);
+	int error = injected ? wait_until_idle(set) : 0;
+
+	for (u32 i = 0; !error && i < set->shard_count;) {
+		int releases = atomic_read(&set->releases);
+		enum scap_progress_made result =
+			the_end ? scap_shard_finish(&set->shards[i]) :
+				  scap_shard_advance(&set->shards[i], now_ns);
+
+		error = pause_after(set, result, releases);
+		if (!error && injected)
+			error = wait_until_idle(set);
+		i += result == SCAP_CAUGHT_UP;
+	}
+	return error;
+}
+
 int scap_streams_inject(struct scap_instance *instance, const struct scap_kmod_injection *injection)
 {
 	struct scap_stream_set *set = scap_stream_set_of(instance);
@@ -131,11 +135,7 @@ int scap_streams_inject(struct scap_instance *instance, const struct scap_kmod_i
 
 	if (injection->captured_len > SCAP_KMOD_MAX_INJECTED)
 		return -EMSGSIZE;
-	error = wait_until_idle(set);
-	if (!error)
-		error = bring_shards_to(set, false, injection->time_ns);
-	if (!error)
-		error = wait_until_idle(set);
+	error = bring_shards_to(set, false, injection->time_ns);
 	if (error)
 		return error;
 	if (copy_from_user(set->injected, u64_to_user_ptr(injection->address),
@@ -152,10 +152,9 @@ int scap_streams_inject(struct scap_instance *instance, const struct scap_kmod_i
 static int finish(struct scap_instance *instance)
 {
 	struct scap_stream_set *set = scap_stream_set_of(instance);
-	int error = scap_instance_has(instance, SCAP_KMOD_INJECTED) ? wait_until_idle(set) : 0;
 
 	cancel_delayed_work_sync(&set->clock);
-	return error ? error : bring_shards_to(set, true, 0);
+	return bring_shards_to(set, true, 0);
 }
 
 static void add_status(const struct scap_shard *shard, struct scap_kmod_status *status)

@@ -33,6 +33,7 @@ struct afpacket_source {
 	struct scap_interface interface;
 	struct scap_cut_program program;
 	bool xdp;
+	bool tags_checked;
 	int fd;
 	int interrupt_fd;
 	atomic_bool interrupted;
@@ -185,6 +186,20 @@ static bool wait_for_block(struct afpacket_source *live, int timeout_ms, struct 
 	return check_link(live, error);
 }
 
+/* XDP would take a frame whose tag the card has stripped for one of an untagged flow. */
+static void check_tags(struct afpacket_source *live)
+{
+	live->tags_checked = true;
+	if (!live->source.decoder.track_vlans ||
+	    !scap_interface_strips_tags(&live->interface, live->fd))
+		return;
+	live->program.table->link = SCAP_LINK_UNKNOWN;
+	scap_log(
+		live->interface.log, SCAP_LOG_WARNING,
+		"%s strips VLAN tags before XDP sees them; cutting flows in user space instead. Run \"ethtool -K %s rxvlan off\" and restart",
+		live->interface.name, live->interface.name);
+}
+
 static int afpacket_read(struct scap_source *source, struct scap_frame *frames, int max,
 			 int timeout_ms, struct scap_error *error)
 {
@@ -208,6 +223,9 @@ static int afpacket_read(struct scap_source *source, struct scap_frame *frames, 
 
 		live->next_frame += header->tp_next_offset;
 		frames[count] = frame_of(live, header);
+		if (live->xdp && !live->tags_checked &&
+		    frames[count].flags & SCAP_FRAME_TAG_RESTORED)
+			check_tags(live);
 		/* Another CPU wrote the ring, and each header says where the next one is. */
 		for (uint32_t at = 0; at < header->tp_next_offset; at += 64)
 			__builtin_prefetch((const uint8_t *)header + PREFETCH_DISTANCE + at);

@@ -3,8 +3,10 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <pcap/dlt.h>
 #include <string.h>
@@ -69,6 +71,15 @@ bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_e
 		return scap_fail(error, "cannot make %s promiscuous: %m", interface->name);
 	return bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
 	       scap_fail(error, "cannot capture on %s: %m", interface->name);
+}
+
+bool scap_interface_strips_tags(const struct scap_interface *interface, int fd)
+{
+	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+	struct ifreq request = { .ifr_data = (void *)&flags };
+
+	memcpy(request.ifr_name, interface->name, sizeof(interface->name));
+	return ioctl(fd, SIOCETHTOOL, &request) != 0 || flags.data & ETH_FLAG_RXVLAN;
 }
 
 void scap_interface_note(struct scap_interface *interface, enum scap_interface_state state)

@@ -26,6 +26,9 @@ bool scap_interface_find(struct scap_interface *interface, const char *name,
 /* Starts the flow of packets. Needs no privileges beyond the socket itself. */
 bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_error *error);
 
+/* Whether the card takes VLAN tags out of frames. */
+bool scap_interface_strips_tags(const struct scap_interface *interface, int fd);
+
 /* Logs a change of state and recovers from it. False if capture cannot go on. */
 bool scap_interface_check(struct scap_interface *interface, int fd, struct scap_error *error);
 

@@ -83,8 +83,10 @@ bool scap_module_set_rules(const struct scap_module *module, const struct scap_r
 	if (scap_module_request(module->fd, SCAP_IOC_RULES, rules))
 		return true;
 	if (errno == E2BIG)
-		return scap_fail(error, "backend kmod: a BPF expression has over %d instructions",
-				 SCAP_KMOD_MAX_INSTRUCTIONS);
+		return scap_fail(
+			error,
+			"backend kmod: a BPF expression has over %d instructions, or all of them over %d steps",
+			SCAP_KMOD_MAX_INSTRUCTIONS, SCAP_KMOD_MAX_STEPS);
 	return fail_to_allocate("the filters", error);
 }
 

@@ -67,8 +67,9 @@ struct scap {
 	size_t memory_size;
 	bool started;
 
-	struct scap_source_config device;
+	struct scap_source_config device;   /* its name is valid only during the creation */
 	struct scap_source *_Atomic source; /* NULL if the module has the interface */
+	struct scap_source *spare;	    /* until the module has taken the capture on */
 	struct scap_module module;	    /* closed if the engine runs in this process */
 	struct scap_interface interface;
 	int datalink;
@@ -110,6 +111,7 @@ int scap_check_priority(int priority);
 /* device.c. fall_back leaves the module for AF_PACKET, unless the module was asked for by name. */
 bool scap_device_open(scap_t *sc, const char *device);
 bool scap_device_fall_back(scap_t *sc);
+void scap_device_close_spare(scap_t *sc);
 
 /* run.c */
 void scap_stats_publish(scap_t *sc, bool running);

@@ -30,14 +30,19 @@ static const char *strip_backend(const char *device, struct scap_source_config *
 	return device;
 }
 
+static bool use_source(scap_t *sc, struct scap_source *source)
+{
+	if (!source)
+		return false;
+	sc->datalink = source->datalink;
+	sc->config.decoder = source->decoder;
+	sc->source = source;
+	return true;
+}
+
 static bool open_source(scap_t *sc)
 {
-	sc->source = scap_source_open(&sc->device, scap_thread_error());
-	if (!sc->source)
-		return false;
-	sc->datalink = sc->source->datalink;
-	sc->config.decoder = sc->source->decoder;
-	return true;
+	return use_source(sc, scap_source_open(&sc->device, scap_thread_error()));
 }
 
 static bool open_module(scap_t *sc)
@@ -49,14 +54,12 @@ static bool open_module(scap_t *sc)
 		return false;
 	sc->datalink = sc->interface.datalink;
 	sc->config.decoder = scap_source_decoder(sc->datalink, true);
-	sc->device.name = sc->interface.name;
 	return true;
 }
 
 bool scap_device_open(scap_t *sc, const char *device)
 {
 	struct scap_source_config *config = &sc->device;
-	bool opened;
 
 	*config = (struct scap_source_config){ .track_vlans = true,
 					       .promiscuous = true,
@@ -76,15 +79,25 @@ bool scap_device_open(scap_t *sc, const char *device)
 		return open_module(sc);
 	if (config->backend != SCAP_BACKEND_AUTO || !sc->live)
 		return open_source(sc);
-	opened = scap_module_is_loaded() && open_module(sc);
-	return opened || scap_device_fall_back(sc);
+	/* Whether the module has room shows only at the start, when the privileges may be gone. */
+	sc->spare = scap_afpacket_open(config, scap_thread_error());
+	return sc->spare &&
+	       ((scap_module_is_loaded() && open_module(sc)) || scap_device_fall_back(sc));
 }
 
 bool scap_device_fall_back(scap_t *sc)
 {
-	if (sc->device.backend != SCAP_BACKEND_AUTO)
-		return false;
-	scap_module_close(&sc->module);
-	sc->device.backend = SCAP_BACKEND_AFPACKET;
-	return open_source(sc);
+	struct scap_source *spare = sc->spare;
+
+	if (spare)
+		scap_module_close(&sc->module);
+	sc->spare = NULL;
+	return use_source(sc, spare);
+}
+
+void scap_device_close_spare(scap_t *sc)
+{
+	if (sc->spare)
+		sc->spare->ops->close(sc->spare);
+	sc->spare = NULL;
 }

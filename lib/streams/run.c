@@ -91,6 +91,7 @@ int scap_start_capture(scap_t *sc)
 	sc->capture_thread = pthread_self();
 	if (is_in_kernel(sc) && !scap_in_kernel_prepare(sc) && !scap_device_fall_back(sc))
 		return -1;
+	scap_device_close_spare(sc);
 	/* It may have been asked before there was this source to tell. */
 	if (sc->stop_asked)
 		scap_stop_capture(sc);

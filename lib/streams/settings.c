@@ -118,6 +118,7 @@ void scap_close(scap_t *sc)
 	pthread_mutex_destroy(&sc->stats_lock);
 	scap_expression_free_rules(&sc->rules);
 	scap_module_close(&sc->module);
+	scap_device_close_spare(sc);
 	if (sc->source)
 		sc->source->ops->close(sc->source);
 	if (sc->stop_fd >= 0)

@@ -49,5 +49,5 @@ def test_a_filter_that_is_too_long_runs_in_user_space(guest_bed, sensors):
     assert streams.expect(mail, len(web)).stats.backend == "afpacket"
     packets.expect(mail, len(web))
     assert packets.client.stats()["backend"] == "kmod"
-    warning = "over 4096 instructions; the filter and the priorities apply in user space only"
+    warning = "16384 steps; the filter and the priorities apply in user space only"
     assert warning in packets.running.output()

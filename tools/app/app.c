@@ -151,6 +151,8 @@ static bool run(struct app_options *options)
 		app_say("capturing on %s", options->source);
 	captured = scap_start_capture(capture) == 0 || app_say("%s", scap_geterr(capture));
 	written = output_close();
+	if (!options_source_path(options))
+		app_say("back end: %s", scap_backend_name(capture));
 	summarize();
 	set_stop_handler(SIG_IGN);
 	return captured && written;
