@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import count
 
 from scap_eval.engine import STATS_FILE
+from scap_eval.errors import EvalError
+from scap_eval.ledger import read_stats
 from scap_eval.process import wait_until
 from scap_eval.sensor import DRAIN_TIMEOUT, Sensor
-from support.accounts import Accounts
 from support.traffic import download, play
 
 LAST_WORDS, LAST_SID = "END OF THE REPLAY", 999_999_999
@@ -32,9 +33,7 @@ class GuestSensor(Sensor):
     def finish(self, packets):
         """Lets the engine work through a replay of so many packets, and stops it."""
         if self.engine.capture == "scap":
-            accounts = Accounts(self.directory)
-            accounts.stats_file = self.directory / STATS_FILE
-            accounts.wait_for_packets(packets)
+            wait_until(lambda: self._has_taken(packets), DRAIN_TIMEOUT, f"{self.engine} to drain")
         else:
             self._flush_ring()
         outcome = self.stop()
@@ -55,6 +54,13 @@ class GuestSensor(Sensor):
             yield
         finally:
             self.guest.shell(f"echo {thread} >{group}/../cgroup.threads; rmdir {group}")
+
+    def _has_taken(self, packets):
+        try:
+            stats = read_stats(self.directory / STATS_FILE)
+        except EvalError:
+            return False  # being replaced
+        return stats["seen"] >= packets and not stats["queued"]
 
     def _flush_ring(self):
         """Stock capture is first in, first out: it is done when it alerts on what came last."""
