@@ -4,7 +4,7 @@
 # Elsewhere, or with SCAP_NO_INSTALL=1, it does nothing and the build says what is missing.
 set -eu
 
-build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev node-llhttp"
+build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev libxxhash-dev node-llhttp"
 suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev libpcre2-dev
 	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
 	libnetfilter-queue-dev libnfnetlink-dev"
