@@ -8,10 +8,15 @@
 #include <unistd.h>
 
 #include "daq-scap/variables.h"
+#include "lib/base/system.h"
 #include "lib/feed/reader.h"
 
 #define MODULE_VERSION 1
 #define LONGEST_WAIT_MS 1000
+
+/* Snort expires 400 sessions each time that it is idle, and with none to expire it is quick. */
+#define MOST_SWEEPS 64
+#define EMPTY_SWEEP_NS 30000
 
 struct context {
 	struct scap_feed *feed;
@@ -19,6 +24,9 @@ struct context {
 	DAQ_State state;
 	unsigned int timeout_ms;
 	atomic_bool break_loop;
+	const struct scap_feed_packet *next; /* taken, and kept back while Snort sweeps */
+	uint64_t swept_second, sweep_began_ns;
+	int sweeps_left;
 	DAQ_Stats_t stats;	    /* only what the feed does not count */
 	struct scap_counters reset; /* the feed's counters when the statistics were last reset */
 	char error[DAQ_ERRBUF_SIZE];
@@ -106,9 +114,9 @@ static bool ends_inspection(const struct context *context, DAQ_Verdict verdict)
 	return verdict == DAQ_VERDICT_WHITELIST;
 }
 
-static void inspect(struct context *context, const struct scap_frame *frame,
-		    DAQ_Analysis_Func_t callback, void *user)
+static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void *user)
 {
+	const struct scap_frame *frame = &context->next->frame;
 	DAQ_PktHdr_t header = {
 		.ts = { (time_t)(frame->time_ns / SCAP_NS_PER_S),
 			(suseconds_t)(frame->time_ns % SCAP_NS_PER_S / 1000) },
@@ -122,13 +130,47 @@ static void inspect(struct context *context, const struct scap_frame *frame,
 	struct scap_bypass bypass;
 	DAQ_Verdict verdict;
 
+	context->next = NULL;
 	context->stats.packets_received += (uint64_t)context->reader.wire_packets;
 	verdict = callback ? callback(user, &header, frame->data) : DAQ_VERDICT_PASS;
+	scap_reader_end_work(&context->reader);
 	if ((unsigned int)verdict >= MAX_DAQ_VERDICT)
 		verdict = DAQ_VERDICT_PASS;
 	context->stats.verdicts[verdict] += (uint64_t)context->reader.wire_packets;
 	if (ends_inspection(context, verdict))
 		scap_reader_bypass(&context->reader, &bypass);
+}
+
+/*
+ * Snort inspects what expiring sessions have left during the packets that begin a new second,
+ * and the watchdog would blame those. So Snort is first sent back to its idle work, which does
+ * the same.
+ */
+static bool needs_sweep(struct context *context)
+{
+	uint64_t time_ns = context->next->frame.time_ns, now_ns;
+
+	if (time_ns / SCAP_NS_PER_S > context->swept_second) {
+		context->swept_second = time_ns / SCAP_NS_PER_S;
+		context->sweeps_left = scap_feed_source(context->feed)->live &&
+						       scap_feed_options(context->feed)->watchdog ?
+					       MOST_SWEEPS :
+					       0;
+		context->sweep_began_ns = 0;
+	}
+	if (!context->sweeps_left)
+		return false;
+	now_ns = scap_clock_ns(CLOCK_MONOTONIC);
+	context->sweeps_left--;
+	if (now_ns - context->sweep_began_ns < EMPTY_SWEEP_NS ||
+	    !scap_lane_may_idle(context->reader.lane, time_ns)) {
+		context->sweeps_left = 0;
+		scap_reader_begin_work(&context->reader);
+		return false;
+	}
+	context->sweep_began_ns = scap_clock_ns(CLOCK_MONOTONIC);
+	scap_reader_cancel_work(&context->reader);
+	return true;
 }
 
 static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Meta_Func_t metaback,
@@ -140,22 +182,27 @@ static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Me
 	unsigned int wait_ms = may_time_out ? context->timeout_ms : LONGEST_WAIT_MS;
 
 	(void)metaback;
+	if (context->next)
+		scap_reader_begin_work(&context->reader);
 	for (int64_t done = 0; count <= 0 || done < count;) {
-		const struct scap_feed_packet *packet;
 		int result;
 
 		if (context->state != DAQ_STATE_STARTED ||
 		    (context->break_loop && atomic_exchange(&context->break_loop, false)))
 			break;
-		result = scap_reader_next(&context->reader, wait_ms, &packet);
+		result = context->next ?
+				 1 :
+				 scap_reader_next(&context->reader, wait_ms, &context->next);
 		if (result == SCAP_FEED_END)
 			return DAQ_READFILE_EOF;
 		if (result == SCAP_FEED_FAILED)
 			return fail(context, scap_feed_error(context->feed));
+		if (result && needs_sweep(context))
+			break;
 		if (result) {
-			inspect(context, &packet->frame, callback, user);
+			inspect(context, callback, user);
 			done++;
-		} else if (may_time_out) {
+		} else if (may_time_out && scap_lane_may_idle(context->reader.lane, 0)) {
 			context->break_loop = false;
 			break;
 		}
@@ -190,6 +237,8 @@ static int stop(void *handle)
 	context->state = DAQ_STATE_STOPPED;
 	/* Stopping first leaves the packet intact that Snort may still be looking at. */
 	scap_feed_stop(context->feed);
+	if (context->next)
+		scap_reader_unread(&context->reader);
 	scap_reader_release(&context->reader);
 	scap_feed_finish(context->feed);
 	scap_feed_status(context->feed, &status);

@@ -4,7 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daq-scap/arguments.h"
+#include "daq-scap/snort_conf.h"
 #include "lib/source/source.h"
+
+#define SNORT_DEFAULT_TIMEOUT_MS 30000
 
 static bool set_variable(struct scap_options *options, const char *name, const char *value,
 			 struct scap_error *error)
@@ -19,33 +23,41 @@ static bool set_variable(struct scap_options *options, const char *name, const c
 	return ok;
 }
 
+struct overwritten {
+	struct scap_options *options;
+	const char *kept;
+	struct scap_error *error;
+};
+
 /*
  * Of a repeated --daq-var, libdaq keeps only the last. Losing a priority in silence would
  * be worse than looking at the command line for the others.
  */
-static bool set_overwritten_priorities(struct scap_options *options, const char *kept,
-				       struct scap_error *error)
+static bool set_if_overwritten(const char *variable, void *context)
 {
-	static const char flag[] = "--daq-var", key[] = "priority=";
-	FILE *arguments = fopen("/proc/self/cmdline", "re");
-	char *argument = NULL;
-	size_t size = 0;
-	bool follows_flag = false, ok = true;
+	static const char key[] = "priority=";
+	const struct overwritten *search = context;
 
-	while (ok && arguments && getdelim(&argument, &size, '\0', arguments) > 0) {
-		const char *variable = follows_flag ? argument : "";
+	return strncmp(variable, key, strlen(key)) != 0 ||
+	       strcmp(variable + strlen(key), search->kept) == 0 ||
+	       scap_options_parse(search->options, variable, search->error);
+}
 
-		follows_flag = strcmp(argument, flag) == 0;
-		if (strncmp(argument, "--daq-var=", sizeof(flag)) == 0)
-			variable = argument + sizeof(flag);
-		if (strncmp(variable, key, strlen(key)) == 0 &&
-		    strcmp(variable + strlen(key), kept) != 0)
-			ok = scap_options_parse(options, variable, error);
-	}
-	free(argument);
-	if (arguments)
-		fclose(arguments);
-	return ok;
+static bool read_snort_conf(const char *path, void *conf)
+{
+	scap_snort_conf_read(path, conf);
+	return true;
+}
+
+static void follow_engine(struct scap_options *options)
+{
+	struct scap_snort_conf conf = { 0 };
+
+	if (options->engine_timeout_ms)
+		return;
+	scap_daq_each_argument("-c", read_snort_conf, &conf);
+	options->engine_timeout_ms =
+		conf.tcp_timeout_ms ? conf.tcp_timeout_ms : SNORT_DEFAULT_TIMEOUT_MS;
 }
 
 static bool set_source(struct scap_options *options, const DAQ_Config_t *config,
@@ -73,10 +85,13 @@ bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *optio
 		if (!set_variable(options, entry->key, entry->value, error))
 			return false;
 		if (strcmp(entry->key, "priority") == 0 &&
-		    !set_overwritten_priorities(options, entry->value, error))
+		    !scap_daq_each_argument("--daq-var", set_if_overwritten,
+					    &(struct overwritten){ options, entry->value, error }))
 			return false;
 	}
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: Snort 2 has one packet thread");
+	if (config->mode != DAQ_MODE_READ_FILE)
+		follow_engine(options);
 	return set_source(options, config, error);
 }

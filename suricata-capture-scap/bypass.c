@@ -6,8 +6,6 @@
 #include "flow-storage.h"
 #include "flow.h"
 
-static __thread struct scap_worker *this_worker;
-
 struct bypassed_flow {
 	struct scap_bypass bypass;
 	int to_server; /* the index of that direction in the totals */
@@ -17,9 +15,9 @@ struct bypassed_flow {
 /* Only the wire's own packet, of the flow's own protocol, says which flow of ours is meant. */
 static bool ask_feed(const Packet *packet, struct scap_bypass *bypass)
 {
-	return this_worker && packet == this_worker->current && packet->flow &&
+	return scap_this_worker && packet == scap_this_worker->current && packet->flow &&
 	       packet->proto == packet->flow->proto && !PacketIsTunnel(packet) &&
-	       scap_reader_bypass(&this_worker->reader, bypass);
+	       scap_reader_bypass(&scap_this_worker->reader, bypass);
 }
 
 /* Suricata has CAPTURE_OFFLOAD only if built with eBPF, NFQUEUE, PF_RING or Napatech support. */
@@ -102,9 +100,7 @@ void scap_bypass_register(void)
 
 #endif
 
-void scap_bypass_offer(struct scap_worker *worker, Packet *packet)
+void scap_bypass_offer(Packet *packet)
 {
-	this_worker = worker;
-	worker->current = packet;
 	packet->BypassPacketsFlow = bypass_flow;
 }

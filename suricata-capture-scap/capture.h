@@ -36,6 +36,7 @@ struct scap_counter_ids {
 	uint16_t kernel_packets, kernel_drops;
 	uint16_t seen, queued, outcome[SCAP_OUTCOMES];
 	uint16_t kernel_dropped, truncated, backlog_bytes;
+	uint16_t paged, spool_bytes, deferred, flows_deferred;
 };
 
 struct scap_worker {
@@ -44,9 +45,12 @@ struct scap_worker {
 	TmSlot *next_slot;
 	struct scap_reader reader;
 	const Packet *current; /* the packet that the reader served last */
+	bool flow_noted;
 	struct scap_counter_ids ids;
 	uint64_t device_packets, device_drops; /* as already added to the LiveDevice */
 };
+
+extern __thread struct scap_worker *scap_this_worker;
 
 /* config.c: fills one set of options for each source, and returns how many. Errors are fatal. */
 int scap_read_config(const char *arguments, struct scap_options *options);
@@ -62,6 +66,10 @@ void scap_counters_publish(struct scap_worker *worker);
 
 /* bypass.c */
 void scap_bypass_register(void);
-void scap_bypass_offer(struct scap_worker *worker, Packet *packet);
+void scap_bypass_offer(Packet *packet);
+
+/* flows.c */
+void scap_flows_register(void);
+scap_hold_fn scap_flows_hold;
 
 #endif

@@ -6,6 +6,7 @@
 #include "suricata-capture-scap/capture.h"
 
 #include "conf.h"
+#include "util-conf.h"
 #include "util-cpu.h"
 #include "util-misc.h"
 
@@ -107,6 +108,8 @@ static void follow_engine(struct scap_options *options)
 	const char *depth;
 	int track_vlans;
 
+	if (asprintf(&options->engine_dir, "%s/scap-spool", SCConfigGetLogDirectory()) < 0)
+		FatalError("scap: out of memory");
 	if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
 		options->vlan_tracking = track_vlans;
 	/* Suricata reports a bad value itself. */
@@ -119,6 +122,8 @@ static void apply_engine_settings(struct scap_options *options, const char *sour
 	struct scap_error error;
 	const char *value;
 
+	/* Its flows are held instead: see flows.c. */
+	options->engine_timeout_ms = 0;
 	check(scap_options_set(options, "interface", source, &error), &error);
 	if (SCConfGet("bpf-filter", &value) == 1 && value)
 		check(scap_options_set(options, "bpf-filter", value, &error), &error);

@@ -26,6 +26,10 @@ void scap_counters_register(struct scap_worker *worker)
 	ids->kernel_dropped = StatsRegisterCounter("capture.scap.kernel_dropped", thread);
 	ids->truncated = StatsRegisterCounter("capture.scap.truncated", thread);
 	ids->backlog_bytes = StatsRegisterCounter("capture.scap.backlog_bytes", thread);
+	ids->paged = StatsRegisterCounter("capture.scap.paged", thread);
+	ids->spool_bytes = StatsRegisterCounter("capture.scap.spool_bytes", thread);
+	ids->deferred = StatsRegisterCounter("capture.scap.deferred", thread);
+	ids->flows_deferred = StatsRegisterCounter("capture.scap.flows_deferred", thread);
 }
 
 void scap_counters_publish(struct scap_worker *worker)
@@ -49,6 +53,10 @@ void scap_counters_publish(struct scap_worker *worker)
 	StatsSetUI64(thread, ids->kernel_dropped, counters->kernel_dropped);
 	StatsSetUI64(thread, ids->truncated, counters->truncated);
 	StatsSetUI64(thread, ids->backlog_bytes, status.backlog_bytes);
+	StatsSetUI64(thread, ids->spool_bytes, status.spool_bytes);
+	StatsSetUI64(thread, ids->paged, counters->paged);
+	StatsSetUI64(thread, ids->deferred, counters->deferred);
+	StatsSetUI64(thread, ids->flows_deferred, counters->flows_deferred);
 
 	if (!worker->capture->device)
 		return;

@@ -116,6 +116,7 @@ static void open_capture(struct scap_capture *capture, struct scap_options *opti
 	capture->feed = scap_feed_open(options, log_line, &error);
 	if (!capture->feed)
 		FatalError("scap: %s", error.text);
+	scap_feed_set_holder(capture->feed, scap_flows_hold);
 	source = scap_feed_source(capture->feed);
 	name = scap_feed_options(capture->feed)->interface;
 	if (!scap_decode_supports(source->datalink))
@@ -146,6 +147,8 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	scap_receive_register(receive_slot);
 	scap_decode_register(decode_slot);
 	scap_bypass_register();
+	if (captures[0].live)
+		scap_flows_register();
 }
 
 static const char *default_run_mode(void)

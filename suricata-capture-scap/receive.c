@@ -18,6 +18,8 @@
 /* The stream engine counts a file's bad checksums here, whoever reads the file. */
 extern PcapFileGlobalVars pcap_g;
 
+__thread struct scap_worker *scap_this_worker;
+
 static atomic_bool capture_failed;
 
 static SCTime_t time_of(const struct scap_frame *frame)
@@ -71,9 +73,13 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	    capture->ignore_checksums)
 		packet->flags |= PKT_IGNORE_CHECKSUM;
 	PacketSetData(packet, frame->data, frame->captured_len);
-	scap_bypass_offer(worker, packet);
+	scap_bypass_offer(packet);
+	worker->current = packet;
+	worker->flow_noted = false;
 	result = TmThreadsSlotProcessPkt(worker->thread, worker->next_slot, packet);
 	worker->current = NULL;
+	/* A packet that skipped detection has cost nothing worth blaming. */
+	scap_reader_cancel_work(&worker->reader);
 	return result;
 }
 
@@ -117,6 +123,7 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 	bool stopping = false;
 	int result = 0;
 
+	scap_this_worker = worker;
 	worker->next_slot = ((TmSlot *)slot)->slot_next;
 	TmThreadsSetFlag(thread, THV_RUNNING);
 	while (result >= 0) {
@@ -187,6 +194,7 @@ static TmEcode free_thread(ThreadVars *thread, void *data)
 	/* A stop during start-up skips the loop altogether. */
 	(void)thread;
 	scap_feed_finish(worker->capture->feed);
+	scap_this_worker = NULL;
 	SCFree(worker);
 	return TM_ECODE_OK;
 }

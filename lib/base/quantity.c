@@ -70,6 +70,15 @@ bool scap_parse_duration(const char *text, uint64_t *ms)
 	return parse_scaled(text, units, ms);
 }
 
+bool scap_parse_microseconds(const char *text, uint64_t *us)
+{
+	static const struct unit units[] = {
+		{ "us", 1 }, { "ms", 1000 }, { "s", 1000000 }, { NULL, 0 }
+	};
+
+	return parse_scaled(text, units, us);
+}
+
 bool scap_parse_switch(const char *text, bool *on)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };

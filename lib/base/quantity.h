@@ -13,6 +13,9 @@ bool scap_parse_size(const char *text, uint64_t *bytes);
 /* Seconds, or with ms, s, min or h. */
 bool scap_parse_duration(const char *text, uint64_t *ms);
 
+/* With us, ms or s; a bare number could be meant as any of them. */
+bool scap_parse_microseconds(const char *text, uint64_t *us);
+
 bool scap_parse_switch(const char *text, bool *on);
 
 #endif

@@ -7,8 +7,6 @@
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
-	struct scap_skip *sum;
-
 	if (!flow->skips) {
 		/* The pool has a piece for every flow in the table. */
 		flow->skips = scap_pool_alloc(&lane->skips, sizeof(*flow->skips));
@@ -16,25 +14,14 @@ void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int 
 			return;
 		memset(flow->skips, 0, sizeof(*flow->skips));
 	}
-	sum = &flow->skips->by[side][reason - SCAP_FIRST_FLOW_REASON];
-	/* A bare ACK has a place but no extent, and must not stretch a range of payload. */
-	if (!sum->bytes && (skip->bytes || !sum->packets)) {
-		sum->from = skip->from;
-		sum->to = skip->to;
-	} else if (skip->bytes) {
-		sum->from = SCAP_MIN(sum->from, skip->from);
-		sum->to = SCAP_MAX(sum->to, skip->to);
-	}
-	sum->packets += skip->packets;
-	sum->bytes += skip->bytes;
+	scap_skip_add(&flow->skips->by[side][reason - SCAP_FIRST_FLOW_REASON], skip);
 }
 
 void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
 			  const struct scap_segment *segment, enum scap_reason reason,
 			  bool whole_packet)
 {
-	int64_t from = SCAP_MAX(segment->offset, 0);
-	struct scap_skip skip = { from, from + segment->len, whole_packet, segment->len };
+	struct scap_skip skip = scap_skip_of(segment, whole_packet);
 
 	scap_account_skip(lane, flow, segment->side, reason, &skip);
 }
@@ -65,8 +52,7 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 		lane->counters.by_reason[reason]++;
 	}
 	lane->counters.queued--;
-	lane->level[packet->level].bytes -= packet->size;
-	scap_pool_free(&lane->packets, packet);
+	scap_lane_free(lane, packet);
 }
 
 void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
@@ -79,9 +65,9 @@ void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *pac
 
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	if (!flow->skips)
-		return;
-	scap_ledger_add_flow(lane->config.ledger, &flow->core, flow->skips);
-	scap_pool_free(&lane->skips, flow->skips);
+	if (flow->skips || flow->watch.suspicion || flow->presence.introductions)
+		scap_ledger_add_flow(lane->config.ledger, flow);
+	if (flow->skips)
+		scap_pool_free(&lane->skips, flow->skips);
 	flow->skips = NULL;
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Decides what becomes of an arriving packet, and queues a copy of it if the engine is to see it.
  */
-#include <string.h>
-
 #include "core/checksum.h"
 #include "lib/feed/lane.h"
 
@@ -41,7 +39,8 @@ static struct decision decide(struct scap_lane *lane, struct scap_feed_flow *flo
 		scap_cut_if_past(lane, flow, segment, lane->level[flow->level].cutoff,
 				 SCAP_REASON_OVERLOAD);
 	if (scap_cut_any(&flow->cut)) {
-		decision.fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &decision.segment);
+		decision.fate =
+			scap_cutoff_apply(&flow->cut, scap_flow_frontier(flow), &decision.segment);
 		decision.reason = scap_cut_reason(flow, segment->side);
 	}
 	return decision;
@@ -56,35 +55,29 @@ static bool is_tail(const struct scap_lane *lane, const struct scap_feed_flow *f
 	if (segment->len)
 		return is_past(flow, segment, head);
 	return !(segment->tcp_flags & SCAP_TCP_CONTROL) &&
-	       flow->admitted.acked[segment->side] >= head;
+	       scap_flow_frontier(flow)->acked[segment->side] >= head;
 }
 
 static struct scap_held_packet *copy(struct scap_lane *lane, const struct scap_arrival *arrival,
-				     int level)
+				     int level, int spill)
 {
 	const struct scap_frame *frame = &arrival->view.frame;
-	size_t used = lane->packets.arena.used;
 	struct scap_held_packet *packet =
-		scap_pool_alloc(&lane->packets, (uint32_t)sizeof(*packet) + frame->captured_len);
+		spill == SCAP_NO_SPILL || scap_paging_has_room(lane) ?
+			scap_lane_copy(lane, &arrival->view, level, SCAP_PLACE_SPILL) :
+			NULL;
 
 	if (!packet)
 		return NULL;
-	*packet = (struct scap_held_packet){
-		.view = arrival->view,
-		.since_ms = lane->now_ms,
-		.size = (uint32_t)(lane->packets.arena.used - used),
-		.level = (uint8_t)level,
-	};
-	packet->view.frame.data = memcpy(packet->data, frame->data, frame->captured_len);
-	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED)
+	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED && !lane->config.options->verbatim)
 		scap_checksum_finish(packet->data, frame->captured_len, &arrival->packet);
-	lane->level[level].bytes += packet->size;
+	lane->counters.queued++;
 	return packet;
 }
 
 static void enqueue(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	lane->counters.queued++;
+	scap_lane_move(lane, packet, packet->tail ? SCAP_PLACE_TAILS : SCAP_PLACE_HEADS);
 	scap_gather_add(lane, packet);
 }
 
@@ -105,16 +98,20 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 {
 	int level = scap_classifier_level(lane->config.classifier, &arrival->view.frame,
 					  &arrival->packet);
+	int spill = scap_paging_choose(lane, NULL, level, false);
 	struct scap_held_packet *packet;
 
-	while (!(packet = copy(lane, arrival, level)))
+	while (!(packet = copy(lane, arrival, level, spill)))
 		if (!make_room(lane, level)) {
 			scap_account_untracked(lane, arrival->view.frame.time_ns,
 					       reason_for_no_room(lane));
 			return;
 		}
 	packet->segment.fragment = arrival->packet.flags & SCAP_PACKET_FRAGMENT;
-	enqueue(lane, packet);
+	if (spill == SCAP_NO_SPILL)
+		enqueue(lane, packet);
+	else
+		scap_paging_append(lane, spill, packet);
 }
 
 static void drop(struct scap_lane *lane, struct scap_feed_flow *flow,
@@ -140,21 +137,43 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 	drop(lane, flow, segment, reason);
 }
 
+/* Gives the flow its next packet, in the form that the engine is to see. */
+static void take_in(struct scap_lane *lane, struct scap_held_packet *packet,
+		    const struct scap_packet *layout, const struct decision *decision)
+{
+	struct scap_feed_flow *flow = packet->flow;
+
+	scap_plain_note(lane, packet, layout);
+	if (decision->fate >= SCAP_FATE_STRIP)
+		scap_account_segment(lane, flow, &packet->segment, decision->reason,
+				     decision->fate == SCAP_FATE_DROP);
+	if (decision->fate == SCAP_FATE_DROP)
+		lane->counters.dry_run[scap_reason_outcome(decision->reason)]++;
+	else
+		scap_progress_advance(&flow->admitted, &decision->segment);
+	if (scap_cut_any(&flow->cut) && !lane->config.options->dry_run)
+		scap_cut_reshape(lane, packet, &decision->segment, decision->fate);
+	enqueue(lane, packet);
+}
+
 static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arrival,
 			  struct scap_feed_flow *flow, const struct scap_segment *segment)
 {
-	bool dry_run = lane->config.options->dry_run;
 	struct scap_held_packet *packet;
 	struct decision decision;
+	bool tail;
+	int spill;
 
 	/* Making room may cut this very flow, so each try decides afresh. */
 	do {
 		decision = decide(lane, flow, segment);
-		if (decision.fate == SCAP_FATE_DROP && !dry_run) {
+		if (decision.fate == SCAP_FATE_DROP && !lane->config.options->dry_run) {
 			drop(lane, flow, segment, decision.reason);
 			return;
 		}
-		packet = copy(lane, arrival, flow->level);
+		tail = is_tail(lane, flow, &decision.segment);
+		spill = scap_paging_choose(lane, flow, flow->level, tail);
+		packet = copy(lane, arrival, flow->level, spill);
 	} while (!packet && make_room(lane, flow->level));
 	if (!packet) {
 		give_up(lane, flow, segment);
@@ -164,19 +183,50 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	packet->flow = flow;
 	packet->serial = flow->serial;
 	packet->segment = *segment;
-	packet->tail = is_tail(lane, flow, &decision.segment);
+	packet->tail = tail;
 	flow->core.pins++;
-	scap_plain_note(lane, packet, &arrival->packet);
-	if (decision.fate >= SCAP_FATE_STRIP)
-		scap_account_segment(lane, flow, segment, decision.reason,
-				     decision.fate == SCAP_FATE_DROP);
-	if (decision.fate == SCAP_FATE_DROP)
-		lane->counters.dry_run[scap_reason_outcome(decision.reason)]++;
-	else
-		scap_progress_advance(&flow->admitted, &decision.segment);
-	if (scap_cut_any(&flow->cut) && !dry_run)
+	if (spill == SCAP_NO_SPILL) {
+		take_in(lane, packet, &arrival->packet, &decision);
+		return;
+	}
+	if (!scap_flow_is_paged(flow))
+		flow->arrived = flow->admitted;
+	scap_progress_advance(&flow->arrived, &decision.segment);
+	/* Now, since a new connection may have taken the record over by the time that it is back.
+	 */
+	if (decision.fate == SCAP_FATE_STRIP)
+		scap_account_segment(lane, flow, segment, decision.reason, false);
+	if (scap_cut_any(&flow->cut))
 		scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
-	enqueue(lane, packet);
+	scap_paging_append(lane, spill, packet);
+}
+
+/* The cutoff of the moment is for new arrivals. This one meets only a cut that is already made. */
+void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet)
+{
+	struct decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_doom(packet) };
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+	const struct scap_frame *frame = &packet->view.frame;
+	struct scap_packet layout;
+
+	packet->since_ms = lane->now_ms;
+	if (!decision.reason && scap_held_is_stranded(packet))
+		decision.reason = SCAP_REASON_MEMORY;
+	if (decision.reason) {
+		decision.fate = SCAP_FATE_DROP;
+	} else if (flow && scap_cut_any(&flow->cut)) {
+		decision.fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &decision.segment);
+		decision.reason = scap_cut_reason(flow, packet->segment.side);
+	}
+	if (decision.fate == SCAP_FATE_DROP) {
+		scap_account_held(lane, packet, decision.reason);
+	} else if (flow) {
+		scap_decode(&lane->config.decoder, packet->data, frame->captured_len,
+			    frame->wire_len, &layout);
+		take_in(lane, packet, &layout, &decision);
+	} else {
+		enqueue(lane, packet);
+	}
 }
 
 void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival)

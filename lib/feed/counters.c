@@ -15,6 +15,7 @@ static const struct {
 	[SCAP_REASON_OVERLOAD] = { "overload", SCAP_SHED },
 	[SCAP_REASON_MEMORY] = { "memory", SCAP_SHED },
 	[SCAP_REASON_EXPIRED] = { "expired", SCAP_SHED },
+	[SCAP_REASON_SPOOL] = { "spool", SCAP_SHED },
 	[SCAP_REASON_STOPPED] = { "stopped", SCAP_SHED },
 	[SCAP_REASON_RING] = { "ring", SCAP_LOST },
 	[SCAP_REASON_UNREAD] = { "unread", SCAP_LOST },
@@ -59,4 +60,9 @@ void scap_counters_add(struct scap_counters *sum, const struct scap_counters *mo
 	sum->truncated += more->truncated;
 	sum->flows += more->flows;
 	sum->flows_evicted += more->flows_evicted;
+	sum->paged += more->paged;
+	sum->deferred += more->deferred;
+	sum->flows_deferred += more->flows_deferred;
+	sum->sources_marked += more->sources_marked;
+	sum->reintroduced += more->reintroduced;
 }

@@ -26,6 +26,7 @@ enum scap_reason {
 	SCAP_REASON_OVERLOAD,
 	SCAP_REASON_MEMORY,
 	SCAP_REASON_EXPIRED,
+	SCAP_REASON_SPOOL,
 	SCAP_REASON_STOPPED,
 	SCAP_REASON_RING,
 	SCAP_REASON_UNREAD,
@@ -37,7 +38,12 @@ enum scap_reason {
 #define SCAP_FLOW_REASONS (SCAP_REASON_STOPPED - SCAP_FIRST_FLOW_REASON + 1)
 
 /* The overload ladder. The numbers are those of the documentation. */
-enum scap_step { SCAP_STEP_CALM = 0, SCAP_STEP_REORDER = 1, SCAP_STEP_SHED = 4 };
+enum scap_step {
+	SCAP_STEP_CALM = 0,
+	SCAP_STEP_REORDER = 1,
+	SCAP_STEP_PAGE = 2,
+	SCAP_STEP_SHED = 4
+};
 
 struct scap_counters {
 	uint64_t seen;
@@ -48,6 +54,9 @@ struct scap_counters {
 	uint64_t truncated;
 	uint64_t flows;
 	uint64_t flows_evicted;
+	uint64_t paged, deferred; /* packets, whatever their outcome */
+	uint64_t flows_deferred, sources_marked;
+	uint64_t reintroduced;
 };
 
 /* The counters and the state of the moment. */
@@ -57,6 +66,9 @@ struct scap_status {
 	int64_t cutoff; /* SCAP_NO_CUTOFF when there is none */
 	uint64_t backlog_bytes;
 	uint32_t backlog_ms;
+	uint64_t spool_packets, spool_bytes;
+	uint64_t deferred_packets;
+	uint64_t watchdog_low_ns; /* 0 if it is off */
 };
 
 const char *scap_outcome_name(enum scap_outcome outcome);

@@ -14,7 +14,7 @@ void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 	scap_offload_remove(lane, flow);
 	flow->cut.at[side] = reason == SCAP_REASON_CUTOFF ?
 				     limit :
-				     scap_cutoff_point(&flow->admitted, segment, limit);
+				     scap_cutoff_point(scap_flow_frontier(flow), segment, limit);
 	flow->cut_reason[side] = reason;
 }
 
@@ -32,18 +32,15 @@ void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum
 	flow->withheld = reason;
 }
 
-/* Gives up what is queued and what is to come of the packet's connection, but not of a later one.
- */
-void scap_cut_doom(struct scap_lane *lane, const struct scap_held_packet *packet,
+/* Gives up what is queued and what is to come of one connection, but not of a later one. */
+void scap_cut_doom(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
 		   enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = packet->flow;
-
-	if (flow->doomed_reason && flow->doomed_serial == packet->serial)
+	if (flow->doomed_reason && flow->doomed_serial == serial)
 		return;
 	flow->doomed_reason = reason;
-	flow->doomed_serial = packet->serial;
-	if (!scap_held_flow(packet))
+	flow->doomed_serial = serial;
+	if (flow->serial != serial)
 		return;
 	scap_cut_withhold(lane, flow, reason);
 	/* As heads they are dropped at once, instead of holding memory until their turn. */
@@ -56,6 +53,8 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 	struct scap_frame *frame = &packet->view.frame;
 	struct scap_packet layout;
 
+	if (lane->config.options->verbatim)
+		fate = SCAP_FATE_PASS;
 	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
 		    &layout);
 	if (fate != SCAP_FATE_PASS && layout.payload_at <= frame->captured_len) {

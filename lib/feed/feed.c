@@ -73,6 +73,10 @@ static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
 		.ledger = feed->ledger,
 	};
 
+	if (!scap_waiting_open(feed, &memory, error))
+		return false;
+	config.spool = feed->spool;
+	config.marks = feed->marks;
 	feed->lanes =
 		aligned_alloc(_Alignof(struct scap_lane), options->threads * sizeof(*feed->lanes));
 	if (!feed->lanes)
@@ -130,9 +134,27 @@ bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct
 				       feed->source->datalink, error);
 }
 
+bool scap_feed_set_code(struct scap_feed *feed, const struct scap_filter *filter)
+{
+	size_t size = filter->count * sizeof(*filter->code);
+	struct scap_filter *copy = malloc(sizeof(*copy) + size);
+
+	if (!copy)
+		return false;
+	*copy = *filter;
+	copy->code = memcpy(copy + 1, filter->code, size);
+	free(atomic_exchange(&feed->next_code, copy));
+	return true;
+}
+
 void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier)
 {
 	feed->carried_over = *earlier;
+}
+
+void scap_feed_set_holder(struct scap_feed *feed, scap_hold_fn *hold)
+{
+	feed->hold = hold;
 }
 
 static void hand_rules_down(struct scap_feed *feed)
@@ -148,10 +170,18 @@ static void hand_rules_down(struct scap_feed *feed)
 			 feed->options.interface, why_not.text);
 }
 
+bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error)
+{
+	if (!feed->listens) {
+		hand_rules_down(feed);
+		feed->listens = feed->source->ops->start(feed->source, error);
+	}
+	return feed->listens;
+}
+
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
-	hand_rules_down(feed);
-	if (!feed->source->ops->start(feed->source, error))
+	if (!scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
 		return false;
 	scap_report(feed, true);
 	feed->reporter_runs =
@@ -188,6 +218,7 @@ void scap_feed_finish(struct scap_feed *feed)
 {
 	scap_feed_stop(feed);
 	pthread_mutex_lock(&feed->lock);
+	scap_waiting_stop(feed);
 	if (feed->reporter_runs) {
 		feed->reporter_stops = true;
 		sem_post(&feed->report_now);
@@ -208,6 +239,10 @@ void scap_feed_close(struct scap_feed *feed)
 	if (!feed)
 		return;
 	scap_feed_finish(feed);
+	/* A thread that is stuck on the disk may yet come back to any of it. */
+	if (feed->disk_hangs)
+		return;
+	scap_waiting_close(feed);
 	for (unsigned int i = 0; i < feed->lane_count; i++)
 		scap_lane_destroy(&feed->lanes[i]);
 	free(feed->lanes);
@@ -215,6 +250,8 @@ void scap_feed_close(struct scap_feed *feed)
 	scap_ledger_close(feed->ledger);
 	scap_classifier_destroy(feed->classifier);
 	scap_expression_free_rules(&feed->rules);
+	free(feed->code);
+	free(feed->next_code);
 	if (feed->source)
 		feed->source->ops->close(feed->source);
 	sem_destroy(&feed->report_now);
@@ -255,5 +292,9 @@ void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 		status->cutoff = SCAP_MIN(status->cutoff, lane.cutoff);
 		status->backlog_bytes += lane.backlog_bytes;
 		status->backlog_ms = SCAP_MAX(status->backlog_ms, lane.backlog_ms);
+		status->spool_packets += lane.spool_packets;
+		status->spool_bytes += lane.spool_bytes;
+		status->deferred_packets += lane.deferred_packets;
+		status->watchdog_low_ns = SCAP_MAX(status->watchdog_low_ns, lane.watchdog_low_ns);
 	}
 }

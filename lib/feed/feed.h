@@ -42,13 +42,25 @@ enum {
 	SCAP_FEED_FAILED = -2, /* after everything before the failure; see scap_feed_error() */
 };
 
+enum scap_hold { SCAP_HOLD_DONE, SCAP_HOLD_BUSY, SCAP_HOLD_GONE };
+
+/* Keeps the engine from forgetting a flow for this much longer. It must not block. */
+typedef enum scap_hold scap_hold_fn(uint64_t handle, unsigned int seconds);
+
 /* Takes over the options, also on failure. Returns NULL on failure. */
 struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 				 struct scap_error *error);
 
-/* These two only before start. earlier is added to the totals in the statistics file. */
+/* These three only before start. earlier is added to the totals in the statistics file. */
 bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error);
 void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier);
+void scap_feed_set_holder(struct scap_feed *feed, scap_hold_fn *hold);
+
+/* Lets the ring fill ahead of start. It starts no thread, so the caller may still fork. */
+bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error);
+
+/* Replaces the filter with a copy of this one, at any time. False if memory has run out. */
+bool scap_feed_set_code(struct scap_feed *feed, const struct scap_filter *filter);
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error);
 
@@ -72,6 +84,13 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 /* In any order. Packets that were not inspected are counted and recorded as such. */
 void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
 		       bool inspected);
+
+/* For an engine that expires flows by the wall clock when idle. False if that is not safe now,
+ * because packets are late. waiting_since_ns is the time of one that the caller holds, or 0. */
+bool scap_lane_may_idle(struct scap_lane *lane, uint64_t waiting_since_ns);
+
+/* Before start, for a worker that polls: after a take without packets, work rings this eventfd. */
+void scap_lane_set_bell(struct scap_lane *lane, int fd);
 
 /* Makes the current or next wait in take return. Safe in a signal handler. */
 void scap_lane_wake(struct scap_lane *lane);

@@ -7,6 +7,7 @@
 
 #include "core/cutoff.h"
 #include "lib/feed/feed.h"
+#include "lib/watchdog/timer.h"
 
 /* Priorities as indexes: 0 is the lowest. */
 #define SCAP_LEVELS (SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1)
@@ -15,16 +16,33 @@
 /* What a TCP packet is, if nothing about it needs the engine's attention. */
 enum scap_plain { SCAP_NOT_PLAIN, SCAP_PLAIN_ACK, SCAP_PLAIN_FULL, SCAP_PLAIN_SHORT };
 
+/* What a packet's memory counts towards. */
+enum scap_place {
+	SCAP_PLACE_HEADS,
+	SCAP_PLACE_TAILS,
+	SCAP_PLACE_SPILL,
+	SCAP_PLACE_DEFERRED,
+	SCAP_PLACES
+};
+
+/* In each union, the second member is for while the engine has the packet. */
 struct scap_held_packet {
 	struct scap_feed_packet view;
-	struct scap_held_packet *next;
+	union {
+		struct scap_held_packet *next;
+		uint64_t handle;
+	};
 	struct scap_feed_flow *flow; /* pinned; NULL if the packet has none */
 	struct scap_segment segment;
 	uint32_t serial; /* the flow's, when the packet arrived */
-	uint32_t since_ms;
+	union {
+		uint32_t since_ms;
+		uint32_t cost_ns;
+	};
 	uint32_t size; /* in the arena */
 	uint8_t level;
 	uint8_t form; /* the reason under which it counts if delivered */
+	uint8_t place;
 	bool tail;
 	uint8_t plain; /* this and the rest are for merging */
 	uint8_t ip_at, payload_at;
@@ -62,16 +80,64 @@ struct scap_habits {
 	bool odd; /* enough not to merge the connection at all */
 };
 
+enum scap_away { SCAP_AWAY_HEADS, SCAP_AWAY_TAILS, SCAP_AWAY_DEFERRED, SCAP_AWAY_KINDS };
+
+/* A tuple's packets that are paged or deferred, of this connection and of earlier ones. */
+struct scap_absence {
+	uint32_t packets[SCAP_AWAY_KINDS];
+	uint32_t packets_on_disk[SCAP_AWAY_KINDS];
+	struct scap_fifo deferred; /* those at hand */
+	TAILQ_ENTRY(scap_feed_flow) link;
+	struct scap_skip on_disk[2];
+	uint32_t stranded_serial; /* 0 for none; see scap_held_is_stranded() */
+};
+
+/* Why a flow has been deferred, from the least telling. */
+enum scap_suspicion {
+	SCAP_SUSPICION_NONE,
+	SCAP_SUSPICION_COST,
+	SCAP_SUSPICION_SOURCE,
+	SCAP_SUSPICION_SLOW_PACKET,
+};
+
+/* What a connection has cost the engine. */
+struct scap_watch {
+	struct scap_effort total, recent;
+	struct scap_effort unreported; /* to its client's entry */
+	uint32_t offences, offended_ms;
+	uint32_t generation, looked_ms; /* of the marks, when mark was read */
+	uint32_t answer_seq;
+	uint32_t merged; /* packets since the last that was not */
+	uint8_t mark, suspicion;
+	uint8_t handshake, opener;
+	bool costly;
+	uint32_t deferred_packets;
+	uint64_t deferred_bytes;
+};
+
+/* What the engine knows of a connection. */
+struct scap_presence {
+	uint64_t last_ns; /* of the last packet that it got; 0 before the first */
+	int64_t end[2];
+	uint64_t handle;
+	uint32_t era;
+	uint32_t held_ms;
+	uint32_t introductions;
+	bool held, forgotten;
+};
+
 struct scap_feed_flow {
 	struct scap_flow core;
 	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
 	uint8_t level;
 	uint8_t cut_reason[2];
+	bool cut_under_paged;  /* it was cut ahead of packets that had been paged */
 	uint8_t withheld;      /* a reason to admit no more of the flow */
 	uint8_t drops;	       /* in user space, modulo 256 */
 	uint8_t doomed_reason; /* a reason to drop what is queued of the connection doomed_serial */
 	uint32_t doomed_serial;
 	int kernel_slot;
+	uint32_t queued_heads; /* of the tuple */
 	struct scap_cut cut;
 	struct scap_progress admitted;
 	struct scap_progress committed; /* by the packets that can no longer be shed as tail */
@@ -82,7 +148,43 @@ struct scap_feed_flow {
 	struct scap_feed_flow *next_gathered;
 	struct scap_habits habits[2];
 	struct scap_skips *skips; /* NULL until something is skipped */
+	struct scap_presence presence;
+	struct scap_watch watch;
+	struct scap_absence away;
+	struct scap_progress arrived; /* admitted, as it will be once the paged packets are back */
 };
+
+static inline bool scap_flow_is_paged(const struct scap_feed_flow *flow)
+{
+	return flow->away.packets[SCAP_AWAY_HEADS] || flow->away.packets[SCAP_AWAY_TAILS];
+}
+
+/* What the next packet from the wire follows. */
+static inline const struct scap_progress *scap_flow_frontier(const struct scap_feed_flow *flow)
+{
+	return scap_flow_is_paged(flow) ? &flow->arrived : &flow->admitted;
+}
+
+static inline struct scap_skip scap_skip_of(const struct scap_segment *segment, bool whole_packet)
+{
+	int64_t from = SCAP_MAX(segment->offset, 0);
+
+	return (struct scap_skip){ from, from + segment->len, whole_packet, segment->len };
+}
+
+static inline void scap_skip_add(struct scap_skip *sum, const struct scap_skip *skip)
+{
+	/* A bare ACK has a place but no extent, and must not stretch a range of payload. */
+	if (!sum->bytes && (skip->bytes || !sum->packets)) {
+		sum->from = skip->from;
+		sum->to = skip->to;
+	} else if (skip->bytes) {
+		sum->from = SCAP_MIN(sum->from, skip->from);
+		sum->to = SCAP_MAX(sum->to, skip->to);
+	}
+	sum->packets += skip->packets;
+	sum->bytes += skip->bytes;
+}
 
 static inline void scap_fifo_append(struct scap_fifo *fifo, struct scap_held_packet *packet)
 {
@@ -107,6 +209,13 @@ static inline struct scap_held_packet *scap_fifo_pop(struct scap_fifo *fifo)
 static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packet *packet)
 {
 	return packet->flow && packet->flow->serial == packet->serial ? packet->flow : NULL;
+}
+
+/* Whether a paged packet may lie past a cut that went with its connection's record. */
+static inline bool scap_held_is_stranded(const struct scap_held_packet *packet)
+{
+	return packet->flow && packet->flow->away.stranded_serial &&
+	       (int32_t)(packet->serial - packet->flow->away.stranded_serial) <= 0;
 }
 
 /* An engine that has bypassed a flow still needs to see it open and close. */

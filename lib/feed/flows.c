@@ -33,6 +33,10 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 
 	scap_shed_promote_tail(lane, flow);
 	conclude(lane, flow);
+	if (!scap_flow_is_paged(flow))
+		flow->away.stranded_serial = 0;
+	else if (flow->cut_under_paged)
+		flow->away.stranded_serial = flow->serial;
 	scap_track_restart(&flow->core, now_ns);
 	*flow = (struct scap_feed_flow){
 		.core = flow->core,
@@ -40,6 +44,8 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.doomed_serial = flow->doomed_serial,
 		.gathered = flow->gathered,
 		.next_gathered = flow->next_gathered,
+		.queued_heads = flow->queued_heads,
+		.away = flow->away,
 	};
 	begin(lane, flow, level);
 }
@@ -95,6 +101,7 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	if (!flow)
 		return NULL;
 	scap_track(&flow->core, packet, intact, segment);
+	scap_blame_note_handshake(&flow->watch, packet);
 	scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
 	return flow;
 }

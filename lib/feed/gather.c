@@ -35,7 +35,7 @@ static bool is_gathering(const struct scap_lane *lane)
 {
 	const struct scap_options *options = lane->config.options;
 
-	return !options->dry_run && (options->deliver == SCAP_DELIVER_STREAMS ||
+	return !options->dry_run && (scap_options_always_group(options) ||
 				     (options->deliver == SCAP_DELIVER_AUTO && lane->backlogged));
 }
 

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include <stdlib.h>
+
 #include "lib/base/system.h"
 #include "lib/feed/state.h"
 
@@ -54,17 +56,30 @@ static uint16_t choose_lane(const struct scap_feed *feed, const struct scap_arri
 	return (uint16_t)((uint64_t)hash * feed->lane_count >> 32);
 }
 
+/* NULL if the source has applied it. */
+static const struct scap_filter *current_filter(struct scap_feed *feed)
+{
+	if (feed->next_code) {
+		free(feed->code);
+		feed->code = atomic_exchange(&feed->next_code, NULL);
+	}
+	if (feed->code)
+		return feed->code;
+	return feed->source_filters ? NULL : &feed->rules.filter;
+}
+
 /* Does all that needs no lock. Returns how many frames passed the user's filter. */
 static int prepare(struct intake *intake, int count)
 {
 	const struct scap_feed *feed = intake->feed;
+	const struct scap_filter *filter = current_filter(intake->feed);
 	int passed = 0;
 
 	for (int i = 0; i < count; i++) {
 		const struct scap_frame *frame = &intake->frames[i];
 		struct scap_arrival *arrival = &intake->arrivals[passed];
 
-		if (!feed->source_filters && !scap_filter_matches(&feed->rules.filter, frame))
+		if (filter && !scap_filter_matches(filter, frame))
 			continue;
 		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
 		scap_decode(&feed->source->decoder, frame->data, frame->captured_len,
@@ -124,7 +139,7 @@ void *scap_intake_run(void *argument)
 	struct scap_feed *feed = argument;
 	struct scap_source *source = feed->source;
 	struct intake intake = { .feed = feed, .last_tick_ms = scap_clock_ms() };
-	uint32_t tick_ms = feed->options.deliver == SCAP_DELIVER_STREAMS ?
+	uint32_t tick_ms = scap_options_always_group(&feed->options) ?
 				   (uint32_t)SCAP_MIN(feed->options.batch_timeout_ms / 2, TICK_MS) :
 				   TICK_MS;
 	int count;

@@ -12,12 +12,30 @@
 /* The first cutoff is the head, doubled this often: 16 MiB by default. */
 #define CUTOFF_DOUBLINGS 10
 
+/* With paging, memory is the disk's buffer, and tails are cut only from these shares on. */
+#define BUFFER_FULL_FROM 800
+#define SPOOL_FULL_FROM 900
+
+/* Maps the shares from start to 1000 onto the pressures from CUT_FROM to 1000. */
+static uint64_t stretched(uint64_t share, uint64_t start)
+{
+	if (share < start)
+		return share * CUT_FROM / start;
+	return CUT_FROM + (share - start) * (1000 - CUT_FROM) / (1000 - start);
+}
+
 static uint64_t pressure(const struct scap_backlog *backlog)
 {
 	uint64_t of_memory = backlog->bytes * 1000 / backlog->capacity;
 	uint64_t of_time = (uint64_t)backlog->age_ms * 1000 / backlog->max_delay_ms;
+	uint64_t of_disk = stretched(backlog->spool_fill, SPOOL_FULL_FROM);
 
-	return SCAP_MAX(of_memory, of_time);
+	if (!backlog->paging)
+		return SCAP_MAX(of_memory, of_time);
+	of_memory = stretched(of_memory, BUFFER_FULL_FROM);
+	/* A full or old spool is no reason to refuse a flow while memory can take its head. */
+	of_disk = SCAP_MIN(SCAP_MAX(of_disk, of_time), HEADS_ONLY_FROM);
+	return SCAP_MAX(of_memory, of_disk);
 }
 
 bool scap_ladder_reorders(const struct scap_backlog *backlog)

@@ -13,6 +13,8 @@ struct scap_backlog {
 	uint64_t capacity;
 	uint32_t age_ms; /* of the oldest packet */
 	uint32_t max_delay_ms;
+	bool paging;	     /* then age_ms is that of the oldest on disk */
+	uint32_t spool_fill; /* in thousandths */
 };
 
 /* Step 1: is this more than a ripple? */

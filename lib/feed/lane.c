@@ -3,6 +3,7 @@
 #include "lib/feed/lane.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "lib/base/system.h"
 
@@ -10,11 +11,11 @@
 #define FILE_READ_AHEAD ((size_t)512 * 1024)
 
 /* The arena's piece for a struct scap_skips, with its share of the page's remainder. */
-#define SKIPS_FOOTPRINT 400
+#define SKIPS_FOOTPRINT 512
 
 #define EXPIRIES_PER_TICK 16384
 
-_Static_assert(sizeof(struct scap_skips) <= 384, "SKIPS_FOOTPRINT is out of date");
+_Static_assert(sizeof(struct scap_skips) <= 512, "SKIPS_FOOTPRINT is out of date");
 
 static bool pool_init(struct scap_pool *pool, size_t size)
 {
@@ -35,6 +36,7 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 {
 	const struct scap_options *options = config->options;
 	uint32_t max_flows = (uint32_t)options->max_flows;
+	struct scap_hash_secret seed;
 	void *table;
 
 	memset(lane, 0, sizeof(*lane));
@@ -42,10 +44,20 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 	pthread_mutex_init(&lane->lock, NULL);
 	pthread_cond_init(&lane->room, NULL);
 	sem_init(&lane->work, 0, 0);
+	lane->bell = -1;
+	sem_init(&lane->paging.write_wanted, 0, 0);
+	sem_init(&lane->paging.read_wanted, 0, 0);
+	if (config->spool)
+		lane->paging.disk = scap_spool_state(config->spool);
 	scap_queue_init(&lane->queue);
+	TAILQ_INIT(&lane->deferral.flows);
 	for (int level = 0; level < SCAP_LEVELS; level++)
 		lane->level[level].cutoff = SCAP_NO_CUTOFF;
 
+	if (!scap_secret_draw(&seed, error))
+		return false;
+	scap_timer_init(&lane->timer, options->watchdog_low_us * 1000,
+			options->watchdog_high_us * 1000, &seed);
 	lane->flows_size = scap_flow_table_size(max_flows, sizeof(struct scap_feed_flow));
 	table = scap_memory_reserve(lane->flows_size);
 	if (table)
@@ -64,20 +76,35 @@ void scap_lane_destroy(struct scap_lane *lane)
 	pool_destroy(&lane->skips);
 	pool_destroy(&lane->packets);
 	scap_memory_release(lane->flows.buckets, lane->flows_size);
+	sem_destroy(&lane->paging.read_wanted);
+	sem_destroy(&lane->paging.write_wanted);
 	sem_destroy(&lane->work);
 	pthread_cond_destroy(&lane->room);
 	pthread_mutex_destroy(&lane->lock);
 }
 
-/* The worker is woken after the unlock, or it would run straight into the lock. */
-static void unlock_and_wake_worker(struct scap_lane *lane)
+void scap_lane_set_bell(struct scap_lane *lane, int fd)
 {
-	bool wake = lane->worker_sleeps && (lane->queue.count || lane->end);
+	lane->bell = fd;
+}
+
+static void wake_worker(struct scap_lane *lane)
+{
+	if (lane->bell >= 0)
+		eventfd_write(lane->bell, 1);
+	else
+		sem_post(&lane->work);
+}
+
+void scap_lane_unlock(struct scap_lane *lane)
+{
+	bool wake = lane->worker_sleeps && (lane->queue.count || lane->paging.packets ||
+					    lane->deferral.packets || lane->end);
 
 	lane->worker_sleeps &= !wake;
 	pthread_mutex_unlock(&lane->lock);
 	if (wake)
-		sem_post(&lane->work);
+		wake_worker(lane);
 }
 
 bool scap_lane_wait_for_room(struct scap_lane *lane)
@@ -85,7 +112,7 @@ bool scap_lane_wait_for_room(struct scap_lane *lane)
 	if (lane->stopping || !scap_lane_queued_bytes(lane))
 		return false;
 	if (lane->worker_sleeps)
-		sem_post(&lane->work);
+		wake_worker(lane);
 	lane->worker_sleeps = false;
 	lane->intake_waits = true;
 	pthread_cond_wait(&lane->room, &lane->lock);
@@ -97,7 +124,7 @@ static void keep_pace(struct scap_lane *lane)
 {
 	/* A batch is gathered while the engine works on the one before. */
 	bool starts_batch =
-		lane->config.options->deliver == SCAP_DELIVER_STREAMS && !lane->gathering.count;
+		scap_options_always_group(lane->config.options) && !lane->gathering.count;
 
 	if (!lane->config.live && !starts_batch && scap_lane_queued_bytes(lane) >= FILE_READ_AHEAD)
 		scap_lane_wait_for_room(lane);
@@ -127,7 +154,8 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 			scap_flows_expire(lane, time_ns, EXPIRIES_PER_TICK);
 		scap_admit(lane, arrivals[i]);
 	}
-	unlock_and_wake_worker(lane);
+	scap_paging_prompt(lane);
+	scap_lane_unlock(lane);
 }
 
 void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets,
@@ -154,6 +182,7 @@ void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 
 	pthread_mutex_lock(&lane->lock);
 	lane->now_ms = now_ms;
+	lane->now_ns = now_ns;
 	LIST_FOREACH (flow, &lane->kernel_flows, kernel_link)
 		scap_offload_collect(lane, flow, now_ns);
 	scap_flows_expire(lane, now_ns, EXPIRIES_PER_TICK);
@@ -162,7 +191,7 @@ void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 	scap_shed_overdue(lane);
 	scap_shed_assess(lane);
 	record_untracked(lane);
-	unlock_and_wake_worker(lane);
+	scap_lane_unlock(lane);
 }
 
 void scap_lane_stop_waiting(struct scap_lane *lane)
@@ -178,7 +207,7 @@ void scap_lane_end(struct scap_lane *lane, int code)
 	pthread_mutex_lock(&lane->lock);
 	lane->end = code;
 	scap_gather_seal(lane);
-	unlock_and_wake_worker(lane);
+	scap_lane_unlock(lane);
 }
 
 void scap_lane_finish(struct scap_lane *lane)
@@ -186,6 +215,9 @@ void scap_lane_finish(struct scap_lane *lane)
 	struct scap_held_packet *packet;
 
 	pthread_mutex_lock(&lane->lock);
+	scap_unpage_all(lane);
+	while (scap_deferral_shed(lane, SCAP_REASON_STOPPED))
+		continue;
 	scap_gather_seal(lane);
 	while ((packet = scap_queue_pop(&lane->queue)))
 		scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);

@@ -12,7 +12,9 @@
 
 #include "core/arena.h"
 #include "core/flow_table.h"
+#include "lib/feed/introduction.h"
 #include "lib/feed/ledger.h"
+#include "lib/feed/paging.h"
 #include "lib/feed/priority.h"
 #include "lib/feed/queue.h"
 #include "lib/source/cut_filter.h"
@@ -25,6 +27,8 @@ struct scap_lane_config {
 	struct scap_classifier *classifier; /* used by the intake thread alone; may be NULL */
 	struct scap_cut_filter *cut_filter; /* may be NULL */
 	struct scap_ledger *ledger;	    /* may be NULL */
+	struct scap_spool *spool;	    /* may be NULL */
+	struct scap_marks *marks;	    /* NULL if the watchdog is off */
 };
 
 /* Each well-known port, the others in 1,024 ranges, and protocols without ports. */
@@ -42,10 +46,33 @@ struct scap_gathering {
 	uint64_t since_ns;
 };
 
+/* Costly flows' packets. Those that are not at hand are in a spill. */
+struct scap_deferral {
+	struct scap_flow_list flows; /* with packets at hand, oldest first */
+	size_t at_hand_bytes;
+	uint64_t packets;
+	uint32_t flow_count;
+	uint32_t since_ms;
+	uint32_t credited_ms;
+	int64_t credit_ns; /* of the guaranteed share */
+	struct scap_feed_flow *current;
+	uint64_t turn_ns;
+	bool charges_share; /* the packet that the engine has now */
+};
+
+/* The engine's clock, as the packets that it has been given have set it. Only the worker writes. */
+struct scap_lateness {
+	uint64_t clock_ns, newest_ns;
+	uint32_t era;
+	const struct scap_feed_packet *introduced; /* in the batch last taken; may be NULL */
+	struct scap_introduction introduction;
+};
+
 struct scap_lane {
 	pthread_mutex_t lock;
 	pthread_cond_t room; /* the intake waits here instead of shedding, for files and dry runs */
 	sem_t work;
+	int bell; /* an eventfd that takes the place of work, or -1 */
 	atomic_bool woken;
 	bool worker_sleeps;
 	bool intake_waits;
@@ -61,12 +88,17 @@ struct scap_lane {
 	struct scap_pool skips;
 	struct scap_queue queue;
 	struct scap_gathering gathering;
+	struct scap_paging paging;
+	struct scap_deferral deferral;
+	struct scap_lateness late;
+	struct scap_timer timer;
 
+	uint64_t now_ns; /* as of the last tick */
 	uint32_t now_ms;
 	bool backlogged;
 	enum scap_step peak_step; /* since the reporter last asked */
 	struct {
-		uint64_t bytes;
+		size_t bytes[SCAP_PLACES];
 		uint32_t tail_age_ms; /* as of the last tick */
 		int64_t cutoff;
 	} level[SCAP_LEVELS];
@@ -100,7 +132,39 @@ enum scap_step scap_lane_take_peak(struct scap_lane *lane);
 /* lane.c. Releases the lock while it waits. False if waiting cannot help. */
 bool scap_lane_wait_for_room(struct scap_lane *lane);
 
+/* lane.c. The worker is woken after the unlock, or it would run straight into the lock. */
+void scap_lane_unlock(struct scap_lane *lane);
+
+/* worker.c; locks for itself. Keeps the taken packets that are not to be deferred after all. */
+int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count);
+
+/* late.c; locks for itself, but not while it calls hold. */
+void scap_lane_hold_flows(struct scap_lane *lane, scap_hold_fn *hold, uint32_t now_ms);
+
+/* late.c. prepare is for a packet about to be served, and fails if the engine could not use it. */
+bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet);
+void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns);
+bool scap_late_is_fragile(const struct scap_lane *lane, const struct scap_held_packet *packet);
+
+/* How far heads may be served ahead of the tails of their level. */
+uint64_t scap_late_most_lead_ns(const struct scap_lane *lane);
+
+/* deferral.c. takes returns whether it has; pop, NULL if nothing is due. */
+bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet);
+void scap_deferral_keep_at_hand(struct scap_lane *lane, struct scap_held_packet *packet);
+struct scap_held_packet *scap_deferral_pop(struct scap_lane *lane, bool spare);
+void scap_deferral_charge(struct scap_lane *lane, uint32_t cost_ns);
+void scap_deferral_leave(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t packets);
+bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason);
+
+/* blame.c. rate is in nanoseconds a byte. */
+void scap_blame_note_handshake(struct scap_watch *watch, const struct scap_packet *packet);
+void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet);
+bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow);
+uint64_t scap_blame_rate(const struct scap_feed_flow *flow);
+
 /* admit.c */
+void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival);
 
 /* gather.c. add passes the packet straight on to the queue unless packets are being grouped. */
@@ -128,7 +192,7 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		      const struct scap_segment *wanted, enum scap_fate fate);
 void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow,
 		       enum scap_reason reason);
-void scap_cut_doom(struct scap_lane *lane, const struct scap_held_packet *packet,
+void scap_cut_doom(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
 		   enum scap_reason reason);
 
 /* shed.c */
@@ -156,6 +220,13 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
 			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
+
+/* memory.c. copy returns NULL if there is no room. */
+struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct scap_feed_packet *view,
+					int level, enum scap_place place);
+void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place);
+void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet);
+size_t scap_lane_deferred_bytes(const struct scap_lane *lane);
 
 static inline size_t scap_lane_queued_bytes(const struct scap_lane *lane)
 {

@@ -124,21 +124,20 @@ static void append(struct scap_ledger *ledger, struct scap_json *json, const str
 	pthread_mutex_unlock(&ledger->lock);
 }
 
-static void put_key(struct scap_json *json, const union scap_flow_key *key, int client)
+static void put_address(struct scap_json *json, const char *name, const union scap_flow_key *key,
+			int side)
 {
-	static const char *const names[2][2] = { { "src_ip", "src_port" },
-						 { "dst_ip", "dst_port" } };
+	char address[INET6_ADDRSTRLEN];
+
+	inet_ntop(key->ip_version == 4 ? AF_INET : AF_INET6, key->address[side], address,
+		  sizeof(address));
+	scap_json_string(json, name, address);
+}
+
+static void put_network(struct scap_json *json, const union scap_flow_key *key)
+{
 	int tags = SCAP_KEY_VLANS;
 
-	scap_json_number(json, "proto", key->protocol);
-	for (int i = 0; i < 2; i++) {
-		char address[INET6_ADDRSTRLEN];
-
-		inet_ntop(key->ip_version == 4 ? AF_INET : AF_INET6, key->address[client ^ i],
-			  address, sizeof(address));
-		scap_json_string(json, names[i][0], address);
-		scap_json_number(json, names[i][1], key->port[client ^ i]);
-	}
 	while (tags && !key->vlan[tags - 1])
 		tags--;
 	if (tags) {
@@ -149,6 +148,31 @@ static void put_key(struct scap_json *json, const union scap_flow_key *key, int 
 	}
 	if (key->tunnel_depth)
 		scap_json_number(json, "tunnel_id", key->tunnel_id);
+}
+
+static void put_key(struct scap_json *json, const union scap_flow_key *key, int client)
+{
+	scap_json_number(json, "proto", key->protocol);
+	put_address(json, "src_ip", key, client);
+	scap_json_number(json, "src_port", key->port[client]);
+	put_address(json, "dst_ip", key, !client);
+	scap_json_number(json, "dst_port", key->port[!client]);
+	put_network(json, key);
+}
+
+static void put_deferral(struct scap_json *json, const struct scap_watch *watch)
+{
+	static const char *const reasons[] = { [SCAP_SUSPICION_COST] = "cost",
+					       [SCAP_SUSPICION_SOURCE] = "source",
+					       [SCAP_SUSPICION_SLOW_PACKET] = "slow-packet" };
+
+	scap_json_open(json, "deferred", '{');
+	scap_json_string(json, "reason", reasons[watch->suspicion]);
+	scap_json_number(json, "packets", watch->deferred_packets);
+	scap_json_number(json, "bytes", watch->deferred_bytes);
+	scap_json_number(json, "offences", watch->offences);
+	scap_json_number(json, "cost_us", watch->total.cost_ns / 1000);
+	scap_json_close(json, '}');
 }
 
 static void put_ranges(struct scap_json *json, const struct scap_skip *by_reason,
@@ -170,23 +194,50 @@ static void put_ranges(struct scap_json *json, const struct scap_skip *by_reason
 	}
 }
 
-void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_flow *flow,
-			  const struct scap_skips *skips)
+void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flow *flow)
 {
-	const struct scap_span span = { 1, flow->first_ns, flow->last_ns };
+	const struct scap_span span = { 1, flow->core.first_ns, flow->core.last_ns };
+	int client = flow->core.client;
 	char text[MAX_RECORD];
 	struct scap_json json = SCAP_JSON_ON(text);
 
 	if (!ledger)
 		return;
 	begin_record(ledger, &json, "flow", &span);
-	put_key(&json, &flow->key, flow->client);
+	put_key(&json, &flow->core.key, client);
 	if (ledger->options->dry_run)
 		scap_json_bool(&json, "dry_run", true);
 	scap_json_open(&json, "ranges", '[');
-	put_ranges(&json, skips->by[flow->client], "to_server");
-	put_ranges(&json, skips->by[!flow->client], "to_client");
+	if (flow->skips) {
+		put_ranges(&json, flow->skips->by[client], "to_server");
+		put_ranges(&json, flow->skips->by[!client], "to_client");
+	}
 	scap_json_close(&json, ']');
+	if (flow->watch.suspicion)
+		put_deferral(&json, &flow->watch);
+	if (flow->presence.introductions)
+		scap_json_number(&json, "reintroduced", flow->presence.introductions);
+	append(ledger, &json, &span);
+}
+
+void scap_ledger_add_source(struct scap_ledger *ledger, const struct scap_client *client,
+			    enum scap_mark mark, uint64_t time_ns)
+{
+	const struct scap_span span = { 1, time_ns, time_ns };
+	bool offender = mark == SCAP_MARK_OFFENDER;
+	char text[MAX_RECORD];
+	struct scap_json json = SCAP_JSON_ON(text);
+
+	if (!ledger)
+		return;
+	begin_record(ledger, &json, "client", &span);
+	put_address(&json, "src_ip", &client->key, 0);
+	put_network(&json, &client->key);
+	scap_json_string(&json, "reason", offender ? "slow-packet" : "cost");
+	scap_json_number(&json, "offences", client->offences);
+	scap_json_number(&json, "cost_us",
+			 (offender ? client->offence_ns : client->effort.cost_ns) / 1000);
+	scap_json_time(&json, "marked", scap_clock_ns(CLOCK_REALTIME));
 	append(ledger, &json, &span);
 }
 

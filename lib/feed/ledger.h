@@ -9,6 +9,7 @@
 #include <semaphore.h>
 
 #include "lib/feed/flow.h"
+#include "lib/watchdog/marks.h"
 
 struct scap_ledger;
 
@@ -20,8 +21,9 @@ void scap_ledger_close(struct scap_ledger *ledger);
 /* From now on a full buffer makes the caller write it out, instead of dropping the record. */
 void scap_ledger_keep_all(struct scap_ledger *ledger);
 
-void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_flow *flow,
-			  const struct scap_skips *skips);
+void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flow *flow);
+void scap_ledger_add_source(struct scap_ledger *ledger, const struct scap_client *client,
+			    enum scap_mark mark, uint64_t time_ns);
 
 /* Does nothing for an empty span. */
 void scap_ledger_add_span(struct scap_ledger *ledger, const char *type,

@@ -16,7 +16,7 @@ static uint8_t turn_budget(const struct scap_feed_flow *flow)
 void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	struct scap_cut_entry entry = { .key = flow->core.key, .turns = turn_budget(flow) };
-	const struct scap_progress *admitted = &flow->admitted;
+	const struct scap_progress *admitted = scap_flow_frontier(flow);
 
 	if (!lane->config.cut_filter || lane->config.options->dry_run ||
 	    flow->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||

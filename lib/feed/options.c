@@ -14,7 +14,7 @@
 #define AUTO_WORKER_MEMORY (32 * MIB)
 #define AUTO_LEAST_MEMORY (128 * MIB)
 
-enum kind { TEXT, CHOICE, COUNT, SIZE, DURATION, SWITCH, PRIORITY };
+enum kind { TEXT, CHOICE, COUNT, SIZE, DURATION, MICROSECONDS, SWITCH, PRIORITY };
 
 struct option {
 	const char *name;
@@ -47,12 +47,34 @@ static const struct option table[] = {
 	{ "memory", FIELD(memory), SIZE, "auto", .least = "1M", .most = "1T", .word = "auto", .help =
 	  "All packet memory, the kernel's ring included. auto is 32M a worker, and at least 128M." },
 	{ "spool-dir", FIELD(spool_dir), TEXT, .help =
-	  "Where to page packets. Unused while spool-size is 0." },
-	{ "spool-size", FIELD(spool_size), SIZE, "0", .least = "0", .most = "1024T", .help =
-	  "Disk space for paging. Only 0, which turns paging off, is supported." },
-	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams", .help =
-	  "packets never merges segments. streams always groups packets by service and flow, and "
-	  "merges full TCP segments. auto does so only under backlog, and merges only tails." },
+	  "Where to page packets. By default scap-spool in Suricata's log directory; for others, "
+	  "/var/spool/streamcap, or ~/.local/state/streamcap without root." },
+	{ "spool-size", FIELD(spool_size), SIZE, "auto", .least = "0", .most = "16T", .word = "auto",
+	  .word_value = SCAP_UNLIMITED, .help =
+	  "Disk space for paging; 0 turns it off. auto is a quarter of what is free, and at most 4G." },
+	{ "spool-delay", FIELD(spool_delay_ms), DURATION, "1h", .least = "1s", .most = "168h", .help =
+	  "Takes the place of max-delay while the spool works: from half of this wait, new tails are "
+	  "cut. What is already paged is never given up for its age." },
+	{ "engine-timeout", FIELD(engine_timeout_ms), DURATION, "auto", .least = "1s", .most = "168h",
+	  .word = "auto", .help =
+	  "After how long Snort forgets an idle TCP connection. auto reads the stream5_tcp timeout from "
+	  "its configuration. Suricata needs none." },
+	{ "watchdog", FIELD(watchdog), SWITCH, "yes", .help =
+	  "Whether flows and clients that are costly to the engine wait behind the others." },
+	{ "watchdog-low", FIELD(watchdog_low_us), MICROSECONDS, "auto", .least = "50us", .most = "1s",
+	  .word = "auto", .help =
+	  "The shortest interval of the watchdog's timer, in CPU time. auto learns it, from 1ms to 5ms." },
+	{ "watchdog-high", FIELD(watchdog_high_us), MICROSECONDS, "auto", .least = "50us", .most = "4s",
+	  .word = "auto", .help =
+	  "The longest interval. auto is four times the shortest." },
+	{ "watchdog-share", FIELD(watchdog_share), COUNT, "5", .least = "1", .most = "50", .help =
+	  "The percentage of a worker's time that deferred flows get even when it has none to spare." },
+	{ "watchdog-memory", FIELD(watchdog_memory_ms), DURATION, "10min", .least = "1s", .most = "24h", .help =
+	  "How long a slow packet is held against its flow. A client's offences count half after each "
+	  "such time without one." },
+	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams|grouped", .help =
+	  "packets never merges segments. grouped always groups packets by service and flow. streams also "
+	  "merges full TCP segments. auto does both only under backlog, and merges only tails." },
 	{ "batch-size", FIELD(batch_size), COUNT, "16384", .least = "1", .most = "1000000", .help =
 	  "How many packets are grouped at a time. A batch also ends at a sixth of a worker's memory." },
 	{ "batch-timeout", FIELD(batch_timeout_ms), DURATION, "500ms", .least = "10ms", .most = "4s", .help =
@@ -76,7 +98,7 @@ static const struct option table[] = {
 	  "Whether to withhold flows that the engine bypasses (Snort: whitelists). all adds Snort's "
 	  "blacklist and ignore verdicts, after which a passive Snort could still have alerted." },
 	{ "max-delay", FIELD(max_delay_ms), DURATION, "15s", .least = "500ms", .most = "24h", .help =
-	  "How long a packet may wait, or twice that for a head behind its flow's tail. Keep it under "
+	  "Without a spool, how long a packet may wait, or twice that for a head behind its flow's tail. Keep it under "
 	  "half of the engine's shortest flow timeout." },
 	{ "drain-time", FIELD(drain_time_ms), DURATION, "5s", .least = "0s", .most = "50s", .help =
 	  "How long Suricata keeps working off its backlog after it is told to stop." },
@@ -104,6 +126,8 @@ static bool parse_number(const struct option *option, const char *text, uint64_t
 {
 	if (option->kind == SIZE)
 		return scap_parse_size(text, value);
+	if (option->kind == MICROSECONDS)
+		return scap_parse_microseconds(text, value);
 	return option->kind == DURATION ? scap_parse_duration(text, value) :
 					  scap_parse_count(text, value);
 }
@@ -226,6 +250,7 @@ void scap_options_free(struct scap_options *options)
 	for (size_t i = 0; i < SCAP_COUNT_OF(table); i++)
 		if (table[i].kind == TEXT)
 			free(*(char **)((char *)options + table[i].offset));
+	free(options->engine_dir);
 	for (size_t i = 0; i < options->priorities.count; i++)
 		free(options->priorities.list[i].expression);
 	memset(options, 0, sizeof(*options));
@@ -248,8 +273,10 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 				 "is a mirror port, say so with mirror=yes");
 	if (options->backend == SCAP_BACKEND_XDP && !options->kernel_filter)
 		return scap_fail(error, "backend=xdp is a kernel filter; remove kernel-filter=no");
-	if (options->spool_size)
-		return scap_fail(error, "option spool-size must be 0: this release has no paging");
+	if (options->spool_size && options->spool_size < MIB)
+		return scap_fail(error, "option spool-size must be 0, or at least 1M");
+	if (options->watchdog_high_us && options->watchdog_high_us < options->watchdog_low_us)
+		return scap_fail(error, "option watchdog-high must not be less than watchdog-low");
 	if (!options->threads)
 		options->threads = 1;
 	if (!options->memory)

@@ -13,7 +13,12 @@
 #define SCAP_MAX_THREADS 256
 #define SCAP_UNLIMITED UINT64_MAX
 
-enum scap_deliver { SCAP_DELIVER_AUTO, SCAP_DELIVER_PACKETS, SCAP_DELIVER_STREAMS };
+enum scap_deliver {
+	SCAP_DELIVER_AUTO,
+	SCAP_DELIVER_PACKETS,
+	SCAP_DELIVER_STREAMS,
+	SCAP_DELIVER_GROUPED
+};
 enum scap_bypass_mode { SCAP_BYPASS_YES, SCAP_BYPASS_NO, SCAP_BYPASS_ALL };
 enum scap_balance { SCAP_BALANCE_HOSTS, SCAP_BALANCE_FLOWS };
 
@@ -30,6 +35,7 @@ struct scap_options {
 	char *interface;
 	char *bpf_filter;
 	char *spool_dir;
+	char *engine_dir; /* not an option: where the adapter would have the spool by default */
 	char *stats_file;
 	char *ledger;
 	uint64_t backend;
@@ -39,6 +45,11 @@ struct scap_options {
 	uint64_t threads;
 	uint64_t memory;
 	uint64_t spool_size;
+	uint64_t spool_delay_ms;
+	uint64_t engine_timeout_ms;
+	uint64_t watchdog_low_us, watchdog_high_us;
+	uint64_t watchdog_share;
+	uint64_t watchdog_memory_ms;
 	uint64_t cutoff;
 	uint64_t head;
 	uint64_t batch_size;
@@ -48,6 +59,8 @@ struct scap_options {
 	uint64_t max_delay_ms;
 	uint64_t flow_timeout_ms;
 	uint64_t drain_time_ms;
+	bool verbatim; /* not an option: the adapter wants no byte of a packet changed */
+	bool watchdog;
 	bool dry_run;
 	bool mirror;
 	bool promiscuous;
@@ -71,6 +84,11 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 
 /* The ring's share of memory. The rest is divided among the workers. */
 size_t scap_options_ring_size(const struct scap_options *options);
+
+static inline bool scap_options_always_group(const struct scap_options *options)
+{
+	return options->deliver == SCAP_DELIVER_STREAMS || options->deliver == SCAP_DELIVER_GROUPED;
+}
 
 void scap_options_describe(FILE *out, bool markdown);
 

@@ -190,6 +190,7 @@ void scap_plain_note(struct scap_lane *lane, struct scap_held_packet *packet,
 
 	/* The lengths in a tunnel's or PPPoE's headers would not fit a merged segment. */
 	if (!segment->tcp || lane->config.options->deliver == SCAP_DELIVER_PACKETS ||
+	    lane->config.options->deliver == SCAP_DELIVER_GROUPED ||
 	    lane->config.options->dry_run || layout->key.tunnel_depth ||
 	    layout->flags & SCAP_PACKET_PPPOE)
 		return;

@@ -15,8 +15,10 @@ static void commit(const struct scap_held_packet *packet)
 void scap_queue_init(struct scap_queue *queue)
 {
 	*queue = (struct scap_queue){ 0 };
-	for (int level = 0; level < SCAP_LEVELS; level++)
+	for (int level = 0; level < SCAP_LEVELS; level++) {
 		TAILQ_INIT(&queue->level[level].tails);
+		queue->level[level].heads_until_ns = UINT64_MAX;
+	}
 }
 
 static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
@@ -27,6 +29,8 @@ static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
 	if (!flow || (!packet->tail && !flow->tail.first)) {
 		commit(packet);
 		scap_fifo_append(&level->heads, packet);
+		if (packet->flow)
+			packet->flow->queued_heads++;
 		return;
 	}
 	if (!flow->tail.first)
@@ -52,6 +56,15 @@ void scap_queue_reorder(struct scap_queue *queue)
 		sort_in(queue, packet);
 }
 
+static struct scap_held_packet *pop_head(struct scap_queue_level *level)
+{
+	struct scap_held_packet *packet = scap_fifo_pop(&level->heads);
+
+	if (packet && packet->flow)
+		packet->flow->queued_heads--;
+	return packet;
+}
+
 static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 {
 	struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
@@ -71,17 +84,25 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 	return packet;
 }
 
+/* The first flow's tail must not be served ahead of its own heads, which are older than it. */
+static bool heads_go_first(const struct scap_queue_level *level)
+{
+	const struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
+	const struct scap_held_packet *head = level->heads.first;
+
+	return head &&
+	       (!flow || head->view.frame.time_ns <= level->heads_until_ns || flow->queued_heads);
+}
+
 struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
 {
 	struct scap_held_packet *packet = scap_fifo_pop(&queue->arrivals);
 
 	if (packet)
 		commit(packet);
-	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
-		packet = scap_fifo_pop(&queue->level[level].heads);
-		if (!packet)
-			packet = pop_tail(&queue->level[level]);
-	}
+	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--)
+		packet = heads_go_first(&queue->level[level]) ? pop_head(&queue->level[level]) :
+								pop_tail(&queue->level[level]);
 	queue->count -= packet != NULL;
 	if (!queue->count)
 		queue->reordering = false;
@@ -95,8 +116,9 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
 		const struct scap_feed_flow *flow = TAILQ_FIRST(&queue->level[level].tails);
 
-		packet = queue->level[level].heads.first;
-		if (!packet && flow)
+		if (heads_go_first(&queue->level[level]))
+			packet = queue->level[level].heads.first;
+		else if (flow)
 			packet = flow->tail.first;
 	}
 	return packet;
@@ -104,7 +126,7 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 
 struct scap_held_packet *scap_queue_pop_head(struct scap_queue *queue, int level)
 {
-	struct scap_held_packet *packet = scap_fifo_pop(&queue->level[level].heads);
+	struct scap_held_packet *packet = pop_head(&queue->level[level]);
 
 	queue->count -= packet != NULL;
 	return packet;

@@ -11,10 +11,13 @@
 
 #include "lib/feed/flow.h"
 
+TAILQ_HEAD(scap_flow_list, scap_feed_flow);
+
 struct scap_queue_level {
 	struct scap_fifo heads;
-	TAILQ_HEAD(scap_flow_list, scap_feed_flow) tails;
-	uint32_t turn_bytes; /* served from the first flow in tails */
+	struct scap_flow_list tails;
+	uint32_t turn_bytes;	 /* served from the first flow in tails */
+	uint64_t heads_until_ns; /* a head that was captured later waits for the tails */
 };
 
 struct scap_queue {

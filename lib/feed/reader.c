@@ -1,17 +1,105 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/feed/reader.h"
 
+#include "lib/feed/lane.h"
+
+static struct scap_held_packet *last_served(const struct scap_reader *reader)
+{
+	return reader->served && reader->wire_packets ?
+		       (struct scap_held_packet *)reader->batch[reader->served - 1] :
+		       NULL;
+}
+
+void scap_reader_begin_work(struct scap_reader *reader)
+{
+	if (reader->lane->config.marks)
+		scap_stopwatch_start(&reader->stopwatch);
+}
+
+void scap_reader_end_work(struct scap_reader *reader)
+{
+	struct scap_held_packet *packet = last_served(reader);
+	uint64_t cost_ns;
+
+	if (!reader->stopwatch.started_ns)
+		return;
+	cost_ns = scap_stopwatch_stop(&reader->stopwatch);
+	if (!packet)
+		return;
+	packet->cost_ns = (uint32_t)SCAP_MIN(cost_ns, UINT32_MAX);
+	/* Only this thread changes low. */
+	reader->slow = cost_ns >= reader->lane->timer.low_ns;
+}
+
+void scap_reader_cancel_work(struct scap_reader *reader)
+{
+	reader->stopwatch.started_ns = 0;
+}
+
+void scap_reader_note_handle(struct scap_reader *reader, uint64_t handle)
+{
+	struct scap_held_packet *packet = last_served(reader);
+
+	if (packet)
+		packet->handle = handle;
+}
+
+void scap_reader_unread(struct scap_reader *reader)
+{
+	scap_reader_cancel_work(reader);
+	reader->served -= reader->wire_packets;
+	reader->wire_packets = 0;
+}
+
 void scap_reader_release(struct scap_reader *reader)
 {
+	scap_reader_end_work(reader);
 	scap_lane_release(reader->lane, reader->batch, reader->served, true);
 	scap_lane_release(reader->lane, reader->batch + reader->served,
 			  reader->count - reader->served, false);
-	reader->count = reader->served = 0;
+	reader->count = reader->served = reader->introduced = 0;
+	reader->slow = false;
+}
+
+/* The rest of the batch may hold more of the same. */
+static void review(struct scap_reader *reader)
+{
+	struct scap_feed_packet **rest = reader->batch + reader->served;
+
+	scap_lane_release(reader->lane, reader->batch, reader->served, true);
+	reader->count = scap_lane_review(reader->lane, rest, reader->count - reader->served);
+	for (int i = 0; i < reader->count; i++)
+		reader->batch[i] = rest[i];
+	reader->served = 0;
+	reader->slow = false;
+}
+
+static const struct scap_feed_packet *serve(struct scap_reader *reader)
+{
+	const struct scap_lateness *late = &reader->lane->late;
+	struct scap_feed_packet **next = reader->batch + reader->served;
+	const struct scap_feed_packet *packet = &reader->merged.view;
+
+	reader->wire_packets = 0;
+	if (*next == late->introduced && reader->introduced < SCAP_INTRODUCTION_PACKETS)
+		return &late->introduction.views[reader->introduced++];
+	reader->wire_packets = scap_merge(next, reader->count - reader->served, &reader->merged);
+	if (!reader->wire_packets) {
+		packet = *next;
+		reader->wire_packets = 1;
+	}
+	reader->served += reader->wire_packets;
+	if (reader->served < reader->count)
+		__builtin_prefetch(reader->batch[reader->served]->frame.data);
+	return packet;
 }
 
 int scap_reader_next(struct scap_reader *reader, unsigned int timeout_ms,
 		     const struct scap_feed_packet **packet)
 {
+	scap_reader_end_work(reader);
+	if (reader->slow && reader->served < reader->count)
+		review(reader);
 	if (reader->served == reader->count) {
 		int taken;
 
@@ -21,16 +109,8 @@ int scap_reader_next(struct scap_reader *reader, unsigned int timeout_ms,
 			return taken;
 		reader->count = taken;
 	}
-	*packet = &reader->merged.view;
-	reader->wire_packets = scap_merge(reader->batch + reader->served,
-					  reader->count - reader->served, &reader->merged);
-	if (!reader->wire_packets) {
-		*packet = reader->batch[reader->served];
-		reader->wire_packets = 1;
-	}
-	reader->served += reader->wire_packets;
-	if (reader->served < reader->count)
-		__builtin_prefetch(reader->batch[reader->served]->frame.data);
+	*packet = serve(reader);
+	scap_reader_begin_work(reader);
 	return 1;
 }
 
@@ -39,7 +119,7 @@ bool scap_reader_bypass(struct scap_reader *reader, struct scap_bypass *bypass)
 	struct scap_feed_packet *covered[SCAP_READER_BATCH];
 	int kept = reader->served, dropped = 0;
 
-	if (!reader->served ||
+	if (!last_served(reader) ||
 	    !scap_lane_bypass(reader->lane, reader->batch[reader->served - 1], bypass))
 		return false;
 	for (int i = reader->served; i < reader->count; i++)

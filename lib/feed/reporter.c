@@ -9,10 +9,47 @@
 /* Bursts that come closer together than this are logged as one episode. */
 #define EPISODE_GAP_MS 5000
 
+#define DEFERRALS_GAP_MS 60000
+
 static uint64_t since(const struct scap_episode *episode, const struct scap_counters *now,
 		      enum scap_outcome outcome)
 {
 	return scap_counters_total(now, outcome) - scap_counters_total(&episode->before, outcome);
+}
+
+static const char *news_of(const struct scap_feed *feed, const struct scap_status *status,
+			   enum scap_step step)
+{
+	struct scap_spool_state disk = { 0 };
+
+	if (step != SCAP_STEP_SHED)
+		return step == SCAP_STEP_PAGE ? "backlog; paging to disk" :
+						"backlog; serving priorities and flow heads first";
+	if (feed->spool)
+		disk = scap_spool_state(feed->spool);
+	if (!disk.works)
+		return "overloaded; cutting the tails of long flows";
+	/* Some of it may have been read back since the peak. */
+	if (disk.fill >= 750)
+		return "the spool is full; cutting the tails of long flows";
+	if (status->backlog_ms >= feed->options.spool_delay_ms / 3)
+		return "the backlog is too old; cutting the tails of long flows";
+	return "the spool's disk is too slow; cutting the tails of long flows";
+}
+
+static void log_deferrals(struct scap_feed *feed, const struct scap_counters *now)
+{
+	uint32_t now_ms = scap_clock_ms();
+
+	if (now->flows_deferred == feed->deferrals_logged ||
+	    (feed->deferrals_logged && now_ms - feed->deferrals_logged_ms < DEFERRALS_GAP_MS))
+		return;
+	feed->deferrals_logged = now->flows_deferred;
+	feed->deferrals_logged_ms = now_ms;
+	scap_log(feed->log, SCAP_LOG_WARNING,
+		 "%s: the watchdog has deferred %" PRIu64 " costly flows and marked %" PRIu64
+		 " clients so far",
+		 feed->options.interface, now->flows_deferred, now->sources_marked);
 }
 
 static void log_episodes(struct scap_feed *feed, const struct scap_status *status, bool running)
@@ -43,20 +80,17 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 	if (step > episode->step) {
 		episode->step = step;
 		scap_log(feed->log, step == SCAP_STEP_SHED ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
-			 "%s: %s%s", name,
-			 step == SCAP_STEP_SHED ?
-				 "overloaded; cutting the tails of long flows" :
-				 "backlog; serving priorities and flow heads first",
+			 "%s: %s%s", name, news_of(feed, status, step),
 			 feed->options.dry_run ? " (dry run: not really)" : "");
 	}
 	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)
 		return;
 	scap_log(feed->log, SCAP_LOG_NOTICE,
 		 "%s: the backlog lasted about %u s; of %" PRIu64 " packets, %" PRIu64
-		 " were shed and %" PRIu64 " lost",
+		 " were paged, %" PRIu64 " were shed and %" PRIu64 " lost",
 		 name, (episode->last_ms - episode->start_ms + 500) / 1000,
-		 now->seen - episode->before.seen, since(episode, now, SCAP_SHED),
-		 since(episode, now, SCAP_LOST));
+		 now->seen - episode->before.seen, now->paged - episode->before.paged,
+		 since(episode, now, SCAP_SHED), since(episode, now, SCAP_LOST));
 	*episode = (struct scap_episode){ .before = *now };
 }
 
@@ -66,6 +100,7 @@ void scap_report(struct scap_feed *feed, bool running)
 
 	scap_feed_status(feed, &status);
 	log_episodes(feed, &status, running);
+	log_deferrals(feed, &status.counters);
 	if (status.counters.truncated && !feed->warned_of_truncation) {
 		feed->warned_of_truncation = true;
 		scap_log(feed->log, SCAP_LOG_WARNING, "%s: some packets are truncated; %s",

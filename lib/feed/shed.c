@@ -9,7 +9,7 @@ static uint32_t age_of(const struct scap_lane *lane, const struct scap_held_pack
 }
 
 /* A level feels only its own packets and those above it, since it can push out the rest. */
-static struct scap_backlog backlog_at(const struct scap_lane *lane, int level, bool tails_age)
+static struct scap_backlog in_memory_at(const struct scap_lane *lane, int level, bool tails_age)
 {
 	struct scap_backlog backlog = {
 		.capacity = scap_arena_capacity(&lane->packets.arena),
@@ -19,36 +19,83 @@ static struct scap_backlog backlog_at(const struct scap_lane *lane, int level, b
 
 	for (; level < SCAP_LEVELS; level++) {
 		const struct scap_queue_level *queued = &lane->queue.level[level];
+		const size_t *bytes = lane->level[level].bytes;
 		uint32_t heads = age_of(lane, queued->heads.first);
 		uint32_t tails = tails_age && !TAILQ_EMPTY(&queued->tails) ?
 					 lane->level[level].tail_age_ms :
 					 0;
 
-		backlog.bytes += lane->level[level].bytes;
+		backlog.bytes +=
+			bytes[SCAP_PLACE_HEADS] + bytes[SCAP_PLACE_TAILS] + bytes[SCAP_PLACE_SPILL];
 		backlog.age_ms = SCAP_MAX(backlog.age_ms, SCAP_MAX(heads, tails));
 	}
 	return backlog;
+}
+
+/* The wait of the oldest packet in these spills, as of the last tick. */
+static uint32_t paged_age(const struct scap_lane *lane, int first_spill)
+{
+	uint64_t oldest_ns = lane->now_ns;
+
+	for (int spill = first_spill; lane->paging.packets && spill < SCAP_SPILLS; spill++) {
+		uint64_t time_ns = scap_paging_oldest_ns(lane, spill);
+
+		oldest_ns = SCAP_MIN(oldest_ns, time_ns);
+	}
+	return (uint32_t)SCAP_MIN((lane->now_ns - oldest_ns) / SCAP_NS_PER_MS, UINT32_MAX);
+}
+
+static struct scap_backlog backlog_at(const struct scap_lane *lane, int level, bool tails_age)
+{
+	struct scap_backlog backlog = in_memory_at(lane, level, tails_age);
+	int first_spill = scap_spill_of(level, true);
+	uint32_t paged_ms;
+
+	if (!lane->paging.disk.works)
+		return backlog;
+	paged_ms = paged_age(lane, first_spill);
+	backlog.paging = true;
+	backlog.age_ms = SCAP_MAX(backlog.age_ms, paged_ms);
+	backlog.max_delay_ms = (uint32_t)lane->config.options->spool_delay_ms;
+	/* A level with nothing on disk is not behind just because lower ones have filled it. */
+	for (int spill = first_spill; spill < SCAP_SPILLS; spill++)
+		if (lane->paging.spills[spill].blocks)
+			backlog.spool_fill = lane->paging.disk.fill;
+	return backlog;
+}
+
+static enum scap_step step_of(const struct scap_lane *lane)
+{
+	if (lane->level[0].cutoff != SCAP_NO_CUTOFF)
+		return SCAP_STEP_SHED;
+	if (lane->paging.on_disk)
+		return SCAP_STEP_PAGE;
+	return lane->backlogged ? SCAP_STEP_REORDER : SCAP_STEP_CALM;
 }
 
 void scap_shed_status(const struct scap_lane *lane, struct scap_status *status)
 {
 	struct scap_backlog backlog = backlog_at(lane, 0, true);
 
-	status->backlog_bytes = backlog.bytes;
+	status->backlog_bytes = lane->packets.arena.used;
 	status->backlog_ms = backlog.age_ms;
 	status->cutoff = lane->level[0].cutoff;
-	if (status->cutoff != SCAP_NO_CUTOFF)
-		status->step = SCAP_STEP_SHED;
-	else
-		status->step = lane->backlogged ? SCAP_STEP_REORDER : SCAP_STEP_CALM;
+	status->step = step_of(lane);
+	status->spool_packets = lane->paging.on_disk;
+	status->spool_bytes = 0;
+	for (int spill = 0; lane->paging.on_disk && spill < SCAP_SPILLS; spill++)
+		status->spool_bytes += (uint64_t)lane->paging.spills[spill].blocks *
+				       scap_spool_block_size(lane->config.spool);
+	status->deferred_packets = lane->deferral.packets;
+	status->watchdog_low_ns = lane->config.marks ? lane->timer.low_ns : 0;
 }
 
-/* With deliver=streams, one batch in the making and one in the works are no backlog. */
+/* When packets are always grouped, one batch in the making and one in the works are no backlog. */
 static bool is_more_than_batches(const struct scap_lane *lane, struct scap_backlog backlog)
 {
 	const struct scap_options *options = lane->config.options;
 
-	if (options->deliver == SCAP_DELIVER_STREAMS) {
+	if (scap_options_always_group(options)) {
 		backlog.bytes -= SCAP_MIN(backlog.bytes, 2 * scap_gather_limit(lane));
 		backlog.age_ms -= (uint32_t)SCAP_MIN(backlog.age_ms, options->batch_timeout_ms);
 	}
@@ -58,12 +105,14 @@ static bool is_more_than_batches(const struct scap_lane *lane, struct scap_backl
 void scap_shed_assess(struct scap_lane *lane)
 {
 	const struct scap_options *options = lane->config.options;
-	struct scap_backlog backlog = backlog_at(lane, 0, true);
+	struct scap_backlog backlog = in_memory_at(lane, 0, true);
 	bool was_backlogged = lane->backlogged;
-	enum scap_step step;
 
-	lane->backlogged = lane->queue.count &&
-			   (lane->queue.reordering || is_more_than_batches(lane, backlog));
+	lane->backlogged = lane->paging.packets ||
+			   (lane->queue.count &&
+			    (lane->queue.reordering || is_more_than_batches(lane, backlog)));
+	if (lane->config.spool && (lane->backlogged || lane->deferral.packets))
+		lane->paging.disk = scap_spool_state(lane->config.spool);
 	if (!lane->backlogged && !was_backlogged)
 		return;
 	if (lane->backlogged && !options->dry_run)
@@ -74,9 +123,7 @@ void scap_shed_assess(struct scap_lane *lane)
 			lane->backlogged ? scap_ladder_cutoff(&backlog, (int64_t)options->head) :
 					   SCAP_NO_CUTOFF;
 	}
-	step = lane->level[0].cutoff == SCAP_NO_CUTOFF ? SCAP_STEP_REORDER : SCAP_STEP_SHED;
-	if (lane->backlogged)
-		lane->peak_step = SCAP_MAX(lane->peak_step, step);
+	lane->peak_step = SCAP_MAX(lane->peak_step, step_of(lane));
 }
 
 static void push_as_head(struct scap_lane *lane, struct scap_held_packet *packet)
@@ -107,6 +154,7 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		scap_gather_seal(lane);
 	packet = scap_queue_take_tail(&lane->queue, flow);
 	flow->admitted = flow->committed;
+	flow->cut_under_paged |= scap_flow_is_paged(flow);
 	for (; packet; packet = next) {
 		struct scap_segment wanted = packet->segment;
 		enum scap_fate fate;
@@ -134,8 +182,20 @@ static void shed_oldest_head(struct scap_lane *lane, int level, enum scap_reason
 	struct scap_held_packet *packet = scap_queue_pop_head(&lane->queue, level);
 
 	if (packet->flow)
-		scap_cut_doom(lane, packet, reason);
+		scap_cut_doom(lane, packet->flow, packet->serial, reason);
 	scap_account_abandoned(lane, packet, reason);
+}
+
+/* Those that have not reached the disk go first: a queued tail may have much behind it there. */
+static bool shed_a_tail(struct scap_lane *lane, int level)
+{
+	struct scap_feed_flow *flow = TAILQ_LAST(&lane->queue.level[level].tails, scap_flow_list);
+
+	if (scap_unpage_tails(lane, level))
+		return true;
+	if (flow)
+		shed_tail(lane, flow, SCAP_REASON_MEMORY);
+	return flow != NULL;
 }
 
 bool scap_shed_something(struct scap_lane *lane, int level)
@@ -143,15 +203,17 @@ bool scap_shed_something(struct scap_lane *lane, int level)
 	scap_queue_reorder(&lane->queue);
 	lane->backlogged = true;
 	lane->peak_step = SCAP_STEP_SHED;
+	if (scap_deferral_shed(lane, SCAP_REASON_MEMORY))
+		return true;
 	for (int victim = 0; victim <= level; victim++) {
-		struct scap_queue_level *queued = &lane->queue.level[victim];
-
-		if (!TAILQ_EMPTY(&queued->tails)) {
-			shed_tail(lane, TAILQ_LAST(&queued->tails, scap_flow_list),
-				  SCAP_REASON_MEMORY);
+		if (shed_a_tail(lane, victim))
 			return true;
-		}
-		if (victim < level && queued->heads.first) {
+		if (victim == level)
+			break;
+		if (scap_unpage_oldest(lane, scap_spill_of(victim, true)) ||
+		    scap_unpage_oldest(lane, scap_spill_of(victim, false)))
+			return true;
+		if (lane->queue.level[victim].heads.first) {
 			shed_oldest_head(lane, victim, SCAP_REASON_MEMORY);
 			return true;
 		}
@@ -168,20 +230,33 @@ bool scap_shed_admits_flow(struct scap_lane *lane, int level)
 
 		if (!scap_ladder_refuses_flows(&backlog))
 			return true;
-		if (TAILQ_EMPTY(&lane->queue.level[level].tails))
+		if (!shed_a_tail(lane, level))
 			return false;
-		shed_tail(lane, TAILQ_LAST(&lane->queue.level[level].tails, scap_flow_list),
-			  SCAP_REASON_MEMORY);
 	}
+}
+
+/* An engine that takes its clock from the packets would forget the flows whose tails wait. */
+static uint64_t lead_limit(const struct scap_lane *lane, int level, uint64_t oldest_tail_ns)
+{
+	uint64_t paged_ns = scap_paging_oldest_ns(lane, scap_spill_of(level, true)), limit_ns;
+
+	return !lane->config.spool ||
+			       __builtin_add_overflow(SCAP_MIN(oldest_tail_ns, paged_ns),
+						      scap_late_most_lead_ns(lane), &limit_ns) ?
+		       UINT64_MAX :
+		       limit_ns;
 }
 
 void scap_shed_overdue(struct scap_lane *lane)
 {
-	uint64_t max_delay_ms = lane->config.options->max_delay_ms;
+	/* With a spool, a wait is no reason to give a packet up: see late.c. */
+	uint64_t max_delay_ms =
+		lane->paging.disk.works ? UINT64_MAX : lane->config.options->max_delay_ms;
 
 	for (int level = 0; level < SCAP_LEVELS; level++) {
 		struct scap_queue_level *queued = &lane->queue.level[level];
 		struct scap_feed_flow *flow, *next;
+		uint64_t oldest_ns = UINT64_MAX;
 		uint32_t oldest = 0;
 
 		while (age_of(lane, queued->heads.first) > max_delay_ms)
@@ -190,11 +265,14 @@ void scap_shed_overdue(struct scap_lane *lane)
 			uint32_t age = age_of(lane, flow->tail.first);
 
 			next = TAILQ_NEXT(flow, tail_link);
-			if (age > max_delay_ms)
+			if (age > max_delay_ms) {
 				shed_tail(lane, flow, SCAP_REASON_EXPIRED);
-			else
-				oldest = SCAP_MAX(oldest, age);
+				continue;
+			}
+			oldest = SCAP_MAX(oldest, age);
+			oldest_ns = SCAP_MIN(oldest_ns, flow->tail.first->view.frame.time_ns);
 		}
 		lane->level[level].tail_age_ms = oldest;
+		lane->queue.level[level].heads_until_ns = lead_limit(lane, level, oldest_ns);
 	}
 }

@@ -4,7 +4,7 @@
 #define SCAP_FEED_STATE_H
 
 #include "lib/base/expression.h"
-#include "lib/feed/lane.h"
+#include "lib/feed/pager.h"
 #include "lib/feed/stats_file.h"
 
 /* An overload episode, as the log tells it. */
@@ -22,11 +22,24 @@ struct scap_feed {
 	struct scap_source *source;
 	struct scap_rules rules; /* the filter, and the priorities as levels */
 	bool source_filters;
+	bool listens;
+	struct scap_filter *code;		 /* the intake's; takes the place of the filter */
+	_Atomic(struct scap_filter *) next_code; /* on its way there */
 	struct scap_classifier *classifier;
 	struct scap_ledger *ledger;
 	struct scap_stats_file *stats_file;
 	struct scap_lane *lanes;
 	unsigned int lane_count;
+	struct scap_marks *marks;
+
+	struct scap_spool *spool;
+	struct scap_pager *pagers; /* one for each lane, if there is a spool */
+	unsigned int pager_count;
+	bool disk_hangs;
+	scap_hold_fn *hold;
+	pthread_t holder;
+	sem_t holder_stops;
+	bool holder_runs;
 
 	pthread_mutex_t lock; /* serializes stop and finish */
 	bool intake_runs;
@@ -40,7 +53,15 @@ struct scap_feed {
 	struct scap_counters carried_over;
 	struct scap_episode episode;
 	bool warned_of_truncation;
+	uint64_t deferrals_logged;
+	uint32_t deferrals_logged_ms;
 };
+
+/* waiting.c: the spool, and the threads that serve packets which wait long. */
+bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_error *error);
+bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error);
+void scap_waiting_stop(struct scap_feed *feed);
+void scap_waiting_close(struct scap_feed *feed);
 
 /* intake.c: drains the source into the lanes until it ends, however busy the engine is. */
 void *scap_intake_run(void *argument);

@@ -108,6 +108,11 @@ static void put_counters(struct scap_json *json, const struct scap_counters *cou
 	scap_json_number(json, "truncated", counters->truncated);
 	scap_json_number(json, "flows", counters->flows);
 	scap_json_number(json, "flows_evicted", counters->flows_evicted);
+	scap_json_number(json, "paged", counters->paged);
+	scap_json_number(json, "deferred", counters->deferred);
+	scap_json_number(json, "flows_deferred", counters->flows_deferred);
+	scap_json_number(json, "sources_marked", counters->sources_marked);
+	scap_json_number(json, "reintroduced", counters->reintroduced);
 }
 
 static bool overwrite(int fd, const struct scap_json *json)
@@ -159,6 +164,10 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_statu
 		scap_json_number(&json, "cutoff", (uint64_t)status->cutoff);
 	scap_json_number(&json, "backlog_bytes", status->backlog_bytes);
 	scap_json_number(&json, "backlog_ms", status->backlog_ms);
+	scap_json_number(&json, "spool_packets", status->spool_packets);
+	scap_json_number(&json, "spool_bytes", status->spool_bytes);
+	scap_json_number(&json, "deferred_packets", status->deferred_packets);
+	scap_json_number(&json, "watchdog_low_us", status->watchdog_low_ns / 1000);
 	scap_json_finish(&json);
 
 	written = replace(file, &json) || overwrite(file->fd, &json);

@@ -16,12 +16,13 @@ static void wake_intake_if_room(struct scap_lane *lane)
 		pthread_cond_signal(&lane->room);
 }
 
-/* Only deliver=streams lets heads wait for their batch while the engine has none to work on. */
+/* Heads wait for their batch while the engine has none only if asked to, and never when paging. */
 static void seal_if_out_of_heads(struct scap_lane *lane)
 {
 	const struct scap_held_packet *next;
 
-	if (!lane->gathering.count || lane->config.options->deliver == SCAP_DELIVER_STREAMS)
+	if (!lane->gathering.count ||
+	    (scap_options_always_group(lane->config.options) && !lane->paging.packets))
 		return;
 	next = scap_queue_peek(&lane->queue);
 	if (!next || next != lane->queue.level[next->level].heads.first)
@@ -42,25 +43,75 @@ static struct scap_held_packet *next_to_serve(struct scap_lane *lane,
 	return scap_queue_pop(&lane->queue);
 }
 
-static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
+/* Returns false if the packet has been dealt with in another way. */
+static bool hand_over(struct scap_lane *lane, struct scap_held_packet *packet, bool was_deferred)
+{
+	enum scap_reason reason = scap_held_doom(packet);
+
+	if (reason && !lane->config.options->dry_run) {
+		scap_account_held(lane, packet, reason);
+		return false;
+	}
+	if (!was_deferred && scap_deferral_takes(lane, packet))
+		return false;
+	if (!scap_late_prepare(lane, packet)) {
+		scap_cut_doom(lane, packet->flow, packet->serial, SCAP_REASON_EXPIRED);
+		scap_account_held(lane, packet, SCAP_REASON_EXPIRED);
+		return false;
+	}
+	scap_plain_reconsider(packet);
+	packet->handle = packet->cost_ns = 0;
+	return true;
+}
+
+/* One at a time, since any of them may take long. */
+static int take_deferred(struct scap_lane *lane, struct scap_feed_packet **packets, bool spare)
+{
+	struct scap_held_packet *packet;
+
+	while ((packet = scap_deferral_pop(lane, spare)))
+		if (hand_over(lane, packet, true)) {
+			packets[0] = &packet->view;
+			return 1;
+		}
+	return 0;
+}
+
+static int take_queued(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
 {
 	struct scap_held_packet *packet, *last = NULL;
 	int count = 0;
 
-	while (count < max && (packet = next_to_serve(lane, last, count))) {
-		enum scap_reason reason = scap_held_doom(packet);
-
-		if (reason && !lane->config.options->dry_run) {
-			scap_account_held(lane, packet, reason);
-			continue;
+	while (count < max && !lane->late.introduced && (packet = next_to_serve(lane, last, count)))
+		if (hand_over(lane, packet, false)) {
+			packets[count++] = &packet->view;
+			last = packet;
 		}
-		scap_plain_reconsider(packet);
-		packets[count++] = &packet->view;
-		last = packet;
-	}
+	return count;
+}
+
+/* Returns 0 also when more can be had at once, which *again then says. */
+static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
+		      bool *again)
+{
+	uint64_t paged = lane->paging.packets, queued = lane->counters.queued;
+	int count;
+
+	lane->late.introduced = NULL;
+	scap_paging_refill(lane);
+	count = take_deferred(lane, packets, false);
 	if (!count)
-		wake_intake_if_room(lane);
-	return count ? count : lane->end;
+		count = take_queued(lane, packets, max);
+	/* All that came back may have been dropped or deferred. */
+	*again = !count && (lane->paging.packets != paged || lane->counters.queued != queued);
+	if (!count && !*again)
+		count = take_deferred(lane, packets, true);
+	if (count)
+		return count;
+	*again |= lane->counters.queued != queued;
+	scap_paging_prompt(lane);
+	wake_intake_if_room(lane);
+	return lane->paging.packets || lane->deferral.packets ? 0 : lane->end;
 }
 
 int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
@@ -69,22 +120,65 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 	bool may_sleep = timeout_ms > 0;
 
 	for (;;) {
+		bool again;
 		int result;
 
 		pthread_mutex_lock(&lane->lock);
-		result = take_ready(lane, packets, max);
-		lane->worker_sleeps = !result && may_sleep;
+		result = take_ready(lane, packets, max, &again);
+		lane->worker_sleeps = !result && !again && (may_sleep || lane->bell >= 0);
 		pthread_mutex_unlock(&lane->lock);
+		if (!result && again)
+			continue;
 		if (result || !may_sleep || atomic_exchange(&lane->woken, false))
 			return result;
 		may_sleep = scap_semaphore_wait(&lane->work, timeout_ms);
 	}
 }
 
+int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count)
+{
+	int kept = 0;
+
+	/* The rest of a batch with an introduction is too rare a case to be worth undoing. */
+	if (lane->late.introduced || lane->config.options->dry_run)
+		return count;
+	pthread_mutex_lock(&lane->lock);
+	for (int i = 0; i < count; i++)
+		if (!scap_deferral_takes(lane, (struct scap_held_packet *)packets[i]))
+			packets[kept++] = packets[i];
+	pthread_mutex_unlock(&lane->lock);
+	return kept;
+}
+
+bool scap_lane_may_idle(struct scap_lane *lane, uint64_t waiting_since_ns)
+{
+	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME), lead_ns = scap_late_most_lead_ns(lane);
+	bool safe;
+
+	pthread_mutex_lock(&lane->lock);
+	safe = !lane->paging.packets && !lane->queue.reordering &&
+	       (!waiting_since_ns || now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns);
+	if (safe)
+		scap_late_note_clock(lane, now_ns);
+	pthread_mutex_unlock(&lane->lock);
+	return safe;
+}
+
 void scap_lane_wake(struct scap_lane *lane)
 {
 	if (!atomic_exchange(&lane->woken, true))
 		sem_post(&lane->work);
+}
+
+static void take_back(struct scap_lane *lane, struct scap_held_packet *packet)
+{
+	if (packet->handle && scap_held_flow(packet))
+		packet->flow->presence.handle = packet->handle;
+	if (packet->place == SCAP_PLACE_DEFERRED)
+		scap_deferral_charge(lane, packet->cost_ns);
+	if (lane->config.marks)
+		scap_blame_charge(lane, packet);
+	scap_account_held(lane, packet, packet->form);
 }
 
 void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
@@ -97,7 +191,7 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
 
 		if (inspected)
-			scap_account_held(lane, packet, packet->form);
+			take_back(lane, packet);
 		else
 			scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
 	}
@@ -126,7 +220,7 @@ bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *pac
 	pthread_mutex_lock(&lane->lock);
 	flow = bypassable_flow(lane, held);
 	if (flow) {
-		scap_cut_doom(lane, held, SCAP_REASON_BYPASS);
+		scap_cut_doom(lane, flow, held->serial, SCAP_REASON_BYPASS);
 		scap_offload_add(lane, flow);
 	}
 	pthread_mutex_unlock(&lane->lock);

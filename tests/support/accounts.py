@@ -15,6 +15,7 @@ class Accounts:
         self.stats_file = directory / "scap.json"
         self.ledger_file = directory / "ledger.jsonl"
         self.options = [f"stats-file={self.stats_file}", f"ledger={self.ledger_file}"]
+        self.options.append("spool-size=0")  # a test of paging sets it again
 
     def stats(self):
         stats = json.loads(self.stats_file.read_text())

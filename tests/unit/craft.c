@@ -92,6 +92,11 @@ struct frame craft_ip(struct craft craft)
 		header[header_len + i] =
 			craft.payload ? craft.payload[i] : (uint8_t)((craft.seq + i) * 7);
 	(craft.ipv6 ? wrap_ipv6 : wrap_ipv4)(&frame, protocol, craft.from_server);
+	if (craft.client_host) {
+		frame.bytes[craft.from_server ? 18 : 14] = (uint8_t)craft.client_host;
+		scap_put16(frame.bytes + 10, 0);
+		scap_put16(frame.bytes + 10, (uint16_t)~add_words(0, frame.bytes, 20));
+	}
 	scap_put16(frame.bytes + ip_len + (craft.udp ? 6 : 16),
 		   (uint16_t)~transport_sum(frame.bytes));
 	return frame;

@@ -13,6 +13,7 @@ struct frame {
 /* Between the client, 198.18.0.1 or 2001:db8::1, and the server, .2 or ::2. */
 struct craft {
 	bool ipv6, udp, from_server;
+	uint32_t client_host; /* with IPv4, the third byte of the client's address */
 	uint16_t client_port; /* 0 means 40000 */
 	uint16_t server_port; /* 0 means 80 */
 	uint32_t seq, ack;

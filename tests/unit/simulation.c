@@ -4,12 +4,37 @@
 #include <limits.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "tests/unit/unit.h"
 
 #define FIRST_PORT 10000
 
 static const struct scap_hash_secret secret = { { 3, 4 } };
+
+static struct scap_spool *create_spool(struct sim *sim)
+{
+	struct scap_spool_wish wish = { sim->spool_dir, true, "sim", sim->options.spool_size,
+					NULL };
+	struct scap_spool_header header = { .block_size = SCAP_SPOOL_LEAST_BLOCK,
+					    .datalink = DLT_EN10MB };
+	struct scap_spool_place place;
+	struct scap_error error;
+
+	assert_non_null(mkdtemp(memcpy(sim->spool_dir, "/tmp/scap-sim-XXXXXX", 21)));
+	if (!scap_spool_place_find(&wish, &place, &error))
+		fail_msg("%s", error.text);
+	memcpy(sim->spool_path, place.path, sizeof(place.path));
+	return scap_spool_create(&place, &header, NULL, &error);
+}
+
+static void run_pager(struct sim *sim)
+{
+	while (sim->pager.lane && !sim->disk_stalls &&
+	       (scap_pager_write(&sim->pager) || scap_pager_read(&sim->pager)))
+		continue;
+}
 
 struct sim *sim_create(const char *options, size_t memory)
 {
@@ -27,7 +52,15 @@ struct sim *sim_create(const char *options, size_t memory)
 	config.options = &sim->options;
 	config.classifier = sim->classifier = scap_classifier_create(
 		&sim->options.priorities, DLT_EN10MB, &secret, &sim->rules, &error);
+	if (sim->options.spool_size && sim->options.spool_size != SCAP_UNLIMITED)
+		config.spool = create_spool(sim);
+	if (sim->options.watchdog)
+		config.marks = scap_marks_create((uint32_t)sim->options.watchdog_memory_ms, &secret,
+						 &error);
 	assert_true(scap_lane_init(&sim->lane, &config, memory, &error));
+	scap_timer_init(&sim->lane.timer, sim->options.watchdog_low_us * 1000,
+			sim->options.watchdog_high_us * 1000, &secret);
+	assert_true(!config.spool || scap_pager_init(&sim->pager, &sim->lane, &error));
 	return sim;
 }
 
@@ -59,6 +92,16 @@ void sim_destroy(struct sim *sim)
 	assert_int_equal(sim->lane.packets.arena.used, 0);
 	assert_int_equal(sim->lane.skips.arena.used, 0);
 	assert_int_equal(sim->lane.flows.count, 0);
+	assert_int_equal(sim->lane.paging.packets + sim->lane.deferral.packets +
+				 sim->lane.deferral.flow_count,
+			 0);
+	if (sim->pager.lane) {
+		scap_pager_destroy(&sim->pager);
+		scap_spool_close(sim->lane.config.spool);
+		unlink(sim->spool_path);
+		assert_int_equal(rmdir(sim->spool_dir), 0);
+	}
+	scap_marks_destroy(sim->lane.config.marks);
 	scap_lane_destroy(&sim->lane);
 	scap_classifier_destroy(sim->classifier);
 	scap_expression_free_rules(&sim->rules);
@@ -68,7 +111,7 @@ void sim_destroy(struct sim *sim)
 
 static uint64_t now_ns(const struct sim *sim)
 {
-	return (uint32_t)(sim->now_ms + 0x2000) * SCAP_NS_PER_MS;
+	return (uint32_t)(sim->now_ms + 0x2000) * SCAP_NS_PER_MS + 3600 * SCAP_NS_PER_S;
 }
 
 void sim_frame(struct sim *sim, const struct frame *frame)
@@ -81,6 +124,7 @@ void sim_frame(struct sim *sim, const struct frame *frame)
 
 	arrival.hash = scap_hash_flow(&secret, &arrival.packet.key);
 	scap_lane_admit(&sim->lane, &batch, 1, sim->now_ms);
+	run_pager(sim);
 }
 
 static void segment(struct sim *sim, int index, int direction, uint8_t flags, uint32_t len)
@@ -88,7 +132,8 @@ static void segment(struct sim *sim, int index, int direction, uint8_t flags, ui
 	struct sim_flow *flow = &sim->flows[index];
 	int other = !direction;
 	struct frame frame = craft_ethernet((struct craft){
-		.ipv6 = index % 3 == 2,
+		.ipv6 = index % 3 == 2 && !flow->host,
+		.client_host = flow->host,
 		.from_server = direction,
 		.client_port = (uint16_t)(FIRST_PORT + index),
 		.server_port = flow->server_port,
@@ -130,6 +175,13 @@ void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
 	}
 }
 
+void sim_fetch(struct sim *sim, int flow, uint32_t bytes)
+{
+	sim_open(sim, flow);
+	sim_send(sim, flow, TO_SERVER, 200);
+	sim_send(sim, flow, TO_CLIENT, bytes);
+}
+
 void sim_close(struct sim *sim, int flow)
 {
 	segment(sim, flow, TO_SERVER, SCAP_TCP_FIN | SCAP_TCP_ACK, 0);
@@ -143,12 +195,21 @@ void sim_wait(struct sim *sim, uint32_t ms)
 	scap_lane_tick(&sim->lane, now_ns(sim), sim->now_ms);
 }
 
+static int direction_of(const struct scap_packet *packet)
+{
+	return packet->key.port[packet->side] < FIRST_PORT;
+}
+
 static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 		       const uint8_t *payload)
 {
-	int direction = packet->side, other = !direction;
+	int direction = direction_of(packet), other = !direction;
 	uint32_t len = scap_packet_payload_len(packet), acked;
 
+	if (packet->tcp_flags & SCAP_TCP_RST) {
+		flow->resets++;
+		return;
+	}
 	if (packet->tcp_flags & SCAP_TCP_SYN) {
 		flow->engine_isn[direction] = packet->seq;
 		flow->got[direction] = flow->got_acked[direction] = 0;
@@ -172,7 +233,14 @@ static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 	flow->fins += packet->tcp_flags & SCAP_TCP_FIN;
 }
 
-static void inspect(struct sim *sim, const struct scap_feed_packet *view)
+static bool is_introduction(const struct sim *sim, const struct scap_feed_packet *view)
+{
+	return (uintptr_t)view - (uintptr_t)&sim->lane.late.introduction <
+	       sizeof(sim->lane.late.introduction);
+}
+
+/* Returns what the packet has cost. */
+static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
 {
 	const struct scap_frame *frame = &view->frame;
 	struct scap_packet packet;
@@ -182,13 +250,15 @@ static void inspect(struct sim *sim, const struct scap_feed_packet *view)
 	sim->last_number = view->number;
 	scap_decode(&sim->lane.config.decoder, frame->data, frame->captured_len, frame->wire_len,
 		    &packet);
-	sim->last_flow = packet.flags & SCAP_PACKET_FLOW ? packet.key.port[0] - FIRST_PORT : -1;
+	sim->last_flow = packet.flags & SCAP_PACKET_FLOW ?
+				 SCAP_MAX(packet.key.port[0], packet.key.port[1]) - FIRST_PORT :
+				 -1;
 	if (sim->last_flow < 0 || sim->last_flow >= SIM_FLOWS)
-		return;
+		return 0;
 	flow = &sim->flows[sim->last_flow];
 	/* The ACK after a merged segment may have come before the last of its parts. */
 	assert_true(view->number > flow->last_number || flow->last_was_merged);
-	flow->last_was_merged = view == &sim->reader.merged.view;
+	flow->last_was_merged = view == &sim->reader.merged.view || is_introduction(sim, view);
 	flow->last_number = view->number;
 	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));
 	assert_true(checksums_hold(frame->data + packet.ip_at));
@@ -197,6 +267,11 @@ static void inspect(struct sim *sim, const struct scap_feed_packet *view)
 		flow->tolerate_gaps = scap_lane_bypass(&sim->lane, view, &sim->bypass);
 		sim->bypass_flow = -1;
 	}
+	if (scap_packet_payload_len(&packet))
+		return flow->cost_ns;
+	return direction_of(&packet) == TO_CLIENT && packet.tcp_flags == SCAP_TCP_ACK ?
+		       flow->ack_cost_ns :
+		       0;
 }
 
 int sim_serve(struct sim *sim, int at_most)
@@ -204,10 +279,19 @@ int sim_serve(struct sim *sim, int at_most)
 	struct scap_feed_packet *packet;
 	int count = 0;
 
-	for (; count < at_most && scap_lane_take(&sim->lane, &packet, 1, 0) == 1; count++) {
-		inspect(sim, packet);
+	for (run_pager(sim); count < at_most && scap_lane_take(&sim->lane, &packet, 1, 0) == 1;
+	     count++) {
+		uint32_t cost_ns;
+
+		for (int i = 0;
+		     packet == sim->lane.late.introduced && i < SCAP_INTRODUCTION_PACKETS; i++)
+			inspect(sim, &sim->lane.late.introduction.views[i]);
+		cost_ns = inspect(sim, packet);
+		((struct scap_held_packet *)packet)->cost_ns = cost_ns;
+		sim->engine_ns += cost_ns;
 		scap_lane_release(&sim->lane, &packet, 1, true);
 		sim->served++;
+		run_pager(sim);
 	}
 	return count;
 }
@@ -218,7 +302,9 @@ void sim_read(struct sim *sim, int at_least)
 
 	while ((at_least > 0 || sim->reader.served < sim->reader.count) &&
 	       scap_reader_next(&sim->reader, 0, &packet) == 1) {
+		scap_reader_cancel_work(&sim->reader);
 		inspect(sim, packet);
+		run_pager(sim);
 		sim->served += (uint64_t)sim->reader.wire_packets;
 		at_least -= sim->reader.wire_packets;
 	}

@@ -7,7 +7,7 @@
 #define SCAP_TESTS_SIMULATION_H
 
 #include "lib/base/expression.h"
-#include "lib/feed/lane.h"
+#include "lib/feed/pager.h"
 #include "lib/feed/reader.h"
 #include "tests/unit/craft.h"
 
@@ -31,6 +31,10 @@ struct sim_flow {
 	uint64_t last_number;
 	bool last_was_merged;
 	bool tolerate_gaps;
+	int resets;
+	uint32_t host;	      /* flows with the same one, other than 0, share a client address */
+	uint32_t cost_ns;     /* of each of its packets with payload */
+	uint32_t ack_cost_ns; /* of each of the server's bare ACKs */
 };
 
 struct sim {
@@ -39,6 +43,11 @@ struct sim {
 	struct scap_rules rules;
 	struct scap_classifier *classifier;
 	struct scap_reader reader;
+	struct scap_pager pager;
+	char spool_dir[32];
+	char spool_path[PATH_MAX];
+	bool disk_stalls;   /* otherwise the pager keeps up with every step */
+	uint64_t engine_ns; /* CPU time that it has spent */
 	uint32_t segment_size;
 	uint32_t largest; /* payload that the engine has got at once */
 	uint32_t now_ms;
@@ -51,6 +60,7 @@ struct sim {
 	struct sim_flow flows[SIM_FLOWS];
 };
 
+/* It has a spool only if the options give a size. */
 struct sim *sim_create(const char *options, size_t memory);
 
 /* Finishes the lane, and checks that everything is accounted for and given back. */
@@ -59,6 +69,8 @@ void sim_destroy(struct sim *sim);
 void sim_frame(struct sim *sim, const struct frame *frame);
 void sim_open(struct sim *sim, int index);
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
+/* Opens a connection, and sends a short request and a reply of this size. */
+void sim_fetch(struct sim *sim, int flow, uint32_t bytes);
 void sim_close(struct sim *sim, int flow);
 void sim_wait(struct sim *sim, uint32_t ms);
 

@@ -7,13 +7,6 @@
 #define MIB (1024 * KIB)
 #define HEAD (16 * KIB)
 
-static void fetch(struct sim *sim, int flow, uint32_t bytes)
-{
-	sim_open(sim, flow);
-	sim_send(sim, flow, TO_SERVER, 200);
-	sim_send(sim, flow, TO_CLIENT, bytes);
-}
-
 static void assert_head_inspected(const struct sim_flow *flow)
 {
 	for (int direction = 0; direction < 2; direction++) {
@@ -27,7 +20,7 @@ TEST(calm_means_unchanged_and_in_order)
 	struct sim *sim = sim_create("priority=2:port 10003", 8 * MIB);
 
 	for (int flow = 0; flow < 5; flow++)
-		fetch(sim, flow, 100 * KIB);
+		sim_fetch(sim, flow, 100 * KIB);
 	sim_drain(sim);
 	assert_false(sim->reordered);
 	assert_int_equal(sim_count(sim, SCAP_REASON_ORIGINAL), sim->sent);
@@ -39,8 +32,8 @@ TEST(a_backlog_serves_heads_first_and_loses_nothing)
 {
 	struct sim *sim = sim_create("", 8 * MIB);
 
-	fetch(sim, 0, 2 * MIB);
-	fetch(sim, 1, 3000);
+	sim_fetch(sim, 0, 2 * MIB);
+	sim_fetch(sim, 1, 3000);
 	assert_int_equal(sim_status(sim).step, SCAP_STEP_REORDER);
 	sim_serve(sim, 40);
 	assert_int_equal(sim->flows[1].got[TO_CLIENT], 3000);
@@ -55,7 +48,7 @@ TEST(age_alone_starts_reordering)
 {
 	struct sim *sim = sim_create("", 64 * MIB);
 
-	fetch(sim, 0, 100 * KIB);
+	sim_fetch(sim, 0, 100 * KIB);
 	sim_wait(sim, 300);
 	assert_int_equal(sim_status(sim).step, SCAP_STEP_REORDER);
 	sim_destroy(sim);
@@ -66,7 +59,7 @@ TEST(the_cutoff_follows_the_backlog_and_lifts_but_a_cut_flow_stays_cut)
 	struct sim *sim = sim_create("", 2 * MIB);
 	uint32_t got;
 
-	fetch(sim, 0, 4 * MIB);
+	sim_fetch(sim, 0, 4 * MIB);
 	assert_int_equal(sim_status(sim).step, SCAP_STEP_SHED);
 	sim_drain(sim);
 	sim_wait(sim, 1);
@@ -78,7 +71,7 @@ TEST(the_cutoff_follows_the_backlog_and_lifts_but_a_cut_flow_stays_cut)
 	sim_send(sim, 0, TO_SERVER, 300);
 	sim_send(sim, 0, TO_CLIENT, 10 * KIB);
 	sim_close(sim, 0);
-	fetch(sim, 1, 200 * KIB);
+	sim_fetch(sim, 1, 200 * KIB);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], got);
 	assert_int_equal(sim->flows[0].got[TO_SERVER], 500);
@@ -93,7 +86,9 @@ TEST(the_ladder_is_monotonic)
 	int64_t previous = SCAP_NO_CUTOFF;
 
 	for (uint64_t bytes = 0; bytes <= 1000; bytes++) {
-		struct scap_backlog backlog = { bytes, 1000, 0, 20000 };
+		struct scap_backlog backlog = { .bytes = bytes,
+						.capacity = 1000,
+						.max_delay_ms = 20000 };
 		int64_t cutoff = scap_ladder_cutoff(&backlog, HEAD);
 
 		assert_true(cutoff <= previous && cutoff >= HEAD);
@@ -109,9 +104,9 @@ TEST(heads_push_queued_tails_out_of_memory)
 	struct sim *sim = sim_create("", 2 * MIB);
 
 	for (int flow = 0; flow < 4; flow++)
-		fetch(sim, flow, MIB);
+		sim_fetch(sim, flow, MIB);
 	for (int flow = 4; flow < 84; flow++) {
-		fetch(sim, flow, 14 * KIB);
+		sim_fetch(sim, flow, 14 * KIB);
 		sim_close(sim, flow);
 	}
 	for (int flow = 0; flow < 4; flow++)
@@ -129,7 +124,7 @@ TEST(when_heads_alone_overflow_whole_flows_are_refused)
 	int whole = 0;
 
 	for (int flow = 0; flow < 300; flow++)
-		fetch(sim, flow, 7000);
+		sim_fetch(sim, flow, 7000);
 	sim_drain(sim);
 	for (int flow = 0; flow < 300; flow++) {
 		whole += sim->flows[flow].syns > 0;
@@ -149,7 +144,7 @@ TEST(a_high_priority_loses_nothing_and_a_low_one_goes_first)
 		sim->flows[flow].server_port = 22;
 		sim->flows[flow + 2].server_port = 873;
 		for (int i = 0; i < 3; i++)
-			fetch(sim, flow + i, i ? 100 * KIB : 40 * KIB);
+			sim_fetch(sim, flow + i, i ? 100 * KIB : 40 * KIB);
 		sim_serve(sim, 80);
 	}
 	sim_drain(sim);
@@ -166,7 +161,7 @@ TEST(a_later_fragment_keeps_up_with_its_high_priority_flow)
 	struct sim *sim = sim_create("priority=1:tcp port 22", 8 * MIB);
 	struct frame fragment = craft_ethernet((struct craft){ .len = 8 });
 
-	fetch(sim, 0, 2 * MIB);
+	sim_fetch(sim, 0, 2 * MIB);
 	sim->flows[1].server_port = 22;
 	sim_open(sim, 1);
 	scap_put16(fragment.bytes + 20, 100);
@@ -180,7 +175,7 @@ TEST(a_fixed_cutoff_holds_when_calm_and_spares_the_other_direction)
 {
 	struct sim *sim = sim_create("cutoff=4K", 8 * MIB);
 
-	fetch(sim, 0, 100 * KIB);
+	sim_fetch(sim, 0, 100 * KIB);
 	sim_send(sim, 0, TO_SERVER, 300);
 	sim_send(sim, 0, TO_CLIENT, 100 * KIB);
 	sim_drain(sim);
@@ -197,9 +192,9 @@ TEST(a_reused_tuple_gets_a_new_head_and_waits_its_turn)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
-	fetch(sim, 0, 4 * MIB);
+	sim_fetch(sim, 0, 4 * MIB);
 	sim_close(sim, 0);
-	fetch(sim, 0, 9000);
+	sim_fetch(sim, 0, 9000);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].syns, 4);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 9000);
@@ -212,7 +207,7 @@ TEST(a_bypass_covers_what_is_queued_and_ends_with_the_connection)
 	struct scap_bypass_totals totals;
 
 	sim->bypass_flow = 0;
-	fetch(sim, 0, 2 * MIB);
+	sim_fetch(sim, 0, 2 * MIB);
 	sim_drain(sim);
 	sim_send(sim, 0, TO_CLIENT, 10 * KIB);
 	sim_close(sim, 0);
@@ -223,7 +218,7 @@ TEST(a_bypass_covers_what_is_queued_and_ends_with_the_connection)
 	assert_int_equal(totals.bytes[1], 2 * MIB + 10 * KIB);
 	assert_int_equal(totals.packets[0] + totals.packets[1], sim_count(sim, SCAP_REASON_BYPASS));
 
-	fetch(sim, 0, 5000);
+	sim_fetch(sim, 0, 5000);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 5000);
 	assert_false(scap_bypass_totals(&sim->bypass, &totals));
@@ -234,7 +229,7 @@ TEST(what_waits_too_long_is_shed_not_delivered_late)
 {
 	struct sim *sim = sim_create("max-delay=2s", 64 * MIB);
 
-	fetch(sim, 0, 100 * KIB);
+	sim_fetch(sim, 0, 100 * KIB);
 	sim_wait(sim, 1000);
 	sim_serve(sim, 25);
 	sim_wait(sim, 1100);
@@ -242,7 +237,7 @@ TEST(what_waits_too_long_is_shed_not_delivered_late)
 	assert_true(sim_count(sim, SCAP_REASON_EXPIRED) > 0);
 	assert_head_inspected(&sim->flows[0]);
 
-	fetch(sim, 1, 3000);
+	sim_fetch(sim, 1, 3000);
 	sim_wait(sim, 250);
 	sim_wait(sim, 2000);
 	assert_int_equal(sim_serve(sim, 1), 0);
@@ -255,10 +250,10 @@ TEST(a_dry_run_decides_but_delivers_everything_in_order)
 	struct scap_counters counters;
 
 	sim->bypass_flow = 3;
-	fetch(sim, 0, 1200 * KIB);
-	fetch(sim, 1, 900 * KIB);
-	fetch(sim, 2, 900 * KIB);
-	fetch(sim, 3, 0);
+	sim_fetch(sim, 0, 1200 * KIB);
+	sim_fetch(sim, 1, 900 * KIB);
+	sim_fetch(sim, 2, 900 * KIB);
+	sim_fetch(sim, 3, 0);
 	sim_drain(sim);
 	sim_send(sim, 3, TO_CLIENT, 5000);
 	sim_drain(sim);
@@ -275,7 +270,7 @@ TEST(packets_come_back_in_any_order)
 	struct sim *sim = sim_create("", MIB);
 	struct scap_feed_packet *batch[8];
 
-	fetch(sim, 0, 9000);
+	sim_fetch(sim, 0, 9000);
 	assert_int_equal(scap_lane_take(&sim->lane, batch, 8, 0), 8);
 	for (int i = 0; i < 8; i++)
 		scap_lane_release(&sim->lane, &batch[i * 3 % 8], 1, i < 6);
@@ -289,7 +284,7 @@ TEST(a_full_table_forgets_idle_flows_and_still_delivers)
 	struct sim *sim = sim_create("max-flows=16", 8 * MIB);
 
 	for (int flow = 0; flow < 100; flow++) {
-		fetch(sim, flow, 100);
+		sim_fetch(sim, flow, 100);
 		if (flow > 50)
 			sim_drain(sim);
 	}

@@ -65,7 +65,7 @@ TEST(each_error_names_its_option)
 		{ "priority=1: ", "priority" },
 		{ "ledger=\"x", "ledger" },
 		{ "ledger=", "ledger" },
-		{ "spool-size=1G", "spool-size" },
+		{ "spool-size=1K", "spool-size" },
 		{ "threads=64,memory=4M", "memory" },
 		{ "\033[2J=1", "?[2J" },
 	};

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/feed/introduction.h"
+
+#include <string.h>
+
+#include "core/checksum.h"
+
+#define ETHERNET_ADDRESS_LEN 6
+#define TCP_HEADER_LEN 20
+
+/* The largest segment size and window scale, so that whatever follows is inside the window. */
+static const uint8_t syn_options[] = { 2, 4, 0xff, 0xd7, 1, 3, 3, 14 };
+
+struct step {
+	bool reversed; /* it goes the other way than the model */
+	uint8_t flags;
+	uint32_t seq, ack;
+};
+
+static void copy_pair(uint8_t *to, const uint8_t *from, size_t half_len, bool reversed)
+{
+	memcpy(to, from + (reversed ? half_len : 0), half_len);
+	memcpy(to + half_len, from + (reversed ? 0 : half_len), half_len);
+}
+
+/* Returns the header's length. */
+static uint32_t put_ip(uint8_t *ip, const uint8_t *model, bool reversed, uint32_t tcp_len)
+{
+	if (model[0] >> 4 == 6) {
+		memcpy(ip, model, 8);
+		scap_put16(ip + 4, (uint16_t)tcp_len);
+		ip[6] = SCAP_PROTO_TCP;
+		copy_pair(ip + 8, model + 8, 16, reversed);
+		return 40;
+	}
+	memcpy(ip, model, 12);
+	ip[0] = 0x45;
+	ip[9] = SCAP_PROTO_TCP;
+	scap_put16(ip + 2, (uint16_t)(20 + tcp_len));
+	scap_put16(ip + 10, 0);
+	copy_pair(ip + 12, model + 12, 4, reversed);
+	scap_put16(ip + 10, (uint16_t)~scap_sum(ip, 20));
+	return 20;
+}
+
+/* Returns the frame's length. */
+static uint32_t put_frame(uint8_t *frame, const uint8_t *model, const struct scap_packet *layout,
+			  enum scap_link link, const struct step *step)
+{
+	uint32_t tcp_len = TCP_HEADER_LEN + (step->flags & SCAP_TCP_SYN ? sizeof(syn_options) : 0);
+	uint8_t *tcp = frame + layout->ip_at;
+	uint32_t sum;
+
+	memcpy(frame, model, layout->ip_at);
+	if (link == SCAP_LINK_ETHERNET)
+		copy_pair(frame, model, ETHERNET_ADDRESS_LEN, step->reversed);
+	tcp += put_ip(tcp, model + layout->ip_at, step->reversed, tcp_len);
+	memset(tcp, 0, TCP_HEADER_LEN);
+	copy_pair(tcp, model + layout->transport_at, 2, step->reversed);
+	scap_put32(tcp + 4, step->seq);
+	scap_put32(tcp + 8, step->ack);
+	tcp[12] = (uint8_t)(tcp_len / 4 << 4);
+	tcp[13] = step->flags;
+	scap_put16(tcp + 14, 0xffff);
+	memcpy(tcp + TCP_HEADER_LEN, syn_options, tcp_len - TCP_HEADER_LEN);
+	sum = (uint32_t)scap_sum_pseudo_header(layout, tcp_len) + scap_sum(tcp, tcp_len);
+	scap_put16(tcp + SCAP_TCP_CHECKSUM_AT, (uint16_t)~scap_sum_fold(sum));
+	return (uint32_t)(tcp - frame) + tcp_len;
+}
+
+bool scap_introduction_build(struct scap_introduction *introduction,
+			     const struct scap_feed_packet *model, const struct scap_packet *layout,
+			     enum scap_link link, bool from_client, uint32_t seq, uint32_t ack)
+{
+	uint32_t client = from_client ? seq : ack, server = from_client ? ack : seq;
+	/* The engine may remember the connection after all, and then it would refuse the SYN. */
+	const struct step steps[SCAP_INTRODUCTION_PACKETS] = {
+		{ !from_client, SCAP_TCP_RST | SCAP_TCP_ACK, client, server },
+		{ !from_client, SCAP_TCP_SYN, client - 1, 0 },
+		{ from_client, SCAP_TCP_SYN | SCAP_TCP_ACK, server - 1, client },
+		{ !from_client, SCAP_TCP_ACK, client, server },
+	};
+
+	if (layout->key.tunnel_depth || layout->ip_at > SCAP_INTRODUCTION_MAX_LINK ||
+	    layout->flags & (SCAP_PACKET_PPPOE | SCAP_PACKET_FRAGMENT) ||
+	    !(layout->flags & SCAP_PACKET_FLOW))
+		return false;
+	for (int i = 0; i < SCAP_INTRODUCTION_PACKETS; i++) {
+		uint8_t *frame = introduction->data[i];
+		uint32_t len = put_frame(frame, model->frame.data, layout, link, &steps[i]);
+
+		introduction->views[i] =
+			(struct scap_feed_packet){ { frame, model->frame.time_ns, len, len,
+						     SCAP_FRAME_VERIFIED },
+						   model->number };
+	}
+	return true;
+}

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Late must still mean inspected, but engines forget a flow by the clock. One that lets its
+ * adapter hold a flow is asked to, while the flow has packets waiting. For one that does not,
+ * the feed follows the engine's clock, and introduces again a flow that it may have forgotten.
+ */
+#include "lib/feed/lane.h"
+
+#define HOLD_FROM_MS 250
+#define HOLD_AGAIN_MS 2000
+#define RECORDS_PER_LOCK 512
+
+static uint64_t timeout_ns(const struct scap_lane *lane)
+{
+	return lane->config.live ? lane->config.options->engine_timeout_ms * SCAP_NS_PER_MS : 0;
+}
+
+uint64_t scap_late_most_lead_ns(const struct scap_lane *lane)
+{
+	return timeout_ns(lane) ? timeout_ns(lane) / 3 : UINT64_MAX;
+}
+
+bool scap_late_is_fragile(const struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	return timeout_ns(lane) &&
+	       lane->late.newest_ns > packet->view.frame.time_ns + timeout_ns(lane) / 2;
+}
+
+/* An era ends when the clock leaps back. Within one, the engine has seen nothing past clock_ns. */
+void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns)
+{
+	struct scap_lateness *late = &lane->late;
+
+	if (time_ns + timeout_ns(lane) / 2 < late->clock_ns) {
+		late->era++;
+		late->clock_ns = time_ns;
+	}
+	late->clock_ns = SCAP_MAX(late->clock_ns, time_ns);
+	late->newest_ns = SCAP_MAX(late->newest_ns, time_ns);
+}
+
+/* A flow that was that long idle on the wire is forgotten under stock capture too. */
+static bool has_timed_out(const struct scap_lane *lane, const struct scap_presence *presence,
+			  uint64_t time_ns)
+{
+	uint64_t deadline_ns = presence->last_ns + timeout_ns(lane);
+	uint64_t reached_ns =
+		presence->era == lane->late.era ? lane->late.clock_ns : lane->late.newest_ns;
+
+	return timeout_ns(lane) && presence->last_ns && time_ns <= deadline_ns &&
+	       reached_ns > deadline_ns + SCAP_NS_PER_S / 2;
+}
+
+/* Data that is still to come may fill the hole between the two. */
+static uint32_t behind(int64_t served_end, int64_t offset)
+{
+	return (uint32_t)SCAP_MAX(offset - served_end, 0);
+}
+
+/* Returns false if the flow cannot be introduced. */
+static bool introduce(struct scap_lane *lane, struct scap_feed_flow *flow,
+		      struct scap_held_packet *packet)
+{
+	const struct scap_segment *segment = &packet->segment;
+	const int64_t *end = flow->presence.end;
+	struct scap_packet layout;
+
+	scap_decode(&lane->config.decoder, packet->data, packet->view.frame.captured_len,
+		    packet->view.frame.wire_len, &layout);
+	if (!scap_introduction_build(&lane->late.introduction, &packet->view, &layout,
+				     lane->config.decoder.link, segment->side == flow->core.client,
+				     layout.seq - behind(end[segment->side], segment->offset),
+				     layout.ack - behind(end[!segment->side], segment->acked)))
+		return false;
+	packet->plain = SCAP_NOT_PLAIN;
+	lane->late.introduced = &packet->view;
+	flow->presence.forgotten = false;
+	flow->presence.introductions++;
+	lane->counters.reintroduced++;
+	return true;
+}
+
+static bool needs_introduction(const struct scap_feed_flow *flow,
+			       const struct scap_segment *segment)
+{
+	/* The engine has dealt with a forgotten flow's last data, so its ACKs can come as they are.
+	 */
+	return flow->presence.forgotten && segment->tcp && segment->len &&
+	       (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK)) ==
+		       SCAP_TCP_ACK &&
+	       (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_SYN;
+}
+
+bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
+{
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+	const struct scap_segment *segment = &packet->segment;
+	uint64_t time_ns = packet->view.frame.time_ns;
+	struct scap_presence *presence;
+
+	if (!flow) {
+		scap_late_note_clock(lane, time_ns);
+		return true;
+	}
+	presence = &flow->presence;
+	presence->forgotten |= has_timed_out(lane, presence, time_ns);
+	if (needs_introduction(flow, segment) && !introduce(lane, flow, packet))
+		return false;
+	scap_late_note_clock(lane, time_ns);
+	presence->last_ns = time_ns;
+	presence->era = lane->late.era;
+	presence->held = false;
+	if (segment->len && segment->offset <= presence->end[segment->side] + SCAP_SURE_WINDOW)
+		presence->end[segment->side] =
+			SCAP_MAX(presence->end[segment->side], segment->offset + segment->len);
+	return true;
+}
+
+struct errand {
+	struct scap_feed_flow *flow;
+	uint32_t serial;
+	uint64_t handle;
+};
+
+static int find_errands(struct scap_lane *lane, uint32_t first, uint32_t now_ms,
+			struct errand *errands)
+{
+	uint32_t last = SCAP_MIN(first + RECORDS_PER_LOCK - 1, lane->flows.ever_used);
+	int count = 0;
+
+	for (uint32_t number = first; number <= last; number++) {
+		struct scap_feed_flow *flow =
+			(struct scap_feed_flow *)scap_flow_table_at(&lane->flows, number);
+		struct scap_presence *presence = &flow->presence;
+
+		if (!flow->core.pins || !presence->handle ||
+		    (presence->held && now_ms - presence->held_ms < HOLD_AGAIN_MS))
+			continue;
+		presence->held = true;
+		presence->held_ms = now_ms;
+		errands[count++] = (struct errand){ flow, flow->serial, presence->handle };
+	}
+	return count;
+}
+
+static void note_result(const struct errand *errand, enum scap_hold result)
+{
+	struct scap_presence *presence = &errand->flow->presence;
+
+	/* If a packet has been served meanwhile, the answer is about the past. */
+	if (errand->flow->serial != errand->serial || presence->handle != errand->handle ||
+	    !presence->held)
+		return;
+	presence->held = result == SCAP_HOLD_DONE;
+	if (result == SCAP_HOLD_GONE) {
+		presence->forgotten = true;
+		presence->handle = 0;
+	}
+}
+
+static bool is_behind(const struct scap_lane *lane, uint32_t now_ms)
+{
+	const struct scap_held_packet *oldest = lane->queue.arrivals.first;
+
+	return lane->backlogged || lane->deferral.packets || lane->gathering.count ||
+	       (oldest && (int32_t)(now_ms - oldest->since_ms) >= HOLD_FROM_MS);
+}
+
+void scap_lane_hold_flows(struct scap_lane *lane, scap_hold_fn *hold, uint32_t now_ms)
+{
+	struct errand errands[RECORDS_PER_LOCK];
+	enum scap_hold results[RECORDS_PER_LOCK];
+
+	pthread_mutex_lock(&lane->lock);
+	for (uint32_t first = 1; first <= lane->flows.ever_used && is_behind(lane, now_ms);
+	     first += RECORDS_PER_LOCK) {
+		int count = find_errands(lane, first, now_ms, errands);
+
+		pthread_mutex_unlock(&lane->lock);
+		for (int i = 0; i < count; i++)
+			results[i] = hold(errands[i].handle, 2 * HOLD_AGAIN_MS / 1000);
+		pthread_mutex_lock(&lane->lock);
+		for (int i = 0; i < count; i++)
+			note_result(&errands[i], results[i]);
+	}
+	pthread_mutex_unlock(&lane->lock);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Gives up packets that wait in a spill, in memory or on disk, and books each of them. */
+#include "lib/feed/lane.h"
+
+static void drop(struct scap_lane *lane, int spill, struct scap_held_packet *packet,
+		 enum scap_reason reason)
+{
+	scap_paging_forget(lane, spill, packet);
+	if (spill == SCAP_DEFERRED_SPILL)
+		scap_deferral_leave(lane, packet->flow, 1);
+	scap_account_abandoned(lane, packet, reason);
+}
+
+/* Cuts each flow where its payload is first dropped. What is on disk lies before that. */
+bool scap_unpage_tails(struct scap_lane *lane, int level)
+{
+	int index = scap_spill_of(level, true);
+	struct scap_spill *spill = &lane->paging.spills[index];
+	size_t enough = scap_arena_capacity(&lane->packets.arena) / 32, freed = 0;
+	struct scap_held_packet **link = &spill->outgoing.first, *kept = NULL, *packet;
+
+	while (spill->has_payload && freed < enough && (packet = *link)) {
+		struct scap_feed_flow *flow = scap_held_flow(packet);
+
+		if (flow && packet->tail)
+			scap_cut_if_past(lane, flow, &packet->segment,
+					 (int64_t)lane->config.options->head, SCAP_REASON_MEMORY);
+		if (!flow || packet->segment.tcp_flags & SCAP_TCP_CONTROL ||
+		    !scap_cutoff_exceeded(&packet->segment, flow->cut.at[packet->segment.side])) {
+			kept = packet;
+			link = &packet->next;
+			continue;
+		}
+		flow->cut_under_paged = true;
+		*link = packet->next;
+		if (!*link)
+			spill->outgoing.last = kept;
+		spill->outgoing_bytes -= packet->size;
+		freed += packet->size;
+		drop(lane, index, packet, SCAP_REASON_MEMORY);
+	}
+	spill->has_payload = freed >= enough;
+	return freed;
+}
+
+bool scap_unpage_oldest(struct scap_lane *lane, int spill)
+{
+	struct scap_held_packet *packet = scap_paging_pop(lane, spill);
+
+	if (!packet)
+		return false;
+	if (packet->flow)
+		scap_cut_doom(lane, packet->flow, packet->serial, SCAP_REASON_MEMORY);
+	drop(lane, spill, packet, SCAP_REASON_MEMORY);
+	return true;
+}
+
+static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
+{
+	struct scap_absence *away = &flow->away;
+	uint64_t packets = away->on_disk[0].packets + away->on_disk[1].packets;
+	bool bypassed =
+		flow->doomed_reason == SCAP_REASON_BYPASS && flow->doomed_serial == flow->serial;
+
+	if (!packets)
+		return;
+	if (bypassed)
+		reason = SCAP_REASON_BYPASS;
+	for (int side = 0; side < 2; side++) {
+		if (away->on_disk[side].packets)
+			scap_account_skip(lane, flow, side, reason, &away->on_disk[side]);
+		away->on_disk[side] = (struct scap_skip){ 0 };
+	}
+	away->packets[SCAP_AWAY_HEADS] -= away->packets_on_disk[SCAP_AWAY_HEADS];
+	away->packets[SCAP_AWAY_TAILS] -= away->packets_on_disk[SCAP_AWAY_TAILS];
+	scap_deferral_leave(lane, flow, away->packets_on_disk[SCAP_AWAY_DEFERRED]);
+	for (int kind = 0; kind < SCAP_AWAY_KINDS; kind++)
+		away->packets_on_disk[kind] = 0;
+	flow->core.pins -= (uint32_t)packets;
+	lane->counters.by_reason[reason] += packets;
+	scap_cut_doom(lane, flow, flow->serial, reason);
+}
+
+/* The flows know what they have on disk, so nothing is read. The blocks stay, for an export. */
+void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason)
+{
+	struct scap_paging *paging = &lane->paging;
+
+	if (!paging->on_disk)
+		return;
+	for (int index = 0; index < SCAP_SPILLS; index++) {
+		struct scap_spill *spill = &paging->spills[index];
+
+		spill->packets -= spill->on_disk;
+		paging->packets -= index == SCAP_DEFERRED_SPILL ? 0 : spill->on_disk;
+		spill->on_disk = spill->blocks = 0;
+	}
+	for (uint32_t number = 1; number <= lane->flows.ever_used; number++)
+		write_off(lane, (struct scap_feed_flow *)scap_flow_table_at(&lane->flows, number),
+			  reason);
+	lane->counters.by_reason[reason] += paging->untracked.packets;
+	scap_span_add(&lane->untracked, paging->untracked.packets, paging->untracked.start_ns,
+		      paging->untracked.end_ns);
+	lane->counters.queued -= paging->on_disk;
+	paging->untracked.packets = paging->on_disk = 0;
+}
+
+void scap_unpage_all(struct scap_lane *lane)
+{
+	lane->paging.closed = true;
+	scap_unpage_disk(lane, SCAP_REASON_STOPPED);
+	for (int index = 0; index < SCAP_SPILLS; index++) {
+		struct scap_held_packet *packet;
+
+		while ((packet = scap_fifo_pop(&lane->paging.spills[index].writing)) ||
+		       (packet = scap_paging_pop(lane, index)))
+			drop(lane, index, packet, SCAP_REASON_STOPPED);
+	}
+}

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/spool/place.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/spool/survey.h"
+
+#define LEFT_SUFFIX ".left" SCAP_SPOOL_SUFFIX
+#define MOST_AUTO_SIZE ((uint64_t)4 << 30)
+#define MOST_SENSORS 64
+#define MOST_NAMES 1000
+
+struct search {
+	const struct scap_spool_wish *wish;
+	struct scap_spool_place *place;
+	char directory[PATH_MAX - NAME_MAX];
+	int directory_fd;
+	char name[64];
+};
+
+static bool name_directory(struct search *search, struct scap_error *error)
+{
+	const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");
+	const char *base = search->wish->directory, *rest = "";
+
+	if (!base && geteuid() == 0) {
+		base = "/var/spool/streamcap";
+	} else if (!base) {
+		base = state && *state ? state : home;
+		rest = base == state ? "/streamcap" : "/.local/state/streamcap";
+	}
+	if (!base)
+		return scap_fail(error, "no spool-dir, and no home directory");
+	return snprintf(search->directory, sizeof(search->directory), "%s%s", base, rest) <
+		       (int)sizeof(search->directory) ||
+	       scap_fail(error, "spool-dir %.80s...: the name is too long", base);
+}
+
+static bool open_directory(struct search *search, struct scap_error *error)
+{
+	char *path = search->directory;
+
+	/* A mistyped parent must not end up on the root disk, so a named one has to exist. */
+	for (char *slash = strchr(path + 1, '/'); slash && !search->wish->directory;
+	     slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+	if (mkdir(path, 0700) != 0 && errno != EEXIST)
+		return scap_fail(error, "cannot create spool-dir %s: %m", path);
+	search->directory_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return search->directory_fd >= 0 || scap_fail(error, "cannot open spool-dir %s: %m", path);
+}
+
+enum claim { CLAIMED, TAKEN, REFUSED };
+
+static enum claim claim(struct search *search, struct scap_error *error)
+{
+	struct scap_spool_place *place = search->place;
+	struct stat status, named;
+	enum claim result = REFUSED;
+
+	snprintf(place->path, sizeof(place->path), "%s/%s", search->directory, search->name);
+	place->fd = openat(search->directory_fd, search->name,
+			   O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+	if (place->fd < 0 || fstat(place->fd, &status) != 0)
+		scap_fail(error, "cannot open spool %s: %m", place->path);
+	/* Packets must not go where another user has prepared a way to read them. */
+	else if (!S_ISREG(status.st_mode) || status.st_uid != geteuid() || status.st_nlink != 1)
+		scap_fail(error, "spool %s is not a plain file of this user's", place->path);
+	else if (flock(place->fd, LOCK_EX | LOCK_NB) != 0)
+		result = errno == EWOULDBLOCK ?
+				 TAKEN :
+				 (scap_fail(error, "cannot lock spool %s: %m", place->path),
+				  REFUSED);
+	/* Its last holder may have moved it aside between the open and the lock. */
+	else if (fstatat(search->directory_fd, search->name, &named, 0) != 0 ||
+		 named.st_ino != status.st_ino)
+		result = TAKEN;
+	else if (fchmod(place->fd, 0600) != 0)
+		scap_fail(error, "cannot make spool %s private: %m", place->path);
+	else
+		return CLAIMED;
+	if (place->fd >= 0)
+		close(place->fd);
+	return result;
+}
+
+static bool claim_any(struct search *search, struct scap_error *error)
+{
+	const struct scap_spool_wish *wish = search->wish;
+
+	for (int number = 1; number <= (wish->named ? 1 : MOST_SENSORS); number++) {
+		enum claim result;
+
+		snprintf(search->name, sizeof(search->name), "%.15s%s%.0d" SCAP_SPOOL_SUFFIX,
+			 wish->interface, number > 1 ? "+" : "", number > 1 ? number : 0);
+		result = claim(search, error);
+		if (result != TAKEN)
+			return result == CLAIMED;
+	}
+	return scap_fail(error, "spool %s is in use by another sensor; give each its own spool-dir",
+			 search->place->path);
+}
+
+static bool move_aside(struct search *search, char *name, size_t size)
+{
+	time_t now = time(NULL);
+	struct stat status;
+	char stamp[32];
+	struct tm parts;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
+	for (int number = 0; number < MOST_NAMES; number++) {
+		snprintf(name, size, "%.*s.%s%s%.0d" LEFT_SUFFIX,
+			 (int)(strlen(search->name) - strlen(SCAP_SPOOL_SUFFIX)), search->name,
+			 stamp, number ? "-" : "", number);
+		if (fstatat(search->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+			return renameat(search->directory_fd, search->name, search->directory_fd,
+					name) == 0;
+	}
+	errno = EEXIST;
+	return false;
+}
+
+/* Closes the file on failure. */
+static bool clear(struct search *search, struct scap_error *error)
+{
+	struct scap_spool_place *place = search->place;
+	struct scap_spool_survey survey;
+	struct scap_error why_not;
+	bool readable = scap_spool_survey(place->fd, place->path, &survey, &why_not), moved;
+	char name[NAME_MAX + 1];
+
+	if (readable && !survey.packets.packets &&
+	    (!survey.header.version || ftruncate(place->fd, 0) == 0))
+		return true;
+	moved = move_aside(search, name, sizeof(name)) ||
+		scap_fail(error, "cannot move the last run's spool %s aside: %m", place->path);
+	close(place->fd);
+	if (!moved)
+		return false;
+	place->left = survey.packets;
+	if (readable)
+		scap_log(
+			search->wish->log, SCAP_LOG_WARNING,
+			"the last run left %" PRIu64
+			" uninspected packets in %s/%s; \"scapctl spool export\" turns them into pcapng",
+			survey.packets.packets, search->directory, name);
+	else
+		scap_log(search->wish->log, SCAP_LOG_WARNING, "%s; moved to %s", why_not.text,
+			 name);
+	return claim_any(search, error);
+}
+
+/* The disk space that this interface's earlier runs have left in use. */
+static uint64_t measure_leftovers(const struct search *search)
+{
+	size_t stem = strlen(search->name) - strlen(SCAP_SPOOL_SUFFIX) + 1;
+	DIR *directory = opendir(search->directory);
+	const struct dirent *entry;
+	uint64_t bytes = 0;
+
+	while (directory && (entry = readdir(directory))) {
+		const char *rest = entry->d_name + stem;
+		struct stat status;
+
+		if (strncmp(entry->d_name, search->name, stem) == 0 && strchr(rest, '.') &&
+		    strcmp(strchr(rest, '.'), LEFT_SUFFIX) == 0 &&
+		    fstatat(search->directory_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)status.st_blocks * 512;
+	}
+	if (directory)
+		closedir(directory);
+	return bytes;
+}
+
+static void settle_size(const struct search *search)
+{
+	uint64_t size = search->wish->size, left = measure_leftovers(search);
+	struct statvfs space;
+
+	/* The engine's logs are often on the same disk. */
+	if (size == SCAP_SPOOL_AUTO_SIZE)
+		size = fstatvfs(search->place->fd, &space) != 0 ?
+			       0 :
+			       SCAP_MIN(((uint64_t)space.f_bavail * space.f_frsize + left) / 4,
+					MOST_AUTO_SIZE);
+	search->place->size = size - SCAP_MIN(size, left);
+	if (left)
+		scap_log(search->wish->log, SCAP_LOG_WARNING,
+			 "earlier runs' files take %" PRIu64 " of the spool's %" PRIu64
+			 " MiB; export %s/*" LEFT_SUFFIX " if you want them, then delete them",
+			 left >> 20, size >> 20, search->directory);
+}
+
+bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
+			   struct scap_error *error)
+{
+	struct search search = { .wish = wish, .place = place };
+	bool found;
+
+	place->left = (struct scap_span){ 0 };
+	if (!name_directory(&search, error) || !open_directory(&search, error))
+		return false;
+	found = claim_any(&search, error) && clear(&search, error);
+	if (found)
+		settle_size(&search);
+	close(search.directory_fd);
+	return found;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finds a spool its file: private, held by one sensor, and clear of what earlier runs left. */
+#ifndef SCAP_SPOOL_PLACE_H
+#define SCAP_SPOOL_PLACE_H
+
+#include <linux/limits.h>
+
+#include "lib/source/source.h"
+#include "lib/spool/format.h"
+
+#define SCAP_SPOOL_AUTO_SIZE UINT64_MAX
+
+struct scap_spool_wish {
+	const char *directory; /* NULL for the system's or the user's */
+	bool named;	       /* by the operator, so that a second sensor there is a mistake */
+	const char *interface;
+	uint64_t size;
+	scap_log_fn *log;
+};
+
+struct scap_spool_place {
+	int fd;
+	uint64_t size;	       /* what earlier runs' files leave of the size wished for */
+	struct scap_span left; /* by the run before this one */
+	char path[PATH_MAX];
+};
+
+/* The descriptor is all that is needed later, so a chroot or a new user does not matter. */
+bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
+			   struct scap_error *error);
+
+#endif

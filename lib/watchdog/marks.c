@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/watchdog/marks.h"
+
+#include <stdatomic.h>
+
+#include "lib/base/system.h"
+
+#define WAYS 8
+
+/* So that a mark outlasts its last offence by two periods at most. */
+#define MOST_OFFENCES (4 * SCAP_OFFENCES_TO_MARK - 1)
+
+#define EFFORT_HALF_LIFE_MS 10000
+#define COSTLY_MS 30000
+
+/* How many times the timer's low a client must have cost before its rate means anything. */
+#define COSTLY_FROM_LOWS 16
+
+struct scap_marks {
+	struct scap_hash_secret secret;
+	uint32_t memory_ms;
+	atomic_uint generation;
+	pthread_mutex_t lock; /* guards the clients */
+	struct scap_client clients[SCAP_MARKS_SIZE];
+};
+
+struct scap_marks *scap_marks_create(uint32_t memory_ms, const struct scap_hash_secret *secret,
+				     struct scap_error *error)
+{
+	struct scap_marks *marks = scap_memory_reserve(sizeof(*marks));
+
+	if (!marks) {
+		scap_fail(error, "out of memory");
+		return NULL;
+	}
+	marks->secret = *secret;
+	marks->memory_ms = memory_ms;
+	pthread_mutex_init(&marks->lock, NULL);
+	return marks;
+}
+
+void scap_marks_destroy(struct scap_marks *marks)
+{
+	if (marks)
+		pthread_mutex_destroy(&marks->lock);
+	scap_memory_release(marks, sizeof(*marks));
+}
+
+uint32_t scap_marks_generation(const struct scap_marks *marks)
+{
+	return atomic_load_explicit(&marks->generation, memory_order_relaxed);
+}
+
+/* Lanes' clocks differ a little, so a time may lie just ahead. */
+static uint32_t since(uint32_t then_ms, uint32_t now_ms)
+{
+	return then_ms - now_ms < 60000 ? 0 : now_ms - then_ms;
+}
+
+/* Returns how many periods have passed, and moves the time on by as many. */
+static uint32_t halvings(uint32_t *then_ms, uint32_t now_ms, uint32_t period_ms)
+{
+	uint32_t periods = since(*then_ms, now_ms) / period_ms;
+
+	*then_ms += periods * period_ms;
+	return SCAP_MIN(periods, 31);
+}
+
+static enum scap_mark decay(const struct scap_marks *marks, struct scap_client *client,
+			    uint32_t now_ms)
+{
+	uint32_t shift = halvings(&client->charged_ms, now_ms, EFFORT_HALF_LIFE_MS);
+
+	client->effort.cost_ns >>= shift;
+	client->effort.weight >>= shift;
+	shift = halvings(&client->offended_ms, now_ms, marks->memory_ms);
+	client->offences >>= shift;
+	client->offence_ns >>= shift;
+	client->costly &= since(client->costly_ms, now_ms) < COSTLY_MS;
+	if (client->offences >= SCAP_OFFENCES_TO_MARK)
+		return SCAP_MARK_OFFENDER;
+	return client->costly ? SCAP_MARK_COSTLY : SCAP_MARK_NONE;
+}
+
+static union scap_flow_key key_of(const union scap_flow_key *flow, int side)
+{
+	union scap_flow_key key = *flow;
+
+	key.address[0][0] = flow->address[side][0];
+	key.address[0][1] = flow->address[side][1];
+	key.address[1][0] = key.address[1][1] = 0;
+	key.port[0] = key.port[1] = key.protocol = 0;
+	return key;
+}
+
+static bool matters_less(const struct scap_client *a, const struct scap_client *b)
+{
+	return a->offences != b->offences ? a->offences < b->offences :
+					    a->effort.cost_ns < b->effort.cost_ns;
+}
+
+/* Returns the client's entry, or else the one that it would take over. */
+static struct scap_client *search(struct scap_marks *marks, const union scap_flow_key *key,
+				  uint32_t now_ms)
+{
+	size_t bucket = scap_hash_flow(&marks->secret, key) % (SCAP_MARKS_SIZE / WAYS);
+	struct scap_client *first = &marks->clients[bucket * WAYS], *least = first;
+
+	for (struct scap_client *client = first; client < first + WAYS; client++) {
+		if (scap_key_equal(&client->key, key))
+			return client;
+		if (!client->key.ip_version)
+			return client;
+		decay(marks, client, now_ms);
+		if (matters_less(client, least))
+			least = client;
+	}
+	return least;
+}
+
+enum scap_mark scap_marks_look(struct scap_marks *marks, const union scap_flow_key *flow, int side,
+			       uint32_t now_ms)
+{
+	union scap_flow_key key = key_of(flow, side);
+	struct scap_client *client;
+	enum scap_mark mark;
+
+	pthread_mutex_lock(&marks->lock);
+	client = search(marks, &key, now_ms);
+	mark = scap_key_equal(&client->key, &key) ? decay(marks, client, now_ms) : SCAP_MARK_NONE;
+	pthread_mutex_unlock(&marks->lock);
+	return mark;
+}
+
+static void add(struct scap_client *client, const struct scap_charge *charge)
+{
+	client->effort.cost_ns += charge->effort.cost_ns;
+	client->effort.weight += charge->effort.weight;
+	if (charge->offence_ns) {
+		client->offences = SCAP_MIN(client->offences + 1, MOST_OFFENCES);
+		client->offence_ns += charge->offence_ns;
+		client->offended_ms = charge->now_ms;
+	}
+	if (client->effort.cost_ns >= COSTLY_FROM_LOWS * charge->timer->low_ns &&
+	    scap_timer_finds_dear(charge->timer, &client->effort)) {
+		client->costly = true;
+		client->costly_ms = charge->now_ms;
+	}
+}
+
+enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_charge *charge,
+				 struct scap_client *client)
+{
+	union scap_flow_key key = key_of(charge->flow, charge->side);
+	uint32_t now_ms = charge->now_ms;
+	enum scap_mark before, after = SCAP_MARK_NONE;
+	struct scap_client *entry;
+
+	pthread_mutex_lock(&marks->lock);
+	entry = search(marks, &key, now_ms);
+	/* A crowd of harmless clients must not push an offender out. */
+	if (!scap_key_equal(&entry->key, &key) && (charge->offence_ns || !entry->offences))
+		*entry = (struct scap_client){ .key = key,
+					       .offended_ms = now_ms,
+					       .charged_ms = now_ms };
+	before = decay(marks, entry, now_ms);
+	if (scap_key_equal(&entry->key, &key)) {
+		add(entry, charge);
+		after = decay(marks, entry, now_ms);
+	}
+	if (after > before) {
+		*client = *entry;
+		marks->generation = scap_marks_generation(marks) + 1 ?: 1;
+	}
+	pthread_mutex_unlock(&marks->lock);
+	return after > before ? after : SCAP_MARK_NONE;
+}

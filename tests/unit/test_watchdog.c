@@ -1,0 +1,302 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The timer, the marks, and whom a lane makes wait, with costs that the test makes up. */
+#include <unistd.h>
+
+#include "lib/base/system.h"
+#include "tests/unit/simulation.h"
+#include "tests/unit/unit.h"
+
+#define US 1000ULL
+#define MS (1000 * US)
+#define MIB ((size_t)1 << 20)
+#define SLOW ((uint32_t)(40 * MS))
+
+static const struct scap_hash_secret secret = { { 5, 6 } };
+
+static uint64_t flows_deferred(struct sim *sim)
+{
+	return sim_status(sim).counters.flows_deferred;
+}
+
+static void request(struct sim *sim, int flow, uint32_t host, uint32_t cost_ns)
+{
+	sim->flows[flow].host = host;
+	sim->flows[flow].cost_ns = cost_ns;
+	sim_open(sim, flow);
+	sim_send(sim, flow, TO_SERVER, SIM_MSS);
+}
+
+/* Equation 6.2 of the dissertation: the chance that one interval lies within one packet. */
+TEST(intervals_catch_packets_as_the_equation_says)
+{
+	const double low = 50, high = 1000;
+
+	for (int d = 200; d <= 500; d += 150) {
+		double chance = (d - low) * (d - low) / (2 * d * (high - low));
+		struct scap_timer timer;
+		int caught = 0;
+
+		scap_timer_init(&timer, 50 * US, 1000 * US, &secret);
+		for (int i = 0; i < 400000; i++)
+			caught += scap_timer_catches(&timer, (uint64_t)d * US);
+		/* Three expiries within one packet are two such intervals, and one catch. */
+		assert_in_range(caught, 0.85 * chance * (double)timer.draws,
+				1.03 * chance * (double)timer.draws);
+		assert_in_range(400000ULL * (uint64_t)d / timer.draws, 520, 530);
+	}
+}
+
+TEST(nothing_under_low_is_caught_and_everything_over_twice_high)
+{
+	struct scap_timer timer, other;
+
+	scap_timer_init(&timer, MS, 0, &secret);
+	for (int i = 0; i < 10000; i++) {
+		assert_false(scap_timer_catches(&timer, MS - 1));
+		assert_true(scap_timer_catches(&timer, 8 * MS));
+	}
+	scap_timer_init(&timer, MS, 0, &secret);
+	scap_timer_init(&other, MS, 0, &(struct scap_hash_secret){ { 5, 7 } });
+	assert_int_not_equal(timer.left_ns, other.left_ns);
+}
+
+TEST(low_is_learnt_within_its_bounds_unless_it_is_set)
+{
+	static const uint64_t usual[] = { 10 * US, 900 * US, 4 * MS },
+			      least[] = { MS, 1800 * US, 5 * MS };
+
+	for (int i = 0; i < 3; i++) {
+		struct scap_timer learnt, set;
+
+		scap_timer_init(&learnt, 0, 0, &secret);
+		scap_timer_init(&set, 300 * US, 0, &secret);
+		for (int packet = 0; packet < 10000; packet++) {
+			struct scap_effort effort = { packet % 100 ? 5 * US : usual[i], 1000 };
+
+			scap_timer_learn(&learnt, &effort);
+			scap_timer_learn(&set, &effort);
+		}
+		assert_in_range(learnt.low_ns, least[i], least[i] * 5 / 4);
+		assert_int_equal(set.low_ns, 300 * US);
+	}
+}
+
+TEST(the_stopwatch_counts_cpu_and_not_sleep)
+{
+	struct scap_stopwatch stopwatch = { 0 };
+	uint64_t before_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID), measured_ns;
+
+	scap_stopwatch_start(&stopwatch);
+	usleep(50000);
+	measured_ns = scap_stopwatch_stop(&stopwatch);
+	assert_true(measured_ns <= scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
+	scap_stopwatch_start(&stopwatch);
+	before_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	while (scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns < 5 * MS)
+		continue;
+	assert_true(scap_stopwatch_stop(&stopwatch) >= 5 * MS - SCAP_STOPWATCH_GRAIN_NS);
+}
+
+TEST(marks_take_repeats_decay_and_outlast_a_crowd)
+{
+	union scap_flow_key key = { .address = { { 1 }, { 2 } }, .ip_version = 4 }, crowd = key;
+	struct scap_error error;
+	struct scap_marks *marks = scap_marks_create(60000, &secret, &error);
+	struct scap_timer timer;
+	struct scap_charge charge = { &key, 0, { 0, 1000 }, 20 * MS, &timer, 0 };
+	struct scap_client client;
+
+	scap_timer_init(&timer, MS, 0, &secret);
+	for (int i = 1; i <= 100; i++)
+		assert_int_equal(scap_marks_charge(marks, &charge, &client),
+				 i == SCAP_OFFENCES_TO_MARK ? SCAP_MARK_OFFENDER : SCAP_MARK_NONE);
+	assert_int_equal(client.offence_ns, SCAP_OFFENCES_TO_MARK * (20 * MS));
+	charge = (struct scap_charge){ &crowd, 0, { 10 * US, 1000 }, 0, &timer, 0 };
+	for (uint64_t host = 3; host < 20ULL * SCAP_MARKS_SIZE; host++) {
+		crowd.address[0][0] = host;
+		assert_int_equal(scap_marks_charge(marks, &charge, &client), SCAP_MARK_NONE);
+	}
+	assert_int_equal(scap_marks_look(marks, &key, 0, 119000), SCAP_MARK_OFFENDER);
+	assert_int_equal(scap_marks_look(marks, &key, 1, 119000), SCAP_MARK_NONE);
+	assert_int_equal(scap_marks_look(marks, &key, 0, 121000), SCAP_MARK_NONE);
+	scap_marks_destroy(marks);
+}
+
+TEST(a_slow_flow_waits_behind_others_and_is_inspected_in_the_end)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	request(sim, 0, 1, SLOW);
+	sim_send(sim, 0, TO_SERVER, 20 * SIM_MSS);
+	request(sim, 1, 2, 0);
+	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	assert_int_equal(sim->flows[0].got[TO_SERVER], SIM_MSS);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].got[TO_SERVER], 21 * SIM_MSS);
+	assert_int_equal(flows_deferred(sim), 1);
+	sim_destroy(sim);
+}
+
+TEST(deferred_flows_get_their_share_and_no_more)
+{
+	struct sim *sim = sim_create("watchdog-share=10", 8 * MIB);
+
+	request(sim, 0, 1, SLOW);
+	sim_send(sim, 0, TO_SERVER, 200 * SIM_MSS);
+	sim_serve(sim, 4);
+	sim->flows[1].host = 2;
+	sim_fetch(sim, 1, 20 * SIM_MSS);
+	sim->engine_ns = 0;
+	for (int ms = 0; ms < 10000; ms += 10) {
+		sim_send(sim, 1, TO_SERVER, 2 * SIM_MSS);
+		sim_wait(sim, 10);
+		sim_serve(sim, 3);
+	}
+	assert_in_range(sim->engine_ns, 900 * MS, 1100 * MS);
+	sim_destroy(sim);
+}
+
+TEST(repeats_mark_the_client_whichever_side_sets_the_cost_off)
+{
+	struct sim *sim = sim_create("watchdog-memory=1min", 8 * MIB);
+
+	for (int flow = 0; flow < 10; flow++) {
+		sim->flows[flow].ack_cost_ns = SLOW;
+		request(sim, flow, 1, 0);
+		sim_send(sim, flow, TO_SERVER, 2 * SIM_MSS);
+	}
+	request(sim, 10, 2, 0);
+	while (sim->flows[10].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	assert_int_equal(sim->engine_ns, SCAP_OFFENCES_TO_MARK * (uint64_t)SLOW);
+	sim_drain(sim);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
+	assert_int_equal(flows_deferred(sim), 10);
+
+	request(sim, 11, 1, 0);
+	sim_drain(sim);
+	assert_int_equal(flows_deferred(sim), 11);
+	sim_wait(sim, 121000);
+	request(sim, 12, 1, 0);
+	sim_drain(sim);
+	assert_int_equal(flows_deferred(sim), 11);
+	sim_destroy(sim);
+}
+
+static void forge(struct sim *sim, int flow, bool from_server, uint8_t flags, uint32_t seq,
+		  uint32_t ack, uint32_t len)
+{
+	struct frame frame = craft_ethernet((struct craft){ .from_server = from_server,
+							    .client_port = (uint16_t)(10000 + flow),
+							    .flags = flags,
+							    .seq = seq,
+							    .ack = ack,
+							    .len = len });
+
+	sim->flows[flow].tolerate_gaps = true;
+	sim->flows[flow].cost_ns = SLOW;
+	sim_frame(sim, &frame);
+}
+
+TEST(an_address_is_not_marked_without_its_handshake)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	for (int flow = 0; flow < 30; flow++) {
+		if (flow % 3)
+			forge(sim, flow, false, SCAP_TCP_SYN, 100, 0, 0);
+		if (flow % 3 == 2)
+			forge(sim, flow, true, SCAP_TCP_SYN | SCAP_TCP_ACK, 7000, 101, 0);
+		/* Whoever spoofs the address has not seen the server's number. */
+		forge(sim, flow, false, SCAP_TCP_ACK, 101, 7002, 1000);
+	}
+	sim_drain(sim);
+	assert_int_equal(flows_deferred(sim), 30);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+	sim_destroy(sim);
+}
+
+/* Returns how many of its own packets the engine spends on before a later, honest request. */
+static uint64_t stay_under_low(struct sim *sim, bool new_connections)
+{
+	int last = 2000;
+
+	for (int flow = 0; flow < 1000; flow++) {
+		if (new_connections || flow % 10 == 0)
+			request(sim, flow, 1, 950 * US);
+		else
+			sim_send(sim, flow - flow % 10, TO_SERVER, SIM_MSS);
+	}
+	request(sim, last, 2, 0);
+	sim_wait(sim, 300);
+	sim->engine_ns = 0;
+	while (sim->flows[last].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	return sim->engine_ns / (950 * US);
+}
+
+TEST(under_backlog_a_sender_just_under_low_waits_by_its_cost_for_each_byte)
+{
+	for (int new_connections = 0; new_connections < 2; new_connections++) {
+		struct sim *sim = sim_create("watchdog-low=1ms", 16 * MIB);
+
+		for (int flow = 3000; flow < 3100; flow++) {
+			sim->flows[flow].host = 3;
+			sim->flows[flow].cost_ns = 20 * US;
+			sim_fetch(sim, flow, 50 * SIM_MSS);
+			sim_drain(sim);
+		}
+		assert_in_range(stay_under_low(sim, new_connections), 1, 30);
+		sim_drain(sim);
+		assert_int_equal(sim->served, sim->sent);
+		sim_destroy(sim);
+	}
+}
+
+TEST(without_a_spool_deferred_flows_are_given_up_before_any_other)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+
+	for (int flow = 0; flow < 3000; flow++) {
+		request(sim, flow, flow % 10 ? 1 : 2, flow % 10 ? SLOW : 0);
+		while (flow % 10 == 0 && sim->flows[flow].got[TO_SERVER] < SIM_MSS)
+			assert_int_equal(sim_serve(sim, 1), 1);
+	}
+	assert_true(sim_count(sim, SCAP_REASON_MEMORY) > 0);
+	assert_true(sim_status(sim).backlog_bytes < 3 * MIB / 2);
+	sim_destroy(sim);
+}
+
+TEST(a_dry_run_names_slow_flows_and_keeps_the_order)
+{
+	struct sim *sim = sim_create("dry-run", 8 * MIB);
+
+	for (int flow = 0; flow < 6; flow++)
+		request(sim, flow, 1 + flow / 5, flow < 5 ? SLOW : 0);
+	sim_drain(sim);
+	assert_int_equal(flows_deferred(sim), 5);
+	assert_false(sim->reordered);
+	sim_destroy(sim);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(intervals_catch_packets_as_the_equation_says),
+		cmocka_unit_test(nothing_under_low_is_caught_and_everything_over_twice_high),
+		cmocka_unit_test(low_is_learnt_within_its_bounds_unless_it_is_set),
+		cmocka_unit_test(the_stopwatch_counts_cpu_and_not_sleep),
+		cmocka_unit_test(marks_take_repeats_decay_and_outlast_a_crowd),
+		cmocka_unit_test(a_slow_flow_waits_behind_others_and_is_inspected_in_the_end),
+		cmocka_unit_test(deferred_flows_get_their_share_and_no_more),
+		cmocka_unit_test(repeats_mark_the_client_whichever_side_sets_the_cost_off),
+		cmocka_unit_test(an_address_is_not_marked_without_its_handshake),
+		cmocka_unit_test(
+			under_backlog_a_sender_just_under_low_waits_by_its_cost_for_each_byte),
+		cmocka_unit_test(without_a_spool_deferred_flows_are_given_up_before_any_other),
+		cmocka_unit_test(a_dry_run_names_slow_flows_and_keeps_the_order),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
