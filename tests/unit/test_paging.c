@@ -287,6 +287,8 @@ TEST(random_overload_with_a_spool_keeps_every_promise)
 		sim->disk_stalls = false;
 		if (run % 4 < 2) {
 			sim_drain(sim);
+			sim_wait(sim, 50); /* for the last batch to be sealed */
+			sim_drain(sim);
 			assert_int_equal(sim_status(sim).counters.queued, 0);
 		}
 		status = sim_status(sim);
