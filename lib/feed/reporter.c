@@ -47,8 +47,8 @@ static void log_deferrals(struct scap_feed *feed, const struct scap_counters *no
 	feed->deferrals_logged = now->flows_deferred;
 	feed->deferrals_logged_ms = now_ms;
 	scap_log(feed->log, SCAP_LOG_WARNING,
-		 "%s: the watchdog has deferred %" PRIu64 " costly flows and marked %" PRIu64
-		 " clients so far",
+		 "%s: costly flows that the watchdog has deferred so far: %" PRIu64
+		 "; clients marked: %" PRIu64,
 		 feed->options.interface, now->flows_deferred, now->sources_marked);
 }
 
@@ -87,10 +87,10 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 		return;
 	scap_log(feed->log, SCAP_LOG_NOTICE,
 		 "%s: the backlog lasted about %u s; of %" PRIu64 " packets, %" PRIu64
-		 " were paged, %" PRIu64 " were shed and %" PRIu64 " lost",
+		 " were shed and %" PRIu64 " lost; %" PRIu64 " were written to the spool",
 		 name, (episode->last_ms - episode->start_ms + 500) / 1000,
-		 now->seen - episode->before.seen, now->paged - episode->before.paged,
-		 since(episode, now, SCAP_SHED), since(episode, now, SCAP_LOST));
+		 now->seen - episode->before.seen, since(episode, now, SCAP_SHED),
+		 since(episode, now, SCAP_LOST), now->paged - episode->before.paged);
 	*episode = (struct scap_episode){ .before = *now };
 }
 
