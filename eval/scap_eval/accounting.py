@@ -44,6 +44,9 @@ def account(
         "miss_reasons": reasons,
         "misses_unlisted": reasons.count(None),
         "ledger_records_dropped": ledger.dropped_records,
+        "flows_deferred": len(ledger.deferrals),
+        "clients_marked": len({mark.address for mark in ledger.marks}),
+        "left_in_spool": ledger.left_packets,
         "stats": stats,
     }
 

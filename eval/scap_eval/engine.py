@@ -20,6 +20,7 @@ MIB = 1 << 20
 CAPTURES = ("stock", "tuned", "scap")
 STATS_FILE = "scap-stats.json"
 LEDGER_FILE = "scap-ledger.jsonl"
+SPOOL_DIRECTORY = "scap-spool"
 RULES_DIRECTORY = "scap-eval-rules"
 
 Source = Bed | Path
@@ -77,6 +78,7 @@ class Engine(ABC):
         defaults = {
             "memory": f"{self.memory // MIB}M",
             "spool-size": "0",
+            "spool-dir": str(directory / SPOOL_DIRECTORY),
             "stats-file": str(directory / STATS_FILE),
             "ledger": str(directory / LEDGER_FILE),
             **more_defaults,

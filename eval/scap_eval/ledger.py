@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .errors import EvalError
-from .flows import DIRECTIONS, Flow, parse_flow
+from .flows import DIRECTIONS, Flow, parse_address, parse_flow
 from .jsonl import (
     Record,
+    as_record,
     check_version,
     choice,
     count,
@@ -32,11 +33,34 @@ class Gap:
     reason: str
 
 
+@dataclass(frozen=True)
+class Deferral:
+    """A flow that the watchdog made wait. Waiting alone leaves nothing uninspected."""
+
+    flow: Flow
+    reason: str
+    packets: int
+    offences: int
+    cost_seconds: float
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A client whose new flows wait too."""
+
+    address: str
+    reason: str
+    time: float
+
+
 @dataclass
 class Ledger:
     gaps: dict[Flow, list[Gap]] = field(default_factory=dict)  # by undirected flow
     lost: list[tuple[float, float]] = field(default_factory=list)
     dropped_records: int = 0
+    deferrals: list[Deferral] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+    left_packets: int = 0  # in the spool when a run stopped
 
     def add(self, record: Record) -> None:
         check_version(record, VERSION)
@@ -45,8 +69,22 @@ class Ledger:
             self.lost.append((seconds(record, "start"), seconds(record, "end")))
         elif kind == "overflow":
             self.dropped_records += count(record, "records")
+        elif kind == "left":
+            self.left_packets += count(record, "packets")
+        elif kind == "client":
+            address = parse_address(required(record, "src_ip"))
+            reason = str(required(record, "reason"))
+            self.marks.append(Mark(address, reason, seconds(record, "marked")))
         elif kind == "flow" and not record.get("dry_run"):
-            self._add_ranges(parse_flow(record), required(record, "ranges"))
+            flow = parse_flow(record)
+            self._add_ranges(flow, required(record, "ranges"))
+            if "deferred" in record:
+                self._add_deferral(flow, as_record(record["deferred"], "'deferred'"))
+
+    def _add_deferral(self, flow: Flow, record: Record) -> None:
+        reason, cost = str(required(record, "reason")), count(record, "cost_us") / 1e6
+        packets, offences = count(record, "packets"), count(record, "offences")
+        self.deferrals.append(Deferral(flow, reason, packets, offences, cost))
 
     def _add_ranges(self, flow: Flow, ranges: object) -> None:
         if not isinstance(ranges, list) or not all(isinstance(item, dict) for item in ranges):
