@@ -15,7 +15,7 @@ CFLAGS ?= -O2 -g
 CLANG ?= clang
 WARNINGS := -Wall -Wextra -Wshadow -Wmissing-prototypes -Wstrict-prototypes -Wvla -Wformat=2
 OWN_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Ilib/include -DSCAP_VERSION='"$(VERSION)"' \
-	-DSCAP_BPF_OBJECT='"$(BPF_OBJECT)"'
+	-DSCAP_BPF_DIRECTORY='"$(BPF_DIRECTORY)"'
 COMPILE = $(CC) $(OWN_CPPFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -MMD -MP
 SUBMAKE := $(MAKE) --no-print-directory -j$(shell nproc)
 
@@ -34,7 +34,7 @@ all:
 	+$(SUBMAKE) stage
 
 include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/kmod.mk mk/lint.mk \
-	mk/apps.mk mk/bench.mk
+	mk/apps.mk mk/bench.mk mk/scapctl.mk
 
 stage: library daq tools apps suricata kmod-source
 

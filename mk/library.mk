@@ -1,4 +1,4 @@
-# libstreamcap, the DAQ module and the tools.
+# libstreamcap and the DAQ module.
 
 BPF_SOURCES := $(wildcard lib/source/*.bpf.c)
 BPF_DIRECTORY := $(BUILD)/obj/bpf
@@ -17,10 +17,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # $(1) is the way from the linked file to the library, so that the tree can be moved.
 link_library = -L$(STAGE)/lib -lstreamcap -Wl,-rpath,'$$ORIGIN/$(1)' -pthread
 
-.PHONY: library daq tools
+.PHONY: library daq
 library: $(LIBRARY) $(STAGE)/lib/pkgconfig/streamcap.pc $(STAGE)/include/streamcap/scap.h
 daq: $(STAGE)/lib/daq/daq_scap.so
-tools: $(STAGE)/bin/scapctl
 
 $(BUILD)/obj/%.o: %.c
 	$(call say,CC)
@@ -56,8 +55,3 @@ $(STAGE)/lib/daq/daq_scap.so: $(call objects,$(DAQ_SOURCES)) $(LIBRARY)
 	$(call say,LD)
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs $(filter %.o,$^) $(call link_library,..) -o $@
-
-$(STAGE)/bin/scapctl: $(call objects,tools/scapctl.c) $(LIBRARY)
-	$(call say,LD)
-	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $< $(call link_library,../lib) -o $@

@@ -3,18 +3,29 @@
 #include <stdlib.h>
 #include <streamcap/scap.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/expression.h"
 #include "lib/feed/options.h"
+#include "tools/spool/commands.h"
 
 #define EXIT_USAGE 2
 #define DATALINK_ETHERNET 1
 
-static const char usage[] = "usage: scapctl COMMAND\n"
-			    "\n"
-			    "  options [--markdown]   list the capture options\n"
-			    "  check OPTIONS          check a list such as memory=64M,cutoff=1M\n"
-			    "  version                print the version\n";
+static const char usage[] =
+	"usage: scapctl COMMAND\n"
+	"\n"
+	"  options [--markdown]          list the capture options\n"
+	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
+	"  spool list PATH...            show what spool files, or directories of them, hold\n"
+	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
+	"  version                       print the version\n";
+
+static int misuse(void)
+{
+	fputs(usage, stderr);
+	return EXIT_USAGE;
+}
 
 static bool compiles(const char *what, const char *text, struct scap_error *error)
 {
@@ -44,6 +55,26 @@ static int check(const char *text)
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+/* argv[0] is the word after "spool". */
+static int spool(int argc, char **argv)
+{
+	const char *output = NULL;
+	int option;
+
+	opterr = 0;
+	while ((option = getopt(argc, argv, "o:")) != -1) {
+		if (option != 'o' || output)
+			return misuse();
+		output = optarg;
+	}
+	if (optind < argc && !output && strcmp(argv[0], "list") == 0)
+		return spool_list(argv + optind, argc - optind) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (optind < argc && output && strcmp(argv[0], "export") == 0)
+		return spool_export(argv + optind, argc - optind, output) ? EXIT_SUCCESS :
+									    EXIT_FAILURE;
+	return misuse();
+}
+
 int main(int argc, char **argv)
 {
 	const char *command = argc > 1 ? argv[1] : "";
@@ -51,6 +82,8 @@ int main(int argc, char **argv)
 
 	if (strcmp(command, "check") == 0 && argc == 3)
 		return check(argv[2]);
+	if (strcmp(command, "spool") == 0 && argc > 2)
+		return spool(argc - 2, argv + 2);
 	if (strcmp(command, "options") == 0 && (argc == 2 || markdown)) {
 		scap_options_describe(stdout, markdown);
 	} else if (strcmp(command, "version") == 0 || strcmp(command, "--version") == 0) {
@@ -58,8 +91,7 @@ int main(int argc, char **argv)
 	} else if (strcmp(command, "--help") == 0 || strcmp(command, "-h") == 0) {
 		fputs(usage, stdout);
 	} else {
-		fputs(usage, stderr);
-		return EXIT_USAGE;
+		return misuse();
 	}
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

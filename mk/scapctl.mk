@@ -1,0 +1,15 @@
+# The operator's tool.
+
+SCAPCTL_SOURCES := tools/scapctl.c $(wildcard tools/spool/*.c)
+
+.PHONY: tools
+tools: $(STAGE)/bin/scapctl
+test-programs: $(TESTS)/sanitized/scapctl
+
+$(STAGE)/bin/scapctl: $(call objects,$(SCAPCTL_SOURCES)) $(LIBRARY)
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(call link_library,../lib) -o $@
+
+$(TESTS)/sanitized/scapctl: $(call sanitized,$(SCAPCTL_SOURCES) $(LIB_SOURCES))
+	$(call link_test,$(SANITIZE) $(LIB_LIBS))
