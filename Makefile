@@ -34,9 +34,9 @@ all:
 	+$(SUBMAKE) stage
 
 include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/kmod.mk mk/lint.mk \
-	mk/apps.mk mk/bench.mk mk/scapctl.mk
+	mk/apps.mk mk/bench.mk mk/scapctl.mk mk/shim.mk
 
-stage: library daq tools apps suricata kmod-source
+stage: library daq shim tools apps suricata kmod-source
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 # Formatters and linters, over all code including the tests.
 
-C_DIRECTORIES := core kmod lib daq-scap suricata-capture-scap tools tests bench
+C_DIRECTORIES := core kmod lib daq-scap suricata-capture-scap pcap-shim tools tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
 SHELL_FILES := .ci/run $(wildcard scripts/*.sh tests/support/guest/*.sh)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
@@ -38,7 +38,7 @@ lint-python:
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)
 
-tidy/$(BPF_SOURCE): TIDY_FLAGS = $(BPF_FLAGS)
+$(addprefix tidy/,$(BPF_SOURCES)): TIDY_FLAGS = $(BPF_FLAGS)
 $(addprefix tidy/,$(PLUGIN_SOURCES)): TIDY_FLAGS += $(PLUGIN_FLAGS)
 $(filter tidy/kmod/%,$(TIDY_TARGETS)): TIDY_FLAGS = $(KERNEL_TIDY_FLAGS)
 $(TIDY_TARGETS): tidy/%:
