@@ -156,8 +156,11 @@ bool scap_lane_may_idle(struct scap_lane *lane, uint64_t waiting_since_ns)
 	bool safe;
 
 	pthread_mutex_lock(&lane->lock);
-	safe = !lane->paging.packets && !lane->queue.reordering &&
-	       (!waiting_since_ns || now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns);
+	/* Whatever else waits, a recent packet will take the engine's clock nearly as far. */
+	if (waiting_since_ns)
+		safe = now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns;
+	else
+		safe = !lane->paging.packets && !lane->queue.reordering;
 	if (safe)
 		scap_late_note_clock(lane, now_ns);
 	pthread_mutex_unlock(&lane->lock);
