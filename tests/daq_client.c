@@ -10,6 +10,8 @@
  * +stall=1        sit in the first callback until SIGUSR1
  * +batch=N        acquire N packets a call
  * +reset=N        reset the statistics in the Nth callback
+ * +spin=MS        spend this much CPU time on each frame that contains "SLOW"
+ * +nap=MS         sleep this long on each frame that contains "SLOW"
  */
 #include <daq.h>
 #include <inttypes.h>
@@ -17,19 +19,37 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static const DAQ_Module_t *module;
 static void *handle;
 static pcap_dumper_t *output;
 static volatile sig_atomic_t stalled, stopping;
-static long verdict, batch, reset_at, packets;
+static long verdict, batch, reset_at, spin_ms, nap_ms, packets;
 static const char *filter;
 
 static void on_signal(int number)
 {
 	stalled = 0;
 	stopping |= number == SIGTERM;
+}
+
+static int64_t cpu_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+static void take_long(void)
+{
+	int64_t until = cpu_us() + spin_ms * 1000;
+
+	while (cpu_us() < until)
+		continue;
+	usleep((useconds_t)nap_ms * 1000);
 }
 
 static DAQ_Verdict on_packet(void *user, const DAQ_PktHdr_t *header, const uint8_t *data)
@@ -39,6 +59,8 @@ static DAQ_Verdict on_packet(void *user, const DAQ_PktHdr_t *header, const uint8
 	(void)user;
 	while (stalled)
 		usleep(10000);
+	if ((spin_ms || nap_ms) && memmem(data, header->caplen, "SLOW", 4))
+		take_long();
 	pcap_dump((u_char *)output, &record, data);
 	if (++packets == reset_at)
 		daq_reset_stats(module, handle);
@@ -63,6 +85,10 @@ static void take_argument(DAQ_Config_t *config, const char *argument)
 		batch = number;
 	else if (strcmp(key, "+reset") == 0)
 		reset_at = number;
+	else if (strcmp(key, "+spin") == 0)
+		spin_ms = number;
+	else if (strcmp(key, "+nap") == 0)
+		nap_ms = number;
 	else
 		daq_config_set_value(config, key, equals ? equals + 1 : NULL);
 	free(key);

@@ -44,3 +44,14 @@ class Client(Accounts):
 @pytest.fixture(params=["plain", "sanitized"])
 def client(request, tmp_path):
     return Client(request.param, tmp_path)
+
+
+@pytest.fixture
+def plain_client(tmp_path):
+    return Client("plain", tmp_path)
+
+
+@pytest.fixture
+def second_client(tmp_path):
+    (tmp_path / "second").mkdir()
+    return Client("plain", tmp_path / "second")
