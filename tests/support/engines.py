@@ -2,7 +2,10 @@
 
 import re
 import shutil
+import signal
 from collections import Counter
+
+from scap_eval.alerts import read_alerts
 
 from .accounts import Accounts
 from .paths import DAQ_DIR, ROOT, SNORT, SURICATA
@@ -19,6 +22,7 @@ class Engine(Accounts):
         self.directory = directory
         self.rules = directory / "test.rules"
         self.rules.write_text(rules + "\n")
+        self.arguments = []
 
     def attempt(self, source, *arguments, options=(), wrap=list):
         return run(wrap(self.command(source, *arguments, options=options)), self.directory)
@@ -32,13 +36,25 @@ class Engine(Accounts):
         command = self.command(bed.sensor_interface, *arguments, options=options)
         return Running(bed.wrap(command), self.directory, self.ready)
 
+    def alert_list(self):
+        """In the order in which they were raised, with flows and times."""
+        return read_alerts(self.directory / self.alert_file)
+
 
 class Suricata(Engine):
+    name = "suricata"
+    alert_file, alert_log = "eve.json", "fast.log"  # the second holds nothing else
     ready = "Engine started"
+    reload_signal, reloaded = signal.SIGUSR2, "rule reload complete"
+
+    def forget_after(self, seconds):
+        for state in ("new", "established", "closed"):
+            self.arguments += ["--set", f"flow-timeouts.tcp.{state}={seconds}"]
+            self.arguments += ["--set", f"flow-timeouts.tcp.emergency-{state}={seconds - 1}"]
 
     def base_command(self, program=SURICATA):
         settings = ["stream.reassembly.randomize-chunk-size=no", "unix-command.enabled=no"]
-        command = [program, "-l", self.directory, "-S", self.rules]
+        command = [program, "-l", self.directory, "-S", self.rules, *self.arguments]
         return command + [word for setting in settings for word in ("--set", setting)]
 
     def command(self, source, *arguments, options=()):
@@ -60,7 +76,10 @@ class Suricata(Engine):
 
 
 class Snort(Engine):
+    name = "snort"
+    alert_file = alert_log = "alert"
     ready = "Commencing packet processing"
+    reload_signal, reloaded = signal.SIGHUP, "Reload Complete"
 
     def __init__(self, directory, rules=MARKER_RULE):
         super().__init__(directory, rules)
@@ -68,8 +87,22 @@ class Snort(Engine):
         self.config = directory / "snort.conf"
         self.config.write_text((ROOT / "rules/snort.conf").read_text() + "include test.rules\n")
 
+    def forget_after(self, seconds):
+        """Says so in a roundabout way, which the DAQ must follow as Snort does."""
+        (self.directory / "parts").mkdir()
+        (self.directory / "parts/tcp.conf").write_text(
+            "# preprocessor stream5_tcp: timeout 1\n"
+            "preprocessor stream5_tcp: policy linux, require_3whs, \\\n"
+            f"    timeout {seconds}, \\\n"
+            "    ports both all\n"
+        )
+        include = "var PARTS parts\ninclude $PARTS/tcp.conf"
+        self.config.write_text(
+            re.sub("preprocessor stream5_tcp.*", include, self.config.read_text())
+        )
+
     def base_command(self):
-        logs = ["-l", self.directory, "-A", "fast", "-K", "none"]
+        logs = ["-l", self.directory, "-A", "fast", "-K", "none", "-y", "-U", *self.arguments]
         return [SNORT, "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
 
     def command(self, source, *arguments, options=()):

@@ -71,12 +71,12 @@ def run(command, directory, **settings):
 
 
 @contextmanager
-def worker_held(pid):
-    """Stops the packet thread of an engine that this test started, and no other thread."""
+def worker_held(pid, number=0):
+    """Stops a packet thread of an engine that this test started, and no other thread."""
     seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
     tasks = Path(f"/proc/{pid}/task").iterdir()
     workers = [int(task.name) for task in tasks if (task / "comm").read_text().startswith("W#")]
-    thread = workers[0] if workers else pid
+    thread = workers[number] if workers else pid
     ptrace = ctypes.CDLL(None, use_errno=True).ptrace
     if ptrace(seize, thread, None, None) != 0:
         pytest.skip(f"cannot hold a thread: {os.strerror(ctypes.get_errno())}")

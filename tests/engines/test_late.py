@@ -1,0 +1,172 @@
+"""Late must still mean inspected: attacks that wait for several of the engine's timeouts."""
+
+import time
+from itertools import count
+
+import pytest
+
+from scap_traces import crafted
+from scap_traces.packets import Endpoint
+from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
+from support.backlog import bulk, paging, pour
+from support.engines import MARKER_RULE, Snort, Suricata
+from support.paths import ROOT
+from support.running import worker_held
+from support.traffic import MIB, download, in_vxlan, interleave, tagged
+
+TIMEOUT = 2
+WAIT = 3 * TIMEOUT
+URGENT = "priority=2:tcp port 22"
+MARKER, SPLIT, STRADDLING, BODY = 1, 2, 3, 4
+RULES = f"""{MARKER_RULE}
+alert tcp any any -> any any (msg:"s"; flow:established; content:"SPLIT-LATE"; sid:{SPLIT};)
+alert tcp any any -> any any (msg:"a"; flow:established; content:"BEFORE-AFTER"; sid:{STRADDLING};)
+"""
+HTTP_RULE = (
+    'alert http any any -> any any (msg:"h"; http.uri; content:"/early"; '
+    f'http.request_body; content:"LATE-BODY"; sid:{BODY};)'
+)
+EARLY = b"POST /early HTTP/1.1\r\nHost: example.test\r\nContent-Length: 40\r\n\r\nBEFORE"
+LATE = b"-AFTER MARKER LATE-BODY SPLIT-LATE"
+CLIENT = "198.18.200.1"
+
+
+class Attacks:
+    """Connections that begin before a wait and attack after it: IPv4, IPv6 and VLAN in turn."""
+
+    def __init__(self, first=0, number=30, wrap=lambda frame: frame):
+        self.ports = set(range(20000 + first, 20000 + first + number))
+        beginnings, rests = [], []
+        for port in sorted(self.ports):
+            hosts = ("2001:db8::1", "2001:db8::2") if port % 3 == 1 else (CLIENT, "198.19.0.1")
+            session = TcpSession(Endpoint.parse(hosts[0], port), Endpoint.parse(hosts[1], 7000))
+            session.handshake()
+            session.send(TO_SERVER, EARLY)
+            session.segment(TO_CLIENT)
+            split = len(session.frames)
+            session.send(TO_SERVER, LATE, split_at=[len(LATE) - 4])
+            session.send(TO_CLIENT, b"HTTP/1.1 204 No Content\r\n\r\n")
+            session.close()
+            frames = [wrap(tagged(f, (0x8100, 7)) if port % 3 == 2 else f) for f in session.frames]
+            beginnings.append(frames[:split])
+            rests.append(frames[split:])
+        self.beginnings, self.rests = interleave(beginnings), interleave(rests)
+
+
+class Link:
+    """Keeps count of what a running engine has been sent."""
+
+    def __init__(self, bed, engine, running):
+        self.bed, self.engine, self.pid = bed, engine, running.process.pid
+        self.sent = 0
+        self.numbers = count(2000)
+
+    def send(self, frames):
+        pour(self.bed, frames, self.pid)
+        self.sent += len(frames)
+
+    def drain(self):
+        return self.engine.wait_for_packets(self.sent)
+
+    def keep_busy(self, port):
+        """Newer traffic, by which an engine can tell that time has passed."""
+        end = time.monotonic() + WAIT
+        while time.monotonic() < end:
+            time.sleep(0.2)
+            self.send(interleave(download(next(self.numbers), 10, port=port) for _ in range(3)))
+
+
+def forgetful(engine_class, directory, more_rules=""):
+    engine = engine_class(directory, RULES + more_rules + HTTP_RULE * (engine_class is Suricata))
+    engine.forget_after(TIMEOUT)
+    return engine
+
+
+def found(engine, sid):
+    return {port for raised, port in engine.alerts() if raised == sid}
+
+
+def check_inspected(engine, begun, whole=frozenset()):
+    assert found(engine, MARKER) == found(engine, SPLIT) == begun | whole
+    assert found(engine, STRADDLING) >= whole
+    assert engine.stats()["seen"] == engine.stats()["delivered"]
+    if isinstance(engine, Suricata):
+        assert found(engine, BODY) == found(engine, STRADDLING) == begun | whole
+        assert engine.stats()["reintroduced"] == 0
+        return
+    # Snort has lost what came before the wait, and the ledger must own up to that.
+    reintroduced = {
+        r["src_port"]: r["reintroduced"] for r in engine.ledger() if "reintroduced" in r
+    }
+    assert reintroduced.keys() >= begun - found(engine, STRADDLING)
+    assert engine.stats()["reintroduced"] == sum(reintroduced.values())
+
+
+def wait_behind_others(bed, engine, begun, late, *options, newer_port=22):
+    options = ["threads=1", URGENT, *paging(engine.directory), *options]
+    with engine.listen(bed, options=options) as running:
+        link = Link(bed, engine, running)
+        engine.wait_for(lambda stats: stats["running"])
+        filler = bulk(4 * MIB, flows=400)  # all heads, so that other heads are paged too
+        link.send(begun.beginnings)
+        link.drain()
+        with worker_held(link.pid):
+            link.send(filler[:1500] + begun.rests + late + filler[1500:])
+            link.keep_busy(newer_port)
+            assert engine.stats()["spool_packets"] > len(begun.rests + late)
+        link.drain()
+        running.stop()
+
+
+@pytest.mark.parametrize("newer_port", [7000, 22], ids=["in-turn", "overtaken"])
+def test_a_paged_attack_is_found(engine_class, bed, tmp_path, newer_port):
+    engine, begun, whole = forgetful(engine_class, tmp_path), Attacks(), Attacks(first=100)
+    wait_behind_others(bed, engine, begun, whole.beginnings + whole.rests, newer_port=newer_port)
+    check_inspected(engine, begun.ports, whole.ports)
+    if engine_class is Snort:
+        assert bool(engine.stats()["reintroduced"]) == (newer_port == 22)
+
+
+def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
+    slow_rule = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
+    engine, begun = forgetful(engine_class, tmp_path, slow_rule), Attacks()
+    engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
+    slow = crafted.slow_payload(engine.name, 60)
+    offences = interleave(
+        crafted.connection([slow], Endpoint.parse(CLIENT, port)).frames for port in range(1, 5)
+    )
+    with engine.listen(bed, options=["threads=1", *paging(tmp_path, "32M")]) as running:
+        link = Link(bed, engine, running)
+        link.send(offences)
+        engine.wait_for(lambda stats: stats["sources_marked"] and not stats["queued"])
+        link.send(begun.beginnings)
+        link.drain()
+        with worker_held(link.pid):
+            link.send(begun.rests)
+            link.keep_busy(7000)
+        link.drain()
+        running.stop()
+    check_inspected(engine, begun.ports)
+    deferred = {record["src_port"] for record in engine.ledger() if "deferred" in record}
+    assert deferred == {1, 2, 3, 4} | {port for port in begun.ports if port % 3 == 0}
+    assert bool(engine.stats()["reintroduced"]) == (engine_class is Snort)
+
+
+@pytest.mark.usefixtures("snort")
+def test_snort_misses_the_attack_if_its_timeout_is_misstated(bed, tmp_path):
+    """What shows that the tests above owe their alerts to the reintroduction."""
+    engine, begun = forgetful(Snort, tmp_path), Attacks()
+    wait_behind_others(bed, engine, begun, [], "engine-timeout=1h")
+    assert engine.stats()["reintroduced"] == 0
+    assert found(engine, SPLIT) == set()
+
+
+@pytest.mark.usefixtures("snort")
+def test_a_tunnelled_flow_that_snort_forgot_is_not_called_delivered(bed, tmp_path):
+    engine, begun = forgetful(Snort, tmp_path), Attacks(wrap=lambda frame: in_vxlan(frame, 9))
+    wait_behind_others(bed, engine, begun, [])
+    records = [record for record in engine.ledger() if record["ranges"]]
+    assert {record["src_port"] for record in records} == begun.ports
+    assert all(record["tunnel_id"] == 9 for record in records)
+    assert {part["reason"] for record in records for part in record["ranges"]} == {"expired"}
+    assert engine.stats()["shed"] == engine.stats()["shed_by"]["expired"] == len(begun.rests)

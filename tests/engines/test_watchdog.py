@@ -1,0 +1,193 @@
+"""The watchdog with the real engines, and a rule that is slow on purpose."""
+
+import fcntl
+import os
+import signal
+import time
+from itertools import count
+
+import pytest
+
+from scap_eval.process import wait_until
+from scap_traces import crafted
+from scap_traces.packets import Endpoint
+from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
+from support.accounts import PATIENCE
+from support.backlog import pile_up, pour
+from support.engines import MARKER_RULE, Suricata
+from support.paths import ROOT
+from support.running import worker_held
+from support.traffic import interleave
+
+ATTACKER = crafted.client().ip
+OPTIONS = ["threads=1", "deliver=packets"]
+
+
+@pytest.fixture
+def engine(engine_class, tmp_path):
+    slow_rule = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
+    engine = engine_class(tmp_path, slow_rule + MARKER_RULE)
+    engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
+    return engine
+
+
+def visit(number, payload=b"MARKER"):
+    """Another client of the server that the slow packets go to."""
+    client = Endpoint.parse(f"198.18.{number // 250}.{number % 250 + 1}", 20000 + number)
+    return crafted.connection([payload], client).frames
+
+
+def visits(number):
+    return interleave(visit(n) for n in range(number))
+
+
+def hidden(payload):
+    """Where to split a payload, so that only reassembly shows what is in it."""
+    return [at + 3 for at in range(len(payload)) if payload.startswith((b"inert", b"MARKER"), at)]
+
+
+def blamed(engine):
+    records = engine.ledger()
+    flows = {(r["src_ip"], r["src_port"]): r["deferred"] for r in records if "deferred" in r}
+    return flows, {record["src_ip"] for record in records if record["type"] == "client"}
+
+
+def alerted_ports(engine):
+    return list(dict.fromkeys(alert.flow.src_port for alert in engine.alert_list()))
+
+
+def queue_up(bed, engine, frames, *options):
+    with engine.listen(bed, options=[*OPTIONS, *options]) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        with worker_held(running.process.pid):
+            pile_up(bed, engine, frames, running.process.pid)
+        engine.wait_for_packets(len(frames))
+        running.stop()
+    assert engine.stats()["delivered"] == len(frames)
+
+
+@pytest.mark.parametrize("watchdog", ["yes", "no"])
+def test_others_go_first_and_the_slow_flows_attack_is_found(engine, bed, watchdog):
+    slow = crafted.connection([crafted.slow_payload(engine.name, 60)] * 8 + [b"MARKER" * 200] * 4)
+    queue_up(bed, engine, slow.frames + visits(30), f"watchdog={watchdog}")
+    flows, clients = blamed(engine)
+    ports, innocent = alerted_ports(engine), list(range(20000, 20030))
+    if watchdog == "no":
+        assert (ports, flows, clients) == ([1024, *innocent], {}, set())
+        return
+    assert ports == [*innocent, 1024]
+    assert flows.keys() == {(ATTACKER, 1024)} and clients <= {ATTACKER}
+    assert flows[ATTACKER, 1024]["reason"] == "slow-packet"
+    assert flows[ATTACKER, 1024]["cost_us"] > 50_000
+
+
+def test_a_client_is_marked_for_what_reassembly_costs_and_never_its_server(engine, bed):
+    """No packet is slow by itself. Snort pays on the server's ACK, and Suricata after it."""
+    payload, frames = crafted.slow_payload(engine.name, 80), []
+    for number in range(5):
+        session = TcpSession(crafted.client(0, number), crafted.SERVER, ack_lag=10)
+        session.handshake()
+        session.send(TO_SERVER, payload, split_at=hidden(payload))
+        session.send(TO_CLIENT, b"ok")
+        session.close()
+        frames += session.frames
+    later = crafted.connection([b"MARKER"], crafted.client(0, 99)).frames + visits(30)
+    with engine.listen(bed, options=OPTIONS) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        pour(bed, frames, running.process.pid)
+        engine.wait_for_packets(len(frames))
+        pour(bed, later, running.process.pid)
+        engine.wait_for_packets(len(frames + later))
+        running.stop()
+    flows, clients = blamed(engine)
+    assert clients == {address for address, _ in flows} == {ATTACKER}
+    assert flows[ATTACKER, 1024 + 99]["reason"] == "source"
+    assert len(alerted_ports(engine)) == 31
+
+
+@pytest.mark.parametrize("backlog", [False, True], ids=["calm", "backlog"])
+def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlog):
+    """The costly data is too little to be inspected before its session times out."""
+    payload = crafted.slow_payload(engine.name, 100).split()[0] + b" MARKER"
+    abandoned, numbers = [], count()
+    for number in range(24):
+        session = TcpSession(crafted.client(number), crafted.SERVER)
+        session.handshake()
+        session.send(TO_SERVER, payload, split_at=hidden(payload))
+        if engine.name == "snort":
+            session.segment(TO_CLIENT)
+        abandoned += session.frames
+    engine.forget_after(2)
+    sent = len(abandoned)
+
+    def keep_visiting(until):
+        nonlocal sent
+        deadline = time.monotonic() + PATIENCE
+        while not until():
+            assert time.monotonic() < deadline
+            frames = visit(next(numbers), b"hello")
+            pour(bed, frames, running.process.pid)
+            sent += len(frames)
+            time.sleep(0.02)
+
+    def inspected():
+        return (engine.directory / engine.alert_log).read_text().count("\n")
+
+    # Snort is spared only while the backlog is short against its timeout, as it then seems.
+    with engine.listen(bed, options=[*OPTIONS, "engine-timeout=1h"]) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        pour(bed, abandoned, running.process.pid)
+        engine.wait_for_packets(sent)
+        if backlog:
+            with worker_held(running.process.pid):
+                end = time.monotonic() + 6
+                keep_visiting(until=lambda: time.monotonic() > end)
+        keep_visiting(until=lambda: inspected() >= 6)
+        engine.wait_for_packets(sent)
+        running.stop()
+    assert blamed(engine) == ({}, set())
+
+
+def test_being_stopped_and_reloading_rules_defer_nothing(engine, bed):
+    with engine.listen(bed, options=OPTIONS) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        pid, sent = running.process.pid, 0
+        for turn in range(3):
+            frames = interleave(visit(turn * 1000 + n) for n in range(1000))
+            with worker_held(pid):
+                pour(bed, frames, pid)
+                running.send(engine.reload_signal)
+            for _ in range(10):
+                running.send(signal.SIGSTOP)
+                time.sleep(0.05)
+                running.send(signal.SIGCONT)
+                time.sleep(0.002)
+            sent += len(frames)
+            engine.wait_for_packets(sent)
+            running.wait_for_output(engine.reloaded, times=turn + 1)
+        running.stop()
+    assert blamed(engine) == ({}, set())
+    assert len(alerted_ports(engine)) == 3000
+
+
+def test_a_blocked_log_defers_nothing(engine, bed):
+    log, frames, text = engine.directory / engine.alert_log, visits(200), b""
+    os.mkfifo(log)
+    with open(log, "r+b", buffering=0) as pipe:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+        os.set_blocking(pipe.fileno(), False)
+
+        def read_slowly():
+            nonlocal text
+            time.sleep(0.1)
+            text += pipe.read(4096) or b""
+            return text.count(b"\n") >= 200
+
+        with engine.listen(bed, options=OPTIONS) as running:
+            engine.wait_for(lambda stats: stats["running"])
+            assert pile_up(bed, engine, frames, running.process.pid)["queued"] > 0
+            wait_until(read_slowly, PATIENCE, "every alert")
+            engine.wait_for_packets(len(frames))
+            running.send(signal.SIGTERM)
+            wait_until(lambda: read_slowly() and running.process.poll() == 0, PATIENCE, "the end")
+    assert blamed(engine) == ({}, set())
