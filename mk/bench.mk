@@ -24,8 +24,13 @@ $(BENCH)/delivery_scap $(BENCH)/delivery_libnids: $(call objects,bench/touch.c)
 $(BENCH)/scale_generator: $(call objects,bench/scale_generator.c)
 	$(call link_test)
 
+PAGER_FEED_LIBS := -Wl,--wrap=scap_source_open $(LIB_LIBS)
+$(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
+	$(call link_test,$(PAGER_FEED_LIBS))
+
 .PHONY: bench-programs bench-library
-bench-programs: $(BENCH_CLIENTS) $(BENCH)/delivery_libnids $(BENCH)/scale_generator
+bench-programs: $(BENCH_CLIENTS) $(BENCH)/delivery_libnids $(BENCH)/scale_generator \
+	$(BENCH)/pager_feed
 
 bench-library:
 	scripts/install-packages.sh build test bench

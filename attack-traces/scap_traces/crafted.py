@@ -4,10 +4,11 @@ import ipaddress
 from collections.abc import Iterator
 
 from .packets import Endpoint
-from .sessions import TO_CLIENT, TO_SERVER, TcpSession
+from .sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 
 SERVER = Endpoint.parse("198.19.255.0", 7300)
 SLOW_SID = 9000100
+MARKER, MARKER_SID = b"inert-9000014-tcp-raw", 9000014  # in rules/snort.rules and suricata.rules
 MAX_SOURCES = 256
 PAYLOAD_SIZE = 1400
 DEFAULT_COST_MS = 20.0
@@ -21,6 +22,7 @@ _SPLITS_PER_MS = {"snort": 18_000, "suricata": 220_000}
 _KEYWORD = b"inert-slow="
 _SIGNIFICANT_BITS = 5
 _FIRST_PORT, _PORTS = 1024, 64000
+_SERVERS = 256
 
 
 def slow_payload(engine: str, cost_ms: float = DEFAULT_COST_MS, size: int = PAYLOAD_SIZE) -> bytes:
@@ -38,19 +40,37 @@ def slow_payload(engine: str, cost_ms: float = DEFAULT_COST_MS, size: int = PAYL
     return payload.ljust(size, b".")
 
 
+def with_marker(payload: bytes) -> bytes:
+    """A slow payload that also raises an alert: the marker takes the end of its padding."""
+    if not payload.endswith(b"." * len(MARKER)):
+        raise ValueError("the payload has no room for the marker")
+    return payload[: -len(MARKER)] + MARKER
+
+
 def client(source: int = 0, connection: int = 0) -> Endpoint:
     """An endpoint that no generated trace uses: its hosts never end in .0."""
     if not 0 <= source < MAX_SOURCES:
         raise ValueError(f"source must be from 0 to {MAX_SOURCES - 1}")
     if not 0 <= connection < _PORTS:
-        raise ValueError(f"a source has at most {_PORTS} connections")
+        raise ValueError(f"connection must be from 0 to {_PORTS - 1}")
     address = ipaddress.IPv4Address("198.18.0.0") + (source << 8)
     return Endpoint(address.packed, _FIRST_PORT + connection)
 
 
-def connection(payloads: list[bytes], endpoint: Endpoint | None = None) -> TcpSession:
+def endpoints(number: int, sources: int = 1) -> tuple[Endpoint, Endpoint]:
+    """The client and server of a connection. When the ports run out, the server changes."""
+    lap, port = divmod(number // sources, _PORTS)
+    if lap >= _SERVERS:
+        raise ValueError(f"a source has at most {_PORTS * _SERVERS} connections")
+    address = ipaddress.IPv4Address(SERVER.address) - (lap << 8)
+    return client(number % sources, port), Endpoint(address.packed, SERVER.port)
+
+
+def connection(
+    payloads: list[bytes], endpoint: Endpoint | None = None, server: Endpoint = SERVER
+) -> TcpSession:
     """A whole connection in which the server acknowledges each payload."""
-    session = TcpSession(endpoint or client(), SERVER, rtt=0.001)
+    session = TcpSession(endpoint or client(), server, rtt=0.001)
     session.handshake()
     for payload in payloads:
         session.send(TO_SERVER, payload)
@@ -67,7 +87,12 @@ def new_connections(payload: bytes, packets: int, sources: int = 1) -> Iterator[
     """A connection for each packet, from the sources in turn."""
     if not 1 <= sources <= MAX_SOURCES:
         raise ValueError(f"sources must be from 1 to {MAX_SOURCES}")
-    return (
-        connection([payload], client(number % sources, number // sources))
-        for number in range(packets)
-    )
+    return (connection([payload], *endpoints(number, sources)) for number in range(packets))
+
+
+def datagrams(payload: bytes, packets: int, endpoint: Endpoint | None = None) -> UdpSession:
+    """Unlike a segment, a datagram is inspected exactly once, and as it arrives."""
+    session = UdpSession(endpoint or client(), SERVER)
+    for _ in range(packets):
+        session.send(TO_SERVER, payload)
+    return session

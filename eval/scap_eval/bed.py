@@ -55,6 +55,9 @@ class Bed:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with signals_held():
             self._cleanup.close()
 

@@ -33,44 +33,44 @@ def score_command(options: Namespace) -> Record:
 
 
 def label_command(options: Namespace) -> Record:
-    engine = _engine(options)
-    bench = _bench(options, [engine], live=False)
+    engine = the_engine(options)
+    bench = make_bench(options, [engine], live=False)
     calm = bench.calm(engine)
     labels = calm.score.labels
     if not labels:
         raise EvalError("the calm run raised no alert to label; check the rules and HOME_NET")
     write_labels(options.out, labels)
     say(f"Wrote {len(labels)} labels from {len(calm.run.outcome.alerts)} alerts to {options.out}.")
-    return _result(bench, True, labels=len(labels), run=bench.record(calm.run))
+    return make_result(bench, True, labels=len(labels), run=bench.record(calm.run))
 
 
 def run_command(options: Namespace) -> Record:
-    engine = _engine(options).using(options.capture)
-    bench = _bench(options, [engine], live=bool(options.rate))
+    engine = the_engine(options).using(options.capture)
+    bench = make_bench(options, [engine], live=bool(options.rate))
     # Without the calm run, what the engine never finds would count against the capture.
     is_calm_run = engine.capture == "stock" and not options.rate
     calm = bench.calm(engine) if bench.labels and not is_calm_run else None
     run = bench.replay(engine, options.rate) if options.rate else bench.read_file(engine)
-    record = bench.record(run, calm)
+    record = bench.record(run, calm.score if calm else None)
     report.print_run(record)
-    return _result(bench, not run.invalid(), run=record)
+    return make_result(bench, not run.invalid(), run=record)
 
 
 def limit_command(options: Namespace) -> Record:
-    engine = _engine(options)
-    bench = _bench(options, [engine])
+    engine = the_engine(options)
+    bench = make_bench(options, [engine])
     estimate = bench.calm(engine).estimate_mbps
     limit = asdict(bench.limit(engine, estimate, options.tolerance, options.replays))
     report.print_limit(limit)
     valid = limit["failed_mbps"] is not None
-    return _result(bench, valid, engine=engine.name, estimate_mbps=estimate, limit=limit)
+    return make_result(bench, valid, engine=engine.name, estimate_mbps=estimate, limit=limit)
 
 
 def overload_command(options: Namespace) -> Record:
-    engine = _engine(options)
+    engine = the_engine(options)
     captures = ("stock", "tuned", "scap") if options.tuned else ("stock", "scap")
     engines = [engine.using(capture) for capture in captures]
-    bench = _bench(options, engines)
+    bench = make_bench(options, engines)
     calm = bench.calm(engine)
     if not calm.score.found:
         raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
@@ -82,24 +82,24 @@ def overload_command(options: Namespace) -> Record:
     result = overload(bench, engines, calm, options.load * mbps, options.repeats)
     result |= {"load": options.load, "limit_mbps": mbps, "limit": limit}
     report.print_overload(result, basis)
-    return _result(bench, _each_capture_is_valid(result), **result)
+    return make_result(bench, _each_capture_is_valid(result), **result)
 
 
 def cost_command(options: Namespace) -> Record:
-    engine = _engine(options)
-    bench = _bench(options, [engine, engine.using("scap")])
+    engine = the_engine(options)
+    bench = make_bench(options, [engine, engine.using("scap")])
     mbps = options.rate or CALM_LOAD * bench.calm(engine).estimate_mbps
     result = cost(bench, engine, mbps, options.repeats, options.idle_seconds)
     report.print_cost(result)
-    return _result(bench, result["cpu_ratio"] is not None, **result)
+    return make_result(bench, result["cpu_ratio"] is not None, **result)
 
 
 def speedup_command(options: Namespace) -> Record:
-    engine = _engine(options)
-    bench = _bench(options, [engine, engine.using("scap")], live=False)
+    engine = the_engine(options)
+    bench = make_bench(options, [engine, engine.using("scap")], live=False)
     result = speedup(bench, engine, options.repeats)
     report.print_speedup(result)
-    return _result(bench, True, **result)
+    return make_result(bench, True, **result)
 
 
 def demo_command(options: Namespace) -> Record:
@@ -111,7 +111,7 @@ def demo_command(options: Namespace) -> Record:
         skipped["snort"] = "it is not installed (set SNORT, or put snort on PATH)"
     else:
         engines.append(make_engine("snort", options.snort_rules, options))
-    bench = _bench(options, [engine.using("scap") for engine in engines])
+    bench = make_bench(options, [engine.using("scap") for engine in engines])
     results = demo(bench, engines, options.load)
     for result in results:
         basis = f"its estimated capacity of {result['estimate_mbps']:.0f} Mbit/s"
@@ -120,7 +120,7 @@ def demo_command(options: Namespace) -> Record:
         say()
         say(f"== {name} was skipped: {reason}.")
     valid = all(map(_each_capture_is_valid, results))
-    return _result(bench, valid, engines=results, skipped=skipped)
+    return make_result(bench, valid, engines=results, skipped=skipped)
 
 
 COMMANDS: dict[str, Callable[[Namespace], Record]] = {
@@ -135,11 +135,11 @@ COMMANDS: dict[str, Callable[[Namespace], Record]] = {
 }
 
 
-def _engine(options: Namespace) -> Engine:
+def the_engine(options: Namespace) -> Engine:
     return make_engine(options.engine, options.rules, options)
 
 
-def _bench(options: Namespace, engines: Sequence[Engine], live: bool = True) -> Bench:
+def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True) -> Bench:
     """Checks all that can be checked before the first run."""
     if live:
         require_bed()
@@ -158,6 +158,6 @@ def _each_capture_is_valid(result: Record) -> bool:
     return all(summary["valid"] for summary in result["summary"].values())
 
 
-def _result(bench: Bench, valid: bool, **fields: object) -> Record:
+def make_result(bench: Bench, valid: bool, **fields: object) -> Record:
     trace = {"path": str(bench.trace.path), "packets": bench.trace.packets}
     return {"valid": valid, "trace": trace | {"bytes": bench.trace.size}} | fields

@@ -66,7 +66,7 @@ def _run_pair(bench: Bench, engines: list[Engine], mbps: float, idle_seconds: fl
         }
     stock, scap = (alert_counts(runs[capture].outcome.alerts) for capture in PAIR)
     return {
-        "invalid": next(filter(None, map(_not_calm, runs.values())), None),
+        "invalid": next(filter(None, map(Run.not_calm, runs.values())), None),
         "cpu_ratio": cpu["scap"] / cpu["stock"],
         "idle_share": idle,
         "alerts_identical": stock == scap,
@@ -83,9 +83,3 @@ def _idle_shares(sensors: list[Sensor], seconds: float) -> dict[str, float]:
     time.sleep(seconds)
     elapsed = time.monotonic() - started
     return {sensor.engine.capture: sensor.cpu_seconds() / elapsed for sensor in sensors}
-
-
-def _not_calm(run: Run) -> str | None:
-    if run.dropped and not run.invalid():
-        return f"{run.engine} dropped {run.dropped} packets, so it was not calm; lower --rate"
-    return run.invalid()

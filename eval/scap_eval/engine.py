@@ -43,6 +43,7 @@ class Counts:
 class Engine(ABC):
     name: ClassVar[str]
     ready_text: ClassVar[str]  # in its output once it captures
+    alert_file: ClassVar[str]
 
     binary: Path
     rules: Sequence[Path]
@@ -58,6 +59,16 @@ class Engine(ABC):
 
     def using(self, capture: str) -> Self:
         return replace(self, capture=capture)
+
+    def with_defaults(self, *options: str) -> Self:
+        """Adds the scap options whose keys the user has not set."""
+        given = {option.partition("=")[0] for option in self.scap_options}
+        more = [option for option in options if option.partition("=")[0] not in given]
+        return replace(self, scap_options=[*self.scap_options, *more])
+
+    def paging(self) -> Self:
+        """scap as it is shipped, with its spool on."""
+        return self.using("scap").with_defaults("spool-size=auto")
 
     @abstractmethod
     def prepare(self, source: Source, directory: Path) -> list[str]:

@@ -36,12 +36,7 @@ class Bench:
     keep: Path | None = None
 
     def directory(self, engine: Engine, purpose: str) -> Path | None:
-        """A new place for a run's files, if they are to be kept."""
-        if self.keep is None:
-            return None
-        self.keep.mkdir(parents=True, exist_ok=True)
-        prefix = f"{engine.name}-{engine.capture}-{purpose}-"
-        return Path(tempfile.mkdtemp(prefix=prefix, dir=self.keep))
+        return kept_directory(self.keep, engine, purpose)
 
     def is_sustained(self, engine: Engine) -> bool:
         return self.trace.size >= SUSTAINED_FACTOR * engine.memory
@@ -78,7 +73,7 @@ class Bench:
         progress(f"{engine.name}: searching for L from an estimate of {estimate:.0f} Mbit/s")
         return find_limit(probe, estimate, tolerance, replays)
 
-    def record(self, run: Run, calm: Baseline | None = None) -> Record:
+    def record(self, run: Run, reference: Score | None = None) -> Record:
         outcome = run.outcome
         record: Record = {
             "engine": run.engine.name,
@@ -95,7 +90,6 @@ class Bench:
             "score": None,
             "accounting": None,
         }
-        reference = calm.score if calm else None
         labels = reference.labels if reference else self.labels
         misses: list[Label] = []
         if labels is not None:
@@ -111,6 +105,14 @@ class Bench:
                 lambda label: send_time(label, self.trace, run.replay),
             )
         return record
+
+
+def kept_directory(keep: Path | None, engine: Engine, purpose: str) -> Path | None:
+    """A new place for a run's files, if they are to be kept."""
+    if keep is None:
+        return None
+    keep.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=f"{engine.name}-{engine.capture}-{purpose}-", dir=keep))
 
 
 def spread(values: Iterable[float | None]) -> Record | None:

@@ -4,12 +4,15 @@ import argparse
 import math
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from .engine import CAPTURES, MIB, default_work_dir
 from .limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
 
 ENGINES = ("suricata", "snort")
+SHAPES = ("connection", "connections", "sources")
+MAX_SOURCES = 256
 HARNESS_OPTIONS = {"memory": "--memory", "stats-file": "--keep", "ledger": "--keep"}
 
 Parser = argparse.ArgumentParser
@@ -51,6 +54,12 @@ def positive_number(text: str) -> float:
 def positive_count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def source_count(text: str) -> int:
+    if positive_count(text) > MAX_SOURCES:
+        raise argparse.ArgumentTypeError(f"{text!r} is more than {MAX_SOURCES}")
     return int(text)
 
 
@@ -117,7 +126,64 @@ def build_parser() -> Parser:
     _rules(sub, "--snort-rules", required=False)
     _number(sub, "--load", "the rate as a multiple of the estimated capacity", 2)
     _set_up(sub)
+
+    _paging_commands(command)
+    _watchdog_commands(command)
     return parser
+
+
+def _paging_commands(command: Callable[[str, str], Parser]) -> None:
+    sub = command("burst", "compare stock capture and paging on a burst between calm traffic")
+    _against_calm(sub)
+    _numbers(sub, "--load", "the burst's rates, as multiples of L", [3])
+    _count(sub, "--repeats", "runs of each capture at each rate", 1)
+    sub.add_argument("--no-stock", action="store_true", help="run only scap")
+
+    sub = command("paging", "find the highest rate that is paged whole, against the disk's")
+    _one_engine(sub, labels=False)
+    _file(sub, "--feeder", "build/bench/pager_feed, to measure the pager without engine or link")
+    _count(sub, "--loops", "how often the feeder goes through the trace", 3)
+    _number(sub, "--rate", "the first rate to try, in Mbit/s; default: 0.8 of the disk's")
+    _count(sub, "--replays", "the most rates to try", 6)
+
+
+def _watchdog_commands(command: Callable[[str, str], Parser]) -> None:
+    sub = command("pcre", "send crafted slow packets beside the trace, to stock capture and scap")
+    _against_calm(sub)
+    _number(sub, "--rate", "the trace's rate in Mbit/s; default: 0.3 L")
+    _number(sub, "--cost-ms", "about what a crafted packet costs the engine", 20)
+    _number(sub, "--threshold", "crafted packets a second at which stock misses; default: search")
+    _number(sub, "--times", "scap's crafted rate as a multiple of that", 100)
+    sub.add_argument("--shape", choices=SHAPES, nargs="+", default=SHAPES, help="default: all")
+    sub.add_argument("--sources", type=source_count, default=200, metavar="N", help="default: 200")
+    sub.add_argument(
+        "--hidden-packet",
+        type=positive_count,
+        metavar="N",
+        help="the crafted packet that holds an attack; default: 100 after the marks are due",
+    )
+    _number(sub, "--wait", "the most seconds to wait for that attack after the replay", 60)
+
+    sub = command("watchdog", "time to detection: equations, a simulation and the real engine")
+    _engine_and_rules(sub)
+    _count(sub, "--low", "the timer's shortest interval, in microseconds", 50)
+    _count(sub, "--high", "its longest", 1000)
+    _numbers(sub, "--cost-us", "about what a slow packet costs", [200, 400, 800, 2000])
+    _count(sub, "--flows", "trials for each cost", 200)
+    _set_up(sub)
+
+    sub = command("watchdog-cost", "the watchdog's CPU, and the flows it defers, on benign traffic")
+    _one_engine(sub, labels=False)
+    _number(sub, "--rate", "Mbit/s; default: a quarter of the estimated capacity")
+    _count(sub, "--repeats", "runs of the pair", 1)
+    sub.add_argument("--busy", action="store_true", help="run a busy process on the engines' core")
+
+
+def _against_calm(parser: Parser) -> None:
+    _one_engine(parser, labels=True)
+    _search(parser)
+    _number(parser, "--limit", "take this many Mbit/s for L instead of searching")
+    _file(parser, "--calm-alerts", "the log of an earlier calm run, in place of a new one")
 
 
 def _file(parser: Parser, flag: str, summary: str, required: bool = False) -> None:
@@ -127,6 +193,13 @@ def _file(parser: Parser, flag: str, summary: str, required: bool = False) -> No
 def _number(parser: Parser, flag: str, summary: str, default: float | None = None) -> None:
     summary += "" if default is None else f"; default: {default}"
     parser.add_argument(flag, type=positive_number, default=default, metavar="N", help=summary)
+
+
+def _numbers(parser: Parser, flag: str, summary: str, default: list[float]) -> None:
+    summary += f"; default: {' '.join(map(str, default))}"
+    parser.add_argument(
+        flag, type=positive_number, nargs="+", default=default, metavar="N", help=summary
+    )
 
 
 def _count(parser: Parser, flag: str, summary: str, default: int) -> None:
@@ -151,10 +224,14 @@ def _search(parser: Parser) -> None:
     _count(parser, "--replays", "the most replays that the search may take", DEFAULT_REPLAYS)
 
 
-def _one_engine(parser: Parser, labels: bool) -> None:
+def _engine_and_rules(parser: Parser) -> None:
     parser.add_argument("--engine", choices=ENGINES, default="suricata", help="default: suricata")
-    _file(parser, "--trace", "pcap or pcapng", required=True)
     _rules(parser, "--rules", required=True)
+
+
+def _one_engine(parser: Parser, labels: bool) -> None:
+    _engine_and_rules(parser)
+    _file(parser, "--trace", "pcap or pcapng", required=True)
     if labels:
         _file(parser, "--labels", "JSON Lines")
     else:

@@ -13,14 +13,16 @@ def overload(
 ) -> Record:
     # Taking turns spreads the machine's drift evenly over the captures.
     runs = [
-        bench.record(bench.replay(engine, mbps), calm) for _ in range(repeats) for engine in engines
+        bench.record(bench.replay(engine, mbps), calm.score)
+        for _ in range(repeats)
+        for engine in engines
     ]
     return {
         "engine": engines[0].name,
         "mbps": mbps,
         "memory": engines[0].memory,
         "sustained": bench.is_sustained(engines[0]),
-        "calm": bench.record(calm.run, None if bench.labels else calm),
+        "calm": bench.record(calm.run, None if bench.labels else calm.score),
         "runs": runs,
         "summary": {
             engine.capture: summarise([run for run in runs if run["capture"] == engine.capture])

@@ -22,8 +22,8 @@ def print_score(score: Record) -> None:
             rows.append([title, *counts, share, tally["extra"]])
     table(rows)
     say()
-    _print_list("Missed", [_describe(label, "kind") for label in score["misses"]])
-    _print_list("Unexpected", [_describe(alert, "message") for alert in score["unexpected"]])
+    print_list("Missed", [_describe(label, "kind") for label in score["misses"]])
+    print_list("Unexpected", [_describe(alert, "message") for alert in score["unexpected"]])
 
 
 def print_run(run: Record) -> None:
@@ -37,7 +37,7 @@ def print_run(run: Record) -> None:
     table(rows)
     if run["score"]:
         print_score(run["score"])
-    _print_checks([run])
+    print_checks([run])
 
 
 def print_limit(limit: Record) -> None:
@@ -94,7 +94,7 @@ def print_overload(result: Record, rate_basis: str, brief: bool = False) -> None
     if not brief:
         rows.append(["valid runs", "", *(f"{s['valid']} of {s['runs']}" for s in summaries)])
     table(rows)
-    _print_checks(result["runs"])
+    print_checks(result["runs"])
 
 
 def print_cost(result: Record) -> None:
@@ -115,8 +115,8 @@ def print_cost(result: Record) -> None:
         if pair["invalid"]:
             say(f"INVALID: repeat {number}: {pair['invalid']}")
         elif not pair["alerts_identical"]:
-            _print_list(f"Repeat {number}, only stock", pair["alerts_only_stock"])
-            _print_list(f"Repeat {number}, only scap", pair["alerts_only_scap"])
+            print_list(f"Repeat {number}, only stock", pair["alerts_only_stock"])
+            print_list(f"Repeat {number}, only scap", pair["alerts_only_scap"])
 
 
 def print_speedup(result: Record) -> None:
@@ -130,10 +130,10 @@ def print_speedup(result: Record) -> None:
     table(rows)
     say()
     say(f"{result['engine']}, CPU of stock over scap: {format_spread(result['speedup'], '.2f')}")
-    _print_list(
+    print_list(
         "Rules and flows that alert only with stock", result["pairs"][0]["alerts_only_stock"]
     )
-    _print_list("Rules and flows that alert only with scap", result["pairs"][0]["alerts_only_scap"])
+    print_list("Rules and flows that alert only with scap", result["pairs"][0]["alerts_only_scap"])
 
 
 def format_spread(spread: Record | None, style: str) -> str:
@@ -143,7 +143,7 @@ def format_spread(spread: Record | None, style: str) -> str:
     return median if low == high else f"{median} ({low} to {high})"
 
 
-def _print_checks(runs: Sequence[Record]) -> None:
+def print_checks(runs: Sequence[Record]) -> None:
     if any(run["invalid"] or run["accounting"] for run in runs):
         say()
     for run in runs:
@@ -166,7 +166,7 @@ def _print_accounting(run: Record, account: Record) -> None:
         say(f"  The ledger lists {listed} of the {len(reasons)} misses.")
         pairs = zip(run["score"]["misses"], reasons, strict=True)
         if unlisted := [_describe(label, "kind") for label, reason in pairs if reason is None]:
-            _print_list("  NOT in the ledger", unlisted)
+            print_list("  NOT in the ledger", unlisted)
 
 
 def _describe(record: Record, text_field: str) -> str:
@@ -175,7 +175,7 @@ def _describe(record: Record, text_field: str) -> str:
     return "  ".join(filter(None, words))
 
 
-def _print_list(title: str, lines: Sequence[str]) -> None:
+def print_list(title: str, lines: Sequence[str]) -> None:
     say(f"{title}: {len(lines)}")
     for line in lines[:LISTED]:
         say(f"    {line}")

@@ -33,6 +33,12 @@ class Run:
             return "the engine decoded nothing"
         return self.replay.shortfall() if self.replay else None
 
+    def not_calm(self) -> str | None:
+        """As invalid, for an experiment that needs every packet inspected."""
+        if self.dropped and not self.invalid():
+            return f"{self.engine} dropped {self.dropped} packets, so it was not calm; lower --rate"
+        return self.invalid()
+
 
 def run_file(engine: Engine, trace: Trace, directory: Path | None = None) -> Run:
     with Sensor(engine, trace.path, directory) as sensor:

@@ -79,6 +79,29 @@ class Sensor:
         rings = re.findall(r"^(\w+)-(\w+) .* socket:\[\d+\]$", maps, re.MULTILINE)
         return sum(int(end, 16) - int(start, 16) for start, end in rings)
 
+    def stats(self) -> Record | None:
+        """scap's latest statistics, which are up to a second old."""
+        try:
+            return read_stats(self.directory / STATS_FILE)
+        except EvalError:
+            return None  # not written yet, or being rewritten in place
+
+    def stats_after(self, since: float) -> Record:
+        """Waits for statistics that were written at this time or later."""
+        latest: Record = {"time": 0}
+
+        def is_fresh() -> bool:
+            self.require_running()
+            latest.update(self.stats() or {})
+            return bool(latest["time"] >= since)
+
+        wait_until(is_fresh, STOP_TIMEOUT, f"{self.engine} to write its statistics")
+        return latest
+
+    def require_running(self) -> None:
+        if self.process.status() is not None:
+            raise self.process.failure(f"{self.engine} ended during the run")
+
     def wait_drained(self) -> None:
         """Returns when the engine has worked through everything that was sent before the call."""
         called = time.time()
@@ -107,7 +130,10 @@ class Sensor:
             self.directory = self._kept_directory.absolute()
             self.directory.mkdir(parents=True, exist_ok=True)
         else:
-            temporary = tempfile.TemporaryDirectory(prefix="scap-eval-")
+            # Not in /tmp, which may be memory: the spool needs a disk.
+            self.engine.work_dir.mkdir(parents=True, exist_ok=True)
+            parent = self.engine.work_dir.absolute()
+            temporary = tempfile.TemporaryDirectory(prefix="run-", dir=parent)
             self.directory = Path(self._cleanup.enter_context(temporary))
         spawn = self._source.spawn if isinstance(self._source, Bed) else Process
         command = self.engine.prepare(self._source, self.directory)
@@ -137,18 +163,14 @@ class Sensor:
     def _is_quiet(self) -> bool:
         before = self.process.cpu_seconds()
         time.sleep(QUIET_SECONDS)
-        if self.process.status() is not None:
-            raise self.process.failure(f"{self.engine} ended during the run")
+        self.require_running()
         return self.process.cpu_seconds() - before < QUIET_SHARE * QUIET_SECONDS
 
     def _queue_is_empty(self, since: float) -> bool:
         if self.engine.capture != "scap":
             return True
-        try:
-            stats = read_stats(self.directory / STATS_FILE)
-        except EvalError:
-            return False  # not written yet, or being rewritten in place
-        return bool(stats["time"] >= since and stats["queued"] == 0)
+        stats = self.stats()
+        return bool(stats and stats["time"] >= since and stats["queued"] == 0)
 
     def _wait_for_exit(self, timeout: float) -> None:
         wait_until(lambda: self.process.status() is not None, timeout, f"{self.engine} to end")

@@ -18,6 +18,7 @@ FAST_PATH = "config ppm: max-pkt-time 250, fastpath-expensive-packets"
 class Snort(Engine):
     name = "snort"
     ready_text = "Commencing packet processing"
+    alert_file = "alert"
 
     daq_dir: Path | None = None  # holds daq_scap.so
 
@@ -50,7 +51,7 @@ class Snort(Engine):
         )
         if not totals:
             raise EvalError("Snort printed no packet totals; is it Snort 2.9, and not set quiet?")
-        log = directory / "alert"
+        log = directory / self.alert_file
         return read_alerts(log) if log.exists() else [], Counts(int(totals[1]), int(totals[2]))
 
     def _write_config(self, directory: Path) -> Path:

@@ -54,5 +54,5 @@ def _compare(bench: Bench, stock: Run, scap: Run) -> Record:
         "speedup": stock.outcome.cpu_seconds / max(scap.outcome.cpu_seconds, 1e-3),
         "alerts_only_stock": sorted(f"sid {sid} {flow}" for sid, flow in before - after),
         "alerts_only_scap": sorted(f"sid {sid} {flow}" for sid, flow in after - before),
-        "runs": [bench.record(run, calm) for run in (stock, scap)],
+        "runs": [bench.record(run, calm.score) for run in (stock, scap)],
     }

@@ -27,6 +27,7 @@ BYPASS = {
 class Suricata(Engine):
     name = "suricata"
     ready_text = "Engine started"
+    alert_file = "eve.json"
 
     home_net: str | None = None  # default: the given configuration's, or else the traces'
 
@@ -59,7 +60,7 @@ class Suricata(Engine):
                 stats.update(parse_record(line)["stats"])
             return parse_eve(line) if '"event_type":"alert"' in line else None
 
-        eve = directory / "eve.json"
+        eve = directory / self.alert_file
         alerts = parse_lines(eve, parse) if eve.exists() else []
         if not stats:
             raise EvalError(

@@ -1,9 +1,10 @@
 """Indexes a pcap or pcapng file, to size a replay and to place a packet in it."""
 
+import os
 import struct
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +25,7 @@ PCAPNG_MAGIC = b"\x0a\x0d\x0d\x0a"
 INTERFACE_BLOCK, SIMPLE_PACKET_BLOCK, ENHANCED_PACKET_BLOCK = 1, 3, 6
 TIMESTAMP_RESOLUTION_OPTION = 9
 LARGEST_RECORD = 1 << 24
+SNAP_LENGTH = 262_144
 
 
 class Trace:
@@ -63,34 +65,43 @@ class Trace:
     def packet_at(self, time: float) -> int:
         return bisect_left(self._times, time) + 1
 
-    def _index(self, file: BinaryIO) -> None:
+    def packets_within(self, size: float) -> int:
+        """How many packets from the start fit into this many bytes."""
+        return max(bisect_right(self._offsets, size) - 1, 0)
+
+    def frames(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            for _, frame in self._walk(file):
+                yield frame
+
+    def _walk(self, file: BinaryIO) -> Iterator[tuple[float, bytes]]:
         magic = file.read(4)
         file.seek(0)
         if magic in PCAP_MAGICS:
-            packets = self._walk_pcap(file, *PCAP_MAGICS[magic])
-        elif magic == PCAPNG_MAGIC:
-            packets = self._walk_pcapng(file)
-        else:
-            cause = "not a pcap or pcapng capture" if magic else "the file is empty"
-            raise EvalError(f"{self.path}: {cause}")
+            return self._walk_pcap(file, *PCAP_MAGICS[magic])
+        if magic == PCAPNG_MAGIC:
+            return self._walk_pcapng(file)
+        cause = "not a pcap or pcapng capture" if magic else "the file is empty"
+        raise EvalError(f"{self.path}: {cause}")
+
+    def _index(self, file: BinaryIO) -> None:
         latest, total = 0.0, 0
-        for time, length in packets:
+        for time, frame in self._walk(file):
             latest = max(latest, time)
-            total += length
+            total += len(frame)
             self._times.append(latest)
             self._offsets.append(total)
-            self.largest_frame = max(self.largest_frame, length)
+            self.largest_frame = max(self.largest_frame, len(frame))
 
-    def _walk_pcap(self, file: BinaryIO, order: str, unit: float) -> Iterator[tuple[float, int]]:
+    def _walk_pcap(self, file: BinaryIO, order: str, unit: float) -> Iterator[tuple[float, bytes]]:
         (link_type,) = struct.unpack(order + "20xI", file.read(24))
         self.is_ethernet = link_type & 0xFFFF == ETHERNET
         record = struct.Struct(order + "III4x")
         while header := file.read(record.size):
             whole, fraction, length = record.unpack(header)
-            _read_exactly(file, length)
-            yield whole + fraction * unit, length
+            yield whole + fraction * unit, _read_exactly(file, length)
 
-    def _walk_pcapng(self, file: BinaryIO) -> Iterator[tuple[float, int]]:
+    def _walk_pcapng(self, file: BinaryIO) -> Iterator[tuple[float, bytes]]:
         order = "<"
         units: list[float] = []
         while head := file.read(12):
@@ -104,9 +115,20 @@ class Trace:
                 units.append(_timestamp_unit(body[8:-4], order))
             elif kind == ENHANCED_PACKET_BLOCK:
                 interface, high, low, length = struct.unpack_from(order + "IIII", body)
-                yield (high << 32 | low) * units[interface], length
+                yield (high << 32 | low) * units[interface], body[20 : 20 + length]
             elif kind == SIMPLE_PACKET_BLOCK:
-                yield 0.0, min(struct.unpack_from(order + "I", body)[0], len(body) - 8)
+                yield 0.0, body[4:-4][: struct.unpack_from(order + "I", body)[0]]
+
+
+def write_trace(path: Path, frames: Iterable[bytes]) -> Trace:
+    """A pcap to replay, which needs no times. It is synced, to leave the disk idle for the run."""
+    with path.open("wb") as file:
+        file.write(struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, SNAP_LENGTH, ETHERNET))
+        for frame in frames:
+            file.write(struct.pack("<QII", 0, len(frame), len(frame)) + frame)
+        file.flush()
+        os.fsync(file.fileno())
+    return Trace(path)
 
 
 def _read_exactly(file: BinaryIO, length: int) -> bytes:

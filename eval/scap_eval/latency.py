@@ -1,0 +1,54 @@
+"""How late alerts came, and how soon the sources of slow packets were marked."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+from .alerts import Alert
+from .flows import Flow
+from .jsonl import Record
+from .labels import Label
+from .ledger import Mark
+
+PROMPT_SECONDS = 1.0
+
+Delay = tuple[float, float | None]  # capture time; None if the alert came only at the engine's exit
+
+
+def alert_delays(
+    labels: Iterable[Label], watched: Sequence[tuple[float, Alert]], final: Sequence[Alert]
+) -> list[Delay]:
+    """For each label that was found, the wait for its first alert."""
+    first: dict[tuple[int, Flow], Delay] = {}
+    for appeared, alert in [*watched, *((None, alert) for alert in final)]:
+        if alert.time is not None:
+            delay = None if appeared is None else appeared - alert.time
+            first.setdefault((alert.sid, alert.flow.undirected()), (alert.time, delay))
+    keys = {(label.sid, label.flow.undirected()) for label in labels}
+    return sorted((first[key] for key in keys & first.keys()), key=lambda item: item[0])
+
+
+def promptness(delays: Iterable[Delay], since: float) -> Record:
+    """Over the alerts whose packets were captured at this time or later."""
+    waits = [math.inf if delay is None else delay for time, delay in delays if time >= since]
+    prompt = sum(wait <= PROMPT_SECONDS for wait in waits)
+    return {
+        "alerts": len(waits),
+        "prompt": prompt,
+        "share": prompt / len(waits) if waits else None,
+        "longest_seconds": max(filter(math.isfinite, waits), default=None),
+    }
+
+
+def marking(marks: Iterable[Mark], sources: Collection[str], start: float) -> Record:
+    """Times count from the start of the attack."""
+    first: dict[str, float] = {}
+    for mark in marks:
+        first.setdefault(mark.address, mark.time - start)
+    times = [seconds for address, seconds in first.items() if address in sources]
+    return {
+        "sources": len(sources),
+        "marked": len(times),
+        "others_marked": len(first) - len(times),
+        "first_seconds": min(times, default=None),
+        "all_seconds": max(times) if len(times) == len(sources) else None,
+    }
