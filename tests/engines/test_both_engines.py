@@ -87,7 +87,7 @@ def test_a_bad_file_is_named(engine_class, tmp_path, content, message):
     [
         ([], ["memroy=1G"], 'unknown option "memroy"'),
         ([], ["memory=lots"], 'bad value "lots" for option memory'),
-        ([], ["spool-size=1G"], "spool-size must be 0"),
+        ([], ["spool-size=1K"], "spool-size must be 0, or at least 1M"),
         ([], ["backend=xdp"], "mirror=yes"),
         ([], ["priority=1:nonsense(", "priority=2:tcp"], "bad priority expression"),
         (["tcp", "porridge"], [], 'bad BPF filter "tcp porridge"'),

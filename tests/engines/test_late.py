@@ -107,13 +107,15 @@ def wait_behind_others(bed, engine, begun, late, *options, newer_port=22):
     with engine.listen(bed, options=options) as running:
         link = Link(bed, engine, running)
         engine.wait_for(lambda stats: stats["running"])
-        filler = bulk(4 * MIB, flows=400)  # all heads, so that other heads are paged too
+        # All heads: the first half fills the queue, and the second pushes the attacks to the disk.
+        filler = bulk(6 * MIB, flows=600)
+        half = len(filler) // 2
         link.send(begun.beginnings)
         link.drain()
         with worker_held(link.pid):
-            link.send(filler[:1500] + begun.rests + late + filler[1500:])
+            link.send(filler[:half] + begun.rests + late + filler[half:])
             link.keep_busy(newer_port)
-            assert engine.stats()["spool_packets"] > len(begun.rests + late)
+            assert engine.stats()["spool_packets"] > half
         link.drain()
         running.stop()
 
