@@ -53,11 +53,13 @@ static void follow_engine(struct scap_options *options)
 {
 	struct scap_snort_conf conf = { 0 };
 
-	if (options->engine_timeout_ms)
-		return;
 	scap_daq_each_argument("-c", read_snort_conf, &conf);
-	options->engine_timeout_ms =
-		conf.tcp_timeout_ms ? conf.tcp_timeout_ms : SNORT_DEFAULT_TIMEOUT_MS;
+	/* A run in one piece would wait for the next segment, and be inspected with half a message.
+	 */
+	options->flushes_by_twos = conf.tcp_timeout_ms != 0;
+	if (!options->engine_timeout_ms)
+		options->engine_timeout_ms =
+			conf.tcp_timeout_ms ? conf.tcp_timeout_ms : SNORT_DEFAULT_TIMEOUT_MS;
 }
 
 static bool set_source(struct scap_options *options, const DAQ_Config_t *config,
@@ -91,7 +93,6 @@ bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *optio
 	}
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: Snort 2 has one packet thread");
-	if (config->mode != DAQ_MODE_READ_FILE)
-		follow_engine(options);
+	follow_engine(options);
 	return set_source(options, config, error);
 }

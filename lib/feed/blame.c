@@ -24,20 +24,41 @@ enum { SAW_NOTHING, SAW_SYN, SAW_ANSWER, SAW_HANDSHAKE };
 /* Stricter than the tracker, which takes whatever it is given: each step must follow the last. */
 void scap_blame_note_handshake(struct scap_watch *watch, const struct scap_packet *packet)
 {
-	uint8_t flags = packet->tcp_flags & (SCAP_TCP_CONTROL | SCAP_TCP_ACK);
+	uint8_t flags = packet->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK);
 	bool from_opener = packet->side == watch->opener;
 
+	watch->opener_is_reopening =
+		flags == SCAP_TCP_SYN ? from_opener : watch->opener_is_reopening;
 	if (watch->handshake == SAW_NOTHING && flags == SCAP_TCP_SYN) {
+		watch->proven_earlier &= from_opener;
 		watch->opener = packet->side;
 		watch->handshake = SAW_SYN;
 	} else if (watch->handshake == SAW_SYN && !from_opener &&
 		   flags == (SCAP_TCP_SYN | SCAP_TCP_ACK)) {
 		watch->answer_seq = packet->seq;
 		watch->handshake = SAW_ANSWER;
+		watch->opener_is_reopening = false;
 	} else if (watch->handshake == SAW_ANSWER && from_opener && flags == SCAP_TCP_ACK &&
 		   packet->ack == watch->answer_seq + 1) {
 		watch->handshake = SAW_HANDSHAKE;
 	}
+}
+
+/* Reconnecting from the same port must not shake off what the waiting packets will cost. */
+struct scap_watch scap_blame_inherit(const struct scap_feed_flow *flow)
+{
+	const struct scap_watch *old = &flow->watch;
+	struct scap_watch watch = { .opener = old->opener,
+				    .handshake = old->opener_is_reopening ? SAW_SYN : SAW_NOTHING };
+
+	if (flow->core.pins) {
+		watch.recent = old->recent;
+		watch.has_overrun = old->has_overrun;
+		watch.has_offended = old->has_offended;
+		watch.offended_ms = old->offended_ms;
+		watch.proven_earlier = old->proven_earlier || old->handshake == SAW_HANDSHAKE;
+	}
+	return watch;
 }
 
 static bool is_contended(const struct scap_lane *lane)
@@ -75,10 +96,10 @@ bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow)
 	struct scap_watch *watch = &flow->watch;
 	enum scap_mark mark = mark_of_opener(lane, flow);
 
-	if (watch->offences &&
+	if (watch->has_offended &&
 	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms)
-		return true;
-	if (mark == SCAP_MARK_OFFENDER)
+		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
+	else if (mark == SCAP_MARK_OFFENDER)
 		suspect(lane, watch, SCAP_SUSPICION_SOURCE);
 	else if ((mark == SCAP_MARK_COSTLY || watch->costly) && is_contended(lane))
 		suspect(lane, watch, SCAP_SUSPICION_COST);
@@ -96,16 +117,18 @@ uint64_t scap_blame_rate(const struct scap_feed_flow *flow)
 	return watch->total.cost_ns / watch->total.weight;
 }
 
-static void report(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t offence_ns)
+static void report(struct scap_lane *lane, const struct scap_held_packet *packet,
+		   uint64_t offence_ns)
 {
+	struct scap_feed_flow *flow = packet->flow;
 	struct scap_watch *watch = &flow->watch;
-	struct scap_charge charge = { &flow->core.key, watch->opener, watch->unreported,
-				      offence_ns,      &lane->timer,  lane->now_ms };
+	struct scap_charge charge = { &flow->core.key, watch->opener, watch->unreported, offence_ns,
+				      &lane->timer,    lane->now_ms,  is_contended(lane) };
 	struct scap_client client;
 	enum scap_mark mark;
 
 	watch->unreported = (struct scap_effort){ 0 };
-	if (watch->handshake != SAW_HANDSHAKE)
+	if (scap_held_flow(packet) ? watch->handshake != SAW_HANDSHAKE : !watch->proven_earlier)
 		return;
 	mark = scap_marks_charge(lane->config.marks, &charge, &client);
 	if (!mark)
@@ -132,17 +155,6 @@ static uint64_t cost_of_one(struct scap_watch *watch, const struct scap_held_pac
 	return packet->cost_ns / parts;
 }
 
-static bool is_offence(struct scap_lane *lane, struct scap_watch *watch,
-		       const struct scap_held_packet *packet, uint64_t weight)
-{
-	struct scap_effort with_it = { watch->recent.cost_ns + packet->cost_ns,
-				       watch->recent.weight + weight };
-
-	/* An ACK can have the engine inspect many packets' data at once, at an ordinary price. */
-	return scap_timer_catches(&lane->timer, cost_of_one(watch, packet)) &&
-	       (!lane->timer.learns_low || scap_timer_finds_dear(&lane->timer, &with_it));
-}
-
 static void learn(struct scap_lane *lane, const struct scap_watch *watch,
 		  const struct scap_effort *effort)
 {
@@ -151,38 +163,55 @@ static void learn(struct scap_lane *lane, const struct scap_watch *watch,
 		scap_timer_learn(&lane->timer, effort);
 }
 
-void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet)
+/* Returns the effort with no more than low for each packet that it stands for. */
+static struct scap_effort add_recent(struct scap_watch *watch, const struct scap_timer *timer,
+				     const struct scap_effort *effort)
 {
-	struct scap_feed_flow *flow = scap_held_flow(packet);
-	struct scap_effort effort = { packet->cost_ns,
-				      packet->view.frame.captured_len + SCAP_PACKET_WEIGHT };
-	struct scap_timer *timer = &lane->timer;
-	struct scap_watch *watch;
-	bool offence;
+	struct scap_effort capped = { SCAP_MIN(effort->cost_ns,
+					       timer->low_ns * SCAP_MAX(watch->merged, 1)),
+				      effort->weight };
 
-	if (!flow)
-		return;
-	watch = &flow->watch;
-	offence = is_offence(lane, watch, packet, effort.weight);
-	add(&watch->total, &effort);
-	if (offence) {
-		watch->offences++;
-		watch->offended_ms = lane->now_ms;
-		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
-	}
-	/* What goes beyond low is the timer's business, so that one mishap makes nobody costly. */
-	effort.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(watch->merged, 1));
-	add(&watch->recent, &effort);
+	/* One mishap makes nobody costly, but repeats add up. */
+	add(&watch->recent, watch->has_overrun ? effort : &capped);
+	watch->has_overrun |= capped.cost_ns < effort->cost_ns;
 	watch->costly = watch->recent.cost_ns >= COSTLY_FROM_LOWS * timer->low_ns &&
 			scap_timer_finds_dear(timer, &watch->recent);
 	if (watch->recent.weight >= REMEMBERED_WEIGHT)
 		watch->recent =
 			(struct scap_effort){ watch->recent.cost_ns / 2, watch->recent.weight / 2 };
-	learn(lane, watch, &effort);
-	if (is_contended(lane))
+	return capped;
+}
+
+void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	struct scap_effort effort = { packet->cost_ns,
+				      packet->view.frame.captured_len + SCAP_PACKET_WEIGHT };
+	struct scap_effort with_it = effort;
+	struct scap_timer *timer = &lane->timer;
+	struct scap_watch *watch;
+	bool caught, offence;
+
+	if (!packet->flow)
+		return;
+	watch = &packet->flow->watch;
+	add(&with_it, &watch->recent);
+	caught = scap_timer_catches(timer, cost_of_one(watch, packet));
+	/* An ACK can have the engine inspect many packets' data at once, at an ordinary price. */
+	offence = caught && (!timer->learns_low || scap_timer_finds_dear(timer, &with_it));
+	add(&watch->total, &effort);
+	if (offence) {
+		watch->offences++;
+		watch->has_offended = true;
+		watch->offended_ms = lane->now_ms;
+		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
+	}
+	effort = add_recent(watch, timer, &effort);
+	if (!caught)
+		learn(lane, watch, &effort);
+	if (is_contended(lane) || scap_marks_has_offenders(lane->config.marks))
 		add(&watch->unreported, &effort);
 	if (offence || watch->unreported.cost_ns >= REPORT_COST_NS ||
 	    watch->unreported.weight >= REPORT_WEIGHT ||
 	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
-		report(lane, flow, offence ? packet->cost_ns : 0);
+		report(lane, packet, offence ? packet->cost_ns : 0);
 }

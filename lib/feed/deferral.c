@@ -9,8 +9,9 @@
 #define MOST_MEMORY 500
 #define MOST_FLOWS 500
 
-/* The share cannot be saved up beyond this. */
+/* The share can be saved up, or overdrawn, only this far. */
 #define MOST_CREDIT_NS ((int64_t)(50 * SCAP_NS_PER_MS))
+#define MOST_DEBT_NS ((int64_t)(500 * SCAP_NS_PER_MS))
 
 /* How long a late flow may keep the engine to itself, so that the engine does not forget it. */
 #define LONGEST_TURN_NS (250 * SCAP_NS_PER_MS)
@@ -49,8 +50,7 @@ bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet
 	struct scap_feed_flow *flow = packet->flow;
 
 	if (!flow || !lane->config.marks ||
-	    !(flow->away.packets[SCAP_AWAY_DEFERRED] ||
-	      (scap_held_flow(packet) && scap_blame_defers(lane, flow))))
+	    !(flow->away.packets[SCAP_AWAY_DEFERRED] || scap_blame_defers(lane, flow)))
 		return false;
 	flow->watch.deferred_packets++;
 	flow->watch.deferred_bytes += packet->segment.len;
@@ -121,7 +121,7 @@ struct scap_held_packet *scap_deferral_pop(struct scap_lane *lane, bool spare)
 	if (deferral->current && deferral->turn_ns < LONGEST_TURN_NS &&
 	    scap_late_is_fragile(lane, deferral->current->away.deferred.first)) {
 		flow = deferral->current;
-		owed = !spare;
+		owed = deferral->charges_share;
 	} else if (owed || spare) {
 		flow = owed ? flow : cheapest(lane);
 		deferral->turn_ns = 0;
@@ -138,7 +138,8 @@ void scap_deferral_charge(struct scap_lane *lane, uint32_t cost_ns)
 	lane->deferral.turn_ns += cost_ns;
 	/* Also a packet that was not timed uses some, or the share would never run out. */
 	if (lane->deferral.charges_share)
-		lane->deferral.credit_ns -= SCAP_MAX(cost_ns, 1000);
+		lane->deferral.credit_ns =
+			SCAP_MAX(lane->deferral.credit_ns - SCAP_MAX(cost_ns, 1000), -MOST_DEBT_NS);
 }
 
 bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason)

@@ -44,7 +44,8 @@ struct scap_held_packet {
 	uint8_t form; /* the reason under which it counts if delivered */
 	uint8_t place;
 	bool tail;
-	uint8_t plain; /* this and the rest are for merging */
+	bool reviewable; /* see scap_lane_review() */
+	uint8_t plain;	 /* this and the rest are for merging */
 	uint8_t ip_at, payload_at;
 	uint16_t payload_sum;
 	uint16_t room; /* how much may be sent as one segment from this packet's offset */
@@ -110,15 +111,24 @@ struct scap_watch {
 	uint32_t merged; /* packets since the last that was not */
 	uint8_t mark, suspicion;
 	uint8_t handshake, opener;
-	bool costly;
+	bool costly, has_overrun, has_offended;
+	bool opener_is_reopening; /* its last SYN is unanswered */
+	bool proven_earlier;	  /* by a handshake of a connection whose packets still wait */
 	uint32_t deferred_packets;
 	uint64_t deferred_bytes;
 };
 
-/* What the engine knows of a connection. */
-struct scap_presence {
-	uint64_t last_ns; /* of the last packet that it got; 0 before the first */
+struct scap_reach {
+	uint64_t last_ns; /* 0 before the first packet */
 	int64_t end[2];
+};
+
+/* What the engine knows of the tuple's connection that it has come to. */
+struct scap_presence {
+	struct scap_reach taken, inspected;
+	uint32_t serial;
+	uint8_t client;
+	bool opened; /* it has got a SYN */
 	uint64_t handle;
 	uint32_t era;
 	uint32_t held_ms;

@@ -45,8 +45,11 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.gathered = flow->gathered,
 		.next_gathered = flow->next_gathered,
 		.queued_heads = flow->queued_heads,
+		.presence = flow->presence,
+		.watch = scap_blame_inherit(flow),
 		.away = flow->away,
 	};
+	flow->presence.introductions = 0;
 	begin(lane, flow, level);
 }
 
@@ -58,6 +61,7 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 	if (lane->flows.count == lane->flows.capacity) {
 		struct scap_flow *victim = scap_flow_table_victim(&lane->flows);
 
+		lane->paging.lacks_flows |= !victim;
 		if (!victim)
 			return NULL;
 		forget(lane, victim);

@@ -143,6 +143,7 @@ void scap_lane_hold_flows(struct scap_lane *lane, scap_hold_fn *hold, uint32_t n
 
 /* late.c. prepare is for a packet about to be served, and fails if the engine could not use it. */
 bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet);
+void scap_late_note_inspected(const struct scap_held_packet *packet);
 void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns);
 bool scap_late_is_fragile(const struct scap_lane *lane, const struct scap_held_packet *packet);
 
@@ -159,6 +160,7 @@ bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason);
 
 /* blame.c. rate is in nanoseconds a byte. */
 void scap_blame_note_handshake(struct scap_watch *watch, const struct scap_packet *packet);
+struct scap_watch scap_blame_inherit(const struct scap_feed_flow *flow);
 void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet);
 bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow);
 uint64_t scap_blame_rate(const struct scap_feed_flow *flow);

@@ -4,6 +4,7 @@
  * adapter hold a flow is asked to, while the flow has packets waiting. For one that does not,
  * the feed follows the engine's clock, and introduces again a flow that it may have forgotten.
  */
+#include "core/checksum.h"
 #include "lib/feed/lane.h"
 
 #define HOLD_FROM_MS 250
@@ -43,77 +44,107 @@ void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns)
 static bool has_timed_out(const struct scap_lane *lane, const struct scap_presence *presence,
 			  uint64_t time_ns)
 {
-	uint64_t deadline_ns = presence->last_ns + timeout_ns(lane);
+	uint64_t deadline_ns = presence->taken.last_ns + timeout_ns(lane);
 	uint64_t reached_ns =
 		presence->era == lane->late.era ? lane->late.clock_ns : lane->late.newest_ns;
 
-	return timeout_ns(lane) && presence->last_ns && time_ns <= deadline_ns &&
+	return timeout_ns(lane) && presence->taken.last_ns && time_ns <= deadline_ns &&
 	       reached_ns > deadline_ns + SCAP_NS_PER_S / 2;
 }
 
-/* Data that is still to come may fill the hole between the two. */
-static uint32_t behind(int64_t served_end, int64_t offset)
+/* The sender must not get to say where its connection stands, so junk is no model. */
+static bool is_believable(const struct scap_held_packet *packet, const struct scap_packet *layout)
 {
-	return (uint32_t)SCAP_MAX(offset - served_end, 0);
+	int64_t ahead =
+		packet->segment.offset - packet->flow->presence.taken.end[packet->segment.side];
+
+	return ahead >= -SCAP_SURE_WINDOW && ahead <= SCAP_SURE_WINDOW &&
+	       scap_checksum_check(packet->data, packet->view.frame.captured_len, layout) !=
+		       SCAP_CHECKSUM_WRONG;
 }
 
-/* Returns false if the flow cannot be introduced. */
-static bool introduce(struct scap_lane *lane, struct scap_feed_flow *flow,
-		      struct scap_held_packet *packet)
+/* Returns false if the flow cannot be introduced with this packet. */
+static bool introduce(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	const struct scap_segment *segment = &packet->segment;
-	const int64_t *end = flow->presence.end;
+	struct scap_presence *presence = &packet->flow->presence;
+	const int64_t *end = presence->taken.end;
 	struct scap_packet layout;
 
 	scap_decode(&lane->config.decoder, packet->data, packet->view.frame.captured_len,
 		    packet->view.frame.wire_len, &layout);
-	if (!scap_introduction_build(&lane->late.introduction, &packet->view, &layout,
-				     lane->config.decoder.link, segment->side == flow->core.client,
-				     layout.seq - behind(end[segment->side], segment->offset),
-				     layout.ack - behind(end[!segment->side], segment->acked)))
+	if (!is_believable(packet, &layout) ||
+	    !scap_introduction_build(&lane->late.introduction, &packet->view, &layout,
+				     lane->config.decoder.link, segment->side == presence->client,
+				     layout.seq - (uint32_t)(segment->offset - end[segment->side]),
+				     layout.ack - (uint32_t)(segment->acked - end[!segment->side])))
 		return false;
 	packet->plain = SCAP_NOT_PLAIN;
 	lane->late.introduced = &packet->view;
-	flow->presence.forgotten = false;
-	flow->presence.introductions++;
+	presence->forgotten = false;
+	presence->introductions++;
 	lane->counters.reintroduced++;
 	return true;
 }
 
-static bool needs_introduction(const struct scap_feed_flow *flow,
+static bool needs_introduction(const struct scap_presence *presence,
 			       const struct scap_segment *segment)
 {
 	/* The engine has dealt with a forgotten flow's last data, so its ACKs can come as they are.
 	 */
-	return flow->presence.forgotten && segment->tcp && segment->len &&
-	       (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK)) ==
-		       SCAP_TCP_ACK &&
-	       (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_SYN;
+	return presence->forgotten && presence->opened && segment->len &&
+	       (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK)) == SCAP_TCP_ACK;
+}
+
+/* The receiver's ACK carries a side over data that the capture has lost. */
+static void extend(struct scap_reach *reach, const struct scap_held_packet *packet)
+{
+	const struct scap_segment *segment = &packet->segment;
+	int64_t *own = &reach->end[segment->side], *other = &reach->end[!segment->side];
+
+	reach->last_ns = packet->view.frame.time_ns;
+	if (segment->len && segment->offset <= *own + SCAP_SURE_WINDOW)
+		*own = SCAP_MAX(*own, segment->offset + segment->len);
+	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > *other + SCAP_SURE_WINDOW &&
+	    segment->acked <= packet->flow->core.half[!segment->side].next)
+		*other = segment->acked;
 }
 
 bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	struct scap_feed_flow *flow = scap_held_flow(packet);
 	const struct scap_segment *segment = &packet->segment;
 	uint64_t time_ns = packet->view.frame.time_ns;
 	struct scap_presence *presence;
 
-	if (!flow) {
+	if (!packet->flow) {
 		scap_late_note_clock(lane, time_ns);
 		return true;
 	}
-	presence = &flow->presence;
+	presence = &packet->flow->presence;
+	if (presence->serial != packet->serial)
+		*presence = (struct scap_presence){ .serial = packet->serial,
+						    .introductions = presence->introductions };
+	if (segment->tcp_flags & SCAP_TCP_SYN && !presence->opened) {
+		presence->opened = true;
+		presence->client = segment->side ^ (segment->tcp_flags & SCAP_TCP_ACK ? 1 : 0);
+	}
 	presence->forgotten |= has_timed_out(lane, presence, time_ns);
-	if (needs_introduction(flow, segment) && !introduce(lane, flow, packet))
+	if (needs_introduction(presence, segment) && !introduce(lane, packet))
 		return false;
 	scap_late_note_clock(lane, time_ns);
-	presence->last_ns = time_ns;
+	extend(&presence->taken, packet);
 	presence->era = lane->late.era;
 	presence->held = false;
-	if (segment->len && segment->offset <= presence->end[segment->side] + SCAP_SURE_WINDOW)
-		presence->end[segment->side] =
-			SCAP_MAX(presence->end[segment->side], segment->offset + segment->len);
 	return true;
+}
+
+void scap_late_note_inspected(const struct scap_held_packet *packet)
+{
+	if (!packet->flow || packet->flow->presence.serial != packet->serial)
+		return;
+	extend(&packet->flow->presence.inspected, packet);
+	if (packet->handle)
+		packet->flow->presence.handle = packet->handle;
 }
 
 struct errand {
@@ -138,7 +169,7 @@ static int find_errands(struct scap_lane *lane, uint32_t first, uint32_t now_ms,
 			continue;
 		presence->held = true;
 		presence->held_ms = now_ms;
-		errands[count++] = (struct errand){ flow, flow->serial, presence->handle };
+		errands[count++] = (struct errand){ flow, presence->serial, presence->handle };
 	}
 	return count;
 }
@@ -148,7 +179,7 @@ static void note_result(const struct errand *errand, enum scap_hold result)
 	struct scap_presence *presence = &errand->flow->presence;
 
 	/* If a packet has been served meanwhile, the answer is about the past. */
-	if (errand->flow->serial != errand->serial || presence->handle != errand->handle ||
+	if (presence->serial != errand->serial || presence->handle != errand->handle ||
 	    !presence->held)
 		return;
 	presence->held = result == SCAP_HOLD_DONE;

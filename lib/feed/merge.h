@@ -18,6 +18,7 @@ struct scap_merged {
  * Returns how many of the first packets merged now stands for, or 0 if the first is to be
  * delivered as it is. Of the receiver's ACKs within the run, the last is moved to follow it.
  */
-int scap_merge(struct scap_feed_packet **packets, int count, struct scap_merged *merged);
+int scap_merge(struct scap_feed_packet **packets, int count, bool spares_last,
+	       struct scap_merged *merged);
 
 #endif

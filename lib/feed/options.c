@@ -71,7 +71,7 @@ static const struct option table[] = {
 	  "The percentage of a worker's time that deferred flows get even when it has none to spare." },
 	{ "watchdog-memory", FIELD(watchdog_memory_ms), DURATION, "10min", .least = "1s", .most = "24h", .help =
 	  "How long a slow packet is held against its flow. A client's offences count half after each "
-	  "such time without one." },
+	  "such time." },
 	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams|grouped", .help =
 	  "packets never merges segments. grouped always groups packets by service and flow. streams also "
 	  "merges full TCP segments. auto does both only under backlog, and merges only tails." },

@@ -59,7 +59,9 @@ struct scap_options {
 	uint64_t max_delay_ms;
 	uint64_t flow_timeout_ms;
 	uint64_t drain_time_ms;
-	bool verbatim; /* not an option: the adapter wants no byte of a packet changed */
+	bool verbatim;	      /* not an option: the adapter wants no byte of a packet changed */
+	bool flushes_by_twos; /* not an option: the engine inspects a stream once it has two
+				 segments */
 	bool watchdog;
 	bool dry_run;
 	bool mirror;

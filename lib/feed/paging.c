@@ -54,6 +54,9 @@ int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow
 		return scap_spill_of(level, true);
 	if (flow && flow->away.packets[SCAP_AWAY_HEADS])
 		return own;
+	/* No record says which connections have packets in there. */
+	if (lane->paging.lacks_flows && spills[heads].packets)
+		return own;
 	if (!lane->paging.disk.works || lane->paging.disk.fill == 1000)
 		return SCAP_NO_SPILL;
 	return spills[own].packets || spills[heads].packets || is_stocked(lane, own) ?
@@ -79,6 +82,7 @@ static void count(struct scap_lane *lane, int spill, const struct scap_held_pack
 	if (spill == SCAP_DEFERRED_SPILL)
 		return;
 	lane->paging.packets += (uint64_t)change;
+	lane->paging.lacks_flows &= lane->paging.packets > 0;
 	if (packet->flow)
 		packet->flow->away.packets[scap_spill_kind(spill)] += (uint32_t)change;
 }

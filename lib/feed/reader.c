@@ -83,7 +83,9 @@ static const struct scap_feed_packet *serve(struct scap_reader *reader)
 	reader->wire_packets = 0;
 	if (*next == late->introduced && reader->introduced < SCAP_INTRODUCTION_PACKETS)
 		return &late->introduction.views[reader->introduced++];
-	reader->wire_packets = scap_merge(next, reader->count - reader->served, &reader->merged);
+	reader->wire_packets =
+		scap_merge(next, reader->count - reader->served,
+			   reader->lane->config.options->flushes_by_twos, &reader->merged);
 	if (!reader->wire_packets) {
 		packet = *next;
 		reader->wire_packets = 1;

@@ -21,8 +21,8 @@ static void seal_if_out_of_heads(struct scap_lane *lane)
 {
 	const struct scap_held_packet *next;
 
-	if (!lane->gathering.count ||
-	    (scap_options_always_group(lane->config.options) && !lane->paging.packets))
+	if (!lane->gathering.count || (scap_options_always_group(lane->config.options) &&
+				       !lane->paging.packets && !lane->end))
 		return;
 	next = scap_queue_peek(&lane->queue);
 	if (!next || next != lane->queue.level[next->level].heads.first)
@@ -55,7 +55,6 @@ static bool hand_over(struct scap_lane *lane, struct scap_held_packet *packet, b
 	if (!was_deferred && scap_deferral_takes(lane, packet))
 		return false;
 	if (!scap_late_prepare(lane, packet)) {
-		scap_cut_doom(lane, packet->flow, packet->serial, SCAP_REASON_EXPIRED);
 		scap_account_held(lane, packet, SCAP_REASON_EXPIRED);
 		return false;
 	}
@@ -135,6 +134,13 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 	}
 }
 
+/* A flow that already has deferred packets got them after these were taken, so these go first. */
+static bool may_be_put_back(const struct scap_held_packet *packet)
+{
+	return packet->flow && !packet->flow->away.packets[SCAP_AWAY_DEFERRED] &&
+	       packet->flow->presence.serial == packet->serial;
+}
+
 int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count)
 {
 	int kept = 0;
@@ -143,9 +149,20 @@ int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, 
 	if (lane->late.introduced || lane->config.options->dry_run)
 		return count;
 	pthread_mutex_lock(&lane->lock);
-	for (int i = 0; i < count; i++)
-		if (!scap_deferral_takes(lane, (struct scap_held_packet *)packets[i]))
+	for (int i = 0; i < count; i++) {
+		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
+
+		packet->reviewable = may_be_put_back(packet);
+	}
+	for (int i = 0; i < count; i++) {
+		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
+		struct scap_feed_flow *flow = packet->flow;
+
+		if (packet->reviewable && scap_deferral_takes(lane, packet))
+			flow->presence.taken = flow->presence.inspected;
+		else
 			packets[kept++] = packets[i];
+	}
 	pthread_mutex_unlock(&lane->lock);
 	return kept;
 }
@@ -175,8 +192,7 @@ void scap_lane_wake(struct scap_lane *lane)
 
 static void take_back(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	if (packet->handle && scap_held_flow(packet))
-		packet->flow->presence.handle = packet->handle;
+	scap_late_note_inspected(packet);
 	if (packet->place == SCAP_PLACE_DEFERRED)
 		scap_deferral_charge(lane, packet->cost_ns);
 	if (lane->config.marks)

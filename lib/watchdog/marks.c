@@ -20,6 +20,7 @@ struct scap_marks {
 	struct scap_hash_secret secret;
 	uint32_t memory_ms;
 	atomic_uint generation;
+	atomic_bool has_offenders;
 	pthread_mutex_t lock; /* guards the clients */
 	struct scap_client clients[SCAP_MARKS_SIZE];
 };
@@ -51,6 +52,11 @@ uint32_t scap_marks_generation(const struct scap_marks *marks)
 	return atomic_load_explicit(&marks->generation, memory_order_relaxed);
 }
 
+bool scap_marks_has_offenders(const struct scap_marks *marks)
+{
+	return atomic_load_explicit(&marks->has_offenders, memory_order_relaxed);
+}
+
 /* Lanes' clocks differ a little, so a time may lie just ahead. */
 static uint32_t since(uint32_t then_ms, uint32_t now_ms)
 {
@@ -76,8 +82,11 @@ static enum scap_mark decay(const struct scap_marks *marks, struct scap_client *
 	shift = halvings(&client->offended_ms, now_ms, marks->memory_ms);
 	client->offences >>= shift;
 	client->offence_ns >>= shift;
+	client->harmless_ns >>= shift;
 	client->costly &= since(client->costly_ms, now_ms) < COSTLY_MS;
-	if (client->offences >= SCAP_OFFENCES_TO_MARK)
+	/* A proxy has the odd mishap among its thousands of flows. */
+	if (client->offences >= SCAP_OFFENCES_TO_MARK &&
+	    client->offence_ns >= client->harmless_ns / 4)
 		return SCAP_MARK_OFFENDER;
 	return client->costly ? SCAP_MARK_COSTLY : SCAP_MARK_NONE;
 }
@@ -136,12 +145,18 @@ static void add(struct scap_client *client, const struct scap_charge *charge)
 {
 	client->effort.cost_ns += charge->effort.cost_ns;
 	client->effort.weight += charge->effort.weight;
-	if (charge->offence_ns) {
+	if (!client->offences) {
+		client->offended_ms = charge->now_ms;
+		client->offence_ns = client->harmless_ns = 0;
+	}
+	if (!charge->offence_ns) {
+		client->harmless_ns += charge->effort.cost_ns;
+	} else {
 		client->offences = SCAP_MIN(client->offences + 1, MOST_OFFENCES);
 		client->offence_ns += charge->offence_ns;
-		client->offended_ms = charge->now_ms;
 	}
-	if (client->effort.cost_ns >= COSTLY_FROM_LOWS * charge->timer->low_ns &&
+	if (charge->contended &&
+	    client->effort.cost_ns >= COSTLY_FROM_LOWS * charge->timer->low_ns &&
 	    scap_timer_finds_dear(charge->timer, &client->effort)) {
 		client->costly = true;
 		client->costly_ms = charge->now_ms;
@@ -159,7 +174,8 @@ enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_cha
 	pthread_mutex_lock(&marks->lock);
 	entry = search(marks, &key, now_ms);
 	/* A crowd of harmless clients must not push an offender out. */
-	if (!scap_key_equal(&entry->key, &key) && (charge->offence_ns || !entry->offences))
+	if (!scap_key_equal(&entry->key, &key) &&
+	    (charge->offence_ns || (charge->contended && !entry->offences)))
 		*entry = (struct scap_client){ .key = key,
 					       .offended_ms = now_ms,
 					       .charged_ms = now_ms };
@@ -168,6 +184,8 @@ enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_cha
 		add(entry, charge);
 		after = decay(marks, entry, now_ms);
 	}
+	if (charge->offence_ns)
+		marks->has_offenders = true;
 	if (after > before) {
 		*client = *entry;
 		marks->generation = scap_marks_generation(marks) + 1 ?: 1;

@@ -20,6 +20,7 @@ struct scap_client {
 	union scap_flow_key key;
 	struct scap_effort effort; /* recent */
 	uint64_t offence_ns;
+	uint64_t harmless_ns; /* since its first offence */
 	uint32_t offences;
 	uint32_t offended_ms, charged_ms, costly_ms;
 	bool costly;
@@ -35,6 +36,9 @@ void scap_marks_destroy(struct scap_marks *marks);
 /* Changes with each new mark, and is 0 before the first. */
 uint32_t scap_marks_generation(const struct scap_marks *marks);
 
+/* Whether any client has ever offended, after which all effort is to be charged. */
+bool scap_marks_has_offenders(const struct scap_marks *marks);
+
 enum scap_mark scap_marks_look(struct scap_marks *marks, const union scap_flow_key *flow, int side,
 			       uint32_t now_ms);
 
@@ -45,6 +49,7 @@ struct scap_charge {
 	uint64_t offence_ns; /* 0 unless the timer has caught a packet */
 	const struct scap_timer *timer;
 	uint32_t now_ms;
+	bool contended; /* others are waiting for the engine */
 };
 
 /* Returns the mark if it is a new one, and then fills in client. */

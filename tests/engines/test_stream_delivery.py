@@ -6,7 +6,7 @@ import pytest
 
 from scap_traces.packets import ACK, PSH, TCP, checksum, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.engines import Suricata
+from support.engines import Snort, Suricata
 from support.running import run
 from support.traffic import KIB, MIB, connect, interleave, play, saved
 
@@ -42,6 +42,21 @@ def test_markers_across_segments_that_stock_suricata_misses(tmp_path):
     ours.read(path, options=[*STREAMS, "batch-timeout=4s"])
     assert len(stock.events("alert")) <= 25
     assert len({event["dest_port"] for event in ours.events("alert")}) == 40
+
+
+@pytest.mark.usefixtures("snort")
+def test_snort_finds_a_split_marker_that_follows_a_run(tmp_path):
+    flows = []
+    for number in range(1, 17):
+        session = connect(number)
+        session.send(TO_CLIENT, b"." * 512 * KIB)
+        session.send(TO_CLIENT, b"MARKER", split_at=[3])
+        session.close()
+        flows.append(session.frames)
+    engine = Snort(tmp_path)
+    engine.read(saved(tmp_path / "in.pcap", interleave(flows)), options=STREAMS)
+    assert engine.stats()["delivered_by"]["merged"] > 4000
+    assert engine.alerts().total() == 16
 
 
 def test_the_last_bytes_before_suricatas_depth_are_inspected(tmp_path):

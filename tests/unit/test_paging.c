@@ -244,6 +244,24 @@ TEST(a_flow_that_was_idle_on_the_wire_is_not)
 	sim_destroy(sim);
 }
 
+TEST(a_full_table_and_a_full_spool_keep_the_order)
+{
+	struct sim *sim = sim_create("spool-size=2M,max-flows=16", 8 * MEMORY);
+
+	for (int flow = 0; flow < 300; flow++)
+		sim_fetch(sim, flow, 20 * KIB);
+	for (int flow = 0; flow < 300; flow++)
+		sim_send(sim, flow, TO_CLIENT, 8 * KIB);
+	for (int flow = 0; flow < 300; flow++) {
+		sim_serve(sim, 20);
+		sim_close(sim, flow);
+	}
+	sim_drain(sim);
+	assert_true(sim_status(sim).counters.paged > 0);
+	assert_got(sim, 0, 300, HEAD);
+	sim_destroy(sim);
+}
+
 /* Whatever happens, the engine's view stays valid TCP and the counters add up. */
 TEST(random_overload_with_a_spool_keeps_every_promise)
 {
@@ -314,6 +332,7 @@ int main(void)
 		cmocka_unit_test(heads_lead_tails_by_no_more_than_the_engine_remembers),
 		cmocka_unit_test(a_flow_that_the_engine_has_forgotten_is_introduced_again),
 		cmocka_unit_test(a_flow_that_was_idle_on_the_wire_is_not),
+		cmocka_unit_test(a_full_table_and_a_full_spool_keep_the_order),
 		cmocka_unit_test(random_overload_with_a_spool_keeps_every_promise),
 	};
 

@@ -103,7 +103,7 @@ TEST(marks_take_repeats_decay_and_outlast_a_crowd)
 	struct scap_error error;
 	struct scap_marks *marks = scap_marks_create(60000, &secret, &error);
 	struct scap_timer timer;
-	struct scap_charge charge = { &key, 0, { 0, 1000 }, 20 * MS, &timer, 0 };
+	struct scap_charge charge = { &key, 0, { 0, 1000 }, 20 * MS, &timer, 0, true };
 	struct scap_client client;
 
 	scap_timer_init(&timer, MS, 0, &secret);
@@ -111,7 +111,7 @@ TEST(marks_take_repeats_decay_and_outlast_a_crowd)
 		assert_int_equal(scap_marks_charge(marks, &charge, &client),
 				 i == SCAP_OFFENCES_TO_MARK ? SCAP_MARK_OFFENDER : SCAP_MARK_NONE);
 	assert_int_equal(client.offence_ns, SCAP_OFFENCES_TO_MARK * (20 * MS));
-	charge = (struct scap_charge){ &crowd, 0, { 10 * US, 1000 }, 0, &timer, 0 };
+	charge = (struct scap_charge){ &crowd, 0, { 10 * US, 1000 }, 0, &timer, 0, true };
 	for (uint64_t host = 3; host < 20ULL * SCAP_MARKS_SIZE; host++) {
 		crowd.address[0][0] = host;
 		assert_int_equal(scap_marks_charge(marks, &charge, &client), SCAP_MARK_NONE);
@@ -280,6 +280,55 @@ TEST(a_dry_run_names_slow_flows_and_keeps_the_order)
 	sim_destroy(sim);
 }
 
+TEST(cheap_bytes_buy_no_immunity)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	request(sim, 0, 1, 150 * US);
+	sim_send(sim, 0, TO_SERVER, 100 * SIM_MSS);
+	sim_drain(sim);
+	sim->flows[0].cost_ns = SLOW;
+	sim_send(sim, 0, TO_SERVER, 8 * SIM_MSS);
+	sim_drain(sim);
+	assert_int_equal(flows_deferred(sim), 1);
+	sim_destroy(sim);
+}
+
+TEST(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock)
+{
+	struct sim *sim = sim_create("engine-timeout=30s", 8 * MIB);
+
+	for (int round = 0; round < 50; round++) {
+		request(sim, 0, 1, SLOW);
+		sim_send(sim, 0, TO_SERVER, SIM_MSS);
+		sim_close(sim, 0);
+	}
+	request(sim, 1, 2, 0);
+	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	assert_int_equal(sim->engine_ns, SLOW);
+	assert_true(scap_lane_may_idle(&sim->lane, 0));
+	sim_drain(sim);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
+	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
+	sim_destroy(sim);
+}
+
+TEST(a_busy_client_is_not_marked_for_a_few_mishaps)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	for (int flow = 0; flow < 4000; flow++) {
+		request(sim, flow, 1, flow % 1000 ? 100 * US : SLOW);
+		sim_send(sim, flow, TO_CLIENT, flow % 1000 ? 4 * SIM_MSS : 0);
+		sim_close(sim, flow);
+		sim_drain(sim);
+	}
+	assert_int_equal(flows_deferred(sim), 4);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+	sim_destroy(sim);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -296,6 +345,9 @@ int main(void)
 			under_backlog_a_sender_just_under_low_waits_by_its_cost_for_each_byte),
 		cmocka_unit_test(without_a_spool_deferred_flows_are_given_up_before_any_other),
 		cmocka_unit_test(a_dry_run_names_slow_flows_and_keeps_the_order),
+		cmocka_unit_test(cheap_bytes_buy_no_immunity),
+		cmocka_unit_test(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock),
+		cmocka_unit_test(a_busy_client_is_not_marked_for_a_few_mishaps),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
