@@ -127,15 +127,14 @@ static void move_to_end(struct scap_feed_packet **packets, int from, int end)
 	packets[end - 1] = moved;
 }
 
-int scap_merge(struct scap_feed_packet **packets, int count, bool spares_last,
-	       struct scap_merged *merged)
+int scap_merge(struct scap_feed_packet **packets, int count, int spared, struct scap_merged *merged)
 {
 	struct run run;
 
 	if (held(packets[0])->plain != SCAP_PLAIN_FULL)
 		return 0;
 	run = find_run(packets, count);
-	if (spares_last && run.segments > 1)
+	for (; spared && run.segments > 1; spared--)
 		run = find_run(packets, run.last_data);
 	if (run.segments < 2)
 		return 0;

@@ -17,8 +17,9 @@ struct scap_merged {
 /*
  * Returns how many of the first packets merged now stands for, or 0 if the first is to be
  * delivered as it is. Of the receiver's ACKs within the run, the last is moved to follow it.
+ * So many of the run's last segments are spared, and left as they are.
  */
-int scap_merge(struct scap_feed_packet **packets, int count, bool spares_last,
+int scap_merge(struct scap_feed_packet **packets, int count, int spared,
 	       struct scap_merged *merged);
 
 #endif

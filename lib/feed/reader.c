@@ -85,7 +85,7 @@ static const struct scap_feed_packet *serve(struct scap_reader *reader)
 		return &late->introduction.views[reader->introduced++];
 	reader->wire_packets =
 		scap_merge(next, reader->count - reader->served,
-			   reader->lane->config.options->flushes_by_twos, &reader->merged);
+			   reader->lane->config.options->flushes_by_twos ? 2 : 0, &reader->merged);
 	if (!reader->wire_packets) {
 		packet = *next;
 		reader->wire_packets = 1;
