@@ -24,8 +24,13 @@ $(addprefix $(BENCH)/delivery_,live scap libnids): $(call objects,bench/touch.c)
 $(BENCH)/scale_generator $(BENCH)/delivery_sender: $(BENCH)/%: $(call objects,bench/%.c)
 	$(call link_test)
 
+PAGER_FEED_LIBS := -Wl,--wrap=scap_source_open $(LIB_LIBS)
+$(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
+	$(call link_test,$(PAGER_FEED_LIBS))
+
 .PHONY: bench-programs bench-library bench-kmod
-bench-programs: $(BENCH_CLIENTS) $(addprefix $(BENCH)/,delivery_libnids delivery_sender scale_generator)
+bench-programs: $(BENCH_CLIENTS) \
+	$(addprefix $(BENCH)/,delivery_libnids delivery_sender pager_feed scale_generator)
 
 bench-library:
 	scripts/install-packages.sh build test bench
