@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from functools import lru_cache
 from typing import NamedTuple
 
 from .jsonl import Record, count, required
@@ -51,7 +52,12 @@ def parse_protocol(value: object) -> int:
 
 def parse_address(text: object) -> str:
     """The canonical spelling, since the engines write IPv6 addresses in full."""
-    return str(ipaddress.ip_address(str(text)))
+    return _canonical(str(text))
+
+
+@lru_cache(maxsize=1 << 16)  # a ledger can name the same hosts in a million records
+def _canonical(address: str) -> str:
+    return str(ipaddress.ip_address(address))
 
 
 def parse_port(record: Record, name: str) -> int:

@@ -27,13 +27,14 @@ def alert_delays(
     return sorted((first[key] for key in keys & first.keys()), key=lambda item: item[0])
 
 
-def promptness(delays: Iterable[Delay], since: float) -> Record:
+def promptness(delays: Iterable[Delay], since: float = -math.inf) -> Record:
     """Over the alerts whose packets were captured at this time or later."""
     waits = [math.inf if delay is None else delay for time, delay in delays if time >= since]
     prompt = sum(wait <= PROMPT_SECONDS for wait in waits)
     return {
         "alerts": len(waits),
         "prompt": prompt,
+        "only_at_exit": waits.count(math.inf),
         "share": prompt / len(waits) if waits else None,
         "longest_seconds": max(filter(math.isfinite, waits), default=None),
     }

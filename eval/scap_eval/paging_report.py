@@ -56,6 +56,7 @@ def print_paging_rate(result: Record) -> None:
 def print_threshold(search: Record) -> None:
     rows: list[Row] = [("stock, crafted packets/s", lambda run: f"{run['crafted_rate']:.0f}")]
     rows += [*_SCORE_ROWS, ("packets dropped", lambda run: f"{run['drop_share']:.2%}")]
+    rows.append(("alerts within 1 s", lambda run: _prompt(run["alerts_overall"])))
     _by_run(search["runs"], rows)
     print_checks(search["runs"])
 
@@ -76,6 +77,7 @@ def print_pcre(result: Record) -> None:
             ("  the last after, s", lambda run: _number(run["marks"]["all_seconds"], ".2f")),
             ("alerts within 1 s", lambda run: _prompt(run["alerts_overall"])),
             ("  once marked", lambda run: _prompt(run["alerts_once_marked"])),
+            ("alerts only at the exit", lambda run: run["alerts_overall"]["only_at_exit"]),
             ("longest delay, s", lambda run: _number(run["alerts_overall"]["longest_seconds"])),
             ("benign flows deferred", lambda run: run["benign_flows_deferred"]),
             ("benign clients marked", lambda run: run["marks"]["others_marked"]),

@@ -15,7 +15,7 @@ from .engine import Engine
 from .errors import EvalError
 from .flows import TCP, Flow
 from .jsonl import Record
-from .latency import alert_delays, marking, promptness
+from .latency import Delay, alert_delays, marking, promptness
 from .measure import Bench
 from .process import wait_until
 from .replay import Replay, replay
@@ -125,16 +125,23 @@ class Experiment:
                     background, slow = self._send(bed, trace)
                     self._wait(sensor, watch, attack)
                 run = Run(engine, sensor.stop(), background.packets + slow.packets, background)
+        expected = [self.calm.labels[index] for index in self.calm.found]
+        delays = [
+            (captured - slow.start, delay)
+            for captured, delay in alert_delays(expected, watch.alerts, run.outcome.alerts)
+        ]
         record: Record = self.bench.record(run, self.calm) | {
             "invalid": run.invalid() or slow.shortfall(),
             "shape": shape.name,
             "crafted_rate": rate,
             "crafted_packets": attack.packets,
             "crafted_replay": asdict(slow),
+            "delays": delays,
+            "alerts_overall": promptness(delays),
         }
         progress(f"{engine}: missed {record['score']['all']['missed']}")
         if engine.capture == "scap":
-            record |= self._describe_deferral(run, watch, attack, slow)
+            record |= self._describe_deferral(run, watch, attack, slow.start, delays)
         return record
 
     def _attack(self, shape: Shape, rate: float) -> Attack:
@@ -174,15 +181,15 @@ class Experiment:
             wait_until(is_done, self.wait_seconds, "the hidden attack")
         sensor.require_running()
 
-    def _describe_deferral(self, run: Run, watch: Watch, attack: Attack, slow: Replay) -> Record:
+    def _describe_deferral(
+        self, run: Run, watch: Watch, attack: Attack, start: float, delays: list[Delay]
+    ) -> Record:
         ledger, last = run.outcome.ledger, watch.stats[-1]
         assert ledger
-        marks = marking(ledger.marks, attack.addresses, slow.start)
-        expected = [self.calm.labels[index] for index in sorted(self.calm.found)]
-        delays = alert_delays(expected, watch.alerts, run.outcome.alerts)
+        marks = marking(ledger.marks, attack.addresses, start)
         deferred = {item.flow.undirected(): item for item in ledger.deferrals}
         theirs = [item for item in deferred.values() if item.flow.src_ip in attack.addresses]
-        settled = None if marks["all_seconds"] is None else slow.start + marks["all_seconds"]
+        marked = marks["all_seconds"]
         return {
             # As they were before the stop, which gives up what is still deferred.
             "shed": last["shed"],
@@ -190,9 +197,7 @@ class Experiment:
             "still_deferred": last["deferred_packets"],
             "peak_spool_bytes": watch.peak("spool_bytes"),
             "marks": marks,
-            "alerts_overall": promptness(delays, 0),
-            "alerts_once_marked": promptness(delays, settled) if settled else None,
-            "delays": [(captured - slow.start, delay) for captured, delay in delays],
+            "alerts_once_marked": None if marked is None else promptness(delays, marked),
             "benign_flows_deferred": len(deferred) - len(theirs),
             "hidden": {
                 "packet": attack.hidden + 1,
