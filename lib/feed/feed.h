@@ -64,6 +64,9 @@ bool scap_feed_set_code(struct scap_feed *feed, const struct scap_filter *filter
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error);
 
+/* The engine has reloaded its rules. found, which may be NULL, are now its files. Any thread. */
+void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found);
+
 /* Ends the capture. Workers may still take the backlog. Any thread may call it, repeatedly. */
 void scap_feed_stop(struct scap_feed *feed);
 
@@ -97,6 +100,13 @@ void scap_lane_wake(struct scap_lane *lane);
 
 /* Lane 0 also counts what never had a lane: packets that were lost or rejected by the filter. */
 void scap_lane_status(struct scap_lane *lane, struct scap_status *status);
+
+/* Limits that the host has, beside the options, from now on. packets is 0 for none. */
+void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
+			  const struct scap_endpoints *never_cut);
+
+/* The engine has alerted on a taken packet, so its flow is worth more. */
+void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet);
 
 /* Withholds the rest of a taken packet's flow. False if the engine must skip it by itself. */
 bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *packet,

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "lib/base/endpoints.h"
 #include "lib/source/source.h"
 
 #define SCAP_LOWEST_PRIORITY (-3)
@@ -27,6 +28,11 @@ struct scap_priorities {
 		int level;
 		char *expression;
 	} list[SCAP_MAX_PRIORITIES];
+	size_t count;
+};
+
+struct scap_paths {
+	char **list;
 	size_t count;
 };
 
@@ -68,11 +74,20 @@ struct scap_options {
 	bool promiscuous;
 	bool kernel_filter;
 	bool vlan_tracking;
+	bool triage;
+	bool host_reloads; /* not an option: the adapter calls scap_feed_reload_rules() */
 	struct scap_priorities priorities;
+	struct scap_endpoints never_cut;
+	struct scap_paths triage_rules;
+	struct scap_paths engine_rules; /* not an option: the files that the adapter has found */
 };
 
 void scap_options_init(struct scap_options *options);
 void scap_options_free(struct scap_options *options);
+
+/* These two are for any list of paths. add copies the path. */
+bool scap_paths_add(struct scap_paths *paths, const char *path, struct scap_error *error);
+void scap_paths_free(struct scap_paths *paths);
 
 /* value is taken as it stands. NULL turns a switch on. */
 bool scap_options_set(struct scap_options *options, const char *name, const char *value,

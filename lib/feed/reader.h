@@ -48,4 +48,7 @@ void scap_reader_unread(struct scap_reader *reader);
 /* Gives the batch back. Packets that were not served count as uninspected. */
 void scap_reader_release(struct scap_reader *reader);
 
+/* The engine has alerted on the packet that it got last. */
+void scap_reader_promote(struct scap_reader *reader);
+
 #endif

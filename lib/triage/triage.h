@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Scans bytes for the literals of the engine's rules, to tell which are worth its time. */
+#ifndef SCAP_TRIAGE_TRIAGE_H
+#define SCAP_TRIAGE_TRIAGE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/base/message.h"
+
+/* No literal is longer than this and one more byte, so this much overlap finds a divided one. */
+#define SCAP_TRIAGE_SEAM 31
+
+/* The literals of a set of rule files. Any thread may use it. */
+struct scap_triage;
+
+/* One user's working memory, and its count of how often each literal hits. */
+struct scap_scanner;
+
+struct scap_triage_config {
+	char *const *paths; /* files, directories or globs; copied */
+	size_t path_count;
+	bool named;	    /* by the user, so that one which cannot be read is an error */
+	bool watches_files; /* reload when they change, since the host will not say when */
+	scap_log_fn *log;
+};
+
+/* Whose bytes they are. Ports are in host order. */
+struct scap_subject {
+	uint8_t protocol;
+	bool from_client;
+	bool client_is_known; /* otherwise rules of both directions apply */
+	uint16_t source_port, destination_port;
+};
+
+/* From the least telling. */
+enum scap_hit { SCAP_HIT_NONE, SCAP_HIT_DEMOTED, SCAP_HIT_RARE };
+
+/* Loads the rules, and starts no thread. Returns NULL on failure. */
+struct scap_triage *scap_triage_open(const struct scap_triage_config *config,
+				     struct scap_error *error);
+
+/* Starts the thread that reloads. */
+bool scap_triage_start(struct scap_triage *triage, struct scap_error *error);
+
+/* Returns at once. With paths, these take the place of the earlier ones. A failure is logged,
+ * and the earlier literals stay. */
+void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count);
+
+/* Cheap enough for each packet. */
+uint32_t scap_triage_literals(const struct scap_triage *triage);
+
+/* After its scanners. Takes NULL, as destroy does. */
+void scap_triage_close(struct scap_triage *triage);
+
+struct scap_scanner *scap_scanner_create(struct scap_triage *triage, struct scap_error *error);
+void scap_scanner_destroy(struct scap_scanner *scanner);
+
+/* The best hit that ends past the first known bytes, which have been scanned before. */
+enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_subject *subject,
+				const uint8_t *data, size_t len, size_t known);
+
+/* How many literals this scanner has demoted at present. */
+uint32_t scap_scanner_demoted(const struct scap_scanner *scanner);
+
+#endif
