@@ -7,7 +7,7 @@ BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 CORE_SOURCES := $(wildcard core/*.c)
 LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c))
-LIB_LIBS := -lpcap -lbpf -lxxhash -pthread
+LIB_LIBS := -lpcap -lbpf -lhs -lxxhash -pthread
 DAQ_SOURCES := $(wildcard daq-scap/*.c)
 
 SONAME := libstreamcap.so.1

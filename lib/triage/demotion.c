@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/demotion.h"
+
+#include "core/port.h"
+
+#define LIMIT (SCAP_DEMOTION_BURST * SCAP_DEMOTION_PERIOD)
+#define CEILING (LIMIT + LIMIT / 2) /* bounds the time to recover */
+#define REPEAT_COST (SCAP_DEMOTION_PERIOD / 4)
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+/* False if the debt is now over the limit. */
+static bool charge(uint64_t *paid_at, uint64_t now, uint64_t cost)
+{
+	*paid_at = SCAP_MIN(SCAP_MAX(*paid_at, now) + cost, now + CEILING);
+	return *paid_at <= now + LIMIT;
+}
+
+bool scap_demotion_holds(const struct scap_demotion *demotion, uint32_t id)
+{
+	return demotion->paid_at[id] > demotion->now + LIMIT;
+}
+
+enum scap_hit scap_demotion_judge(struct scap_demotion *demotion, uint32_t id,
+				  const struct scap_subject *subject)
+{
+	uint64_t key = (uint64_t)(id + 1) << 32 | (uint64_t)subject->source_port << 16 |
+		       subject->destination_port;
+	struct scap_repeater *repeater =
+		&demotion->repeaters[key * GOLDEN_RATIO >> (64 - SCAP_DEMOTION_REPEATERS_LOG)];
+	bool repeats = repeater->key == key;
+
+	if (!repeats)
+		*repeater = (struct scap_repeater){ .key = key };
+	/* One flow loses the literal for itself, before it can spoil it for the others. */
+	if (!charge(&repeater->paid_at, demotion->now, SCAP_DEMOTION_PERIOD))
+		return SCAP_HIT_DEMOTED;
+	return charge(&demotion->paid_at[id], demotion->now,
+		      repeats ? REPEAT_COST : SCAP_DEMOTION_PERIOD) ?
+		       SCAP_HIT_RARE :
+		       SCAP_HIT_DEMOTED;
+}

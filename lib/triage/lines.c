@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/lines.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MARK_LEN (sizeof(BYTE_ORDER_MARK) - 1)
+
+int scap_lines_open(struct scap_lines *lines, const char *path)
+{
+	char start[16];
+	size_t len;
+
+	*lines = (struct scap_lines){ .file = fopen(path, "re") };
+	if (!lines->file)
+		return errno;
+	/* Archives and UTF-16 have a zero this early. One message serves better than thousands. */
+	len = fread(start, 1, sizeof(start), lines->file);
+	if (memchr(start, 0, len) || fseek(lines->file, 0, SEEK_SET) != 0) {
+		fclose(lines->file);
+		return EILSEQ;
+	}
+	return 0;
+}
+
+bool scap_lines_close(struct scap_lines *lines)
+{
+	bool ok = !ferror(lines->file);
+
+	fclose(lines->file);
+	return ok;
+}
+
+/* Gives every kind of line end as a newline. */
+static int next_byte(FILE *file)
+{
+	int byte = getc_unlocked(file), after;
+
+	if (byte != '\r')
+		return byte;
+	while ((after = getc_unlocked(file)) == '\r')
+		;
+	if (after != '\n')
+		ungetc(after, file);
+	return '\n';
+}
+
+/* Appends a line to the first len bytes, unless it is a comment. Returns the new length. */
+static size_t append_line(FILE *file, struct scap_statement *statement, size_t len)
+{
+	bool indented = false, comment = false;
+	char *text = statement->text;
+	size_t start = len;
+	int byte;
+
+	while ((byte = next_byte(file)) != EOF && byte != '\n') {
+		comment |= len == start && byte == '#';
+		if (comment)
+			continue;
+		if (len == start && isspace(byte)) {
+			indented = true;
+		} else if (!byte) {
+			statement->problem = "it holds a zero byte";
+		} else if (len >= SCAP_MAX_STATEMENT - 2) {
+			statement->problem = "it is longer than 64 KiB";
+			text[len - 1] =
+				isspace(byte) ? text[len - 1] : (char)byte; /* may continue */
+		} else {
+			/* Suricata keeps the indent, and Snort does not. */
+			if (len == start && start && indented)
+				text[len++] = '\n';
+			text[len++] = (char)byte;
+		}
+		/* Files that were joined have a mark in the middle too. */
+		if (len == MARK_LEN && memcmp(text, BYTE_ORDER_MARK, MARK_LEN) == 0)
+			len = start = 0;
+	}
+	while (len > start && isspace((unsigned char)text[len - 1]))
+		len--;
+	return len;
+}
+
+bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement)
+{
+	size_t len = 0;
+
+	statement->problem = NULL;
+	while (!feof(lines->file) && !ferror(lines->file)) {
+		size_t before = len;
+
+		lines->count++;
+		if (!len)
+			statement->line = lines->count;
+		len = append_line(lines->file, statement, len);
+		if (len && statement->text[len - 1] == '\\' && (len > before || statement->problem))
+			len--;
+		else if (len > before || statement->problem)
+			break;
+	}
+	statement->text[len] = '\0';
+	return len || statement->problem;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Joins the continued lines of one file, and leaves its comments out. */
+#ifndef SCAP_TRIAGE_LINES_H
+#define SCAP_TRIAGE_LINES_H
+
+#include <stdio.h>
+
+#include "lib/triage/statements.h"
+
+struct scap_lines {
+	FILE *file;
+	uint32_t count;
+};
+
+/* Returns 0 or an errno, which is EILSEQ for a file that is not text. */
+int scap_lines_open(struct scap_lines *lines, const char *path);
+
+/* Fills all but the path; the text has room for SCAP_MAX_STATEMENT bytes. False at the end. */
+bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement);
+
+/* False if reading had failed. */
+bool scap_lines_close(struct scap_lines *lines);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The distinct literals of many rules, compiled. Once compiled it is only read. */
+#ifndef SCAP_TRIAGE_LITERAL_SET_H
+#define SCAP_TRIAGE_LITERAL_SET_H
+
+#include <hs/hs.h>
+#include <stdatomic.h>
+
+#include "lib/triage/rule.h"
+
+#define SCAP_MAX_RULES 250000
+
+/* Most literals are of requests and most bytes of responses, so each has its own database. */
+enum scap_database { SCAP_TCP_TO_SERVER, SCAP_TCP_TO_CLIENT, SCAP_NOT_TCP, SCAP_DATABASES };
+
+struct scap_literal_set {
+	atomic_uint references;
+	struct scap_set_entry {
+		struct scap_literal literal;
+		uint32_t first_scope, scope_count;
+	} * entries; /* in the order of memcmp(); an index is the id in a database */
+	uint32_t count;
+	struct scap_scope *scopes;
+	hs_database_t *databases[SCAP_DATABASES]; /* NULL where there is no literal */
+	hs_scratch_t *scratch;			  /* to be cloned; NULL if there is no database */
+};
+
+/* One rule's part in a set. */
+struct scap_literal_use {
+	struct scap_literal literal;
+	struct scap_scope scope;
+};
+
+/* Sorts the uses. The caller has the first reference. Returns NULL on failure. */
+struct scap_literal_set *scap_literal_set_compile(struct scap_literal_use *uses, size_t count,
+						  struct scap_error *error);
+
+/* Drops a reference. Takes NULL. */
+void scap_literal_set_put(struct scap_literal_set *set);
+
+bool scap_literal_set_fits(const struct scap_literal_set *set, uint32_t id,
+			   const struct scap_subject *subject);
+
+#endif

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/rule.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "lib/base/quantity.h"
+#include "lib/triage/choice.h"
+#include "lib/triage/rule_header.h"
+#include "lib/triage/surprise.h"
+
+struct parser {
+	struct scap_rule *rule;
+	struct scap_rule_header header;
+	struct scap_buffer sticky;
+	struct scap_content content; /* the latest, which later options may still modify */
+	struct scap_choice choice;
+	bool silent, sets_state;
+};
+
+static char *trim(char *text)
+{
+	size_t len = strlen(text += strspn(text, SCAP_SPACE));
+
+	while (len && isspace((unsigned char)text[len - 1]))
+		len--;
+	text[len] = '\0';
+	return text;
+}
+
+static void finish_content(struct parser *parser)
+{
+	struct scap_buffer *buffer = &parser->content.buffer;
+
+	if (!parser->content.len)
+		return;
+	if (parser->header.is_encoded && buffer->form != SCAP_FORM_BODY)
+		buffer->form = SCAP_FORM_DECODED;
+	scap_choice_offer(&parser->choice, &parser->content);
+}
+
+static const char *read_content(struct parser *parser, char *value)
+{
+	finish_content(parser);
+	parser->content.buffer = parser->sticky;
+	return scap_content_parse(value, &parser->content);
+}
+
+static const char *read_uricontent(struct parser *parser, char *value)
+{
+	const char *problem = read_content(parser, value);
+
+	scap_buffer_find("http_uri", false, &parser->content.buffer);
+	return problem;
+}
+
+/* Its modifiers must not fall to the content before it. */
+static const char *read_protected_content(struct parser *parser, char *value)
+{
+	const char *problem = read_content(parser, value);
+
+	parser->content.negated = true;
+	scap_choice_refuse(&parser->choice, SCAP_REASON_DECODED);
+	return problem;
+}
+
+static const char *read_fast_pattern(struct parser *parser, char *value)
+{
+	char *comma = strchr(value, ',');
+	uint64_t offset = 0, len = SCAP_MAX_CONTENT;
+
+	if (comma)
+		*comma = '\0';
+	if (comma ? !scap_parse_count(trim(value), &offset) ||
+			    !scap_parse_count(trim(comma + 1), &len) ||
+			    (offset | len) > UINT16_MAX :
+		    *value && strcasecmp(value, "only") != 0)
+		return "fast_pattern takes nothing, only, or an offset and a length";
+	parser->content.fast_offset = offset;
+	parser->content.fast_len = len;
+	return NULL;
+}
+
+static const char *read_isdataat(struct parser *parser, char *value)
+{
+	char *rest;
+
+	if (*value == '!' && strtoul(value + 1, &rest, 10) == 1 && strstr(rest, "relative"))
+		parser->content.ends_buffer = true;
+	return NULL;
+}
+
+static const char *read_pcre(struct parser *parser, char *value)
+{
+	scap_choice_refuse(&parser->choice, *value == '!' ? SCAP_REASON_NEGATED : SCAP_REASON_PCRE);
+	return NULL;
+}
+
+static const char *read_flow(struct parser *parser, char *value)
+{
+	if (strcasestr(value, "to_server") || strcasestr(value, "from_client"))
+		parser->header.scope.directions = SCAP_TO_SERVER;
+	else if (strcasestr(value, "to_client") || strcasestr(value, "from_server"))
+		parser->header.scope.directions = SCAP_TO_CLIENT;
+	return NULL;
+}
+
+static const char *read_bits(struct parser *parser, char *value)
+{
+	if (strcasecmp(value, "noalert") == 0)
+		parser->silent = true;
+	else if (strncasecmp(value, "is", 2) != 0)
+		parser->sets_state = true;
+	return NULL;
+}
+
+static const char *read_message(struct parser *parser, char *value)
+{
+	size_t len = strlen(value);
+	char *to = value;
+
+	parser->rule->message = value;
+	if (len >= 2 && *value == '"' && value[len - 1] == '"') {
+		value[len - 1] = '\0';
+		value++;
+	}
+	for (; *value; value++) {
+		value += *value == '\\' && value[1];
+		*to++ = (char)(*value == '\n' ? ' ' : *value);
+	}
+	*to = '\0';
+	return NULL;
+}
+
+static const char *read_id(char *value, uint32_t *id)
+{
+	uint64_t number;
+
+	/* Suricata allows quotes. */
+	value += *value == '"';
+	value[strcspn(value, "\"")] = '\0';
+	if (!scap_parse_count(value, &number) || number > UINT32_MAX)
+		return "sid and gid must be numbers, with a semicolon after them";
+	*id = (uint32_t)number;
+	return NULL;
+}
+
+static const char *read_sid(struct parser *parser, char *value)
+{
+	return read_id(value, &parser->rule->sid);
+}
+
+static const char *read_gid(struct parser *parser, char *value)
+{
+	return read_id(value, &parser->rule->gid);
+}
+
+static const struct {
+	const char *keyword;
+	const char *(*read)(struct parser *parser, char *value);
+} readers[] = {
+	{ "content", read_content },
+	{ "uricontent", read_uricontent },
+	{ "protected_content", read_protected_content },
+	{ "fast_pattern", read_fast_pattern },
+	{ "isdataat", read_isdataat },
+	{ "pcre", read_pcre },
+	{ "flow", read_flow },
+	{ "flowbits", read_bits },
+	{ "xbits", read_bits },
+	{ "hostbits", read_bits },
+	{ "msg", read_message },
+	{ "sid", read_sid },
+	{ "gid", read_gid },
+};
+
+/* Keywords that do not bear on the literal are the engine's to judge. */
+static const char *read_option(struct parser *parser, const char *keyword, char *value)
+{
+	struct scap_content *content = &parser->content;
+	struct scap_buffer buffer;
+
+	for (size_t i = 0; i < sizeof(readers) / sizeof(*readers); i++)
+		if (strcmp(keyword, readers[i].keyword) == 0)
+			return readers[i].read(parser, value);
+	if (strcmp(keyword, "nocase") == 0) {
+		content->nocase = true;
+		return content->len ? NULL : "nocase has no content before it";
+	}
+	content->ends_buffer |= strcmp(keyword, "endswith") == 0;
+	parser->silent |= strcmp(keyword, "noalert") == 0;
+	parser->sets_state |= strcmp(keyword, "flowint") == 0 || strcmp(keyword, "tag") == 0 ||
+			      strcmp(keyword, "dataset") == 0 || strcmp(keyword, "filestore") == 0;
+	if (scap_buffer_transform(keyword, &parser->sticky))
+		return NULL;
+	switch (scap_buffer_find(keyword, *value, &buffer)) {
+	case SCAP_KEYWORD_MODIFIER:
+		content->buffer = buffer;
+		return content->len ? NULL : "a content modifier has no content before it";
+	case SCAP_KEYWORD_STICKY:
+		parser->sticky = buffer;
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static const char *split_option(struct parser *parser, char *text)
+{
+	char *value = text + strcspn(text, ":");
+
+	if (*value)
+		*value++ = '\0';
+	text = trim(text);
+	for (char *at = text; *at; at++) {
+		if (!isalnum((unsigned char)*at) && !strchr("_.-", *at))
+			return "an option has no keyword; a semicolon may be missing, or need a "
+			       "backslash before it";
+		*at = (char)scap_fold((uint8_t)*at);
+	}
+	return read_option(parser, text, trim(value));
+}
+
+/* As in both engines, quotes do not protect a semicolon. */
+static char *find_semicolon(char *text)
+{
+	char *at = strchr(text, ';');
+
+	while (at && at > text && at[-1] == '\\')
+		at = strchr(at + 1, ';');
+	return at;
+}
+
+static const char *read_options(struct parser *parser, char *text)
+{
+	const char *problem = NULL;
+	bool closed = false;
+
+	while (!problem && !closed) {
+		char *end;
+
+		text += strspn(text, SCAP_SPACE);
+		end = *text == ')' ? text : find_semicolon(text);
+		if (!end && !(end = strrchr(text, ')')))
+			return "it has no closing parenthesis; a continued line ends in a backslash";
+		closed = *end == ')';
+		*end = '\0';
+		problem = split_option(parser, text);
+		text = end + 1;
+	}
+	text += strspn(text, SCAP_SPACE ";");
+	return problem || !*text || *text == '#' ? problem : "text follows the closing parenthesis";
+}
+
+static void conclude(struct parser *parser)
+{
+	struct scap_rule *rule = parser->rule;
+
+	finish_content(parser);
+	rule->scope = parser->header.scope;
+	if (parser->header.spans_directions)
+		rule->scope.directions = SCAP_TO_EITHER;
+	if (parser->choice.buffer.direction)
+		rule->scope.directions = parser->choice.buffer.direction;
+	if (parser->header.passes) {
+		rule->reason = SCAP_REASON_PASS;
+	} else if (parser->silent && !parser->sets_state && parser->header.only_alerts) {
+		rule->reason = SCAP_REASON_SILENT;
+	} else {
+		rule->reason = scap_choice_reason(&parser->choice);
+		rule->literal = parser->choice.literal;
+	}
+}
+
+bool scap_rule_parse(const struct scap_statement *statement, struct scap_rule *rule)
+{
+	struct parser parser = { .rule = rule };
+
+	if (*statement->text && scap_rule_header_is_directive(statement->text))
+		return false;
+	*rule = (struct scap_rule){ .gid = 1, .message = "", .problem = statement->problem };
+	if (!rule->problem)
+		rule->problem = scap_rule_header_parse(statement->text, &parser.header);
+	if (!rule->problem && parser.header.options)
+		rule->problem = read_options(&parser, parser.header.options);
+	if (rule->problem)
+		rule->reason = SCAP_REASON_SYNTAX;
+	else
+		conclude(&parser);
+	return true;
+}

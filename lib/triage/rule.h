@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reduces a rule of Snort 2 or Suricata to one literal and the traffic that it applies to. */
+#ifndef SCAP_TRIAGE_RULE_H
+#define SCAP_TRIAGE_RULE_H
+
+#include "lib/triage/coverage.h"
+#include "lib/triage/literal.h"
+#include "lib/triage/scope.h"
+#include "lib/triage/statements.h"
+
+struct scap_rule {
+	uint32_t gid, sid;   /* the sid is 0 if there is none */
+	const char *message; /* in the statement's text; never NULL */
+	enum scap_reason reason;
+	const char *problem;	     /* for SCAP_REASON_SYNTAX */
+	struct scap_literal literal; /* empty unless it is covered, at least partly */
+	struct scap_scope scope;
+};
+
+/* Changes the statement's text. False for a part of Snort's configuration that is no rule. */
+bool scap_rule_parse(const struct scap_statement *statement, struct scap_rule *rule);
+
+#endif

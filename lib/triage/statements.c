@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/statements.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/triage/file_names.h"
+#include "lib/triage/lines.h"
+#include "lib/triage/variables.h"
+
+#define MAX_DEPTH 16
+#define MAX_FILES 4096
+
+struct walk {
+	const struct scap_statement_reader *reader;
+	char directory[PATH_MAX]; /* of the outermost file */
+	struct {
+		struct scap_lines lines;
+		char path[2 * PATH_MAX];
+	} open[MAX_DEPTH];
+	int depth;
+	struct {
+		dev_t device;
+		ino_t inode;
+	} seen[MAX_FILES];
+	int seen_count;
+	struct scap_variables variables;
+	char text[SCAP_MAX_STATEMENT];
+};
+
+const char *scap_statements_failure(int failure)
+{
+	switch (failure) {
+	case ESPIPE:
+		return "it is not a regular file";
+	case EILSEQ:
+		return "it is not plain text; unpack it, or save it as UTF-8";
+	case E2BIG:
+		return "there are too many files, or they include each other too deeply";
+	default:
+		return strerror(failure);
+	}
+}
+
+static void report(const struct walk *walk, const char *path, int failure)
+{
+	if (walk->reader->file)
+		walk->reader->file(path, failure, walk->reader->context);
+}
+
+static bool was_seen(const struct walk *walk, const struct stat *status)
+{
+	for (int i = 0; i < walk->seen_count; i++)
+		if (walk->seen[i].device == status->st_dev && walk->seen[i].inode == status->st_ino)
+			return true;
+	return false;
+}
+
+static void enter(struct walk *walk, const char *path)
+{
+	struct stat status;
+	int failure;
+
+	if (stat(path, &status) != 0)
+		failure = errno;
+	else if (S_ISCHR(status.st_mode) || was_seen(walk, &status))
+		return; /* /dev/null is the usual way to name no rules */
+	else if (!S_ISREG(status.st_mode))
+		failure = ESPIPE; /* a pipe can be read only once, and that is for the engine */
+	else if (walk->depth == MAX_DEPTH || walk->seen_count == MAX_FILES)
+		failure = E2BIG;
+	else
+		failure = scap_lines_open(&walk->open[walk->depth].lines, path);
+	report(walk, path, failure);
+	if (failure)
+		return;
+	snprintf(walk->open[walk->depth++].path, sizeof(walk->open->path), "%s", path);
+	walk->seen[walk->seen_count].device = status.st_dev;
+	walk->seen[walk->seen_count++].inode = status.st_ino;
+}
+
+/* Snort tries its working directory first, and then that of the outermost file. */
+static void include(struct walk *walk, const char *name)
+{
+	char path[PATH_MAX], beside[2 * PATH_MAX];
+
+	scap_variables_expand(&walk->variables, name, path, sizeof(path));
+	snprintf(beside, sizeof(beside), "%s/%s", walk->directory, path);
+	enter(walk, *path == '/' || access(path, F_OK) == 0 ? path : beside);
+}
+
+static bool begins_with(const char *text, const char *word)
+{
+	return strncasecmp(text, word, strlen(word)) == 0 &&
+	       isspace((unsigned char)text[strlen(word)]);
+}
+
+/* Acts on the statements that decide which files are read. False for any other. */
+static bool follow(struct walk *walk)
+{
+	bool includes = begins_with(walk->text, "include");
+	char *rest, *first, *second;
+
+	if (!includes && !begins_with(walk->text, "var"))
+		return false;
+	strtok_r(walk->text, SCAP_SPACE, &rest);
+	first = strtok_r(NULL, SCAP_SPACE, &rest);
+	second = strtok_r(NULL, SCAP_SPACE, &rest);
+	if (first && includes)
+		include(walk, first);
+	else if (first && second)
+		scap_variables_set(&walk->variables, first, second);
+	return true;
+}
+
+static bool read_outermost(const char *path, int failure, void *context)
+{
+	struct walk *walk = context;
+	char copy[PATH_MAX];
+	bool going = true;
+
+	if (failure) {
+		report(walk, path, failure);
+		return true;
+	}
+	snprintf(copy, sizeof(copy), "%s", path);
+	snprintf(walk->directory, sizeof(walk->directory), "%s", dirname(copy));
+	enter(walk, path);
+	while (walk->depth) {
+		struct scap_lines *lines = &walk->open[walk->depth - 1].lines;
+		struct scap_statement statement = { .path = walk->open[walk->depth - 1].path,
+						    .text = walk->text };
+
+		if (!going || !scap_lines_next(lines, &statement)) {
+			if (!scap_lines_close(lines))
+				report(walk, statement.path, EIO);
+			walk->depth--;
+		} else if (statement.problem || !follow(walk)) {
+			going = walk->reader->statement(&statement, walk->reader->context);
+		}
+	}
+	return going;
+}
+
+bool scap_statements_read(char *const *paths, size_t count,
+			  const struct scap_statement_reader *reader)
+{
+	struct walk *walk = calloc(1, sizeof(*walk));
+	bool finished;
+
+	if (!walk)
+		return false;
+	walk->reader = reader;
+	finished = scap_file_names_each(paths, count, read_outermost, walk);
+	free(walk);
+	return finished;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads rule files, and Snort configurations with what they include, a statement at a time. */
+#ifndef SCAP_TRIAGE_STATEMENTS_H
+#define SCAP_TRIAGE_STATEMENTS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/base/message.h"
+
+#define SCAP_MAX_STATEMENT 65536
+#define SCAP_SPACE " \t\r\n\v\f"
+
+struct scap_statement {
+	const char *path;
+	uint32_t line; /* the first */
+	/* Continued lines are joined. Where one was indented, a newline stands for the indent. */
+	char *text;
+	const char *problem; /* if set, the text is incomplete */
+};
+
+struct scap_statement_reader {
+	/* May change the text. False ends the reading. */
+	bool (*statement)(const struct scap_statement *statement, void *context);
+	/* Optional. Called before a file is read; failure is 0, or why it cannot be, as errno. */
+	void (*file)(const char *path, int failure, void *context);
+	void *context;
+};
+
+/* Takes files, directories and globs, and reads each file once. False if it did not finish. */
+bool scap_statements_read(char *const *paths, size_t count,
+			  const struct scap_statement_reader *reader);
+
+/* Words for a failure that the reader has reported. */
+const char *scap_statements_failure(int failure);
+
+#endif

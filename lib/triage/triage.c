@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/triage.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/system.h"
+#include "lib/triage/current.h"
+#include "lib/triage/load.h"
+
+#define POLL_MS 1000
+
+struct scap_triage {
+	/* The reloading thread's, once it runs. */
+	struct scap_triage_config config;
+	char **paths;
+	struct scap_watch watch;
+
+	char *directory; /* the working directory at first, which a daemon leaves */
+	pthread_t thread;
+	bool started;
+	sem_t bell;
+	atomic_bool stopping;
+	atomic_uint literals;
+
+	pthread_mutex_t lock; /* guards the rest, and is never held for long */
+	struct scap_literal_set *_Atomic set;
+	bool requested;
+	char **next_paths;
+};
+
+static void free_paths(char **paths)
+{
+	for (size_t i = 0; paths && paths[i]; i++)
+		free(paths[i]);
+	free(paths);
+}
+
+/* The copies are absolute, and NULL ends them. */
+static char **copy_paths(const struct scap_triage *triage, char *const *paths, size_t count)
+{
+	char **copies = calloc(count + 1, sizeof(*copies));
+
+	for (size_t i = 0; copies && i < count; i++) {
+		bool relative = triage->directory && *paths[i] && *paths[i] != '/';
+
+		if (asprintf(&copies[i], "%s%s%s", relative ? triage->directory : "",
+			     relative ? "/" : "", paths[i]) < 0) {
+			copies[i] = NULL;
+			free_paths(copies);
+			return NULL;
+		}
+	}
+	return copies;
+}
+
+static void use_paths(struct scap_triage *triage, char **paths)
+{
+	free_paths(triage->paths);
+	triage->config.paths = triage->paths = paths;
+	triage->config.path_count = 0;
+	while (paths[triage->config.path_count])
+		triage->config.path_count++;
+}
+
+static bool load(struct scap_triage *triage, struct scap_error *error)
+{
+	struct scap_literal_set *earlier = triage->set;
+	struct scap_literal_set *set =
+		scap_triage_load(&triage->config, earlier, &triage->watch, error);
+
+	if (!set)
+		return false;
+	pthread_mutex_lock(&triage->lock);
+	triage->set = set;
+	triage->literals = set->count;
+	pthread_mutex_unlock(&triage->lock);
+	scap_literal_set_put(earlier);
+	return true;
+}
+
+static bool take_request(struct scap_triage *triage)
+{
+	bool requested;
+	char **paths;
+
+	pthread_mutex_lock(&triage->lock);
+	requested = triage->requested;
+	paths = triage->next_paths;
+	triage->requested = false;
+	triage->next_paths = NULL;
+	pthread_mutex_unlock(&triage->lock);
+	if (paths)
+		use_paths(triage, paths);
+	return requested;
+}
+
+static void *keep_current(void *argument)
+{
+	struct scap_triage *triage = argument;
+	const struct scap_triage_config *config = &triage->config;
+	struct scap_error error;
+
+	for (;;) {
+		scap_semaphore_wait(&triage->bell, POLL_MS);
+		if (triage->stopping)
+			return NULL;
+		if ((take_request(triage) ||
+		     (config->watches_files &&
+		      scap_watch_poll(&triage->watch, config->paths, config->path_count))) &&
+		    !load(triage, &error))
+			scap_log(config->log, SCAP_LOG_WARNING,
+				 "triage: the earlier literals stay: %s", error.text);
+	}
+}
+
+struct scap_triage *scap_triage_open(const struct scap_triage_config *config,
+				     struct scap_error *error)
+{
+	struct scap_triage *triage = calloc(1, sizeof(*triage));
+	char **paths;
+
+	if (!triage) {
+		scap_fail(error, "out of memory");
+		return NULL;
+	}
+	triage->config = *config;
+	triage->directory = getcwd(NULL, 0);
+	sem_init(&triage->bell, 0, 0);
+	pthread_mutex_init(&triage->lock, NULL);
+	paths = copy_paths(triage, config->paths, config->path_count);
+	if (paths)
+		use_paths(triage, paths);
+	if (paths ? load(triage, error) : scap_fail(error, "out of memory"))
+		return triage;
+	scap_triage_close(triage);
+	return NULL;
+}
+
+bool scap_triage_start(struct scap_triage *triage, struct scap_error *error)
+{
+	if (!triage->started)
+		triage->started = scap_thread_start(&triage->thread, "scap-rules", keep_current,
+						    triage, error);
+	return triage->started;
+}
+
+void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count)
+{
+	char **copies = path_count ? copy_paths(triage, paths, path_count) : NULL;
+
+	if (path_count && !copies) {
+		scap_log(triage->config.log, SCAP_LOG_WARNING,
+			 "triage: the earlier literals stay: out of memory");
+		return;
+	}
+	pthread_mutex_lock(&triage->lock);
+	triage->requested = true;
+	if (copies) {
+		free_paths(triage->next_paths);
+		triage->next_paths = copies;
+	}
+	pthread_mutex_unlock(&triage->lock);
+	sem_post(&triage->bell);
+}
+
+uint32_t scap_triage_literals(const struct scap_triage *triage)
+{
+	return atomic_load_explicit(&triage->literals, memory_order_relaxed);
+}
+
+bool scap_triage_is_current(const struct scap_triage *triage, const struct scap_literal_set *set)
+{
+	return triage->set == set;
+}
+
+struct scap_literal_set *scap_triage_get(struct scap_triage *triage)
+{
+	struct scap_literal_set *set;
+
+	pthread_mutex_lock(&triage->lock);
+	set = triage->set;
+	set->references++;
+	pthread_mutex_unlock(&triage->lock);
+	return set;
+}
+
+void scap_triage_close(struct scap_triage *triage)
+{
+	if (!triage)
+		return;
+	if (triage->started) {
+		triage->stopping = true;
+		sem_post(&triage->bell);
+		pthread_join(triage->thread, NULL);
+	}
+	scap_literal_set_put(triage->set);
+	scap_watch_free(&triage->watch);
+	free_paths(triage->next_paths);
+	free_paths(triage->paths);
+	pthread_mutex_destroy(&triage->lock);
+	sem_destroy(&triage->bell);
+	free(triage->directory);
+	free(triage);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The variables of a Snort configuration, as far as the names of included files need them. */
+#ifndef SCAP_TRIAGE_VARIABLES_H
+#define SCAP_TRIAGE_VARIABLES_H
+
+#include <stddef.h>
+
+#define SCAP_MAX_VARIABLES 512
+
+/* All zeros is none. */
+struct scap_variables {
+	struct scap_variable {
+		char name[64], value[1024];
+	} list[SCAP_MAX_VARIABLES];
+	size_t count;
+};
+
+/* The value is expanded first. */
+void scap_variables_set(struct scap_variables *variables, const char *name, const char *value);
+
+/*
+ * Replaces $NAME, $(NAME), $(NAME:-default) and $(NAME:?message). An unknown name stays, and
+ * what does not fit is cut off, so that the result names no file.
+ */
+void scap_variables_expand(const struct scap_variables *variables, const char *text, char *to,
+			   size_t size);
+
+#endif
