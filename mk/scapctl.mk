@@ -1,6 +1,6 @@
 # The operator's tool.
 
-SCAPCTL_SOURCES := tools/scapctl.c $(wildcard tools/spool/*.c)
+SCAPCTL_SOURCES := tools/scapctl.c $(wildcard tools/rules/*.c tools/spool/*.c) lib/base/json.c
 
 .PHONY: tools
 tools: $(STAGE)/bin/scapctl

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl: the operator's tool. */
+#include <getopt.h>
 #include <stdlib.h>
 #include <streamcap/scap.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 
 #include "lib/base/expression.h"
 #include "lib/feed/options.h"
+#include "tools/rules/report.h"
 #include "tools/spool/commands.h"
 
 #define EXIT_USAGE 2
@@ -17,6 +19,7 @@ static const char usage[] =
 	"\n"
 	"  options [--markdown]          list the capture options\n"
 	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
+	"  rules [--each|--json] PATH... show which rules triage covers: in sum, or one by one\n"
 	"  spool list PATH...            show what spool files, or directories of them, hold\n"
 	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
 	"  version                       print the version\n";
@@ -75,6 +78,31 @@ static int spool(int argc, char **argv)
 	return misuse();
 }
 
+/* argv[0] is "rules". */
+static int rules(int argc, char **argv)
+{
+	static const struct option formats[] = {
+		{ "each", no_argument, NULL, RULES_EACH },
+		{ "json", no_argument, NULL, RULES_JSON },
+		{ 0 },
+	};
+	enum rules_format format = RULES_SUMMARY;
+	int option;
+
+	opterr = 0;
+	while ((option = getopt_long(argc, argv, "", formats, NULL)) != -1) {
+		if (option == '?')
+			return misuse();
+		/* JSON has each rule anyway. */
+		if (format != RULES_JSON)
+			format = option;
+	}
+	if (optind == argc)
+		return misuse();
+	return rules_report(argv + optind, (size_t)(argc - optind), format) ? EXIT_SUCCESS :
+									      EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	const char *command = argc > 1 ? argv[1] : "";
@@ -82,6 +110,8 @@ int main(int argc, char **argv)
 
 	if (strcmp(command, "check") == 0 && argc == 3)
 		return check(argv[2]);
+	if (strcmp(command, "rules") == 0)
+		return rules(argc - 1, argv + 1);
 	if (strcmp(command, "spool") == 0 && argc > 2)
 		return spool(argc - 2, argv + 2);
 	if (strcmp(command, "options") == 0 && (argc == 2 || markdown)) {

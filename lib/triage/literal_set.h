@@ -8,8 +8,6 @@
 
 #include "lib/triage/rule.h"
 
-#define SCAP_MAX_RULES 250000
-
 /* Most literals are of requests and most bytes of responses, so each has its own database. */
 enum scap_database { SCAP_TCP_TO_SERVER, SCAP_TCP_TO_CLIENT, SCAP_NOT_TCP, SCAP_DATABASES };
 

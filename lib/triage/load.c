@@ -89,7 +89,9 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 					  struct scap_watch *watch, struct scap_error *error)
 {
 	struct load load = { .config = config, .watch = watch, .error = error, .again = again };
-	struct scap_statement_reader reader = { note_statement, note_file, &load };
+	struct scap_statement_reader reader = { .statement = note_statement,
+						.file = note_file,
+						.context = &load };
 	struct scap_literal_set *set = NULL;
 
 	scap_watch_begin(watch, config->paths, config->path_count);

@@ -8,6 +8,8 @@
 #include "lib/triage/scope.h"
 #include "lib/triage/statements.h"
 
+#define SCAP_MAX_RULES 250000
+
 struct scap_rule {
 	uint32_t gid, sid;   /* the sid is 0 if there is none */
 	const char *message; /* in the statement's text; never NULL */

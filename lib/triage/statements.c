@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/statements.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>
@@ -97,24 +96,31 @@ static void include(struct walk *walk, const char *name)
 	enter(walk, *path == '/' || access(path, F_OK) == 0 ? path : beside);
 }
 
-static bool begins_with(const char *text, const char *word)
+/* What follows the word and its dividers at the start of the text, or NULL. */
+static char *after(char *text, const char *word, const char *dividers)
 {
-	return strncasecmp(text, word, strlen(word)) == 0 &&
-	       isspace((unsigned char)text[strlen(word)]);
+	size_t len = strlen(word);
+
+	if (!text || strncasecmp(text, word, len) != 0 || !strspn(text + len, dividers))
+		return NULL;
+	return text + len + strspn(text + len, dividers);
 }
 
 /* Acts on the statements that decide which files are read. False for any other. */
 static bool follow(struct walk *walk)
 {
-	bool includes = begins_with(walk->text, "include");
+	char *file = after(walk->text, "include", SCAP_SPACE);
+	char *variable = after(walk->text, "var", SCAP_SPACE);
 	char *rest, *first, *second;
 
-	if (!includes && !begins_with(walk->text, "var"))
+	/* The policy for some VLANs or networks is in a file of its own. */
+	if (!file)
+		file = after(after(walk->text, "config", SCAP_SPACE), "binding", SCAP_SPACE ":");
+	if (!file && !variable)
 		return false;
-	strtok_r(walk->text, SCAP_SPACE, &rest);
-	first = strtok_r(NULL, SCAP_SPACE, &rest);
+	first = strtok_r(file ? file : variable, SCAP_SPACE, &rest);
 	second = strtok_r(NULL, SCAP_SPACE, &rest);
-	if (first && includes)
+	if (first && file)
 		include(walk, first);
 	else if (first && second)
 		scap_variables_set(&walk->variables, first, second);
@@ -159,6 +165,8 @@ bool scap_statements_read(char *const *paths, size_t count,
 	if (!walk)
 		return false;
 	walk->reader = reader;
+	for (size_t i = 0; i < reader->definition_count; i++)
+		scap_variables_fix(&walk->variables, reader->definitions[i]);
 	finished = scap_file_names_each(paths, count, read_outermost, walk);
 	free(walk);
 	return finished;

@@ -25,6 +25,9 @@ struct scap_statement_reader {
 	/* Optional. Called before a file is read; failure is 0, or why it cannot be, as errno. */
 	void (*file)(const char *path, int failure, void *context);
 	void *context;
+	/* Optional: each NAME=VALUE of Snort's -S, which no var replaces. */
+	char *const *definitions;
+	size_t definition_count;
 };
 
 /* Takes files, directories and globs, and reads each file once. False if it did not finish. */

@@ -23,12 +23,24 @@ void scap_variables_set(struct scap_variables *variables, const char *name, cons
 	size_t index = find(variables, name, strlen(name));
 	struct scap_variable variable;
 
-	if (index == SCAP_MAX_VARIABLES)
+	if (index == SCAP_MAX_VARIABLES || index < variables->fixed)
 		return;
 	snprintf(variable.name, sizeof(variable.name), "%s", name);
 	scap_variables_expand(variables, value, variable.value, sizeof(variable.value));
 	variables->list[index] = variable;
 	variables->count += index == variables->count;
+}
+
+void scap_variables_fix(struct scap_variables *variables, const char *definition)
+{
+	const char *equals = strchr(definition, '=');
+	char name[sizeof(variables->list->name)];
+
+	if (!equals)
+		return;
+	snprintf(name, sizeof(name), "%.*s", (int)(equals - definition), definition);
+	scap_variables_set(variables, name, equals + 1);
+	variables->fixed = variables->count;
 }
 
 void scap_variables_expand(const struct scap_variables *variables, const char *text, char *to,

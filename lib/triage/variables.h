@@ -13,10 +13,14 @@ struct scap_variables {
 		char name[64], value[1024];
 	} list[SCAP_MAX_VARIABLES];
 	size_t count;
+	size_t fixed; /* how many at the start keep their values */
 };
 
 /* The value is expanded first. */
 void scap_variables_set(struct scap_variables *variables, const char *name, const char *value);
+
+/* Takes NAME=VALUE, before any is set. Nothing replaces it later. */
+void scap_variables_fix(struct scap_variables *variables, const char *definition);
 
 /*
  * Replaces $NAME, $(NAME), $(NAME:-default) and $(NAME:?message). An unknown name stays, and

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "tools/rules/print.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/base/json.h"
+
+#define LITERAL_SIZE (4 * SCAP_MAX_LITERAL + 1)
+
+static const struct {
+	const char *name, *title;
+} coverages[SCAP_COVERAGES] = {
+	[SCAP_COVERED] = { "covered", "Covered" },
+	[SCAP_PARTLY_COVERED] = { "partly", "Partly covered" },
+	[SCAP_NOT_COVERED] = { "uncovered", "Not covered" },
+	[SCAP_NOT_NEEDED] = { "unneeded", "Not worth a rescue" },
+	[SCAP_NOT_PARSED] = { "unparsed", "Not parsed" },
+};
+
+/* An escape takes six bytes. */
+static char json_text[6 * (SCAP_MAX_STATEMENT + 2 * PATH_MAX) + 2048];
+
+void rules_print_summary(const uint64_t *counts, uint64_t files)
+{
+	uint64_t sums[SCAP_COVERAGES] = { 0 }, total = 0;
+
+	for (int reason = 0; reason < SCAP_REASONS; reason++) {
+		sums[scap_coverage_explain(reason)->coverage] += counts[reason];
+		total += counts[reason];
+	}
+	printf("%" PRIu64 " rule%s in %" PRIu64 " file%s\n", total, total == 1 ? "" : "s", files,
+	       files == 1 ? "" : "s");
+	for (unsigned int coverage = 0; coverage < SCAP_COVERAGES; coverage++) {
+		if (!sums[coverage])
+			continue;
+		printf("\n%s: %" PRIu64 " (%.1f%%)\n", coverages[coverage].title, sums[coverage],
+		       100.0 * (double)sums[coverage] / (double)total);
+		for (int reason = 0; reason < SCAP_REASONS; reason++) {
+			const struct scap_explanation *why = scap_coverage_explain(reason);
+
+			if (why->coverage == coverage && counts[reason])
+				printf("%8" PRIu64 "  %-14s  %s\n", counts[reason], why->name,
+				       why->text);
+		}
+	}
+}
+
+/* As a rule would have it. */
+static void spell(const struct scap_literal *literal, char *text)
+{
+	bool in_hex = false;
+
+	for (size_t i = 0; i < literal->len; i++) {
+		uint8_t byte = literal->bytes[i];
+		bool hex = byte < ' ' || byte > '~' || strchr("\"|;\\", byte);
+
+		if (hex || in_hex)
+			*text++ = hex && in_hex ? ' ' : '|';
+		text += sprintf(text, hex ? "%02x" : "%c", byte);
+		in_hex = hex;
+	}
+	if (in_hex)
+		*text++ = '|';
+	*text = '\0';
+}
+
+void rules_print_line(const struct scap_statement *statement, const struct scap_rule *rule)
+{
+	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
+	struct scap_json message = SCAP_JSON_ON(json_text);
+	char literal[LITERAL_SIZE];
+	struct scap_error path;
+
+	scap_fail(&path, "%s", statement->path); /* replaces control characters */
+	scap_json_string(&message, NULL, rule->message);
+	printf("%s:%u: ", path.text, statement->line);
+	if (rule->sid)
+		printf("[%u:%u] ", rule->gid, rule->sid);
+	printf("%s (%s)", coverages[why->coverage].name, rule->problem ? rule->problem : why->name);
+	spell(&rule->literal, literal);
+	if (*literal)
+		printf(" by \"%s\"%s", literal, rule->literal.nocase ? " nocase" : "");
+	if (*rule->message)
+		printf(": %.*s", (int)message.len, message.text);
+	putchar('\n');
+}
+
+void rules_print_json(const struct scap_statement *statement, const struct scap_rule *rule)
+{
+	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
+	struct scap_json json = SCAP_JSON_ON(json_text);
+	char literal[LITERAL_SIZE];
+
+	spell(&rule->literal, literal);
+	scap_json_open(&json, NULL, '{');
+	scap_json_string(&json, "file", statement->path);
+	scap_json_number(&json, "line", statement->line);
+	scap_json_number(&json, "gid", rule->gid);
+	if (rule->sid)
+		scap_json_number(&json, "sid", rule->sid);
+	else
+		scap_json_null(&json, "sid");
+	scap_json_string(&json, "msg", rule->message);
+	scap_json_string(&json, "coverage", coverages[why->coverage].name);
+	scap_json_string(&json, "reason", why->name);
+	scap_json_string(&json, "detail", rule->problem ? rule->problem : why->text);
+	if (*literal)
+		scap_json_string(&json, "literal", literal);
+	else
+		scap_json_null(&json, "literal");
+	scap_json_bool(&json, "nocase", rule->literal.nocase);
+	scap_json_finish(&json);
+	fwrite(json.text, 1, json.len, stdout);
+}
