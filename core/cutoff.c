@@ -33,7 +33,7 @@ enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_p
 	if (has_ack && pull_back(cut, progress, !side, true, &segment->acked))
 		moved = true;
 	if (strip)
-		segment->len = 0;
+		segment->len = segment->resumes = 0;
 	else if (!moved)
 		return SCAP_FATE_PASS;
 

@@ -16,6 +16,7 @@
 
 /* How far the packets that were let through have taken each side. */
 struct scap_progress {
+	int64_t start[2]; /* where the side was last resumed; 0 if never */
 	int64_t end[2];
 	int64_t latest_end[2];
 	int64_t acked[2]; /* by this side, of the other's bytes */
@@ -25,6 +26,13 @@ struct scap_progress {
 /* Payload that starts at or past at[side] is cut. */
 struct scap_cut {
 	int64_t at[2];
+};
+
+/* How a segment takes up a side again, wherever that had stopped. */
+enum scap_resumption {
+	SCAP_RESUMES_NOTHING,
+	SCAP_RESUMES_SIDE,
+	SCAP_RESUMES_AFRESH, /* it begins a request, for which the engine is to start anew */
 };
 
 /* In order of how much of the packet is changed. */
@@ -68,6 +76,10 @@ SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 	uint8_t side = segment->side;
 	int64_t end = segment->offset + segment->len;
 
+	if (segment->resumes) {
+		progress->start[side] = progress->end[side] = segment->offset;
+		progress->acked[!side] = SCAP_MIN(progress->acked[!side], segment->offset);
+	}
 	if (segment->len) {
 		/* The engine rejects a stray segment, so a long jump counts once it is continued.
 		 */

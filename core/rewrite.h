@@ -8,9 +8,13 @@
 
 #include "core/packet.h"
 
-/* Both need the whole TCP header to have been captured. */
+/* All need the whole TCP header to have been captured. */
 void scap_rewrite_numbers(uint8_t *frame, const struct scap_packet *packet, uint32_t seq,
 			  uint32_t ack);
+
+/* Writes a copy whose payload begins with more bytes. Not for tunnels, PPPoE or fragments. */
+void scap_rewrite_prepend(uint8_t *to, const uint8_t *frame, const struct scap_packet *packet,
+			  const uint8_t *more, uint32_t more_len);
 
 /* Returns the frame's new captured length. */
 uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len,

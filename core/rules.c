@@ -47,17 +47,24 @@ void scap_rules_configure(const struct scap_rules *rules, struct scap_connection
 	stream->policy = scap_rules_policy(rules, &first->packet);
 }
 
-uint8_t scap_rules_flow_priority(const struct scap_rules *rules, const struct scap_frame *frame,
-				 const struct scap_packet *packet)
+int scap_classes_highest(const struct scap_classes *classes, const struct scap_frame *frame,
+			 const struct scap_packet *packet)
 {
-	const struct scap_classes *classes = &rules->priorities;
 	int64_t highest = -1;
 
 	for (uint32_t i = 0; i < classes->count; i++)
 		if (classes->list[i].value > highest &&
 		    scap_filter_matches_flow(&classes->list[i].filter, frame, packet))
 			highest = classes->list[i].value;
-	return (uint8_t)(highest < 0 ? rules->priority : highest);
+	return (int)highest;
+}
+
+uint8_t scap_rules_flow_priority(const struct scap_rules *rules, const struct scap_frame *frame,
+				 const struct scap_packet *packet)
+{
+	int highest = scap_classes_highest(&rules->priorities, frame, packet);
+
+	return (uint8_t)(highest < 0 ? rules->priority : (uint32_t)highest);
 }
 
 uint16_t scap_rules_priorities(const struct scap_rules *rules)

@@ -39,7 +39,10 @@ void scap_rules_configure(const struct scap_rules *rules, struct scap_connection
 			  const struct scap_datagram *first);
 uint8_t scap_rules_policy(const struct scap_rules *rules, const struct scap_packet *packet);
 
-/* For a flow as a whole: the highest class that matches in either direction. */
+/* For a flow as a whole: the highest class that matches in either direction, or else -1 and the
+ * rules' default. */
+int scap_classes_highest(const struct scap_classes *classes, const struct scap_frame *frame,
+			 const struct scap_packet *packet);
 uint8_t scap_rules_flow_priority(const struct scap_rules *rules, const struct scap_frame *frame,
 				 const struct scap_packet *packet);
 

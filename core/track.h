@@ -12,8 +12,9 @@ struct scap_segment {
 	uint32_t len;
 	uint8_t side;
 	uint8_t tcp_flags;
-	bool tcp;
-	bool fragment;
+	bool tcp : 1;
+	bool fragment : 1;
+	uint8_t resumes; /* an enum scap_resumption; the tracker leaves it 0 */
 };
 
 /*

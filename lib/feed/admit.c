@@ -8,54 +8,17 @@
 #define DROPS_BEFORE_OFFLOAD 3
 #define DROPS_BETWEEN_OFFLOADS 32
 
-struct decision {
-	struct scap_segment segment; /* as the engine is to see it */
-	enum scap_fate fate;
-	enum scap_reason reason; /* for whatever is withheld */
-};
-
-/* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */
-static bool is_past(const struct scap_feed_flow *flow, const struct scap_segment *segment,
-		    int64_t limit)
-{
-	return scap_cutoff_exceeded(segment, limit) &&
-	       flow->core.half[segment->side].bytes - segment->len >= (uint64_t)limit;
-}
-
-static struct decision decide(struct scap_lane *lane, struct scap_feed_flow *flow,
-			      const struct scap_segment *segment)
-{
-	struct decision decision = { *segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
-	uint64_t fixed = lane->config.options->cutoff;
-
-	if (flow->withheld) {
-		if (!scap_reason_spares(flow->withheld, segment))
-			decision = (struct decision){ *segment, SCAP_FATE_DROP, flow->withheld };
-		return decision;
-	}
-	if (fixed != SCAP_UNLIMITED && is_past(flow, segment, (int64_t)fixed))
-		scap_cut_if_past(lane, flow, segment, (int64_t)fixed, SCAP_REASON_CUTOFF);
-	if (lane->backlogged && is_past(flow, segment, lane->level[flow->level].cutoff))
-		scap_cut_if_past(lane, flow, segment, lane->level[flow->level].cutoff,
-				 SCAP_REASON_OVERLOAD);
-	if (scap_cut_any(&flow->cut)) {
-		decision.fate =
-			scap_cutoff_apply(&flow->cut, scap_flow_frontier(flow), &decision.segment);
-		decision.reason = scap_cut_reason(flow, segment->side);
-	}
-	return decision;
-}
-
 /* A bare ACK belongs to the head until the other side's head has been acknowledged. */
-static bool is_tail(const struct scap_lane *lane, const struct scap_feed_flow *flow,
-		    const struct scap_segment *segment)
+static bool is_tail(const struct scap_trial *trial, const struct scap_segment *segment)
 {
-	int64_t head = (int64_t)lane->config.options->head;
+	const struct scap_feed_flow *flow = trial->flow;
+	int other = !segment->side;
 
 	if (segment->len)
-		return is_past(flow, segment, head);
+		return trial->tail;
 	return !(segment->tcp_flags & SCAP_TCP_CONTROL) &&
-	       scap_flow_frontier(flow)->acked[segment->side] >= head;
+	       scap_flow_frontier(flow)->acked[segment->side] >=
+		       SCAP_MAX(scap_head_end(flow, other), flow->sifting.rescued_to[other]);
 }
 
 static struct scap_held_packet *copy(struct scap_lane *lane, const struct scap_arrival *arrival,
@@ -130,7 +93,7 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 	int64_t head = (int64_t)lane->config.options->head;
 	enum scap_reason reason = reason_for_no_room(lane);
 
-	if (is_past(flow, segment, head))
+	if (scap_flow_is_past(flow, segment, head))
 		scap_cut_if_past(lane, flow, segment, head, reason);
 	else if (!flow->withheld)
 		scap_cut_withhold(lane, flow, reason);
@@ -139,7 +102,7 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 
 /* Gives the flow its next packet, in the form that the engine is to see. */
 static void take_in(struct scap_lane *lane, struct scap_held_packet *packet,
-		    const struct scap_packet *layout, const struct decision *decision)
+		    const struct scap_packet *layout, const struct scap_decision *decision)
 {
 	struct scap_feed_flow *flow = packet->flow;
 
@@ -151,7 +114,7 @@ static void take_in(struct scap_lane *lane, struct scap_held_packet *packet,
 		lane->counters.dry_run[scap_reason_outcome(decision->reason)]++;
 	else
 		scap_progress_advance(&flow->admitted, &decision->segment);
-	if (scap_cut_any(&flow->cut) && !lane->config.options->dry_run)
+	if (scap_decision_reshapes(decision, flow) && !lane->config.options->dry_run)
 		scap_cut_reshape(lane, packet, &decision->segment, decision->fate);
 	enqueue(lane, packet);
 }
@@ -159,19 +122,25 @@ static void take_in(struct scap_lane *lane, struct scap_held_packet *packet,
 static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arrival,
 			  struct scap_feed_flow *flow, const struct scap_segment *segment)
 {
+	struct scap_trial trial = { .flow = flow,
+				    .sifting = &flow->sifting,
+				    .frame = &arrival->view.frame,
+				    .layout = arrival->packet,
+				    .segment = *segment,
+				    .tail = scap_head_note(lane, flow, segment) };
 	struct scap_held_packet *packet;
-	struct decision decision;
+	struct scap_decision decision;
 	bool tail;
 	int spill;
 
 	/* Making room may cut this very flow, so each try decides afresh. */
 	do {
-		decision = decide(lane, flow, segment);
+		decision = scap_judge_arrival(lane, &trial);
 		if (decision.fate == SCAP_FATE_DROP && !lane->config.options->dry_run) {
 			drop(lane, flow, segment, decision.reason);
 			return;
 		}
-		tail = is_tail(lane, flow, &decision.segment);
+		tail = is_tail(&trial, &decision.segment);
 		spill = scap_paging_choose(lane, flow, flow->level, tail);
 		packet = copy(lane, arrival, flow->level, spill);
 	} while (!packet && make_room(lane, flow->level));
@@ -185,18 +154,21 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	packet->segment = *segment;
 	packet->tail = tail;
 	flow->core.pins++;
+	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
 	if (spill == SCAP_NO_SPILL) {
-		take_in(lane, packet, &arrival->packet, &decision);
+		take_in(lane, packet, &trial.layout, &decision);
 		return;
 	}
-	if (!scap_flow_is_paged(flow))
+	if (!scap_flow_is_paged(flow)) {
 		flow->arrived = flow->admitted;
+		flow->cut_under_paged = false;
+	}
 	scap_progress_advance(&flow->arrived, &decision.segment);
 	/* Now, since a new connection may have taken the record over by the time that it is back.
 	 */
 	if (decision.fate == SCAP_FATE_STRIP)
 		scap_account_segment(lane, flow, segment, decision.reason, false);
-	if (scap_cut_any(&flow->cut))
+	if (scap_decision_reshapes(&decision, flow))
 		scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
 	scap_paging_append(lane, spill, packet);
 }
@@ -204,7 +176,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 /* The cutoff of the moment is for new arrivals. This one meets only a cut that is already made. */
 void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	struct decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_doom(packet) };
+	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_doom(packet) };
 	struct scap_feed_flow *flow = scap_held_flow(packet);
 	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_packet layout;

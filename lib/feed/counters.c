@@ -9,12 +9,14 @@ static const struct {
 	[SCAP_REASON_RENUMBERED] = { "renumbered", SCAP_DELIVERED },
 	[SCAP_REASON_STRIPPED] = { "stripped", SCAP_DELIVERED },
 	[SCAP_REASON_MERGED] = { "merged", SCAP_DELIVERED },
+	[SCAP_REASON_RESUMED] = { "resumed", SCAP_DELIVERED },
 	[SCAP_REASON_BPF] = { "bpf", SCAP_FILTERED },
 	[SCAP_REASON_CUTOFF] = { "cutoff", SCAP_FILTERED },
 	[SCAP_REASON_BYPASS] = { "bypass", SCAP_BYPASSED },
 	[SCAP_REASON_OVERLOAD] = { "overload", SCAP_SHED },
 	[SCAP_REASON_MEMORY] = { "memory", SCAP_SHED },
 	[SCAP_REASON_EXPIRED] = { "expired", SCAP_SHED },
+	[SCAP_REASON_SCANNED] = { "scanned", SCAP_SHED },
 	[SCAP_REASON_SPOOL] = { "spool", SCAP_SHED },
 	[SCAP_REASON_STOPPED] = { "stopped", SCAP_SHED },
 	[SCAP_REASON_RING] = { "ring", SCAP_LOST },
@@ -65,4 +67,8 @@ void scap_counters_add(struct scap_counters *sum, const struct scap_counters *mo
 	sum->flows_deferred += more->flows_deferred;
 	sum->sources_marked += more->sources_marked;
 	sum->reintroduced += more->reintroduced;
+	sum->rescues += more->rescues;
+	sum->rescues_refused += more->rescues_refused;
+	sum->resumptions += more->resumptions;
+	sum->promotions += more->promotions;
 }

@@ -20,12 +20,14 @@ enum scap_reason {
 	SCAP_REASON_RENUMBERED,
 	SCAP_REASON_STRIPPED,
 	SCAP_REASON_MERGED,
+	SCAP_REASON_RESUMED,
 	SCAP_REASON_BPF,
 	SCAP_REASON_CUTOFF,
 	SCAP_REASON_BYPASS,
 	SCAP_REASON_OVERLOAD,
 	SCAP_REASON_MEMORY,
 	SCAP_REASON_EXPIRED,
+	SCAP_REASON_SCANNED,
 	SCAP_REASON_SPOOL,
 	SCAP_REASON_STOPPED,
 	SCAP_REASON_RING,
@@ -42,6 +44,7 @@ enum scap_step {
 	SCAP_STEP_CALM = 0,
 	SCAP_STEP_REORDER = 1,
 	SCAP_STEP_PAGE = 2,
+	SCAP_STEP_TRIAGE = 3,
 	SCAP_STEP_SHED = 4
 };
 
@@ -57,6 +60,7 @@ struct scap_counters {
 	uint64_t paged, deferred; /* packets, whatever their outcome */
 	uint64_t flows_deferred, sources_marked;
 	uint64_t reintroduced;
+	uint64_t rescues, rescues_refused, resumptions, promotions;
 };
 
 /* The counters and the state of the moment. */
@@ -69,6 +73,7 @@ struct scap_status {
 	uint64_t spool_packets, spool_bytes;
 	uint64_t deferred_packets;
 	uint64_t watchdog_low_ns; /* 0 if it is off */
+	uint32_t literals, literals_demoted;
 };
 
 const char *scap_outcome_name(enum scap_outcome outcome);

@@ -18,6 +18,12 @@ void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 	flow->cut_reason[side] = reason;
 }
 
+void scap_cut_lift(struct scap_feed_flow *flow, int side)
+{
+	flow->cut.at[side] = SCAP_NO_CUTOFF;
+	flow->cut_reason[side] = SCAP_REASON_ORIGINAL;
+}
+
 enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side)
 {
 	if (flow->withheld)
@@ -72,6 +78,8 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 	packet->segment = *wanted;
 	if (fate == SCAP_FATE_STRIP)
 		packet->form = SCAP_REASON_STRIPPED;
+	else if (wanted->resumes)
+		packet->form = SCAP_REASON_RESUMED;
 	else if (fate == SCAP_FATE_RENUMBER && packet->form != SCAP_REASON_STRIPPED)
 		packet->form = SCAP_REASON_RENUMBERED;
 	packet->plain = SCAP_NOT_PLAIN;

@@ -36,7 +36,7 @@ static bool compile_expressions(struct scap_feed *feed, struct scap_error *error
 
 	if (options->bpf_filter && !scap_feed_set_filter(feed, options->bpf_filter, error))
 		return false;
-	if (!options->priorities.count)
+	if (!scap_priorities_any(&options->priorities))
 		return true;
 	feed->classifier = scap_classifier_create(&options->priorities, feed->source->datalink,
 						  &feed->secret, &feed->rules, error);
@@ -60,6 +60,23 @@ static bool open_outputs(struct scap_feed *feed, struct scap_error *error)
 	return feed->stats_file != NULL;
 }
 
+static bool open_triage(struct scap_feed *feed, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+	const struct scap_paths *paths =
+		options->triage_rules.count ? &options->triage_rules : &options->engine_rules;
+	struct scap_triage_config config = { .paths = paths->list,
+					     .path_count = paths->count,
+					     .named = options->triage_rules.count,
+					     .watches_files = !options->host_reloads,
+					     .log = feed->log };
+
+	if (!feed->source->live || !options->triage || !paths->count)
+		return true;
+	feed->triage = scap_triage_open(&config, error);
+	return feed->triage != NULL;
+}
+
 static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
@@ -71,6 +88,7 @@ static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
 		.classifier = feed->classifier,
 		.cut_filter = feed->source->cut_filter,
 		.ledger = feed->ledger,
+		.triage = feed->triage,
 	};
 
 	if (!scap_waiting_open(feed, &memory, error))
@@ -120,7 +138,7 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	if (!scap_options_settle(&feed->options, error) ||
 	    !scap_secret_draw(&feed->secret, error) || !open_source(feed, error) ||
 	    !compile_expressions(feed, error) || !open_outputs(feed, error) ||
-	    !create_lanes(feed, error)) {
+	    !open_triage(feed, error) || !create_lanes(feed, error)) {
 		scap_feed_close(feed);
 		return NULL;
 	}
@@ -181,7 +199,7 @@ bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error)
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
-	if (!scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
+	if ((feed->triage && !scap_triage_start(feed->triage, error)) || !scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
 		return false;
 	scap_report(feed, true);
 	feed->reporter_runs =
@@ -189,6 +207,15 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 	feed->intake_runs = feed->reporter_runs && scap_thread_start(&feed->intake, "scap-intake",
 								     scap_intake_run, feed, error);
 	return feed->intake_runs;
+}
+
+void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found)
+{
+	bool replaces = found && found->count && !feed->options.triage_rules.count;
+
+	if (feed->triage)
+		scap_triage_reload(feed->triage, replaces ? found->list : NULL,
+				   replaces ? found->count : 0);
 }
 
 void scap_feed_stop(struct scap_feed *feed)
@@ -246,6 +273,7 @@ void scap_feed_close(struct scap_feed *feed)
 	for (unsigned int i = 0; i < feed->lane_count; i++)
 		scap_lane_destroy(&feed->lanes[i]);
 	free(feed->lanes);
+	scap_triage_close(feed->triage);
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);
 	scap_classifier_destroy(feed->classifier);
@@ -296,5 +324,7 @@ void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 		status->spool_bytes += lane.spool_bytes;
 		status->deferred_packets += lane.deferred_packets;
 		status->watchdog_low_ns = SCAP_MAX(status->watchdog_low_ns, lane.watchdog_low_ns);
+		status->literals = lane.literals;
+		status->literals_demoted = SCAP_MAX(status->literals_demoted, lane.literals_demoted);
 	}
 }

@@ -123,9 +123,37 @@ struct scap_reach {
 	int64_t end[2];
 };
 
+/* What has been left out of a connection, for the engine, and from where on. */
+struct scap_bridge {
+	int64_t start[2];
+	uint32_t shift[2];
+	bool in_use;
+};
+
+/* Which of a connection's payload is head. */
+struct scap_head {
+	int64_t size;
+	int64_t start[2]; /* of the latest */
+	int64_t promoted_to[2];
+	int64_t request_end, request_acked; /* of the client's latest payload */
+	uint64_t renewed_bytes[2];
+	uint8_t luck; /* its share of the jitter */
+	bool never_cut;
+};
+
+struct scap_context;
+
+/* Where the scanning of a connection stands. */
+struct scap_sifting {
+	struct scap_context *context[2]; /* NULL if there is none, or another flow has taken it */
+	int64_t rescued_to[2];
+	bool begun[2];
+};
+
 /* What the engine knows of the tuple's connection that it has come to. */
 struct scap_presence {
 	struct scap_reach taken, inspected;
+	struct scap_bridge bridge;
 	uint32_t serial;
 	uint8_t client;
 	bool opened; /* it has got a SYN */
@@ -149,6 +177,13 @@ struct scap_feed_flow {
 	int kernel_slot;
 	uint32_t queued_heads; /* of the tuple */
 	struct scap_cut cut;
+	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
+	bool gapped;	     /* payload has been shed since the engine last started afresh */
+	bool unscanned;	     /* for a while from unscanned_ms, since scanning was too much */
+	uint32_t unscanned_ms;
+	uint32_t rescues;
+	struct scap_head head;
+	struct scap_sifting sifting;
 	struct scap_progress admitted;
 	struct scap_progress committed; /* by the packets that can no longer be shed as tail */
 	struct scap_fifo tail;		/* the first waiting tail packet, and all behind it */
@@ -226,6 +261,20 @@ static inline bool scap_held_is_stranded(const struct scap_held_packet *packet)
 {
 	return packet->flow && packet->flow->away.stranded_serial &&
 	       (int32_t)(packet->serial - packet->flow->away.stranded_serial) <= 0;
+}
+
+/* Whether a cut for this reason is the load's doing, so that the side may be resumed. */
+static inline bool scap_reason_is_passing(enum scap_reason reason)
+{
+	return reason >= SCAP_REASON_OVERLOAD && reason <= SCAP_REASON_SCANNED;
+}
+
+/* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */
+static inline bool scap_flow_is_past(const struct scap_feed_flow *flow,
+				     const struct scap_segment *segment, int64_t limit)
+{
+	return scap_cutoff_exceeded(segment, limit) &&
+	       flow->core.half[segment->side].bytes - segment->len >= (uint64_t)limit;
 }
 
 /* An engine that has bypassed a flow still needs to see it open and close. */

@@ -9,6 +9,7 @@ static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level
 	flow->level = (uint8_t)level;
 	flow->kernel_slot = SCAP_CUT_NO_SLOT;
 	flow->cut = SCAP_UNCUT;
+	scap_head_begin(lane, flow);
 	lane->counters.flows++;
 	if (lane->backlogged && !scap_shed_admits_flow(lane, level))
 		flow->withheld = SCAP_REASON_MEMORY;
@@ -17,6 +18,8 @@ static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level
 static void conclude(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	scap_offload_remove(lane, flow);
+	scap_rescue_forget(lane, &flow->sifting, 0);
+	scap_rescue_forget(lane, &flow->sifting, 1);
 	scap_account_flow_end(lane, flow);
 }
 

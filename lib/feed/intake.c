@@ -126,6 +126,8 @@ static void tick(struct intake *intake, uint32_t now_ms)
 	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME);
 
 	intake->last_tick_ms = now_ms;
+	for (unsigned int i = 0; feed->source->overflowed.packets && i < feed->lane_count; i++)
+		scap_lane_pause_scanning(&feed->lanes[i]);
 	book_loss(feed, &feed->source->overflowed, SCAP_REASON_RING);
 	book_loss(feed, &feed->source->unread, SCAP_REASON_UNREAD);
 	scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF, feed->source->rejected, true);

@@ -63,16 +63,18 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 	if (table)
 		scap_flow_table_init(&lane->flows, table, max_flows, sizeof(struct scap_feed_flow),
 				     options->flow_timeout_ms * SCAP_NS_PER_MS);
-	if (table && pool_init(&lane->packets, memory) &&
-	    pool_init(&lane->skips, (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
+	if (!table || !pool_init(&lane->packets, memory) ||
+	    !pool_init(&lane->skips, (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
+		scap_fail(error, "cannot reserve memory: %m; lower memory or max-flows");
+	else if (scap_rescue_init(lane, error))
 		return true;
-	scap_fail(error, "cannot reserve memory: %m; lower memory or max-flows");
 	scap_lane_destroy(lane);
 	return false;
 }
 
 void scap_lane_destroy(struct scap_lane *lane)
 {
+	scap_rescue_destroy(lane);
 	pool_destroy(&lane->skips);
 	pool_destroy(&lane->packets);
 	scap_memory_release(lane->flows.buckets, lane->flows_size);
@@ -170,6 +172,15 @@ void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, u
 	pthread_mutex_unlock(&lane->lock);
 }
 
+void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
+			  const struct scap_endpoints *never_cut)
+{
+	pthread_mutex_lock(&lane->lock);
+	lane->host_limits.packets = packets;
+	lane->host_limits.never_cut = *never_cut;
+	pthread_mutex_unlock(&lane->lock);
+}
+
 static void record_untracked(struct scap_lane *lane)
 {
 	scap_ledger_add_span(lane->config.ledger, "untracked", &lane->untracked);
@@ -178,13 +189,16 @@ static void record_untracked(struct scap_lane *lane)
 
 void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 {
-	struct scap_feed_flow *flow;
+	struct scap_feed_flow *flow, *next;
 
 	pthread_mutex_lock(&lane->lock);
 	lane->now_ms = now_ms;
 	lane->now_ns = now_ns;
-	LIST_FOREACH (flow, &lane->kernel_flows, kernel_link)
+	for (flow = LIST_FIRST(&lane->kernel_flows); flow; flow = next) {
+		next = LIST_NEXT(flow, kernel_link);
 		scap_offload_collect(lane, flow, now_ns);
+		scap_offload_review(lane, flow);
+	}
 	scap_flows_expire(lane, now_ns, EXPIRIES_PER_TICK);
 	if (scap_gather_is_due(lane, now_ns))
 		scap_gather_seal(lane);

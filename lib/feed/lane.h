@@ -13,10 +13,12 @@
 #include "core/arena.h"
 #include "core/flow_table.h"
 #include "lib/feed/introduction.h"
+#include "lib/feed/judge.h"
 #include "lib/feed/ledger.h"
 #include "lib/feed/paging.h"
 #include "lib/feed/priority.h"
 #include "lib/feed/queue.h"
+#include "lib/feed/rescue.h"
 #include "lib/source/cut_filter.h"
 
 /* Shared by the lanes of a feed, and constant while it runs. */
@@ -29,6 +31,7 @@ struct scap_lane_config {
 	struct scap_ledger *ledger;	    /* may be NULL */
 	struct scap_spool *spool;	    /* may be NULL */
 	struct scap_marks *marks;	    /* NULL if the watchdog is off */
+	struct scap_triage *triage;	    /* may be NULL */
 };
 
 /* Each well-known port, the others in 1,024 ranges, and protocols without ports. */
@@ -92,10 +95,16 @@ struct scap_lane {
 	struct scap_deferral deferral;
 	struct scap_lateness late;
 	struct scap_timer timer;
+	struct scap_rescuing rescuing;
+	struct {
+		uint32_t packets; /* 0 for none */
+		struct scap_endpoints never_cut;
+	} host_limits;
 
 	uint64_t now_ns; /* as of the last tick */
 	uint32_t now_ms;
 	bool backlogged;
+	uint32_t backlogged_ms; /* when it last was */
 	enum scap_step peak_step; /* since the reporter last asked */
 	struct {
 		size_t bytes[SCAP_PLACES];
@@ -169,6 +178,16 @@ uint64_t scap_blame_rate(const struct scap_feed_flow *flow);
 void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival);
 
+/* head.c. note comes first for each segment, and returns whether its payload is tail. */
+void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow);
+bool scap_head_note(struct scap_lane *lane, struct scap_feed_flow *flow,
+		    const struct scap_segment *segment);
+int64_t scap_head_end(const struct scap_feed_flow *flow, int side);
+int64_t scap_head_cutoff(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side);
+
+/* bridge.c. For each packet of a flow as it is served. */
+void scap_bridge_cross(const struct scap_lane *lane, struct scap_held_packet *packet);
+
 /* gather.c. add passes the packet straight on to the queue unless packets are being grouped. */
 void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet);
 bool scap_gather_is_due(const struct scap_lane *lane, uint64_t packet_time_ns);
@@ -189,6 +208,7 @@ void scap_flows_end_all(struct scap_lane *lane);
 /* cut.c */
 void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 		      const struct scap_segment *segment, int64_t limit, enum scap_reason reason);
+void scap_cut_lift(struct scap_feed_flow *flow, int side);
 enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side);
 void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		      const struct scap_segment *wanted, enum scap_fate fate);
@@ -205,7 +225,15 @@ bool scap_shed_admits_flow(struct scap_lane *lane, int level);
 void scap_shed_overdue(struct scap_lane *lane);
 void scap_shed_promote_tail(struct scap_lane *lane, struct scap_feed_flow *flow);
 
-/* offload.c */
+/* shed.c. Whether the heads leave the engine time for something that is worth this much. */
+enum scap_worth { SCAP_WORTH_SPARE_TIME, SCAP_WORTH_A_WAIT };
+bool scap_shed_affords(const struct scap_lane *lane, int level, enum scap_worth worth);
+
+/* shed.c. Whether it has been calm for long enough to resume what was cut. */
+bool scap_shed_has_lifted(const struct scap_lane *lane);
+
+/* offload.c. review takes back a flow that user space has a use for again. */
+void scap_offload_review(struct scap_lane *lane, struct scap_feed_flow *flow);
 void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow);
 void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns);
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow);
@@ -223,9 +251,11 @@ void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *pac
 			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
 
-/* memory.c. copy returns NULL if there is no room. */
+/* memory.c. resize leaves a new packet's frame to the caller. Both return NULL without room. */
 struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct scap_feed_packet *view,
 					int level, enum scap_place place);
+struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
+ const struct scap_held_packet *model, uint32_t len);
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place);
 void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet);
 size_t scap_lane_deferred_bytes(const struct scap_lane *lane);

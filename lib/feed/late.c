@@ -103,6 +103,8 @@ static void extend(struct scap_reach *reach, const struct scap_held_packet *pack
 	int64_t *own = &reach->end[segment->side], *other = &reach->end[!segment->side];
 
 	reach->last_ns = packet->view.frame.time_ns;
+	if (segment->resumes)
+		*own = segment->offset;
 	if (segment->len && segment->offset <= *own + SCAP_SURE_WINDOW)
 		*own = SCAP_MAX(*own, segment->offset + segment->len);
 	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > *other + SCAP_SURE_WINDOW &&
@@ -129,8 +131,13 @@ bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 		presence->client = segment->side ^ (segment->tcp_flags & SCAP_TCP_ACK ? 1 : 0);
 	}
 	presence->forgotten |= has_timed_out(lane, presence, time_ns);
-	if (needs_introduction(presence, segment) && !introduce(lane, packet))
-		return false;
+	scap_bridge_cross(lane, packet);
+	if (needs_introduction(presence, segment)) {
+		if (!introduce(lane, packet))
+			return false;
+	} else if (segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) {
+		introduce(lane, packet);
+	}
 	scap_late_note_clock(lane, time_ns);
 	extend(&presence->taken, packet);
 	presence->era = lane->late.era;

@@ -25,6 +25,23 @@ struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct sca
 	return packet;
 }
 
+struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
+					  const struct scap_held_packet *model, uint32_t len)
+{
+	size_t used = lane->packets.arena.used;
+	struct scap_held_packet *packet =
+		scap_pool_alloc(&lane->packets, (uint32_t)sizeof(*packet) + len);
+
+	if (!packet)
+		return NULL;
+	*packet = *model;
+	packet->view.frame.data = packet->data;
+	packet->view.frame.captured_len = packet->view.frame.wire_len = len;
+	packet->size = (uint32_t)(lane->packets.arena.used - used);
+	lane->level[packet->level].bytes[packet->place] += packet->size;
+	return packet;
+}
+
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place)
 {
 	lane->level[packet->level].bytes[packet->place] -= packet->size;

@@ -13,6 +13,24 @@ static uint8_t turn_budget(const struct scap_feed_flow *flow)
 	return flow->withheld ? 0 : TURN_BUDGET;
 }
 
+/* Whether the next bytes of a side that the load has cut are to be scanned or delivered. */
+static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+{
+	for (int side = 0; side < 2 && !flow->withheld; side++)
+		if (scap_reason_is_passing(flow->cut_reason[side]) &&
+		    scap_judge_may_resume(flow, side) &&
+		    (flow->core.half[side].next < scap_head_end(flow, side) ||
+		     scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow)))
+			return true;
+	return false;
+}
+
+void scap_offload_review(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	if (is_awaited(lane, flow))
+		scap_offload_remove(lane, flow);
+}
+
 void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	struct scap_cut_entry entry = { .key = flow->core.key, .turns = turn_budget(flow) };
@@ -21,7 +39,7 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 	if (!lane->config.cut_filter || lane->config.options->dry_run ||
 	    flow->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||
 	    (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_REOPENING ||
-	    !scap_cut_reason(flow, 0))
+	    !scap_cut_reason(flow, 0) || is_awaited(lane, flow))
 		return;
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
@@ -29,6 +47,8 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 
 		entry.cut[side] = flow->withheld || at != SCAP_NO_CUTOFF;
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
+		if (flow->cut_reason[side] == SCAP_REASON_SCANNED)
+			flow->cut_reason[side] = SCAP_REASON_OVERLOAD;
 		if (flow->withheld)
 			continue;
 		entry.side[side].cut_seq = scap_half_seq(half, at);
@@ -81,6 +101,7 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 				reached = scap_half_offset(half, counts->next_seq[side]);
 			half->next = skip.to = SCAP_MAX(half->next, reached);
 			skip.from = SCAP_MIN(skip.from, skip.to);
+			flow->gapped |= scap_reason_is_passing(reason);
 		}
 		half->packets += skip.packets;
 		half->bytes += skip.bytes;

@@ -14,7 +14,7 @@
 #define AUTO_WORKER_MEMORY (32 * MIB)
 #define AUTO_LEAST_MEMORY (128 * MIB)
 
-enum kind { TEXT, CHOICE, COUNT, SIZE, DURATION, MICROSECONDS, SWITCH, PRIORITY };
+enum kind { TEXT, CHOICE, COUNT, SIZE, DURATION, MICROSECONDS, SWITCH, PRIORITY, ENDPOINTS, PATHS };
 
 struct option {
 	const char *name;
@@ -88,9 +88,28 @@ static const struct option table[] = {
 	  "is delivered whole." },
 	{ "head", FIELD(head), SIZE, "16K", .least = "1", .most = "1G", .help =
 	  "How much payload, each way, is a flow's head: served first and given up last." },
+	{ "renewed-heads", FIELD(renewed_heads), COUNT, "4", .least = "0", .most = "1000000", .help =
+	  "Each new request on a TCP connection begins a new head, until a direction has used this many "
+	  "heads' worth of bytes and a sixteenth of the connection's. 0 turns it off." },
+	{ "cutoff-jitter", FIELD(cutoff_jitter), COUNT, "50", .least = "0", .most = "1000", .help =
+	  "Each flow's head and adaptive cutoff are larger by a secret share, up to this percentage." },
 	{ "priority", FIELD(priorities), PRIORITY, .help =
-	  "LEVEL:EXPRESSION, repeatable. A flow whose first packet matches the BPF expression, in "
-	  "either direction, gets the level, from -3 to 3. The highest match wins; other flows get 0." },
+	  "LEVEL:EXPRESSION or LEVEL:PORTS, repeatable. A flow whose first packet matches the BPF "
+	  "expression in either direction, or that has one of the ports, gets the level, from -3 to 3. "
+	  "The highest match wins; other flows get 0." },
+	{ "never-cut", FIELD(never_cut), ENDPOINTS, .help =
+	  "Networks, ports and ranges of ports, repeatable. Their flows are all head, and no cutoff applies." },
+	{ "promote", FIELD(promote), SIZE, "1M", .least = "0", .most = "1T", .help =
+	  "How much more of a flow, each way, counts as head after an alert. 0 turns it off." },
+	{ "triage", FIELD(triage), SWITCH, "yes", .help =
+	  "Whether to scan the tails that would be shed for the rules' literals, and deliver the hits." },
+	{ "triage-rules", FIELD(triage_rules), PATHS, .help =
+	  "A rule file, directory or pattern to take literals from, repeatable. By default the files "
+	  "that the engine has loaded." },
+	{ "triage-budget", FIELD(triage_budget), COUNT, "10", .least = "1", .most = "100", .help =
+	  "The percentage of the scanned bytes that hits may send to the engine." },
+	{ "triage-rate", FIELD(triage_rate), SIZE, "256M", .least = "64K", .most = "1T", .help =
+	  "How many bytes a second may be scanned. Beyond that, tails are cut in the kernel." },
 	{ "bpf-filter", FIELD(bpf_filter), TEXT, .help =
 	  "Deliver only packets that match this BPF expression. A filter on the engine's command "
 	  "line takes its place." },
@@ -187,12 +206,16 @@ static bool add_priority(const char *text, struct scap_priorities *priorities,
 	long level = strtol(text, &end, 10);
 	const char *colon = end + strspn(end, " ");
 
-	if (end == text || *colon != ':' || !colon[1 + strspn(colon + 1, " ")] ||
+	if (end == text || *colon != ':' || !colon[1 + strspn(colon + 1, " ,")] ||
 	    level < SCAP_LOWEST_PRIORITY || level > SCAP_HIGHEST_PRIORITY)
 		return scap_fail(error,
 				 "bad value \"%.80s\" for option priority: expected a level from "
-				 "-3 to 3, a colon and a BPF expression, as in \"1:tcp port 22\"",
+				 "-3 to 3, a colon and ports or a BPF expression, as in \"1:22,25\" "
+				 "or \"1:tcp port 22\"",
 				 text);
+	if (!colon[1 + strspn(colon + 1, "0123456789-, ")])
+		return scap_endpoints_add(&priorities->ports[level - SCAP_LOWEST_PRIORITY],
+					  colon + 1, "option priority", error);
 	if (priorities->count == SCAP_MAX_PRIORITIES)
 		return scap_fail(error, "option priority is given more than %d times",
 				 SCAP_MAX_PRIORITIES);
@@ -226,6 +249,10 @@ bool scap_options_set(struct scap_options *options, const char *name, const char
 		return set_choice(option, value, field, error);
 	case PRIORITY:
 		return add_priority(value, field, error);
+	case ENDPOINTS:
+		return scap_endpoints_add(field, value, "option never-cut", error);
+	case PATHS:
+		return scap_paths_add(field, value, error);
 	case SWITCH:
 		return scap_parse_switch(value, field) ||
 		       scap_fail(error, "bad value \"%.80s\" for option %s: expected yes or no",
@@ -251,6 +278,8 @@ void scap_options_free(struct scap_options *options)
 		if (table[i].kind == TEXT)
 			free(*(char **)((char *)options + table[i].offset));
 	free(options->engine_dir);
+	scap_paths_free(&options->triage_rules);
+	scap_paths_free(&options->engine_rules);
 	for (size_t i = 0; i < options->priorities.count; i++)
 		free(options->priorities.list[i].expression);
 	memset(options, 0, sizeof(*options));

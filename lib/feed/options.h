@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "lib/base/endpoints.h"
+#include "lib/base/paths.h"
 #include "lib/source/source.h"
 
 #define SCAP_LOWEST_PRIORITY (-3)
@@ -29,11 +30,7 @@ struct scap_priorities {
 		char *expression;
 	} list[SCAP_MAX_PRIORITIES];
 	size_t count;
-};
-
-struct scap_paths {
-	char **list;
-	size_t count;
+	struct scap_endpoints ports[SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1];
 };
 
 /* Strings belong to the struct, and are NULL when unset. Numbers are 0 for "auto". */
@@ -58,6 +55,10 @@ struct scap_options {
 	uint64_t watchdog_memory_ms;
 	uint64_t cutoff;
 	uint64_t head;
+	uint64_t renewed_heads;
+	uint64_t cutoff_jitter;
+	uint64_t promote;
+	uint64_t triage_budget, triage_rate;
 	uint64_t batch_size;
 	uint64_t batch_timeout_ms;
 	uint64_t stream_depth;
@@ -84,10 +85,6 @@ struct scap_options {
 
 void scap_options_init(struct scap_options *options);
 void scap_options_free(struct scap_options *options);
-
-/* These two are for any list of paths. add copies the path. */
-bool scap_paths_add(struct scap_paths *paths, const char *path, struct scap_error *error);
-void scap_paths_free(struct scap_paths *paths);
 
 /* value is taken as it stands. NULL turns a switch on. */
 bool scap_options_set(struct scap_options *options, const char *name, const char *value,

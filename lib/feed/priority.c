@@ -10,6 +10,7 @@
 struct scap_classifier {
 	struct scap_hash_secret secret;
 	const struct scap_rules *rules;
+	const struct scap_priorities *priorities;
 
 	/*
 	 * A later fragment has no ports to match, yet must not fall behind the rest of its
@@ -20,6 +21,15 @@ struct scap_classifier {
 		int level;
 	} raised_hosts[HOST_PAIRS];
 };
+
+bool scap_priorities_any(const struct scap_priorities *priorities)
+{
+	size_t count = priorities->count;
+
+	for (int level = 0; level < SCAP_LEVELS; level++)
+		count += priorities->ports[level].count;
+	return count;
+}
 
 struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
 					       int datalink, const struct scap_hash_secret *secret,
@@ -40,6 +50,7 @@ struct scap_classifier *scap_classifier_create(const struct scap_priorities *pri
 	}
 	classifier->secret = *secret;
 	classifier->rules = rules;
+	classifier->priorities = priorities;
 	return classifier;
 }
 
@@ -48,11 +59,25 @@ void scap_classifier_destroy(struct scap_classifier *classifier)
 	free(classifier);
 }
 
+static int highest_match(const struct scap_classifier *classifier, const struct scap_frame *frame,
+			 const struct scap_packet *packet)
+{
+	int highest = scap_classes_highest(&classifier->rules->priorities, frame, packet);
+
+	for (int level = SCAP_LEVELS - 1; level > highest && packet->flags & SCAP_PACKET_FLOW; level--)
+		for (int side = 0; side < 2; side++)
+			if (scap_endpoints_match(&classifier->priorities->ports[level],
+						 packet->key.ip_version, packet->key.address[side],
+						 packet->key.port[side]))
+				return level;
+	return highest < 0 ? SCAP_DEFAULT_LEVEL : highest;
+}
+
 int scap_classifier_level(struct scap_classifier *classifier, const struct scap_frame *frame,
 			  const struct scap_packet *packet)
 {
 	bool has_flow = packet->flags & SCAP_PACKET_FLOW;
-	int level = classifier ? scap_rules_flow_priority(classifier->rules, frame, packet) :
+	int level = classifier ? highest_match(classifier, frame, packet) :
 				 SCAP_DEFAULT_LEVEL;
 	uint32_t hash, slot;
 

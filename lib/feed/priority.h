@@ -7,7 +7,9 @@
 
 struct scap_classifier;
 
-/* Compiles the priorities into rules, which stay the caller's. Returns NULL on failure. */
+bool scap_priorities_any(const struct scap_priorities *priorities);
+
+/* Compiles the priorities into rules. Both stay the caller's. Returns NULL on failure. */
 struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
 					       int datalink, const struct scap_hash_secret *secret,
 					       struct scap_rules *rules, struct scap_error *error);

@@ -116,6 +116,14 @@ int scap_reader_next(struct scap_reader *reader, unsigned int timeout_ms,
 	return 1;
 }
 
+void scap_reader_promote(struct scap_reader *reader)
+{
+	struct scap_held_packet *packet = last_served(reader);
+
+	if (packet)
+		scap_lane_promote(reader->lane, &packet->view);
+}
+
 bool scap_reader_bypass(struct scap_reader *reader, struct scap_bypass *bypass)
 {
 	struct scap_feed_packet *covered[SCAP_READER_BATCH];

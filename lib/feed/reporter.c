@@ -17,25 +17,31 @@ static uint64_t since(const struct scap_episode *episode, const struct scap_coun
 	return scap_counters_total(now, outcome) - scap_counters_total(&episode->before, outcome);
 }
 
-static const char *news_of(const struct scap_feed *feed, const struct scap_status *status,
-			   enum scap_step step)
+static const char *cause_of(const struct scap_feed *feed, const struct scap_status *status,
+			    enum scap_step step)
 {
 	struct scap_spool_state disk = { 0 };
 
-	if (step != SCAP_STEP_SHED)
-		return step == SCAP_STEP_PAGE ? "backlog; paging to disk" :
-						"backlog; serving priorities and flow heads first";
+	if (step < SCAP_STEP_TRIAGE)
+		return "backlog";
 	if (feed->spool)
 		disk = scap_spool_state(feed->spool);
 	if (!disk.works)
-		return "overloaded; cutting the tails of long flows";
+		return "overloaded";
 	/* Some of it may have been read back since the peak. */
 	if (disk.fill >= 750)
-		return "the spool is full; cutting the tails of long flows";
+		return "the spool is full";
 	if (status->backlog_ms >= feed->options.spool_delay_ms / 3)
-		return "the backlog is too old; cutting the tails of long flows";
-	return "the spool's disk is too slow; cutting the tails of long flows";
+		return "the backlog is too old";
+	return "the spool's disk is too slow";
 }
+
+static const char *const remedies[] = {
+	[SCAP_STEP_REORDER] = "serving priorities and flow heads first",
+	[SCAP_STEP_PAGE] = "paging to disk",
+	[SCAP_STEP_TRIAGE] = "scanning the tails of long flows for the rules' literals",
+	[SCAP_STEP_SHED] = "cutting the tails of long flows",
+};
 
 static void log_deferrals(struct scap_feed *feed, const struct scap_counters *now)
 {
@@ -79,8 +85,7 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 		episode->last_ms = now_ms;
 	if (step > episode->step) {
 		episode->step = step;
-		scap_log(feed->log, step == SCAP_STEP_SHED ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
-			 "%s: %s%s", name, news_of(feed, status, step),
+		scap_log(feed->log, step >= SCAP_STEP_TRIAGE ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE, "%s: %s; %s%s", name, cause_of(feed, status, step), remedies[step],
 			 feed->options.dry_run ? " (dry run: not really)" : "");
 	}
 	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)

@@ -3,6 +3,11 @@
 #include "lib/feed/ladder.h"
 #include "lib/feed/lane.h"
 
+/* In thousandths of the memory or of max-delay: how far behind the heads may be. */
+static const uint64_t most_heads[] = { [SCAP_WORTH_SPARE_TIME] = 200, [SCAP_WORTH_A_WAIT] = 600 };
+
+#define CALM_BEFORE_LIFTING_MS 1000
+
 static uint32_t age_of(const struct scap_lane *lane, const struct scap_held_packet *packet)
 {
 	return packet ? lane->now_ms - packet->since_ms : 0;
@@ -67,10 +72,32 @@ static struct scap_backlog backlog_at(const struct scap_lane *lane, int level, b
 static enum scap_step step_of(const struct scap_lane *lane)
 {
 	if (lane->level[0].cutoff != SCAP_NO_CUTOFF)
-		return SCAP_STEP_SHED;
+		return scap_rescue_step(lane);
 	if (lane->paging.on_disk)
 		return SCAP_STEP_PAGE;
 	return lane->backlogged ? SCAP_STEP_REORDER : SCAP_STEP_CALM;
+}
+
+bool scap_shed_affords(const struct scap_lane *lane, int level, enum scap_worth worth)
+{
+	uint64_t bytes = 0, age_ms = 0;
+
+	for (; level < SCAP_LEVELS; level++) {
+		uint32_t waited_ms = age_of(lane, lane->queue.level[level].heads.first);
+
+		if (worth == SCAP_WORTH_SPARE_TIME &&
+		    lane->paging.spills[scap_spill_of(level, false)].packets)
+			return false;
+		bytes += lane->level[level].bytes[SCAP_PLACE_HEADS];
+		age_ms = SCAP_MAX(age_ms, waited_ms);
+	}
+	return bytes * 1000 < most_heads[worth] * scap_arena_capacity(&lane->packets.arena) &&
+	       age_ms * 1000 < most_heads[worth] * lane->config.options->max_delay_ms;
+}
+
+bool scap_shed_has_lifted(const struct scap_lane *lane)
+{
+	return !lane->backlogged && lane->now_ms - lane->backlogged_ms >= CALM_BEFORE_LIFTING_MS;
 }
 
 void scap_shed_status(const struct scap_lane *lane, struct scap_status *status)
@@ -88,6 +115,7 @@ void scap_shed_status(const struct scap_lane *lane, struct scap_status *status)
 				       scap_spool_block_size(lane->config.spool);
 	status->deferred_packets = lane->deferral.packets;
 	status->watchdog_low_ns = lane->config.marks ? lane->timer.low_ns : 0;
+	scap_rescue_status(lane, status);
 }
 
 /* When packets are always grouped, one batch in the making and one in the works are no backlog. */
@@ -115,6 +143,7 @@ void scap_shed_assess(struct scap_lane *lane)
 		lane->paging.disk = scap_spool_state(lane->config.spool);
 	if (!lane->backlogged && !was_backlogged)
 		return;
+	lane->backlogged_ms = lane->now_ms;
 	if (lane->backlogged && !options->dry_run)
 		scap_queue_reorder(&lane->queue);
 	for (int level = 0; level < SCAP_LEVELS; level++) {
@@ -144,36 +173,63 @@ void scap_shed_promote_tail(struct scap_lane *lane, struct scap_feed_flow *flow)
 	}
 }
 
+static void retry(struct scap_lane *lane, struct scap_held_packet *packet,
+		  struct scap_sifting *sifting, enum scap_reason reason)
+{
+	struct scap_feed_flow *flow = packet->flow;
+	const struct scap_frame *frame = &packet->view.frame;
+	struct scap_trial trial = { .flow = flow,
+				    .sifting = sifting,
+				    .frame = frame,
+				    .segment = packet->segment,
+				    .tail = packet->tail };
+	struct scap_decision decision;
+
+	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
+		    &trial.layout);
+	decision = scap_judge_queued(lane, &trial, reason);
+	if (decision.fate == SCAP_FATE_DROP) {
+		scap_account_held(lane, packet, decision.reason);
+		return;
+	}
+	if (decision.fate == SCAP_FATE_STRIP)
+		scap_account_segment(lane, flow, &packet->segment, decision.reason, false);
+	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
+	scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
+	scap_progress_advance(&flow->admitted, &decision.segment);
+	scap_lane_move(lane, packet, SCAP_PLACE_HEADS);
+	push_as_head(lane, packet);
+}
+
 /* Admits the flow's waiting packets once more, as if the cutoff had been its head all along. */
 static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
 {
 	struct scap_held_packet *packet, *next;
+	struct scap_sifting sifting = { 0 };
+	struct scap_cut latest = flow->cut;
+	uint8_t reasons[2];
 
 	/* What the flow has in the batch must be judged with the rest. */
 	if (flow->gathered.first)
 		scap_gather_seal(lane);
+	scap_offload_remove(lane, flow);
 	packet = scap_queue_take_tail(&lane->queue, flow);
 	flow->admitted = flow->committed;
 	flow->cut_under_paged |= scap_flow_is_paged(flow);
-	for (; packet; packet = next) {
-		struct scap_segment wanted = packet->segment;
-		enum scap_fate fate;
-
-		next = packet->next;
-		if (packet->tail)
-			scap_cut_if_past(lane, flow, &wanted, (int64_t)lane->config.options->head,
-					 reason);
-		fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &wanted);
-		if (fate == SCAP_FATE_DROP) {
-			scap_account_held(lane, packet, reason);
-			continue;
-		}
-		if (fate == SCAP_FATE_STRIP)
-			scap_account_segment(lane, flow, &packet->segment, reason, false);
-		scap_cut_reshape(lane, packet, &wanted, fate);
-		scap_progress_advance(&flow->admitted, &wanted);
-		push_as_head(lane, packet);
+	for (int side = 0; side < 2; side++) {
+		reasons[side] = flow->cut_reason[side];
+		scap_cut_lift(flow, side);
 	}
+	for (; packet; packet = next) {
+		next = packet->next;
+		retry(lane, packet, &sifting, reason);
+	}
+	for (int side = 0; side < 2; side++)
+		if (latest.at[side] <= flow->cut.at[side]) {
+			flow->cut.at[side] = latest.at[side];
+			flow->cut_reason[side] = reasons[side];
+		}
+	scap_rescue_join(lane, &flow->sifting, &sifting);
 }
 
 /* What follows a gap in a head is of no use to the engine, so the whole flow goes. */
@@ -202,7 +258,7 @@ bool scap_shed_something(struct scap_lane *lane, int level)
 {
 	scap_queue_reorder(&lane->queue);
 	lane->backlogged = true;
-	lane->peak_step = SCAP_STEP_SHED;
+	lane->peak_step = SCAP_MAX(lane->peak_step, scap_rescue_step(lane));
 	if (scap_deferral_shed(lane, SCAP_REASON_MEMORY))
 		return true;
 	for (int victim = 0; victim <= level; victim++) {

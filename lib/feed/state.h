@@ -21,8 +21,6 @@ struct scap_feed {
 	struct scap_hash_secret secret;
 	struct scap_source *source;
 	struct scap_rules rules; /* the filter, and the priorities as levels */
-	bool source_filters;
-	bool listens;
 	struct scap_filter *code;		 /* the intake's; takes the place of the filter */
 	_Atomic(struct scap_filter *) next_code; /* on its way there */
 	struct scap_classifier *classifier;
@@ -30,16 +28,19 @@ struct scap_feed {
 	struct scap_stats_file *stats_file;
 	struct scap_lane *lanes;
 	unsigned int lane_count;
+	bool source_filters;
+	bool listens;
 	struct scap_marks *marks;
+	struct scap_triage *triage;
 
 	struct scap_spool *spool;
 	struct scap_pager *pagers; /* one for each lane, if there is a spool */
 	unsigned int pager_count;
 	bool disk_hangs;
+	bool holder_runs;
 	scap_hold_fn *hold;
 	pthread_t holder;
 	sem_t holder_stops;
-	bool holder_runs;
 
 	pthread_mutex_t lock; /* serializes stop and finish */
 	bool intake_runs;
@@ -49,12 +50,12 @@ struct scap_feed {
 
 	pthread_t reporter;
 	sem_t report_now;
-	atomic_bool reporter_stops;
 	struct scap_counters carried_over;
 	struct scap_episode episode;
-	bool warned_of_truncation;
 	uint64_t deferrals_logged;
 	uint32_t deferrals_logged_ms;
+	bool warned_of_truncation;
+	atomic_bool reporter_stops;
 };
 
 /* waiting.c: the spool, and the threads that serve packets which wait long. */

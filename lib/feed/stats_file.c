@@ -113,6 +113,10 @@ static void put_counters(struct scap_json *json, const struct scap_counters *cou
 	scap_json_number(json, "flows_deferred", counters->flows_deferred);
 	scap_json_number(json, "sources_marked", counters->sources_marked);
 	scap_json_number(json, "reintroduced", counters->reintroduced);
+	scap_json_number(json, "rescues", counters->rescues);
+	scap_json_number(json, "rescues_refused", counters->rescues_refused);
+	scap_json_number(json, "resumptions", counters->resumptions);
+	scap_json_number(json, "promotions", counters->promotions);
 }
 
 static bool overwrite(int fd, const struct scap_json *json)
@@ -168,6 +172,8 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_statu
 	scap_json_number(&json, "spool_bytes", status->spool_bytes);
 	scap_json_number(&json, "deferred_packets", status->deferred_packets);
 	scap_json_number(&json, "watchdog_low_us", status->watchdog_low_ns / 1000);
+	scap_json_number(&json, "literals", status->literals);
+	scap_json_number(&json, "literals_demoted", status->literals_demoted);
 	scap_json_finish(&json);
 
 	written = replace(file, &json) || overwrite(file->fd, &json);

@@ -134,11 +134,13 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 	}
 }
 
-/* A flow that already has deferred packets got them after these were taken, so these go first. */
+/* A flow that already has deferred packets got them after these were taken, so these go first.
+ * A bridge cannot be crossed twice. */
 static bool may_be_put_back(const struct scap_held_packet *packet)
 {
 	return packet->flow && !packet->flow->away.packets[SCAP_AWAY_DEFERRED] &&
-	       packet->flow->presence.serial == packet->serial;
+	       packet->flow->presence.serial == packet->serial &&
+	       !packet->flow->presence.bridge.in_use;
 }
 
 int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count)

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which of a flow's bytes are head: its first, each new request's, and those after an alert. */
+#include "lib/feed/lane.h"
+
+/* Renewed heads may take one in this many of a connection's bytes, beyond their first allowance. */
+#define BYTES_PER_RENEWED_BYTE 16
+
+/* A queued tail moves up with its flow only if it is a small part of the memory. */
+#define MEMORY_PER_PROMOTED_TAIL 16
+
+static int64_t varied(const struct scap_lane *lane, const struct scap_head *head, int64_t limit)
+{
+	return limit + limit * head->luck / 256 * (int64_t)lane->config.options->cutoff_jitter / 100;
+}
+
+static bool is_listed(const struct scap_endpoints *endpoints, const union scap_flow_key *key)
+{
+	return scap_endpoints_match(endpoints, key->ip_version, key->address[0], key->port[0]) ||
+	       scap_endpoints_match(endpoints, key->ip_version, key->address[1], key->port[1]);
+}
+
+void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	const struct scap_options *options = lane->config.options;
+	struct scap_head *head = &flow->head;
+
+	/* The hash is keyed, and the serial tells the connections of one tuple apart. */
+	head->luck = (uint8_t)((flow->core.hash ^ flow->serial) * 0x9e3779b1U >> 24);
+	head->size = varied(lane, head, (int64_t)options->head);
+	head->never_cut = is_listed(&options->never_cut, &flow->core.key) ||
+			  is_listed(&lane->host_limits.never_cut, &flow->core.key);
+}
+
+int64_t scap_head_end(const struct scap_feed_flow *flow, int side)
+{
+	const struct scap_head *head = &flow->head;
+
+	if (head->never_cut)
+		return SCAP_NO_CUTOFF;
+	return SCAP_MAX(head->start[side] + head->size, head->promoted_to[side]);
+}
+
+int64_t scap_head_cutoff(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
+{
+	int64_t cutoff = lane->level[flow->level].cutoff;
+
+	if (!lane->backlogged || cutoff == SCAP_NO_CUTOFF)
+		return SCAP_NO_CUTOFF;
+	return flow->head.start[side] + varied(lane, &flow->head, cutoff);
+}
+
+static bool may_renew(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side,
+		      enum scap_worth worth)
+{
+	const struct scap_half *half = flow->core.half;
+	uint64_t heads = lane->config.options->renewed_heads;
+	uint64_t earned = (uint64_t)(half[0].bytes + half[1].bytes) / BYTES_PER_RENEWED_BYTE;
+
+	return heads &&
+	       flow->head.renewed_bytes[side] <= (heads - 1) * (uint64_t)flow->head.size + earned &&
+	       scap_shed_affords(lane, flow->level, worth);
+}
+
+/* A request is new if its client has heard from the server since its last. The kernel may have
+ * dropped what it heard, so only the ACK tells. */
+static void note_request(struct scap_lane *lane, struct scap_feed_flow *flow,
+			 const struct scap_segment *segment)
+{
+	int client = segment->side, server = !client;
+	struct scap_head *head = &flow->head;
+
+	if (segment->offset < head->request_end)
+		return;
+	if (segment->acked > head->request_acked) {
+		if (may_renew(lane, flow, client, SCAP_WORTH_A_WAIT))
+			head->start[client] = segment->offset;
+		if (may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
+			scap_offload_remove(lane, flow);
+			head->start[server] = SCAP_MIN(segment->acked, flow->core.half[server].next);
+		}
+	}
+	head->request_end = segment->offset + segment->len;
+	head->request_acked = SCAP_MIN(segment->acked, flow->core.half[server].next);
+}
+
+bool scap_head_note(struct scap_lane *lane, struct scap_feed_flow *flow,
+		    const struct scap_segment *segment)
+{
+	struct scap_head *head = &flow->head;
+	int side = segment->side;
+
+	if (!segment->len || head->never_cut)
+		return false;
+	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client && !flow->withheld)
+		note_request(lane, flow, segment);
+	if (!scap_flow_is_past(flow, segment, head->size))
+		return false;
+	if (segment->offset >= head->start[side] &&
+	    segment->offset < head->start[side] + head->size) {
+		head->renewed_bytes[side] += segment->len;
+		return false;
+	}
+	if (head->promoted_to[side] && !scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME))
+		head->promoted_to[side] = 0;
+	return segment->offset >= head->promoted_to[side];
+}
+
+static void move_tail_up(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	size_t most = SCAP_MIN(scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_PROMOTED_TAIL,
+			       lane->config.options->promote);
+	struct scap_held_packet *packet;
+	size_t bytes = 0;
+
+	for (packet = flow->tail.first; packet && bytes <= most; packet = packet->next)
+		bytes += packet->size;
+	if (bytes > most)
+		return;
+	for (packet = flow->tail.first; packet; packet = packet->next)
+		scap_lane_move(lane, packet, SCAP_PLACE_HEADS);
+	scap_shed_promote_tail(lane, flow);
+}
+
+/* Not to a higher level: whoever can raise an alert could then starve every other flow. */
+void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet)
+{
+	int64_t more = (int64_t)lane->config.options->promote;
+	struct scap_feed_flow *flow;
+
+	pthread_mutex_lock(&lane->lock);
+	flow = scap_held_flow((const struct scap_held_packet *)packet);
+	if (more && flow && !flow->withheld &&
+	    scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME)) {
+		scap_offload_remove(lane, flow);
+		lane->counters.promotions += !flow->head.promoted_to[0];
+		for (int side = 0; side < 2; side++)
+			flow->head.promoted_to[side] = flow->core.half[side].next + more;
+		move_tail_up(lane, flow);
+	}
+	pthread_mutex_unlock(&lane->lock);
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <string.h>
+
+#include "lib/feed/lane.h"
+
+/* What a packet is judged against. */
+struct terms {
+	const struct scap_progress *progress;
+	int64_t limit;
+	enum scap_reason reason; /* for a cut at the limit */
+	bool lifts;		 /* the load is gone */
+};
+
+/* An engine that has missed the end of a body takes what follows for more of it. */
+static bool begins_request(const struct scap_trial *trial)
+{
+	static const char *const methods[] = { "GET ",	  "POST ",    "HEAD ",	  "PUT ",
+					       "DELETE ", "OPTIONS ", "PATCH ", "PROPFIND " };
+	const uint8_t *payload = trial->frame->data + trial->layout.payload_at;
+
+	if (!trial->segment.tcp || trial->segment.side != trial->flow->core.client ||
+	    trial->layout.end_at > trial->frame->captured_len)
+		return false;
+	for (size_t i = 0; i < SCAP_COUNT_OF(methods); i++)
+		if (trial->segment.len > strlen(methods[i]) &&
+		    memcmp(payload, methods[i], strlen(methods[i])) == 0)
+			return true;
+	return false;
+}
+
+/* The kernel drops ahead of user space, so what follows a resumed packet may be gone already. */
+static void cut_at_holes(struct scap_feed_flow *flow, const struct scap_progress *progress)
+{
+	for (int side = 0; side < 2; side++) {
+		if (progress->end[side] >= SCAP_MIN(flow->holed_to[side], flow->cut.at[side]))
+			continue;
+		if (flow->cut_reason[side] == SCAP_REASON_CUTOFF)
+			continue;
+		flow->cut.at[side] = progress->end[side];
+		if (!flow->cut_reason[side])
+			flow->cut_reason[side] = SCAP_REASON_OVERLOAD;
+	}
+}
+
+static void resume(struct scap_lane *lane, struct scap_trial *trial, const struct terms *terms)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	struct scap_segment *segment = &trial->segment;
+	int side = segment->side;
+
+	scap_offload_remove(lane, flow);
+	scap_cut_lift(flow, side);
+	flow->holed_to[side] = flow->core.half[side].next;
+	if (segment->offset == terms->progress->end[side] || segment->resumes)
+		return;
+	/* The windows that merging goes by no longer say what the engine takes. */
+	flow->habits[side].odd |= segment->offset < terms->progress->end[side];
+	segment->resumes = SCAP_RESUMES_SIDE;
+	lane->counters.resumptions++;
+}
+
+static bool is_behind(const struct scap_trial *trial, const struct terms *terms)
+{
+	int64_t start = terms->progress->start[trial->segment.side];
+
+	return start > 0 && trial->segment.offset < start;
+}
+
+/* For payload that the engine has no place for. Returns whether it is given one. */
+static bool is_taken_up(struct scap_lane *lane, struct scap_trial *trial, const struct terms *terms)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	int side = trial->segment.side;
+
+	if (flow->cut_reason[side] == SCAP_REASON_CUTOFF || !scap_judge_may_resume(flow, side))
+		return false;
+	if (!terms->lifts && (trial->tail || is_behind(trial, terms)))
+		scap_rescue_sift(lane, trial);
+	if (!terms->lifts && !trial->rescued &&
+	    (trial->tail || (is_behind(trial, terms) && !trial->segment.resumes)))
+		return false;
+	resume(lane, trial, terms);
+	return true;
+}
+
+/* For payload on a side that is open. */
+static void hold_to_limit(struct scap_lane *lane, struct scap_trial *trial,
+			  const struct terms *terms)
+{
+	int side = trial->segment.side;
+
+	if (trial->sifted)
+		return;
+	if (trial->tail && scap_flow_is_past(trial->flow, &trial->segment, terms->limit)) {
+		if (!scap_rescue_begin(lane, trial))
+			scap_cut_if_past(lane, trial->flow, &trial->segment, terms->limit,
+					 terms->reason);
+	} else if (trial->segment.offset >= terms->progress->end[side]) {
+		scap_rescue_forget(lane, trial->sifting, side);
+	}
+}
+
+/* Returns whether the payload is withheld. */
+static bool judge_payload(struct scap_lane *lane, struct scap_trial *trial,
+			  const struct terms *terms)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	struct scap_segment *segment = &trial->segment;
+	int side = segment->side;
+
+	if (trial->tail && segment->offset < trial->sifting->rescued_to[side] &&
+	    !is_behind(trial, terms)) {
+		/* Another hit in here is owed as much after it as the first. */
+		scap_rescue_sift(lane, trial);
+		trial->tail = false;
+	}
+	if (segment->offset < flow->cut.at[side] && !is_behind(trial, terms))
+		hold_to_limit(lane, trial, terms);
+	if ((segment->offset >= flow->cut.at[side] || is_behind(trial, terms)) &&
+	    !is_taken_up(lane, trial, terms))
+		return true;
+	if (flow->gapped && !lane->config.options->verbatim && begins_request(trial) &&
+	    (segment->resumes || segment->offset == terms->progress->end[side]) &&
+	    scap_judge_may_resume(flow, side)) {
+		segment->resumes = SCAP_RESUMES_AFRESH;
+		flow->gapped = false;
+	}
+	return false;
+}
+
+static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *trial,
+				  const struct terms *terms)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	int side = trial->segment.side;
+	struct scap_decision decision;
+	struct scap_cut cut;
+	bool withheld;
+
+	cut_at_holes(flow, terms->progress);
+	withheld = scap_cutoff_exceeded(&trial->segment, INT64_MIN) &&
+		   judge_payload(lane, trial, terms);
+	decision = (struct scap_decision){ trial->segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
+	if (!withheld && !scap_cut_any(&flow->cut))
+		return decision;
+	decision.reason = scap_cut_reason(flow, side);
+	cut = flow->cut;
+	if (withheld && decision.reason != SCAP_REASON_CUTOFF) {
+		decision.reason = scap_rescue_reason(trial, decision.reason);
+		if (flow->cut_reason[side] && flow->kernel_slot == SCAP_CUT_NO_SLOT)
+			flow->cut_reason[side] = decision.reason;
+		flow->gapped = true;
+	}
+	if (withheld)
+		cut.at[side] = SCAP_MIN(cut.at[side], trial->segment.offset);
+	decision.fate = scap_cutoff_apply(&cut, terms->progress, &decision.segment);
+	return decision;
+}
+
+/* The user's limits hold whatever the load, and nothing past them is resumed. */
+static void cut_as_asked(struct scap_lane *lane, struct scap_feed_flow *flow,
+			 const struct scap_segment *segment)
+{
+	uint64_t bytes = lane->config.options->cutoff, packets = lane->host_limits.packets;
+	int side = segment->side;
+	int64_t limit;
+
+	if (flow->head.never_cut || flow->cut_reason[side] == SCAP_REASON_CUTOFF)
+		return;
+	if (bytes != SCAP_UNLIMITED && scap_flow_is_past(flow, segment, (int64_t)bytes))
+		limit = (int64_t)bytes;
+	else if (packets && (uint64_t)flow->core.half[0].packets + flow->core.half[1].packets > packets)
+		limit = scap_flow_frontier(flow)->end[side];
+	else
+		return;
+	if (!scap_cutoff_exceeded(segment, limit))
+		return;
+	scap_offload_remove(lane, flow);
+	flow->cut.at[side] = SCAP_MIN(flow->cut.at[side], limit);
+	flow->cut_reason[side] = SCAP_REASON_CUTOFF;
+}
+
+struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_trial *trial)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	const struct scap_segment *segment = &trial->segment;
+	struct terms terms = { scap_flow_frontier(flow), scap_head_cutoff(lane, flow, segment->side),
+			       SCAP_REASON_OVERLOAD, scap_shed_has_lifted(lane) };
+
+	if (flow->withheld && scap_reason_spares(flow->withheld, segment))
+		return (struct scap_decision){ *segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
+	if (flow->withheld)
+		return (struct scap_decision){ *segment, SCAP_FATE_DROP, flow->withheld };
+	cut_as_asked(lane, flow, segment);
+	return judge(lane, trial, &terms);
+}
+
+struct scap_decision scap_judge_queued(struct scap_lane *lane, struct scap_trial *trial,
+				       enum scap_reason reason)
+{
+	struct terms terms = { &trial->flow->admitted, trial->flow->head.size, reason, false };
+
+	return judge(lane, trial, &terms);
+}

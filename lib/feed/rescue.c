@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <string.h>
+
+#include "core/checksum.h"
+#include "core/rewrite.h"
+#include "lib/feed/lane.h"
+
+/* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
+#define BYTES_AFTER_HIT 4096
+
+/* Contexts, and rescues that are saved up, each take at most this part of the lane's memory. */
+#define MEMORY_PER_CONTEXT_BYTE 16
+#define MEMORY_PER_RESCUED_BYTE 16
+
+/* From this many rescues on, a flow must leave half of the budget to the others. */
+#define MANY_RESCUES 8
+
+#define SCAN_SAVED_MS 500
+#define UNSCANNED_MS 1000
+
+static int64_t scan_rate(const struct scap_lane *lane, uint32_t ms)
+{
+	const struct scap_options *options = lane->config.options;
+
+	return (int64_t)(options->triage_rate / SCAP_MAX(options->threads, 1) * ms / 1000);
+}
+
+static int64_t most_rescue_credit(const struct scap_lane *lane)
+{
+	return (int64_t)(scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_RESCUED_BYTE);
+}
+
+bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
+{
+	struct scap_rescuing *rescuing = &lane->rescuing;
+
+	if (!lane->config.triage)
+		return true;
+	if (!scap_contexts_init(&rescuing->contexts,
+				scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_CONTEXT_BYTE))
+		return scap_fail(error, "cannot reserve memory: %m; lower memory");
+	rescuing->scan_credit = scan_rate(lane, SCAN_SAVED_MS);
+	rescuing->rescue_credit = most_rescue_credit(lane);
+	rescuing->scanner = scap_scanner_create(lane->config.triage, error);
+	return rescuing->scanner != NULL;
+}
+
+void scap_rescue_destroy(struct scap_lane *lane)
+{
+	scap_scanner_destroy(lane->rescuing.scanner);
+	scap_contexts_destroy(&lane->rescuing.contexts);
+}
+
+static bool has_literals(const struct scap_lane *lane)
+{
+	return lane->rescuing.scanner && scap_triage_literals(lane->config.triage);
+}
+
+bool scap_rescue_scans(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+{
+	return has_literals(lane) &&
+	       !(flow->unscanned && lane->now_ms - flow->unscanned_ms < UNSCANNED_MS) &&
+	       scap_shed_affords(lane, flow->level, SCAP_WORTH_A_WAIT);
+}
+
+/* The flow whose packet finds no credit goes to the kernel, so the fastest go first. */
+static bool pay_for_scan(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t len)
+{
+	struct scap_rescuing *rescuing = &lane->rescuing;
+	uint32_t idle_ms = SCAP_MIN(lane->now_ms - rescuing->credited_ms, 2 * SCAN_SAVED_MS);
+
+	rescuing->credited_ms = lane->now_ms;
+	rescuing->scan_credit = SCAP_MIN(rescuing->scan_credit + scan_rate(lane, idle_ms),
+					 scan_rate(lane, SCAN_SAVED_MS));
+	if (scap_rescue_scans(lane, flow)) {
+		flow->unscanned = rescuing->scan_credit <= 0;
+		flow->unscanned_ms = lane->now_ms;
+		if (!flow->unscanned) {
+			rescuing->scan_credit -= len;
+			return true;
+		}
+	}
+	rescuing->has_overrun = true;
+	rescuing->overrun_ms = lane->now_ms;
+	return false;
+}
+
+void scap_lane_pause_scanning(struct scap_lane *lane)
+{
+	pthread_mutex_lock(&lane->lock);
+	lane->rescuing.scan_credit = SCAP_MIN(lane->rescuing.scan_credit, -scan_rate(lane, 10));
+	lane->rescuing.credited_ms = lane->now_ms;
+	pthread_mutex_unlock(&lane->lock);
+}
+
+static const uint8_t *payload_of(const struct scap_trial *trial)
+{
+	return trial->frame->data + trial->layout.payload_at;
+}
+
+static uint32_t captured_len(const struct scap_trial *trial)
+{
+	uint32_t end = SCAP_MIN(trial->layout.end_at, trial->frame->captured_len);
+
+	return end - SCAP_MIN(trial->layout.payload_at, end);
+}
+
+/* Bytes that the receiver would reject must not take the place of the real ones. */
+static void remember(struct scap_lane *lane, const struct scap_trial *trial)
+{
+	const struct scap_segment *segment = &trial->segment;
+	struct scap_context **own = &trial->sifting->context[segment->side];
+	const struct scap_frame *frame = trial->frame;
+	int64_t behind = *own ? (*own)->end - segment->offset : 0;
+	uint32_t known;
+
+	if (!segment->tcp || captured_len(trial) < segment->len ||
+	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW))
+		return;
+	if (!(frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED) &&
+	    scap_checksum_check(frame->data, frame->captured_len, &trial->layout) ==
+		    SCAP_CHECKSUM_WRONG)
+		return;
+	known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
+	scap_context_add(&lane->rescuing.contexts, own, segment->offset + known,
+			 payload_of(trial) + known, segment->len - known);
+}
+
+bool scap_rescue_begin(struct scap_lane *lane, struct scap_trial *trial)
+{
+	int side = trial->segment.side;
+
+	if (!trial->segment.tcp || trial->sifting->begun[side] ||
+	    !scap_rescue_scans(lane, trial->flow))
+		return false;
+	scap_rescue_sift(lane, trial);
+	return true;
+}
+
+/* How many of the context's bytes come just before the payload. */
+static uint32_t bytes_before(const struct scap_context *context, const struct scap_segment *segment)
+{
+	if (!context || segment->offset > context->end ||
+	    segment->offset <= context->end - context->len)
+		return 0;
+	return context->len - (uint32_t)(context->end - segment->offset);
+}
+
+static enum scap_hit scan(struct scap_lane *lane, const struct scap_trial *trial)
+{
+	const struct scap_flow *flow = &trial->flow->core;
+	int side = trial->segment.side;
+	const struct scap_context *context = trial->sifting->context[side];
+	struct scap_subject subject = {
+		.protocol = flow->key.protocol,
+		.from_client = side == flow->client,
+		.client_is_known = (flow->half[0].flags | flow->half[1].flags) & SCAP_HALF_SYN,
+		.source_port = flow->key.port[side],
+		.destination_port = flow->key.port[!side],
+	};
+	uint32_t len = captured_len(trial), before = bytes_before(context, &trial->segment);
+	uint32_t old = SCAP_MIN(before, SCAP_TRIAGE_SEAM), fresh = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
+	enum scap_hit within, across;
+	uint8_t seam[2 * SCAP_TRIAGE_SEAM];
+
+	within = scap_scanner_scan(lane->rescuing.scanner, &subject, payload_of(trial), len, 0);
+	if (!old || within == SCAP_HIT_RARE)
+		return within;
+	memcpy(seam, context->bytes + before - old, old);
+	memcpy(seam + old, payload_of(trial), fresh);
+	across = scap_scanner_scan(lane->rescuing.scanner, &subject, seam, old + fresh, old);
+	return SCAP_MAX(within, across);
+}
+
+static bool pay_for_rescue(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_hit hit,
+			   int64_t bytes)
+{
+	int64_t most = most_rescue_credit(lane), kept = flow->rescues < MANY_RESCUES ? 0 : most / 2;
+
+	if (hit == SCAP_HIT_DEMOTED) {
+		if (!scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME))
+			return false;
+		kept = most / 4 * 3;
+	}
+	if (lane->rescuing.rescue_credit <= kept)
+		return false;
+	lane->rescuing.rescue_credit -= bytes;
+	flow->rescues += hit == SCAP_HIT_RARE;
+	return true;
+}
+
+static void rescue(struct scap_lane *lane, struct scap_trial *trial, enum scap_hit hit)
+{
+	const struct scap_segment *segment = &trial->segment;
+	const struct scap_context *context = trial->sifting->context[segment->side];
+	int64_t *rescued_to = &trial->sifting->rescued_to[segment->side];
+	int64_t to = segment->offset + segment->len + (segment->tcp ? BYTES_AFTER_HIT : 0);
+	uint32_t before = bytes_before(context, segment);
+	int64_t from = segment->offset - before;
+
+	if (!pay_for_rescue(lane, trial->flow, hit,
+			    to - (*rescued_to > from && *rescued_to <= to ? *rescued_to : from))) {
+		if (hit == SCAP_HIT_RARE) {
+			lane->counters.rescues_refused++;
+			trial->verdict = SCAP_REASON_OVERLOAD;
+		}
+		return;
+	}
+	lane->counters.rescues++;
+	*rescued_to = SCAP_MAX(*rescued_to, to);
+	trial->rescued = true;
+	trial->tail = false;
+	trial->context_len = before;
+	if (before)
+		memcpy(lane->rescuing.context, context->bytes, before);
+}
+
+void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
+{
+	struct scap_rescuing *rescuing = &lane->rescuing;
+	uint32_t len = captured_len(trial);
+	enum scap_hit hit;
+
+	if (trial->sifted || !has_literals(lane) || !pay_for_scan(lane, trial->flow, len))
+		return;
+	trial->sifted = trial->sifting->begun[trial->segment.side] = true;
+	trial->verdict = len < trial->segment.len ? SCAP_REASON_OVERLOAD : SCAP_REASON_SCANNED;
+	rescuing->rescue_credit =
+		SCAP_MIN(rescuing->rescue_credit +
+				 (int64_t)(len * lane->config.options->triage_budget / 100),
+			 most_rescue_credit(lane));
+	hit = scan(lane, trial);
+	if (hit)
+		rescue(lane, trial, hit);
+	remember(lane, trial);
+}
+
+enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut)
+{
+	if (trial->sifted)
+		return trial->verdict;
+	return of_cut && of_cut != SCAP_REASON_SCANNED ? of_cut : SCAP_REASON_OVERLOAD;
+}
+
+/* Leaves out what the engine has already. */
+static uint32_t context_wanted(const struct scap_lane *lane, const struct scap_trial *trial,
+			       int64_t engine_end)
+{
+	const struct scap_options *options = lane->config.options;
+	const struct scap_packet *layout = &trial->layout;
+	int64_t gap = trial->segment.offset - engine_end;
+
+	if (trial->segment.resumes != SCAP_RESUMES_SIDE || options->verbatim || options->dry_run ||
+	    layout->key.tunnel_depth || layout->flags & SCAP_PACKET_PPPOE ||
+	    layout->end_at > trial->frame->captured_len ||
+	    layout->end_at + trial->context_len > UINT16_MAX)
+		return 0;
+	return (uint32_t)(gap >= 0 ? SCAP_MIN(gap, trial->context_len) : trial->context_len);
+}
+
+struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,
+						 struct scap_held_packet *packet,
+						 struct scap_trial *trial,
+						 struct scap_decision *decision)
+{
+	struct scap_held_packet *longer;
+	uint32_t more;
+
+	if (!trial->context_len || decision->fate >= SCAP_FATE_STRIP)
+		return packet;
+	more = context_wanted(lane, trial,
+			      scap_flow_frontier(trial->flow)->end[trial->segment.side]);
+	longer = more ? scap_lane_resize(lane, packet, trial->layout.end_at + more) : NULL;
+	if (!longer)
+		return packet;
+	scap_rewrite_prepend(longer->data, packet->data, &trial->layout,
+			     lane->rescuing.context + trial->context_len - more, more);
+	scap_lane_free(lane, packet);
+	trial->layout.end_at += more;
+	trial->layout.seq -= more;
+	longer->segment.offset -= more;
+	longer->segment.len += more;
+	decision->segment.offset -= more;
+	decision->segment.len += more;
+	return longer;
+}
+
+void scap_rescue_forget(struct scap_lane *lane, struct scap_sifting *sifting, int side)
+{
+	scap_context_drop(&lane->rescuing.contexts, &sifting->context[side]);
+	sifting->begun[side] = false;
+}
+
+void scap_rescue_join(struct scap_lane *lane, struct scap_sifting *own, struct scap_sifting *pass)
+{
+	for (int side = 0; side < 2; side++) {
+		own->rescued_to[side] = SCAP_MAX(own->rescued_to[side], pass->rescued_to[side]);
+		own->begun[side] |= pass->begun[side];
+		if (own->context[side])
+			scap_rescue_forget(lane, pass, side);
+		else
+			scap_context_pass_on(&pass->context[side], &own->context[side]);
+	}
+}
+
+enum scap_step scap_rescue_step(const struct scap_lane *lane)
+{
+	const struct scap_rescuing *rescuing = &lane->rescuing;
+
+	return has_literals(lane) && !(rescuing->has_overrun &&
+				       lane->now_ms - rescuing->overrun_ms < UNSCANNED_MS) ?
+		       SCAP_STEP_TRIAGE :
+		       SCAP_STEP_SHED;
+}
+
+void scap_rescue_status(const struct scap_lane *lane, struct scap_status *status)
+{
+	const struct scap_scanner *scanner = lane->rescuing.scanner;
+
+	status->literals = scanner ? scap_triage_literals(lane->config.triage) : 0;
+	status->literals_demoted = scanner ? scap_scanner_demoted(scanner) : 0;
+}

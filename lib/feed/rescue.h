@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Ladder step 3. Payload that would be shed is scanned for the rules' literals, and a hit is
+ * delivered with what comes just before and after it. The lane's lock guards everything here.
+ */
+#ifndef SCAP_FEED_RESCUE_H
+#define SCAP_FEED_RESCUE_H
+
+#include "lib/feed/context.h"
+#include "lib/feed/judge.h"
+#include "lib/triage/triage.h"
+
+struct scap_rescuing {
+	struct scap_scanner *scanner; /* NULL if triage is off */
+	struct scap_contexts contexts;
+	int64_t scan_credit, rescue_credit; /* in bytes */
+	uint32_t credited_ms;
+	uint32_t overrun_ms; /* when scanning was last too much */
+	bool has_overrun;
+	uint8_t context[SCAP_CONTEXT_BYTES]; /* of the latest hit */
+};
+
+bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error);
+void scap_rescue_destroy(struct scap_lane *lane);
+
+/* Whether the flow's next payload would be scanned. */
+bool scap_rescue_scans(const struct scap_lane *lane, const struct scap_feed_flow *flow);
+
+/* True if the packet is to pass before its side is cut, so that no literal falls between. */
+bool scap_rescue_begin(struct scap_lane *lane, struct scap_trial *trial);
+
+/* Scans the payload if that can be afforded, and fills in the trial. */
+void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial);
+
+/* Why the trial's payload is withheld, if its side was cut for this reason. */
+enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut);
+
+/* Returns the packet, or a longer one in its place. The trial and the decision then describe it. */
+struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,
+						 struct scap_held_packet *packet,
+						 struct scap_trial *trial,
+						 struct scap_decision *decision);
+
+void scap_rescue_forget(struct scap_lane *lane, struct scap_sifting *sifting, int side);
+
+/* Moves what a pass over queued packets has learnt into the flow's own. */
+void scap_rescue_join(struct scap_lane *lane, struct scap_sifting *own, struct scap_sifting *pass);
+
+/* The step that a cutoff stands for at present. */
+enum scap_step scap_rescue_step(const struct scap_lane *lane);
+void scap_rescue_status(const struct scap_lane *lane, struct scap_status *status);
+
+/* The ring has overflowed, so the intake has no time to scan. It locks for itself. */
+void scap_lane_pause_scanning(struct scap_lane *lane);
+
+#endif
