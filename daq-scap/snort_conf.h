@@ -3,13 +3,18 @@
 #ifndef SCAP_DAQ_SNORT_CONF_H
 #define SCAP_DAQ_SNORT_CONF_H
 
-#include <stdint.h>
+#include "lib/feed/options.h"
 
 struct scap_snort_conf {
-	uint64_t
-		tcp_timeout_ms; /* the shortest; 0 if TCP is not tracked or nothing could be read */
+	struct scap_paths definitions; /* given by the caller: each NAME=VALUE of -S */
+	struct scap_paths *rules;      /* to which the files are added that triage must read */
+	struct scap_error *error;
+	/* The shortest; 0 if TCP is not tracked or nothing could be read. */
+	uint64_t tcp_timeout_ms;
+	bool failed;
 };
 
-void scap_snort_conf_read(const char *path, struct scap_snort_conf *conf);
+/* False if memory has run out. */
+bool scap_snort_conf_read(const char *path, struct scap_snort_conf *conf);
 
 #endif

@@ -25,41 +25,56 @@ static bool set_variable(struct scap_options *options, const char *name, const c
 
 struct overwritten {
 	struct scap_options *options;
-	const char *kept;
+	const DAQ_Dict *kept;
 	struct scap_error *error;
 };
 
 /*
- * Of a repeated --daq-var, libdaq keeps only the last. Losing a priority in silence would
+ * Of a repeated --daq-var, libdaq keeps only the last. Losing part of a list in silence would
  * be worse than looking at the command line for the others.
  */
 static bool set_if_overwritten(const char *variable, void *context)
 {
-	static const char key[] = "priority=";
 	const struct overwritten *search = context;
+	size_t len = strlen(search->kept->key);
 
-	return strncmp(variable, key, strlen(key)) != 0 ||
-	       strcmp(variable + strlen(key), search->kept) == 0 ||
+	return strncmp(variable, search->kept->key, len) != 0 || variable[len] != '=' ||
+	       strcmp(variable + len + 1, search->kept->value) == 0 ||
 	       scap_options_parse(search->options, variable, search->error);
+}
+
+static bool is_list(const char *key)
+{
+	return strcmp(key, "priority") == 0 || strcmp(key, "triage-rules") == 0 ||
+	       strcmp(key, "never-cut") == 0;
+}
+
+static bool note_definition(const char *definition, void *context)
+{
+	struct scap_snort_conf *conf = context;
+
+	return scap_paths_add(&conf->definitions, definition, conf->error);
 }
 
 static bool read_snort_conf(const char *path, void *conf)
 {
-	scap_snort_conf_read(path, conf);
-	return true;
+	return scap_snort_conf_read(path, conf);
 }
 
-static void follow_engine(struct scap_options *options)
+static bool follow_engine(struct scap_options *options, struct scap_error *error)
 {
-	struct scap_snort_conf conf = { 0 };
+	struct scap_snort_conf conf = { .rules = &options->engine_rules, .error = error };
+	bool ok = scap_daq_each_argument("-S", note_definition, &conf) &&
+		  scap_daq_each_argument("-c", read_snort_conf, &conf);
 
-	scap_daq_each_argument("-c", read_snort_conf, &conf);
+	scap_paths_free(&conf.definitions);
 	/* A run in one piece would wait for the next segment, and be inspected with half a message.
 	 */
 	options->flushes_by_twos = conf.tcp_timeout_ms != 0;
 	if (!options->engine_timeout_ms)
 		options->engine_timeout_ms =
 			conf.tcp_timeout_ms ? conf.tcp_timeout_ms : SNORT_DEFAULT_TIMEOUT_MS;
+	return ok;
 }
 
 static bool set_source(struct scap_options *options, const DAQ_Config_t *config,
@@ -86,13 +101,12 @@ bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *optio
 	for (const DAQ_Dict *entry = config->values; entry; entry = entry->next) {
 		if (!set_variable(options, entry->key, entry->value, error))
 			return false;
-		if (strcmp(entry->key, "priority") == 0 &&
+		if (entry->value && is_list(entry->key) &&
 		    !scap_daq_each_argument("--daq-var", set_if_overwritten,
-					    &(struct overwritten){ options, entry->value, error }))
+					    &(struct overwritten){ options, entry, error }))
 			return false;
 	}
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: Snort 2 has one packet thread");
-	follow_engine(options);
-	return set_source(options, config, error);
+	return follow_engine(options, error) && set_source(options, config, error);
 }

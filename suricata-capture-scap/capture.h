@@ -68,6 +68,10 @@ void scap_counters_publish(struct scap_worker *worker);
 void scap_bypass_register(void);
 void scap_bypass_offer(Packet *packet);
 
+/* rules.c */
+void scap_rules_find(struct scap_options *options);
+void scap_rules_follow_reloads(struct scap_capture *captures, int count);
+
 /* flows.c */
 void scap_flows_register(void);
 scap_hold_fn scap_flows_hold;

@@ -110,6 +110,7 @@ static void follow_engine(struct scap_options *options)
 
 	if (asprintf(&options->engine_dir, "%s/scap-spool", SCConfigGetLogDirectory()) < 0)
 		FatalError("scap: out of memory");
+	scap_rules_find(options);
 	if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
 		options->vlan_tracking = track_vlans;
 	/* Suricata reports a bad value itself. */

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Keeps Suricata from forgetting flows whose packets are late, and times each packet's own work. */
+/*
+ * Keeps Suricata from forgetting flows whose packets are late, times each packet's own work,
+ * and tells the feed which flows have alerted.
+ */
 #include "suricata-capture-scap/capture.h"
 
+#include "action-globals.h"
 #include "flow-hash.h"
 #include "flow-private.h"
 #include "output-packet.h"
@@ -54,6 +58,19 @@ static void note_flow(struct scap_worker *worker, Flow *flow)
 		FlowGetTimeoutPolicy(flow) + (late < LATE_FROM_SECONDS ? 0 : late + 1);
 }
 
+/* The stream engine's own packets count too, but not those that end other, timed-out flows. */
+static bool alerts_on_flow_of(const Packet *packet, const Packet *current)
+{
+	if (packet != current && packet->root != current &&
+	    (!packet->flow || packet->flow != current->flow))
+		return false;
+	for (uint16_t i = 0; i < packet->alerts.cnt; i++)
+		if ((packet->alerts.alerts[i].action & (ACTION_ALERT | ACTION_PASS)) ==
+		    ACTION_ALERT)
+			return true;
+	return false;
+}
+
 /*
  * Asked of every packet after detection, with its flow locked. What follows, the logs of
  * transactions and the last inspection of other flows that have timed out, is not its doing.
@@ -73,6 +90,8 @@ static bool after_detection(ThreadVars *thread, void *data, const Packet *packet
 	}
 	if (packet == worker->current)
 		scap_reader_end_work(&worker->reader);
+	if (alerts_on_flow_of(packet, worker->current))
+		scap_reader_promote(&worker->reader);
 	return false;
 }
 

@@ -147,6 +147,7 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	scap_receive_register(receive_slot);
 	scap_decode_register(decode_slot);
 	scap_bypass_register();
+	scap_rules_follow_reloads(captures, capture_count);
 	if (captures[0].live)
 		scap_flows_register();
 }
