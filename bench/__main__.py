@@ -6,18 +6,19 @@ from pathlib import Path
 
 from scap_eval.errors import EvalError
 
-from . import delivery, loss, scale
+from . import delivery, loss, scale, triage
 from .kmod import PARTS, launch
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench")
-    parser.add_argument("benchmark", choices=["delivery", "kmod", "loss", "scale"])
+    parser.add_argument("benchmark", choices=["delivery", "kmod", "loss", "scale", "triage"])
     parser.add_argument("--trace", type=Path, default=Path("build/trace/trace.pcap"))
     parser.add_argument("--rounds", type=int, help="repetitions; 11 for delivery, otherwise 3")
     parser.add_argument("--connections", type=int, default=10_000_000, help="for scale")
     parser.add_argument("--kernels", nargs="+", default=["6.1", "6.12"], help="for kmod")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="for kmod")
+    parser.add_argument("--rules", type=Path, nargs="+", default=[], help="for triage")
     options = parser.parse_args()
     try:
         if options.benchmark == "delivery":
@@ -26,6 +27,8 @@ def main() -> None:
             launch.run(options.kernels, options.parts, options.rounds)
         elif options.benchmark == "loss":
             loss.run(options.trace, options.rounds or 3)
+        elif options.benchmark == "triage":
+            triage.run(options.trace, options.rules, options.rounds or 3)
         else:
             scale.run(options.connections, options.rounds or 3)
     except EvalError as error:

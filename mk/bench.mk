@@ -28,9 +28,12 @@ PAGER_FEED_LIBS := -Wl,--wrap=scap_source_open $(LIB_LIBS)
 $(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
 	$(call link_test,$(PAGER_FEED_LIBS))
 
-.PHONY: bench-programs bench-library bench-kmod
+$(BENCH)/triage_scan: $(call objects,bench/triage_scan.c $(LIB_SOURCES))
+	$(call link_test,$(LIB_LIBS))
+
+.PHONY: bench-programs bench-library bench-triage bench-kmod
 bench-programs: $(BENCH_CLIENTS) \
-	$(addprefix $(BENCH)/,delivery_libnids delivery_sender pager_feed scale_generator)
+	$(addprefix $(BENCH)/,delivery_libnids delivery_sender pager_feed scale_generator triage_scan)
 
 bench-library:
 	scripts/install-packages.sh build test bench
@@ -38,6 +41,13 @@ bench-library:
 	$(VENV)/bin/python -m bench delivery --trace $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench scale
 	$(AS_ROOT) $(VENV)/bin/python -m bench loss --trace $(TRACE)/trace.pcap
+
+TRIAGE_RULES = $(foreach engine,suricata snort,$(TRACE)/$(BENCH_RULES)-$(engine).rules)
+
+bench-triage:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) $(BENCH)/triage_scan $(TRACE)/trace.pcap $(TRIAGE_RULES)
+	$(VENV)/bin/python -m bench triage --trace $(TRACE)/trace.pcap --rules $(TRIAGE_RULES)
 
 # Small, for an emulated machine, and still ten times the 4M that each engine's capture gets.
 $(TRACE)/kmod/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)

@@ -1,0 +1,24 @@
+"""How fast triage scans the tails of flows, and how often it finds something."""
+
+from pathlib import Path
+
+from scap_eval.errors import EvalError
+
+from .measure import measure, row
+
+
+def run(trace: Path, rule_files: list[Path], rounds: int) -> None:
+    if not rule_files:
+        raise EvalError("triage needs --rules")
+    for rules in rule_files:
+        results = [measure("triage_scan", trace, rules).counts for _ in range(rounds)]
+        first = results[0]
+        print(
+            f"Triage with {first['literals']:,} literals of {rules.name}: {first['bytes']:,} bytes"
+            f" in {first['packets']:,} tail packets; {rounds} rounds"
+        )
+        row("loading, CPU seconds", (r["load_ns"] / 1e9 for r in results), ".2f")
+        speeds = (r["bytes"] / r["scan_ns"] for r in results)
+        row("scanning, GB a CPU second", speeds, ".2f", "target 1.00")
+        for kind in ("rare", "demoted"):
+            row(f"packets with a {kind} hit", (r[kind] / r["packets"] for r in results), ".3%")
