@@ -14,8 +14,8 @@ struct load {
 	bool again, failed;
 	struct scap_literal_use *uses;
 	size_t use_count, capacity;
-	uint32_t files, unreadable, rules, warnings;
-	uint32_t tally[SCAP_COVERAGES];
+	uint32_t unreadable, warnings;
+	struct scap_load_tally tally;
 };
 
 static bool may_warn(struct load *load)
@@ -36,7 +36,7 @@ static void note_file(const char *path, int failure, void *context)
 		return;
 	if (load->unreadable < MAX_UNREADABLE && !scap_watch_add(load->watch, path))
 		load->failed = !scap_fail(load->error, "out of memory");
-	load->files += !failure;
+	load->tally.files += !failure;
 	load->unreadable += !!failure;
 	if (failure && fatal)
 		load->failed = !scap_fail(load->error, "cannot read the rules in %s: %s", path,
@@ -69,14 +69,14 @@ static bool note_statement(const struct scap_statement *statement, void *context
 
 	if (load->failed || !scap_rule_parse(statement, &rule))
 		return !load->failed;
-	if (load->rules == SCAP_MAX_RULES) {
+	if (load->tally.rules == SCAP_MAX_RULES) {
 		scap_log(load->config->log, SCAP_LOG_WARNING,
 			 "triage: %s:%u: this rule and all after it are left out; the limit is %d",
 			 statement->path, statement->line, SCAP_MAX_RULES);
 		return false;
 	}
-	load->rules++;
-	load->tally[scap_coverage_explain(rule.reason)->coverage]++;
+	load->tally.rules++;
+	load->tally.by_coverage[scap_coverage_explain(rule.reason)->coverage]++;
 	if (rule.problem && may_warn(load))
 		scap_log(load->config->log, SCAP_LOG_WARNING,
 			 "triage: %s:%u: the rule is left out: %s", statement->path,
@@ -86,7 +86,8 @@ static bool note_statement(const struct scap_statement *statement, void *context
 }
 
 struct scap_literal_set *scap_triage_load(const struct scap_triage_config *config, bool again,
-					  struct scap_watch *watch, struct scap_error *error)
+					  struct scap_watch *watch, struct scap_load_tally *tally,
+					  struct scap_error *error)
 {
 	struct load load = { .config = config, .watch = watch, .error = error, .again = again };
 	struct scap_statement_reader reader = { .statement = note_statement,
@@ -96,18 +97,13 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 
 	scap_watch_begin(watch, config->paths, config->path_count);
 	if (!scap_statements_read(config->paths, config->path_count, &reader) && !load.failed &&
-	    load.rules < SCAP_MAX_RULES)
+	    load.tally.rules < SCAP_MAX_RULES)
 		scap_fail(error, "out of memory");
-	else if (!load.failed && again && load.unreadable && !load.files)
+	else if (!load.failed && again && load.unreadable && !load.tally.files)
 		scap_fail(error, "none of the rule files can be read");
 	else if (!load.failed)
 		set = scap_literal_set_compile(load.uses, load.use_count, error);
 	free(load.uses);
-	if (set && load.files)
-		scap_log(config->log, SCAP_LOG_NOTICE,
-			 "triage: %s %u literals from %u rules: %u covered, %u partly, %u not",
-			 again ? "reloaded" : "loaded", set->count, load.rules,
-			 load.tally[SCAP_COVERED], load.tally[SCAP_PARTLY_COVERED],
-			 load.tally[SCAP_NOT_COVERED] + load.tally[SCAP_NOT_PARSED]);
+	*tally = load.tally;
 	return set;
 }

@@ -6,8 +6,14 @@
 #include "lib/triage/literal_set.h"
 #include "lib/triage/watch.h"
 
+struct scap_load_tally {
+	uint32_t files, rules;
+	uint32_t by_coverage[SCAP_COVERAGES];
+};
+
 /* again says that there are earlier literals, which a failure keeps. Returns NULL on failure. */
 struct scap_literal_set *scap_triage_load(const struct scap_triage_config *config, bool again,
-					  struct scap_watch *watch, struct scap_error *error);
+					  struct scap_watch *watch, struct scap_load_tally *tally,
+					  struct scap_error *error);
 
 #endif

@@ -68,8 +68,9 @@ static void use_paths(struct scap_triage *triage, char **paths)
 static bool load(struct scap_triage *triage, struct scap_error *error)
 {
 	struct scap_literal_set *earlier = triage->set;
+	struct scap_load_tally tally;
 	struct scap_literal_set *set =
-		scap_triage_load(&triage->config, earlier, &triage->watch, error);
+		scap_triage_load(&triage->config, earlier, &triage->watch, &tally, error);
 
 	if (!set)
 		return false;
@@ -77,6 +78,11 @@ static bool load(struct scap_triage *triage, struct scap_error *error)
 	triage->set = set;
 	triage->literals = set->count;
 	pthread_mutex_unlock(&triage->lock);
+	scap_log(triage->config.log, SCAP_LOG_NOTICE,
+		 "triage: %s %u literals from %u rules: %u covered, %u partly, %u not",
+		 earlier ? "reloaded" : "loaded", set->count, tally.rules,
+		 tally.by_coverage[SCAP_COVERED], tally.by_coverage[SCAP_PARTLY_COVERED],
+		 tally.by_coverage[SCAP_NOT_COVERED] + tally.by_coverage[SCAP_NOT_PARSED]);
 	scap_literal_set_put(earlier);
 	return true;
 }

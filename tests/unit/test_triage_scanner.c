@@ -1,0 +1,396 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include <ftw.h>
+#include <netinet/in.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/system.h"
+#include "lib/triage/demotion.h"
+#include "lib/triage/watch.h"
+#include "tests/unit/unit.h"
+
+#define RULE(content) "alert tcp any any -> any any (content:\"" content "\";)\n"
+#define ONE "zq-4711-one"
+#define TWO "zq-4711-two"
+#define LONGEST "0123456789-abcdefghij-9876543210"
+#define PATIENCE_MS 60000
+
+static char directory[32];
+static struct scap_triage *triage;
+static struct scap_scanner *scanner;
+static struct scap_error error;
+static char logged[8192];
+static sem_t load_ended;
+
+static const struct scap_subject request = { IPPROTO_TCP, true, true, 40000, 80 };
+
+static void record(enum scap_log_level level, const char *text)
+{
+	size_t len = strlen(logged);
+
+	(void)level;
+	snprintf(logged + len, sizeof(logged) - len, "%s\n", text);
+	if (strstr(text, "reloaded") || strstr(text, "literals stay"))
+		sem_post(&load_ended);
+}
+
+static int enter_directory(void **state)
+{
+	(void)state;
+	snprintf(directory, sizeof(directory), "/tmp/scap-triage-XXXXXX");
+	*logged = '\0';
+	return !mkdtemp(directory) || chdir(directory) || sem_init(&load_ended, 0, 0);
+}
+
+static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status, (void)kind, (void)place;
+	return remove(path);
+}
+
+static int clean_up(void **state)
+{
+	(void)state;
+	scap_scanner_destroy(scanner);
+	scap_triage_close(triage);
+	scanner = NULL;
+	triage = NULL;
+	return chdir("/") || nftw(directory, remove_file, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void save(const char *name, const char *text)
+{
+	FILE *file = fopen(name, "we");
+
+	assert_non_null(file);
+	fputs(text, file);
+	fclose(file);
+}
+
+static bool open_path(char *path, struct scap_triage_config config)
+{
+	config.paths = &path;
+	config.path_count = 1;
+	config.log = record;
+	triage = scap_triage_open(&config, &error);
+	scanner = triage ? scap_scanner_create(triage, &error) : NULL;
+	return scanner;
+}
+
+static void load(const char *rules)
+{
+	save("a.rules", rules);
+	assert_true(open_path("a.rules", (struct scap_triage_config){ .named = true }));
+}
+
+static void reload(char *path)
+{
+	assert_true(scap_triage_start(triage, &error));
+	scap_triage_reload(triage, &path, path ? 1 : 0);
+	assert_true(scap_semaphore_wait(&load_ended, PATIENCE_MS));
+}
+
+static enum scap_hit scan_as(struct scap_subject subject, const char *text, size_t known)
+{
+	return scap_scanner_scan(scanner, &subject, (const uint8_t *)text, strlen(text), known);
+}
+
+static enum scap_hit scan(const char *text)
+{
+	return scan_as(request, text, 0);
+}
+
+static enum scap_hit scan_in_flow(int flow, const char *text)
+{
+	return scan_as((struct scap_subject){ IPPROTO_TCP, true, true, 1024 + flow, 80 }, text, 0);
+}
+
+/* No literal applies to ICMP here, so this is quick. */
+static void let_pass(uint64_t bytes)
+{
+	static const uint8_t nothing[1 << 20];
+
+	for (; bytes >= sizeof(nothing); bytes -= sizeof(nothing))
+		scap_scanner_scan(scanner, &(struct scap_subject){ .protocol = IPPROTO_ICMP },
+				  nothing, sizeof(nothing), 0);
+}
+
+TEST(literals_hit_as_their_rules_say)
+{
+	static const uint8_t binary[] = { 1, 0xde, 0, 0xad, 0, 0xbe, 0xef };
+
+	load(RULE(ONE) RULE(ONE) RULE("|de 00 ad 00 be ef|") RULE(
+		"a.*b[c]+") "alert tcp any any -> any any (content:\"Zq-4711-Two\"; nocase;)");
+	assert_int_equal(scap_triage_literals(triage), 4);
+	assert_int_equal(scan("..." ONE "..."), SCAP_HIT_RARE);
+	assert_int_equal(scan("ZQ-4711-ONE"), SCAP_HIT_NONE);
+	assert_int_equal(scan("zQ-4711-tWO"), SCAP_HIT_RARE);
+	assert_int_equal(scan("a.*b[c]+"), SCAP_HIT_RARE);
+	assert_int_equal(scan("axxbcc"), SCAP_HIT_NONE);
+	assert_int_equal(scan(""), SCAP_HIT_NONE);
+	assert_int_equal(scap_scanner_scan(scanner, &request, binary, sizeof(binary), 0),
+			 SCAP_HIT_RARE);
+}
+
+TEST(a_hit_must_fit_one_of_its_rules)
+{
+	static const struct {
+		struct scap_subject subject;
+		const char *text;
+		bool hits;
+	} examples[] = {
+		{ { IPPROTO_TCP, true, true, 999, 80 }, ONE, true },
+		{ { IPPROTO_TCP, true, true, 999, 81 }, ONE, false },
+		{ { IPPROTO_TCP, false, true, 999, 80 }, ONE, false },
+		{ { IPPROTO_TCP, false, false, 999, 80 }, ONE, true },
+		{ { IPPROTO_UDP, true, true, 999, 80 }, ONE, false },
+		{ { IPPROTO_UDP, true, true, 999, 53 }, ONE, true },
+		{ { IPPROTO_UDP, false, true, 53, 999 }, ONE, true },
+		{ { IPPROTO_TCP, true, true, 1, 2 }, TWO, true },
+		{ { IPPROTO_TCP, false, true, 1, 2 }, TWO, false },
+		{ { IPPROTO_ICMP, false, false, 0, 0 }, LONGEST, true },
+		{ { IPPROTO_TCP, false, true, 1, 2 }, LONGEST, true },
+	};
+
+	load("alert tcp any any -> any 80 (flow:established,to_server; content:\"" ONE "\";)\n"
+	     "alert udp any any <> any 53 (content:\"" ONE "\";)\n"
+	     "alert http any any -> any $HTTP_PORTS (http.uri; content:\"" TWO "\";)\n"
+	     "alert ip any any -> any any (content:\"" LONGEST "\";)\n");
+	for (size_t i = 0; i < sizeof(examples) / sizeof(*examples); i++)
+		if ((scan_as(examples[i].subject, examples[i].text, 0) == SCAP_HIT_RARE) !=
+		    examples[i].hits)
+			fail_msg("example %zu", i);
+}
+
+TEST(a_literal_of_many_rules_fits_each)
+{
+	char rules[8192];
+	int len = 0;
+
+	for (int port = 1; port <= 80; port++)
+		len += sprintf(rules + len, "alert tcp any any -> any %d (content:\"" ONE "\";)\n",
+			       port);
+	load(rules);
+	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+}
+
+TEST(only_hits_past_the_known_bytes_count)
+{
+	load(RULE(LONGEST) "alert tcp any any -> any any (content:\"" ONE "\"; nocase;)");
+	for (size_t known = 0; known <= SCAP_TRIAGE_SEAM; known++)
+		assert_int_equal(scan_as(request, "....." LONGEST, 5 + known), SCAP_HIT_RARE);
+	assert_int_equal(scan_as(request, LONGEST ".", strlen(LONGEST)), SCAP_HIT_NONE);
+	assert_int_equal(scan_as(request, ONE ".", strlen(ONE)), SCAP_HIT_NONE);
+	assert_int_equal(scan_as(request, ONE "ZQ-4711-ONE", strlen(ONE) + 3), SCAP_HIT_RARE);
+	assert_int_equal(scan_as(request, ONE, 500), SCAP_HIT_NONE);
+}
+
+TEST(a_frequent_literal_is_demoted_and_recovers)
+{
+	int rare = 0;
+
+	load(RULE(ONE) RULE(TWO));
+	for (int flow = 0; flow < 5000; flow++)
+		rare += scan_in_flow(flow, ONE ONE ONE) == SCAP_HIT_RARE;
+	assert_int_equal(rare, SCAP_DEMOTION_BURST);
+	assert_int_equal(scap_scanner_demoted(scanner), 1);
+	assert_int_equal(scan(ONE), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan(ONE TWO ONE), SCAP_HIT_RARE);
+	let_pass(SCAP_DEMOTION_BURST * SCAP_DEMOTION_PERIOD);
+	assert_int_equal(scap_scanner_demoted(scanner), 0);
+	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+}
+
+TEST(an_attack_that_keeps_coming_now_and_then_stays_rare)
+{
+	load(RULE(ONE));
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i < 60; i++)
+			assert_int_equal(scan_in_flow(round % 2 * i, ONE), SCAP_HIT_RARE);
+		let_pass(200 << 20);
+	}
+}
+
+TEST(one_flow_cannot_demote_a_literal_for_the_others)
+{
+	load(RULE(ONE));
+	for (int i = 0; i < 5000; i++)
+		scan_in_flow(0, ONE);
+	assert_int_equal(scan_in_flow(0, ONE), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan_in_flow(1, ONE), SCAP_HIT_RARE);
+}
+
+TEST(a_literal_counts_once_in_a_call)
+{
+	int rare = 0;
+
+	load(RULE(ONE));
+	for (int flow = 0; flow < 100; flow++) {
+		struct scap_subject subject = { IPPROTO_TCP, .source_port = flow };
+
+		rare += scan_as(subject, ONE ONE, 0) == SCAP_HIT_RARE;
+		if (flow == SCAP_DEMOTION_BURST) {
+			let_pass(2 * SCAP_DEMOTION_PERIOD);
+			assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+		}
+	}
+	assert_int_equal(rare, SCAP_DEMOTION_BURST);
+}
+
+TEST(bad_rules_are_reported_up_to_a_limit_and_the_rest_load)
+{
+	static char rules[80000];
+	int len = sprintf(rules, "# a comment\n\nalert tcp any any -> any any \\\n(content:x;)\n");
+
+	len += sprintf(rules + len, RULE("%070000d"), 1);
+	for (int i = 0; i < 100; i++)
+		len += sprintf(rules + len, "nonsense\n");
+	sprintf(rules + len, RULE(ONE));
+	load(rules);
+	assert_non_null(strstr(logged, "a.rules:3: the rule is left out: a content must be"));
+	assert_non_null(strstr(logged, "a.rules:5: the rule is left out: it is longer"));
+	assert_non_null(strstr(logged, "more such problems"));
+	assert_null(strstr(logged, "a.rules:20:"));
+	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+}
+
+TEST(a_missing_file_is_an_error_only_if_the_user_named_it)
+{
+	assert_false(open_path("none.rules", (struct scap_triage_config){ .named = true }));
+	assert_non_null(strstr(error.text, "none.rules: No such file"));
+	assert_true(open_path("none.rules", (struct scap_triage_config){ 0 }));
+	assert_non_null(strstr(logged, "none.rules: No such file"));
+	assert_int_equal(scap_triage_literals(triage), 0);
+	assert_int_equal(scan(ONE), SCAP_HIT_NONE);
+	save("none.rules", RULE(ONE));
+	reload(NULL);
+	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+}
+
+TEST(a_reload_swaps_the_literals_and_keeps_their_history)
+{
+	load(RULE(ONE) RULE(TWO));
+	for (int flow = 0; flow < 100; flow++)
+		scan_in_flow(flow, TWO);
+	save("b.rules", RULE(TWO) RULE(LONGEST) RULE("0-first-4711"));
+	assert_int_equal(chdir("/"), 0);
+	reload("b.rules");
+	assert_int_equal(scan(ONE), SCAP_HIT_NONE);
+	assert_int_equal(scan(TWO), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+	reload("none.rules");
+	assert_non_null(strstr(logged, "the earlier literals stay"));
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+}
+
+static atomic_bool stop_scanning;
+static atomic_int misses;
+
+static void *keep_scanning(void *own)
+{
+	while (!stop_scanning)
+		misses += !scap_scanner_scan(own, &request, (const uint8_t *)ONE, strlen(ONE), 0);
+	scap_scanner_destroy(own);
+	return NULL;
+}
+
+TEST(scanners_miss_nothing_during_reloads)
+{
+	pthread_t threads[2];
+
+	load(RULE(ONE));
+	save("b.rules", RULE(LONGEST) RULE(ONE) RULE(TWO));
+	for (int i = 0; i < 2; i++)
+		pthread_create(&threads[i], NULL, keep_scanning,
+			       scap_scanner_create(triage, &error));
+	for (int round = 0; round < 30; round++)
+		reload(round % 2 ? "a.rules" : "b.rules");
+	stop_scanning = true;
+	for (int i = 0; i < 2; i++)
+		pthread_join(threads[i], NULL);
+	assert_int_equal(misses, 0);
+}
+
+TEST(a_changed_include_is_noticed)
+{
+	save("snort.conf", "var HERE .\ninclude $HERE/a.rules\n");
+	save("a.rules", RULE(ONE));
+	assert_true(open_path("snort.conf", (struct scap_triage_config){ .watches_files = true }));
+	save("a.rules", RULE(TWO) RULE(LONGEST));
+	assert_true(scap_triage_start(triage, &error));
+	assert_true(scap_semaphore_wait(&load_ended, PATIENCE_MS));
+	assert_int_equal(scan(TWO), SCAP_HIT_RARE);
+}
+
+TEST(a_change_counts_once_it_has_settled)
+{
+	struct scap_watch watch = { 0 };
+	char *path = ".";
+
+	save("a.rules", "");
+	scap_watch_begin(&watch, &path, 1);
+	assert_true(scap_watch_add(&watch, "a.rules"));
+	for (int i = 0; i < 3; i++)
+		assert_false(scap_watch_poll(&watch, &path, 1));
+	save("b.rules", "");
+	assert_false(scap_watch_poll(&watch, &path, 1));
+	save("a.rules", "alert");
+	assert_false(scap_watch_poll(&watch, &path, 1));
+	assert_true(scap_watch_poll(&watch, &path, 1));
+	scap_watch_free(&watch);
+}
+
+TEST(mutated_files_always_load)
+{
+	static const char original[] =
+		"\xef\xbb\xbfvar A $(B:-.)\r\ninclude $A/a.rules\n"
+		"alert tcp any any -> any any \\\r\n # x\n  (content:\"ab\\\n cd\";)";
+	static const char marks[] = "\\\r\n#$() \0\xef";
+	uint64_t seed = 9;
+
+	for (int round = 0; round < 400; round++) {
+		FILE *file = fopen("a.rules", "we");
+
+		assert_non_null(file);
+		for (size_t i = 0; i < sizeof(original) - 1; i++)
+			fputc(random_below(&seed, 25) ?
+				      original[i] :
+				      marks[random_below(&seed, sizeof(marks) - 1)],
+			      file);
+		fclose(file);
+		assert_true(open_path("a.rules", (struct scap_triage_config){ 0 }));
+		scap_scanner_destroy(scanner);
+		scap_triage_close(triage);
+		scanner = NULL;
+		triage = NULL;
+	}
+}
+
+#define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, enter_directory, clean_up)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IN_DIRECTORY(literals_hit_as_their_rules_say),
+		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
+		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
+		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
+		IN_DIRECTORY(a_frequent_literal_is_demoted_and_recovers),
+		IN_DIRECTORY(an_attack_that_keeps_coming_now_and_then_stays_rare),
+		IN_DIRECTORY(one_flow_cannot_demote_a_literal_for_the_others),
+		IN_DIRECTORY(a_literal_counts_once_in_a_call),
+		IN_DIRECTORY(bad_rules_are_reported_up_to_a_limit_and_the_rest_load),
+		IN_DIRECTORY(a_missing_file_is_an_error_only_if_the_user_named_it),
+		IN_DIRECTORY(a_reload_swaps_the_literals_and_keeps_their_history),
+		IN_DIRECTORY(scanners_miss_nothing_during_reloads),
+		IN_DIRECTORY(a_changed_include_is_noticed),
+		IN_DIRECTORY(a_change_counts_once_it_has_settled),
+		IN_DIRECTORY(mutated_files_always_load),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
