@@ -41,6 +41,16 @@ void scap_choice_refuse(struct scap_choice *choice, enum scap_reason obstacle)
 		choice->obstacle = obstacle;
 }
 
+static void note_candidate(struct scap_candidate *best, struct scap_candidate candidate)
+{
+	if (candidate.bits > best[0].bits) {
+		best[1] = best[0];
+		best[0] = candidate;
+	} else if (candidate.bits > best[1].bits) {
+		best[1] = candidate;
+	}
+}
+
 static void consider(struct scap_choice *choice, const struct scap_content *content, bool fast)
 {
 	struct scap_literal literal;
@@ -48,6 +58,9 @@ static void consider(struct scap_choice *choice, const struct scap_content *cont
 						fast ? content->fast_len : content->len, &literal);
 	unsigned int rank = bits;
 
+	if (!fast)
+		note_candidate(choice->best[content->buffer.form],
+			       (struct scap_candidate){ literal, bits });
 	if (bits < USABLE) {
 		scap_choice_refuse(choice, literal.len ? SCAP_REASON_COMMON : SCAP_REASON_SHORT);
 		return;
@@ -86,4 +99,11 @@ enum scap_reason scap_choice_reason(const struct scap_choice *choice)
 	if (!choice->literal.len)
 		return SCAP_MAX(choice->obstacle, SCAP_REASON_NO_CONTENT);
 	return reason == SCAP_REASON_ON_WIRE && choice->bits < STRONG ? SCAP_REASON_WEAK : reason;
+}
+
+struct scap_literal scap_choice_companion(const struct scap_choice *choice)
+{
+	/* Short of being selective, the literal is the best of its buffer. */
+	return choice->bits < SELECTIVE ? choice->best[choice->buffer.form][1].literal :
+					  (struct scap_literal){ 0 };
 }

@@ -12,6 +12,10 @@ struct scap_choice {
 	struct scap_buffer buffer;
 	unsigned int bits, rank;
 	enum scap_reason obstacle;
+	struct scap_candidate {
+		struct scap_literal literal;
+		unsigned int bits;
+	} best[SCAP_FORM_DECODED][2]; /* of each kind of buffer, and the next best */
 };
 
 /* Changes the content. */
@@ -21,5 +25,8 @@ void scap_choice_offer(struct scap_choice *choice, struct scap_content *content)
 void scap_choice_refuse(struct scap_choice *choice, enum scap_reason obstacle);
 
 enum scap_reason scap_choice_reason(const struct scap_choice *choice);
+
+/* For a literal that says too little alone: another, which is likely to be near it. Or empty. */
+struct scap_literal scap_choice_companion(const struct scap_choice *choice);
 
 #endif

@@ -39,16 +39,26 @@ unsigned int scap_literal_choose(const struct scap_content *content, size_t offs
 	return best / SCAP_SURPRISE_PER_BIT;
 }
 
+static bool is_at(const struct scap_literal *literal, const uint8_t *data)
+{
+	for (size_t i = 0; i < literal->len; i++)
+		if (scap_fold(data[i]) != literal->bytes[i])
+			return false;
+	return true;
+}
+
 bool scap_literal_occurs(const struct scap_literal *literal, const uint8_t *data, size_t len)
 {
+	const uint32_t case_bits = 0x20202020;
+	uint32_t wanted, found;
+
+	_Static_assert(SCAP_MIN_LITERAL >= sizeof(wanted), "a literal fills a word");
 	if (!literal->nocase)
 		return memmem(data, len, literal->bytes, literal->len);
+	memcpy(&wanted, literal->bytes, sizeof(wanted));
 	for (size_t start = 0; start + literal->len <= len; start++) {
-		size_t same = 0;
-
-		while (same < literal->len && scap_fold(data[start + same]) == literal->bytes[same])
-			same++;
-		if (same == literal->len)
+		memcpy(&found, data + start, sizeof(found));
+		if (!((found ^ wanted) & ~case_bits) && is_at(literal, data + start))
 			return true;
 	}
 	return false;

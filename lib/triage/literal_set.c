@@ -4,25 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Bounds the work for one hit. Further scopes widen the last. */
-#define MAX_SCOPES 16
+/* Bounds the work for one hit. Further conditions widen the last. */
+#define MAX_CONDITIONS 16
 
 static int compare_uses(const void *one, const void *other)
 {
 	return memcmp(one, other, sizeof(struct scap_literal_use));
 }
 
-static void add_scope(struct scap_literal_set *set, struct scap_set_entry *entry,
-		      const struct scap_scope *scope)
+static void add_condition(struct scap_literal_set *set, struct scap_set_entry *entry,
+			  const struct scap_condition *condition)
 {
-	struct scap_scope *scopes = set->scopes + entry->first_scope;
+	struct scap_condition *last;
 
-	if (entry->scope_count < MAX_SCOPES)
-		scopes[entry->scope_count++] = *scope;
-	else
-		scopes[MAX_SCOPES - 1] = (struct scap_scope){
-			.protocols = scopes[MAX_SCOPES - 1].protocols | scope->protocols,
-			.directions = scopes[MAX_SCOPES - 1].directions | scope->directions,
+	if (entry->condition_count < MAX_CONDITIONS) {
+		set->conditions[entry->first_condition + entry->condition_count++] = *condition;
+		return;
+	}
+	last = &set->conditions[entry->first_condition + MAX_CONDITIONS - 1];
+	last->companion = (struct scap_literal){ 0 };
+	if (memcmp(&last->scope, &condition->scope, sizeof(last->scope)) != 0)
+		last->scope = (struct scap_scope){
+			.protocols = last->scope.protocols | condition->scope.protocols,
+			.directions = last->scope.directions | condition->scope.directions,
 		};
 }
 
@@ -35,12 +39,13 @@ static void gather(struct scap_literal_set *set, const struct scap_literal_use *
 			continue;
 		if (!entry ||
 		    memcmp(&entry->literal, &uses[i].literal, sizeof(entry->literal)) != 0) {
-			uint32_t first = entry ? entry->first_scope + entry->scope_count : 0;
+			uint32_t first =
+				entry ? entry->first_condition + entry->condition_count : 0;
 
 			entry = &set->entries[set->count++];
 			*entry = (struct scap_set_entry){ uses[i].literal, first, 0 };
 		}
-		add_scope(set, entry, &uses[i].scope);
+		add_condition(set, entry, &uses[i].condition);
 	}
 }
 
@@ -49,8 +54,8 @@ static bool belongs(const struct scap_literal_set *set, const struct scap_set_en
 {
 	int direction = database == SCAP_TCP_TO_SERVER ? SCAP_TO_SERVER : SCAP_TO_CLIENT;
 
-	for (uint32_t i = 0; i < entry->scope_count; i++) {
-		const struct scap_scope *scope = &set->scopes[entry->first_scope + i];
+	for (uint32_t i = 0; i < entry->condition_count; i++) {
+		const struct scap_scope *scope = &set->conditions[entry->first_condition + i].scope;
 
 		if (database == SCAP_NOT_TCP ?
 			    scope->protocols != SCAP_OVER_TCP :
@@ -104,9 +109,9 @@ struct scap_literal_set *scap_literal_set_compile(struct scap_literal_use *uses,
 	if (set) {
 		atomic_init(&set->references, 1);
 		set->entries = calloc(count + 1, sizeof(*set->entries));
-		set->scopes = calloc(count + 1, sizeof(*set->scopes));
+		set->conditions = calloc(count + 1, sizeof(*set->conditions));
 	}
-	if (!set || !set->entries || !set->scopes) {
+	if (!set || !set->entries || !set->conditions) {
 		scap_fail(error, "out of memory");
 		goto fail;
 	}
@@ -134,18 +139,7 @@ void scap_literal_set_put(struct scap_literal_set *set)
 	hs_free_scratch(set->scratch);
 	for (int database = 0; database < SCAP_DATABASES; database++)
 		hs_free_database(set->databases[database]);
-	free(set->scopes);
+	free(set->conditions);
 	free(set->entries);
 	free(set);
-}
-
-bool scap_literal_set_fits(const struct scap_literal_set *set, uint32_t id,
-			   const struct scap_subject *subject)
-{
-	const struct scap_set_entry *entry = &set->entries[id];
-
-	for (uint32_t i = 0; i < entry->scope_count; i++)
-		if (scap_scope_fits(&set->scopes[entry->first_scope + i], subject))
-			return true;
-	return false;
 }

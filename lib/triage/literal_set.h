@@ -11,14 +11,20 @@
 /* Most literals are of requests and most bytes of responses, so each has its own database. */
 enum scap_database { SCAP_TCP_TO_SERVER, SCAP_TCP_TO_CLIENT, SCAP_NOT_TCP, SCAP_DATABASES };
 
+/* What one rule asks of a hit. */
+struct scap_condition {
+	struct scap_literal companion;
+	struct scap_scope scope;
+};
+
 struct scap_literal_set {
 	atomic_uint references;
 	struct scap_set_entry {
 		struct scap_literal literal;
-		uint32_t first_scope, scope_count;
+		uint32_t first_condition, condition_count;
 	} * entries; /* in the order of memcmp(); an index is the id in a database */
 	uint32_t count;
-	struct scap_scope *scopes;
+	struct scap_condition *conditions;
 	hs_database_t *databases[SCAP_DATABASES]; /* NULL where there is no literal */
 	hs_scratch_t *scratch;			  /* to be cloned; NULL if there is no database */
 };
@@ -26,7 +32,7 @@ struct scap_literal_set {
 /* One rule's part in a set. */
 struct scap_literal_use {
 	struct scap_literal literal;
-	struct scap_scope scope;
+	struct scap_condition condition;
 };
 
 /* Sorts the uses. The caller has the first reference. Returns NULL on failure. */
@@ -35,8 +41,5 @@ struct scap_literal_set *scap_literal_set_compile(struct scap_literal_use *uses,
 
 /* Drops a reference. Takes NULL. */
 void scap_literal_set_put(struct scap_literal_set *set);
-
-bool scap_literal_set_fits(const struct scap_literal_set *set, uint32_t id,
-			   const struct scap_subject *subject);
 
 #endif

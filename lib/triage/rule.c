@@ -271,6 +271,7 @@ static void conclude(struct parser *parser)
 	} else {
 		rule->reason = scap_choice_reason(&parser->choice);
 		rule->literal = parser->choice.literal;
+		rule->companion = scap_choice_companion(&parser->choice);
 	}
 }
 

@@ -14,8 +14,9 @@ struct scap_rule {
 	uint32_t gid, sid;   /* the sid is 0 if there is none */
 	const char *message; /* in the statement's text; never NULL */
 	enum scap_reason reason;
-	const char *problem;	     /* for SCAP_REASON_SYNTAX */
-	struct scap_literal literal; /* empty unless it is covered, at least partly */
+	const char *problem;	       /* for SCAP_REASON_SYNTAX */
+	struct scap_literal literal;   /* empty unless it is covered, at least partly */
+	struct scap_literal companion; /* unless empty, a hit without it near is worth little */
 	struct scap_scope scope;
 };
 

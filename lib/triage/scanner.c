@@ -8,6 +8,9 @@
 #include "lib/triage/current.h"
 #include "lib/triage/demotion.h"
 
+/* Bounds the work on a buffer full of hits. Further companions are taken to be there. */
+#define MAX_SEARCHED (16 << 10)
+
 struct scap_scanner {
 	struct scap_triage *triage;
 	struct scap_literal_set *set;
@@ -21,6 +24,7 @@ struct scan {
 	const struct scap_subject *subject;
 	const uint8_t *data;
 	size_t len, known;
+	size_t searched; /* bytes, for companions */
 	enum scap_hit best;
 };
 
@@ -100,20 +104,50 @@ static bool occurs_again(const struct scan *scan, uint32_t id)
 	return scap_literal_occurs(literal, scan->data + start, scan->len - start);
 }
 
+static bool has_companion(struct scan *scan, const struct scap_literal *companion)
+{
+	if (!companion->len || scan->searched >= MAX_SEARCHED)
+		return true;
+	scan->searched += scan->len;
+	return scap_literal_occurs(companion, scan->data, scan->len);
+}
+
+/* The most that a hit is worth to any of the literal's rules. */
+static enum scap_hit worth_of(struct scan *scan, uint32_t id)
+{
+	const struct scap_literal_set *set = scan->scanner->set;
+	const struct scap_condition *conditions =
+		set->conditions + set->entries[id].first_condition;
+	enum scap_hit worth = SCAP_HIT_NONE;
+
+	for (uint32_t i = 0; i < set->entries[id].condition_count; i++) {
+		if (!scap_scope_fits(&conditions[i].scope, scan->subject))
+			continue;
+		if (has_companion(scan, &conditions[i].companion))
+			return SCAP_HIT_RARE;
+		/* The companion may be in another packet. */
+		worth = SCAP_HIT_DEMOTED;
+	}
+	return worth;
+}
+
 static int on_match(unsigned int id, unsigned long long from, unsigned long long to,
 		    unsigned int flags, void *context)
 {
 	struct scan *scan = context;
 	struct scap_scanner *scanner = scan->scanner;
+	enum scap_hit worth;
 
 	(void)from;
 	(void)flags;
 	if (scanner->counted_at[id] == scanner->demotion.now ||
-	    !scap_literal_set_fits(scanner->set, id, scan->subject) ||
 	    (to <= scan->known && !occurs_again(scan, id)))
 		return 0;
 	scanner->counted_at[id] = scanner->demotion.now;
-	scan->best = scap_demotion_judge(&scanner->demotion, id, scan->subject);
+	worth = worth_of(scan, id);
+	if (worth == SCAP_HIT_RARE)
+		worth = scap_demotion_judge(&scanner->demotion, id, scan->subject);
+	scan->best = SCAP_MAX(scan->best, worth);
 	return scan->best == SCAP_HIT_RARE;
 }
 
@@ -137,8 +171,11 @@ enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_
 		return SCAP_HIT_NONE;
 	if (!scap_triage_is_current(scanner->triage, scanner->set))
 		adopt_current_set(scanner);
-	scan = (struct scan){ scanner,	     subject,	      data + skipped,
-			      len - skipped, known - skipped, SCAP_HIT_NONE };
+	scan = (struct scan){ .scanner = scanner,
+			      .subject = subject,
+			      .data = data + skipped,
+			      .len = len - skipped,
+			      .known = known - skipped };
 	scanner->demotion.now += len - known;
 	if (subject->protocol != IPPROTO_TCP) {
 		scan_with(&scan, SCAP_NOT_TCP);

@@ -69,6 +69,12 @@ def test_the_three_forms_agree(scapctl, tmp_path):
     assert verdicts(scapctl("a.rules", "--json")) == FOUND
 
 
+def test_a_companion_is_shown(scapctl, tmp_path):
+    (tmp_path / "a.rules").write_text(rule(1, 'content:"jokers"; content:"Wxyz"; nocase;'))
+    assert 'by "jokers" with "wxyz" nocase' in scapctl("--each", "a.rules").stdout
+    assert records(scapctl("--json", "a.rules"))[0]["companion"] == "wxyz"
+
+
 SAVED_AS = {
     "crlf": RULES.replace("\n", "\r\n").encode(),
     "cr": RULES.replace("\n", "\r").encode(),

@@ -178,6 +178,18 @@ TEST(a_literal_of_many_rules_fits_each)
 	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
 }
 
+TEST(an_ordinary_literal_needs_its_companion_to_be_rare)
+{
+	load("alert tcp any any -> any any (content:\"jokers\"; content:\"Wxyz\"; nocase; "
+	     "content:\"wxyq\"; http_cookie;)\n"
+	     "alert tcp any any -> any any (content:\"" LONGEST "\"; content:\"wxyz\";)\n");
+	for (int flow = 0; flow < 1000; flow++)
+		assert_int_equal(scan_in_flow(flow, "a jokers alone"), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan("a jokers and WXYZ"), SCAP_HIT_RARE);
+	assert_int_equal(scan("wxyz"), SCAP_HIT_NONE);
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+}
+
 TEST(only_hits_past_the_known_bytes_count)
 {
 	load(RULE(LONGEST) "alert tcp any any -> any any (content:\"" ONE "\"; nocase;)");
@@ -378,6 +390,7 @@ int main(void)
 		IN_DIRECTORY(literals_hit_as_their_rules_say),
 		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
 		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
+		IN_DIRECTORY(an_ordinary_literal_needs_its_companion_to_be_rare),
 		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
 		IN_DIRECTORY(a_frequent_literal_is_demoted_and_recovers),
 		IN_DIRECTORY(an_attack_that_keeps_coming_now_and_then_stays_rare),

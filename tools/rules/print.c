@@ -67,11 +67,30 @@ static void spell(const struct scap_literal *literal, char *text)
 	*text = '\0';
 }
 
+static void print_literal(const char *word, const struct scap_literal *literal)
+{
+	char text[LITERAL_SIZE];
+
+	spell(literal, text);
+	if (*text)
+		printf(" %s \"%s\"%s", word, text, literal->nocase ? " nocase" : "");
+}
+
+static void put_literal(struct scap_json *json, const char *key, const struct scap_literal *literal)
+{
+	char text[LITERAL_SIZE];
+
+	spell(literal, text);
+	if (*text)
+		scap_json_string(json, key, text);
+	else
+		scap_json_null(json, key);
+}
+
 void rules_print_line(const struct scap_statement *statement, const struct scap_rule *rule)
 {
 	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
 	struct scap_json message = SCAP_JSON_ON(json_text);
-	char literal[LITERAL_SIZE];
 	struct scap_error path;
 
 	scap_fail(&path, "%s", statement->path); /* replaces control characters */
@@ -80,9 +99,8 @@ void rules_print_line(const struct scap_statement *statement, const struct scap_
 	if (rule->sid)
 		printf("[%u:%u] ", rule->gid, rule->sid);
 	printf("%s (%s)", coverages[why->coverage].name, rule->problem ? rule->problem : why->name);
-	spell(&rule->literal, literal);
-	if (*literal)
-		printf(" by \"%s\"%s", literal, rule->literal.nocase ? " nocase" : "");
+	print_literal("by", &rule->literal);
+	print_literal("with", &rule->companion);
 	if (*rule->message)
 		printf(": %.*s", (int)message.len, message.text);
 	putchar('\n');
@@ -92,9 +110,7 @@ void rules_print_json(const struct scap_statement *statement, const struct scap_
 {
 	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
 	struct scap_json json = SCAP_JSON_ON(json_text);
-	char literal[LITERAL_SIZE];
 
-	spell(&rule->literal, literal);
 	scap_json_open(&json, NULL, '{');
 	scap_json_string(&json, "file", statement->path);
 	scap_json_number(&json, "line", statement->line);
@@ -107,11 +123,9 @@ void rules_print_json(const struct scap_statement *statement, const struct scap_
 	scap_json_string(&json, "coverage", coverages[why->coverage].name);
 	scap_json_string(&json, "reason", why->name);
 	scap_json_string(&json, "detail", rule->problem ? rule->problem : why->text);
-	if (*literal)
-		scap_json_string(&json, "literal", literal);
-	else
-		scap_json_null(&json, "literal");
+	put_literal(&json, "literal", &rule->literal);
 	scap_json_bool(&json, "nocase", rule->literal.nocase);
+	put_literal(&json, "companion", &rule->companion);
 	scap_json_finish(&json);
 	fwrite(json.text, 1, json.len, stdout);
 }
