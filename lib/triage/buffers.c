@@ -6,6 +6,7 @@
 #include "lib/triage/scope.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define IN_REQUEST(text) .direction = SCAP_TO_SERVER, .landmark = text
 
 /*
  * Suricata's dotted names are listed with underscores, which is their older spelling too.
@@ -16,12 +17,12 @@ static const struct entry {
 	struct scap_buffer buffer;
 	bool modifies; /* when it is written without dots */
 } buffers[] = {
-	{ "http_uri", { .form = SCAP_FORM_URI, .direction = SCAP_TO_SERVER }, true },
-	{ "http_raw_uri", { .direction = SCAP_TO_SERVER }, true },
-	{ "http_method", { .direction = SCAP_TO_SERVER }, true },
-	{ "http_user_agent", { .direction = SCAP_TO_SERVER }, true },
-	{ "http_host", { .direction = SCAP_TO_SERVER, .folds_case = true }, true },
-	{ "http_raw_host", { .direction = SCAP_TO_SERVER }, true },
+	{ "http_uri", { .form = SCAP_FORM_URI, IN_REQUEST(" http/1.") }, true },
+	{ "http_raw_uri", { IN_REQUEST(" http/1.") }, true },
+	{ "http_method", { IN_REQUEST(" http/1.") }, true },
+	{ "http_user_agent", { IN_REQUEST("user-agent:") }, true },
+	{ "http_host", { IN_REQUEST("host:"), .folds_case = true }, true },
+	{ "http_raw_host", { IN_REQUEST("host:") }, true },
 	{ "http_client_body", { .form = SCAP_FORM_BODY, .direction = SCAP_TO_SERVER }, true },
 	{ "http_server_body", { .form = SCAP_FORM_BODY, .direction = SCAP_TO_CLIENT }, true },
 	{ "http_stat_code", { .direction = SCAP_TO_CLIENT }, true },
@@ -42,18 +43,18 @@ static const struct entry {
 	STICKY("base64_data", .form = SCAP_FORM_DECODED),
 	STICKY("dce_stub_data", .form = SCAP_FORM_NORMALIZED),
 	STICKY("dcerpc_stub_data", .form = SCAP_FORM_NORMALIZED),
-	STICKY("http_uri_raw", .direction = SCAP_TO_SERVER),
-	STICKY("http_host_raw", .direction = SCAP_TO_SERVER),
+	STICKY("http_uri_raw", IN_REQUEST(" http/1.")),
+	STICKY("http_host_raw", IN_REQUEST("host:")),
 	STICKY("http_header_raw", .form = SCAP_FORM_WIRE),
 	STICKY("http_header_names", .form = SCAP_FORM_HEADER_NAMES),
-	STICKY("http_request_line", .direction = SCAP_TO_SERVER),
+	STICKY("http_request_line", IN_REQUEST(" http/1.")),
 	STICKY("http_request_body", .form = SCAP_FORM_BODY, .direction = SCAP_TO_SERVER),
 	STICKY("http_request_header", .form = SCAP_FORM_NORMALIZED, .direction = SCAP_TO_SERVER),
 	STICKY("http_response_line", .direction = SCAP_TO_CLIENT),
 	STICKY("http_response_body", .form = SCAP_FORM_BODY, .direction = SCAP_TO_CLIENT),
 	STICKY("http_response_header", .form = SCAP_FORM_NORMALIZED, .direction = SCAP_TO_CLIENT),
 	STICKY("http_accept*", .direction = SCAP_TO_SERVER),
-	STICKY("http_referer", .direction = SCAP_TO_SERVER),
+	STICKY("http_referer", IN_REQUEST("referer:")),
 	STICKY("http_server", .direction = SCAP_TO_CLIENT),
 	STICKY("http_location", .direction = SCAP_TO_CLIENT),
 	STICKY("http_connection", .form = SCAP_FORM_WIRE),

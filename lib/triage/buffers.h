@@ -23,7 +23,8 @@ enum scap_form {
 /* All zeros is the payload. */
 struct scap_buffer {
 	enum scap_form form;
-	uint8_t direction; /* the only one that has it, or 0 */
+	const char *landmark; /* in lower case: what the wire has beside it, or NULL */
+	uint8_t direction;    /* the only one that has it, or 0 */
 	bool folds_case;
 	bool adds_dot;
 };

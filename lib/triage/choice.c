@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/choice.h"
 
+#include <string.h>
+
 #include "core/port.h"
 
 /* Bits of surprise. */
@@ -101,9 +103,23 @@ enum scap_reason scap_choice_reason(const struct scap_choice *choice)
 	return reason == SCAP_REASON_ON_WIRE && choice->bits < STRONG ? SCAP_REASON_WEAK : reason;
 }
 
+bool scap_choice_is_selective(const struct scap_choice *choice)
+{
+	return choice->bits >= SELECTIVE;
+}
+
 struct scap_literal scap_choice_companion(const struct scap_choice *choice)
 {
 	/* Short of being selective, the literal is the best of its buffer. */
-	return choice->bits < SELECTIVE ? choice->best[choice->buffer.form][1].literal :
-					  (struct scap_literal){ 0 };
+	const struct scap_candidate *second = &choice->best[choice->buffer.form][1];
+	const char *landmark = choice->buffer.landmark;
+	struct scap_literal companion = { .nocase = true };
+
+	if (scap_choice_is_selective(choice))
+		return (struct scap_literal){ 0 };
+	if (second->bits >= USABLE || !landmark)
+		return second->literal;
+	companion.len = (uint8_t)strlen(landmark);
+	memcpy(companion.bytes, landmark, companion.len);
+	return companion;
 }

@@ -26,7 +26,10 @@ void scap_choice_refuse(struct scap_choice *choice, enum scap_reason obstacle);
 
 enum scap_reason scap_choice_reason(const struct scap_choice *choice);
 
-/* For a literal that says too little alone: another, which is likely to be near it. Or empty. */
+/* Whether the literal says enough alone. */
+bool scap_choice_is_selective(const struct scap_choice *choice);
+
+/* For a literal that does not: another, which is likely to be near it. Or empty. */
 struct scap_literal scap_choice_companion(const struct scap_choice *choice);
 
 #endif

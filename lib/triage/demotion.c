@@ -5,7 +5,7 @@
 
 #define LIMIT (SCAP_DEMOTION_BURST * SCAP_DEMOTION_PERIOD)
 #define CEILING (LIMIT + LIMIT / 2) /* bounds the time to recover */
-#define REPEAT_COST (SCAP_DEMOTION_PERIOD / 4)
+#define REPEAT_COST (SCAP_DEMOTION_PERIOD / 2)
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* False if the debt is now over the limit. */

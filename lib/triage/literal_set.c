@@ -22,7 +22,7 @@ static void add_condition(struct scap_literal_set *set, struct scap_set_entry *e
 		return;
 	}
 	last = &set->conditions[entry->first_condition + MAX_CONDITIONS - 1];
-	last->companion = (struct scap_literal){ 0 };
+	*last = (struct scap_condition){ .scope = last->scope };
 	if (memcmp(&last->scope, &condition->scope, sizeof(last->scope)) != 0)
 		last->scope = (struct scap_scope){
 			.protocols = last->scope.protocols | condition->scope.protocols,

@@ -11,12 +11,6 @@
 /* Most literals are of requests and most bytes of responses, so each has its own database. */
 enum scap_database { SCAP_TCP_TO_SERVER, SCAP_TCP_TO_CLIENT, SCAP_NOT_TCP, SCAP_DATABASES };
 
-/* What one rule asks of a hit. */
-struct scap_condition {
-	struct scap_literal companion;
-	struct scap_scope scope;
-};
-
 struct scap_literal_set {
 	atomic_uint references;
 	struct scap_set_entry {

@@ -58,8 +58,7 @@ static bool keep(struct load *load, const struct scap_rule *rule)
 		load->uses = uses;
 		load->capacity = capacity;
 	}
-	load->uses[load->use_count++] =
-		(struct scap_literal_use){ rule->literal, { rule->companion, rule->scope } };
+	load->uses[load->use_count++] = (struct scap_literal_use){ rule->literal, rule->condition };
 	return true;
 }
 

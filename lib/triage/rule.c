@@ -259,11 +259,11 @@ static void conclude(struct parser *parser)
 	struct scap_rule *rule = parser->rule;
 
 	finish_content(parser);
-	rule->scope = parser->header.scope;
+	rule->condition.scope = parser->header.scope;
 	if (parser->header.spans_directions)
-		rule->scope.directions = SCAP_TO_EITHER;
+		rule->condition.scope.directions = SCAP_TO_EITHER;
 	if (parser->choice.buffer.direction)
-		rule->scope.directions = parser->choice.buffer.direction;
+		rule->condition.scope.directions = parser->choice.buffer.direction;
 	if (parser->header.passes) {
 		rule->reason = SCAP_REASON_PASS;
 	} else if (parser->silent && !parser->sets_state && parser->header.only_alerts) {
@@ -271,7 +271,10 @@ static void conclude(struct parser *parser)
 	} else {
 		rule->reason = scap_choice_reason(&parser->choice);
 		rule->literal = parser->choice.literal;
-		rule->companion = scap_choice_companion(&parser->choice);
+		if (rule->literal.len)
+			rule->condition.companion = scap_choice_companion(&parser->choice);
+		if (!scap_choice_is_selective(&parser->choice))
+			rule->condition.usual_ports = parser->header.usual_ports;
 	}
 }
 

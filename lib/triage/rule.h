@@ -10,14 +10,21 @@
 
 #define SCAP_MAX_RULES 250000
 
+/* What a rule asks of a hit. It has no padding, so memcmp() compares two. */
+struct scap_condition {
+	struct scap_scope scope;
+	/* Set for a literal that says too little alone. A hit without them is worth little. */
+	struct scap_literal companion;
+	struct scap_ports usual_ports;
+};
+
 struct scap_rule {
 	uint32_t gid, sid;   /* the sid is 0 if there is none */
 	const char *message; /* in the statement's text; never NULL */
 	enum scap_reason reason;
-	const char *problem;	       /* for SCAP_REASON_SYNTAX */
-	struct scap_literal literal;   /* empty unless it is covered, at least partly */
-	struct scap_literal companion; /* unless empty, a hit without it near is worth little */
-	struct scap_scope scope;
+	const char *problem;	     /* for SCAP_REASON_SYNTAX */
+	struct scap_literal literal; /* empty unless it is covered, at least partly */
+	struct scap_condition condition;
 };
 
 /* Changes the statement's text. False for a part of Snort's configuration that is no rule. */

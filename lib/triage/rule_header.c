@@ -76,6 +76,20 @@ static uint8_t protocols_of(const char *name)
 	return SCAP_OVER_ANY;
 }
 
+/* HTTP and TLS are at home anywhere. */
+static const char *usual_ports_of(const char *name)
+{
+	static const char *const ports[][2] = {
+		{ "ftp", "21" },   { "ssh", "22" },   { "smtp", "25,587" }, { "dns", "53" },
+		{ "pop3", "110" }, { "imap", "143" }, { "smb", "139,445" },
+	};
+
+	for (size_t i = 0; i < sizeof(ports) / sizeof(*ports); i++)
+		if (is_one_of(name, ports[i][0]))
+			return ports[i][1];
+	return "any";
+}
+
 const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
 {
 	struct scap_scope *scope = &header->scope;
@@ -105,6 +119,7 @@ const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
 	    !scap_ports_parse(fields[DESTINATION_PORTS], &scope->destination))
 		return "a port is not a number up to 65535, a range, a list or a variable";
 	scope->protocols = protocols_of(fields[PROTOCOL]);
+	scap_ports_parse(usual_ports_of(fields[PROTOCOL]), &header->usual_ports);
 	scope->reversible = *fields[ARROW] != '-';
 	header->spans_directions = *fields[ARROW] == '=';
 	header->is_encoded = is_one_of(fields[PROTOCOL], "http2 doh2 quic");

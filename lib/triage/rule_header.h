@@ -7,6 +7,7 @@
 
 struct scap_rule_header {
 	struct scap_scope scope;
+	struct scap_ports usual_ports; /* of the protocol, which the engine detects on any */
 	bool passes;
 	bool only_alerts;
 	bool spans_directions; /* written with =>, so its contents are in request and response */

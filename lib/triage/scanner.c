@@ -104,12 +104,15 @@ static bool occurs_again(const struct scan *scan, uint32_t id)
 	return scap_literal_occurs(literal, scan->data + start, scan->len - start);
 }
 
-static bool has_companion(struct scan *scan, const struct scap_literal *companion)
+static bool is_borne_out(struct scan *scan, const struct scap_condition *condition)
 {
-	if (!companion->len || scan->searched >= MAX_SEARCHED)
+	if (!scap_ports_allow(&condition->usual_ports, scan->subject->source_port) &&
+	    !scap_ports_allow(&condition->usual_ports, scan->subject->destination_port))
+		return false;
+	if (!condition->companion.len || scan->searched >= MAX_SEARCHED)
 		return true;
 	scan->searched += scan->len;
-	return scap_literal_occurs(companion, scan->data, scan->len);
+	return scap_literal_occurs(&condition->companion, scan->data, scan->len);
 }
 
 /* The most that a hit is worth to any of the literal's rules. */
@@ -123,9 +126,9 @@ static enum scap_hit worth_of(struct scan *scan, uint32_t id)
 	for (uint32_t i = 0; i < set->entries[id].condition_count; i++) {
 		if (!scap_scope_fits(&conditions[i].scope, scan->subject))
 			continue;
-		if (has_companion(scan, &conditions[i].companion))
+		if (is_borne_out(scan, &conditions[i]))
 			return SCAP_HIT_RARE;
-		/* The companion may be in another packet. */
+		/* The companion may be in another packet, or the service on another port. */
 		worth = SCAP_HIT_DEMOTED;
 	}
 	return worth;

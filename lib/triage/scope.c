@@ -98,7 +98,7 @@ static bool is_in(const struct scap_port_ranges *ranges, uint16_t port)
 	return false;
 }
 
-static bool allows(const struct scap_ports *ports, uint16_t port)
+bool scap_ports_allow(const struct scap_ports *ports, uint16_t port)
 {
 	return (!ports->included.count || is_in(&ports->included, port)) &&
 	       !is_in(&ports->excluded, port);
@@ -116,7 +116,8 @@ bool scap_scope_fits(const struct scap_scope *scope, const struct scap_subject *
 	     !(scope->directions & (subject->from_client ? SCAP_TO_SERVER : SCAP_TO_CLIENT))))
 		return false;
 	return protocol == SCAP_OVER_OTHER ||
-	       (allows(&scope->source, from) && allows(&scope->destination, to)) ||
-	       (scope->reversible && allows(&scope->source, to) &&
-		allows(&scope->destination, from));
+	       (scap_ports_allow(&scope->source, from) &&
+		scap_ports_allow(&scope->destination, to)) ||
+	       (scope->reversible && scap_ports_allow(&scope->source, to) &&
+		scap_ports_allow(&scope->destination, from));
 }

@@ -32,6 +32,8 @@ struct scap_scope {
 /* Takes any, 80, 1024:, !80, $NAME and lists such as [80,8000:8100,![8080,8081]]. */
 bool scap_ports_parse(const char *text, struct scap_ports *ports);
 
+bool scap_ports_allow(const struct scap_ports *ports, uint16_t port);
+
 bool scap_scope_fits(const struct scap_scope *scope, const struct scap_subject *subject);
 
 #endif

@@ -27,7 +27,8 @@ static const char commonplace[] =
 	"<a href=\"|<img src=\"|<meta |<link |<input | value=\"| style=\"| width=\"| height=\"|"
 	"<?xml version=\"1.0\"|function(|function |return |var |document.|window.|.length|this.|"
 	"true|false|null|mail from:<|rcpt to:<|\r\nsubject: |\r\nfrom: |\r\nto: | the | and | that |"
-	" with | for ";
+	" with | for |getelementbyid(|getelementsbytagname(|addeventlistener(|queryselector(|"
+	"createelement(|prototype.|\r\netag: |\r\nlast-modified: |\r\nexpires: |image/jpeg";
 
 static uint32_t grams[sizeof(commonplace)];
 static size_t gram_count;

@@ -251,9 +251,10 @@ TEST(ports_fit_as_written_and_variables_fit_everything)
 			 examples[i].ports);
 		rule = parse(text);
 		assert_null(rule.problem);
-		assert_true(scap_scope_fits(&rule.scope, &subject));
+		assert_true(scap_scope_fits(&rule.condition.scope, &subject));
 		subject.destination_port = examples[i].outside;
-		assert_true(!examples[i].outside || !scap_scope_fits(&rule.scope, &subject));
+		assert_true(!examples[i].outside ||
+			    !scap_scope_fits(&rule.condition.scope, &subject));
 	}
 }
 

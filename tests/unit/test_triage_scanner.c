@@ -190,6 +190,20 @@ TEST(an_ordinary_literal_needs_its_companion_to_be_rare)
 	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
 }
 
+TEST(an_ordinary_literal_is_rare_only_in_its_protocol)
+{
+	load("alert http any any -> any any (http.uri; content:\"jokers\";)\n"
+	     "alert ftp any any -> any any (content:\"MKDIR\";)\n"
+	     "alert ftp any any -> any any (content:\"" LONGEST "\";)\n");
+	assert_int_equal(scan("GET /jokers HTTP/1.1"), SCAP_HIT_RARE);
+	assert_int_equal(scan("two jokers"), SCAP_HIT_DEMOTED);
+	assert_int_equal(
+		scan_as((struct scap_subject){ IPPROTO_TCP, true, true, 999, 21 }, "MKDIR", 0),
+		SCAP_HIT_RARE);
+	assert_int_equal(scan("MKDIR"), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+}
+
 TEST(only_hits_past_the_known_bytes_count)
 {
 	load(RULE(LONGEST) "alert tcp any any -> any any (content:\"" ONE "\"; nocase;)");
@@ -391,6 +405,7 @@ int main(void)
 		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
 		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
 		IN_DIRECTORY(an_ordinary_literal_needs_its_companion_to_be_rare),
+		IN_DIRECTORY(an_ordinary_literal_is_rare_only_in_its_protocol),
 		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
 		IN_DIRECTORY(a_frequent_literal_is_demoted_and_recovers),
 		IN_DIRECTORY(an_attack_that_keeps_coming_now_and_then_stays_rare),

@@ -100,7 +100,7 @@ void rules_print_line(const struct scap_statement *statement, const struct scap_
 		printf("[%u:%u] ", rule->gid, rule->sid);
 	printf("%s (%s)", coverages[why->coverage].name, rule->problem ? rule->problem : why->name);
 	print_literal("by", &rule->literal);
-	print_literal("with", &rule->companion);
+	print_literal("with", &rule->condition.companion);
 	if (*rule->message)
 		printf(": %.*s", (int)message.len, message.text);
 	putchar('\n');
@@ -125,7 +125,7 @@ void rules_print_json(const struct scap_statement *statement, const struct scap_
 	scap_json_string(&json, "detail", rule->problem ? rule->problem : why->text);
 	put_literal(&json, "literal", &rule->literal);
 	scap_json_bool(&json, "nocase", rule->literal.nocase);
-	put_literal(&json, "companion", &rule->companion);
+	put_literal(&json, "companion", &rule->condition.companion);
 	scap_json_finish(&json);
 	fwrite(json.text, 1, json.len, stdout);
 }
