@@ -231,55 +231,53 @@ static void drop_first_block(struct scap_lane *lane, struct scap_spill *spill)
 	spill->first_slot = scap_spool_slot(lane->config.spool, spill->first_slot)->next;
 }
 
-/* Returns false if the pager was stopped first. */
-static bool load(struct scap_pager *pager, int index)
+/* Returns false if the rest of the block must wait for room, or the lane is closed. */
+static bool load(struct scap_pager *pager)
 {
-	const struct scap_spool_record *record = scap_spool_block_next(pager->in, NULL);
 	struct scap_lane *lane = pager->lane;
+	bool goes_on = true;
 
-	while (record) {
-		bool fits = true, closed;
-
+	while (pager->unloaded && goes_on) {
 		pthread_mutex_lock(&lane->lock);
-		closed = lane->paging.closed;
-		for (int i = 0; !closed && record && fits && i < PACKETS_PER_LOCK; i++) {
-			if (unpack(lane, index, record))
-				record = scap_spool_block_next(pager->in, record);
+		goes_on = !lane->paging.closed;
+		for (int i = 0; pager->unloaded && goes_on && i < PACKETS_PER_LOCK; i++) {
+			if (unpack(lane, pager->in_spill, pager->unloaded))
+				pager->unloaded = scap_spool_block_next(pager->in, pager->unloaded);
 			else
-				fits = force_room(lane);
+				goes_on = force_room(lane);
 		}
-		if (!record)
-			drop_first_block(lane, &lane->paging.spills[index]);
+		if (!pager->unloaded)
+			drop_first_block(lane, &lane->paging.spills[pager->in_spill]);
 		scap_lane_unlock(lane);
-		if (closed || (!fits && pager->stops))
-			return false;
-		if (!fits)
-			scap_semaphore_wait(&lane->paging.read_wanted, NO_ROOM_MS);
 	}
-	return true;
+	if (goes_on)
+		scap_spool_free(lane->config.spool, pager->in_slot);
+	return goes_on;
 }
 
 bool scap_pager_read(struct scap_pager *pager)
 {
 	struct scap_lane *lane = pager->lane;
-	uint32_t slot = 0;
 	int index;
 
+	if (pager->unloaded)
+		return load(pager);
 	pthread_mutex_lock(&lane->lock);
 	index = lane->paging.closed ? SCAP_NO_SPILL : scap_paging_next_read(lane);
 	lane->paging.reader_sleeps = index == SCAP_NO_SPILL;
 	if (index != SCAP_NO_SPILL)
-		slot = lane->paging.spills[index].first_slot;
+		pager->in_slot = lane->paging.spills[index].first_slot;
 	pthread_mutex_unlock(&lane->lock);
 	if (index == SCAP_NO_SPILL)
 		return false;
-	if (!scap_spool_read(lane->config.spool, slot, pager->in)) {
-		pthread_mutex_lock(&lane->lock);
-		scap_unpage_disk(lane, SCAP_REASON_SPOOL);
-		scap_lane_unlock(lane);
-	} else if (load(pager, index)) {
-		scap_spool_free(lane->config.spool, slot);
+	if (scap_spool_read(lane->config.spool, pager->in_slot, pager->in)) {
+		pager->in_spill = index;
+		pager->unloaded = scap_spool_block_next(pager->in, NULL);
+		return load(pager);
 	}
+	pthread_mutex_lock(&lane->lock);
+	scap_unpage_disk(lane, SCAP_REASON_SPOOL);
+	scap_lane_unlock(lane);
 	return true;
 }
 
@@ -300,7 +298,7 @@ static void *keep_reading(void *argument)
 
 	while (!pager->stops)
 		if (!scap_pager_read(pager))
-			scap_semaphore_wait(&pager->lane->paging.read_wanted, IDLE_MS);
+			scap_semaphore_wait(&pager->lane->paging.read_wanted, pager->unloaded ? NO_ROOM_MS : IDLE_MS);
 	return NULL;
 }
 

@@ -8,6 +8,9 @@
 struct scap_pager {
 	struct scap_lane *lane;
 	struct scap_spool_block *out, *in;
+	const struct scap_spool_record *unloaded; /* the next of in, or NULL */
+	int in_spill;
+	uint32_t in_slot;
 	pthread_t threads[2];
 	int running;
 	atomic_bool stops;
@@ -24,7 +27,7 @@ bool scap_pager_start(struct scap_pager *pager, struct scap_error *error);
 /* False if a thread is stuck on the disk. Then neither the pager nor its lane may be freed. */
 bool scap_pager_stop(struct scap_pager *pager);
 
-/* One block each, as the threads do it. False if there was nothing to do. */
+/* One block each, as the threads do it. False if nothing more can be done for now. */
 bool scap_pager_write(struct scap_pager *pager);
 bool scap_pager_read(struct scap_pager *pager);
 

@@ -174,11 +174,12 @@ static uint64_t measure_leftovers(const struct search *search)
 	uint64_t bytes = 0;
 
 	while (directory && (entry = readdir(directory))) {
-		const char *rest = entry->d_name + stem;
+		const char *suffix = NULL;
 		struct stat status;
 
-		if (strncmp(entry->d_name, search->name, stem) == 0 && strchr(rest, '.') &&
-		    strcmp(strchr(rest, '.'), LEFT_SUFFIX) == 0 &&
+		if (strlen(entry->d_name) > stem && memcmp(entry->d_name, search->name, stem) == 0)
+			suffix = strchr(entry->d_name + stem, '.');
+		if (suffix && strcmp(suffix, LEFT_SUFFIX) == 0 &&
 		    fstatat(search->directory_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
 			bytes += (uint64_t)status.st_blocks * 512;
 	}

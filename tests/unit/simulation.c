@@ -29,6 +29,25 @@ static struct scap_spool *create_spool(struct sim *sim)
 	return scap_spool_create(&place, &header, NULL, &error);
 }
 
+static struct scap_triage *open_triage(struct sim *sim)
+{
+	static const char rule[] =
+		"alert tcp any any -> any any (content:\"" SIM_ATTACK "\"; sid:1;)\n";
+	char *path = memcpy(sim->rule_path, "/tmp/scap-sim-XXXXXX", 21);
+	struct scap_triage_config config = { .paths = &path, .path_count = 1, .named = true };
+	int fd = mkstemp(path);
+	struct scap_triage *triage;
+	struct scap_error error;
+
+	assert_int_equal(write(fd, rule, sizeof(rule) - 1), sizeof(rule) - 1);
+	close(fd);
+	triage = scap_triage_open(&config, &error);
+	unlink(path);
+	if (!triage)
+		fail_msg("%s", error.text);
+	return triage;
+}
+
 static void run_pager(struct sim *sim)
 {
 	while (sim->pager.lane && !sim->disk_stalls &&
@@ -43,7 +62,7 @@ struct sim *sim_create(const char *options, size_t memory)
 					   .live = true };
 	struct scap_error error;
 
-	*sim = (struct sim){ .bypass_flow = -1,
+	*sim = (struct sim){ .bypass_flow = -1, .alert_flow = -1,
 			     .segment_size = SIM_MSS,
 			     .reader.lane = &sim->lane,
 			     .now_ms = 0xfffff000 };
@@ -54,6 +73,8 @@ struct sim *sim_create(const char *options, size_t memory)
 		&sim->options.priorities, DLT_EN10MB, &secret, &sim->rules, &error);
 	if (sim->options.spool_size && sim->options.spool_size != SCAP_UNLIMITED)
 		config.spool = create_spool(sim);
+	if (strncmp(options, "triage,", 7) == 0)
+		config.triage = open_triage(sim);
 	if (sim->options.watchdog)
 		config.marks = scap_marks_create((uint32_t)sim->options.watchdog_memory_ms, &secret,
 						 &error);
@@ -103,6 +124,7 @@ void sim_destroy(struct sim *sim)
 	}
 	scap_marks_destroy(sim->lane.config.marks);
 	scap_lane_destroy(&sim->lane);
+	scap_triage_close(sim->lane.config.triage);
 	scap_classifier_destroy(sim->classifier);
 	scap_expression_free_rules(&sim->rules);
 	scap_options_free(&sim->options);
@@ -127,7 +149,8 @@ void sim_frame(struct sim *sim, const struct frame *frame)
 	run_pager(sim);
 }
 
-static void segment(struct sim *sim, int index, int direction, uint8_t flags, uint32_t len)
+static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
+		       const uint8_t *payload, uint32_t len)
 {
 	struct sim_flow *flow = &sim->flows[index];
 	int other = !direction;
@@ -142,11 +165,31 @@ static void segment(struct sim *sim, int index, int direction, uint8_t flags, ui
 		.ack = flow->isn[other] + 1 + flow->sent[other] + flow->fin_sent[other],
 		.flags = flags,
 		.len = len,
+		.payload = payload,
 	});
 
 	flow->sent[direction] += len;
 	flow->fin_sent[direction] |= flags & SCAP_TCP_FIN;
 	sim_frame(sim, &frame);
+}
+
+static void segment(struct sim *sim, int index, int direction, uint8_t flags, uint32_t len)
+{
+	send_bytes(sim, index, direction, flags, NULL, len);
+}
+
+void sim_say(struct sim *sim, int flow, int direction, const char *first, const char *last)
+{
+	uint8_t payload[SIM_MSS];
+
+	memset(payload, '.', sizeof(payload));
+	for (size_t i = 0; first[i]; i++)
+		payload[i] = (uint8_t)first[i];
+	for (size_t i = 0; last[i]; i++)
+		payload[sim->segment_size - strlen(last) + i] = (uint8_t)last[i];
+	sim->flows[flow].has_text = true;
+	send_bytes(sim, flow, direction, SCAP_TCP_ACK, payload, sim->segment_size);
+	segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
 }
 
 void sim_open(struct sim *sim, int index)
@@ -200,6 +243,30 @@ static int direction_of(const struct scap_packet *packet)
 	return packet->key.port[packet->side] < FIRST_PORT;
 }
 
+static void look_for_attacks(struct sim_flow *flow, int direction, const uint8_t *payload,
+			     uint32_t len)
+{
+	const size_t size = sizeof(SIM_ATTACK) - 1;
+	char *recent = flow->recent[direction];
+
+	if (len && direction == TO_SERVER && !flow->got[direction])
+		flow->starts_with_request = len > 4 && memcmp(payload, "GET ", 4) == 0;
+	for (uint32_t i = 0; flow->has_text && i < len; i++) {
+		memmove(recent, recent + 1, size - 1);
+		recent[size - 1] = (char)payload[i];
+		flow->attacks += memcmp(recent, SIM_ATTACK, size) == 0;
+	}
+}
+
+/* Once a stream has been closed up, its bytes no longer follow from their numbers. */
+static void check_bytes(const struct sim_flow *flow, const struct scap_packet *packet,
+			const uint8_t *payload, bool bridged)
+{
+	for (uint32_t i = 0; !flow->has_text && i < scap_packet_payload_len(packet); i += 97)
+		assert_int_equal(payload[i],
+				 (uint8_t)(bridged ? payload[0] + i * 7 : (packet->seq + i) * 7));
+}
+
 static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 		       const uint8_t *payload)
 {
@@ -224,8 +291,7 @@ static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 		assert_true(flow->got[direction] + len <= flow->got_acked[direction] + 0xffff);
 		assert_true(acked <= flow->got[other] + flow->got_fin[other]);
 	}
-	for (uint32_t i = 0; i < len; i += 97)
-		assert_int_equal(payload[i], (uint8_t)((packet->seq + i) * 7));
+	look_for_attacks(flow, direction, payload, len);
 	flow->got[direction] += len;
 	flow->got_acked[other] =
 		SCAP_MAX(flow->got_acked[other], SCAP_MIN(acked, flow->got[other]));
@@ -262,7 +328,12 @@ static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
 	flow->last_number = view->number;
 	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));
 	assert_true(checksums_hold(frame->data + packet.ip_at));
+	check_bytes(flow, &packet, frame->data + packet.payload_at, sim->lane.counters.resumptions);
 	follow_tcp(flow, &packet, frame->data + packet.payload_at);
+	if (sim->last_flow == sim->alert_flow && scap_packet_payload_len(&packet)) {
+		scap_lane_promote(&sim->lane, view);
+		sim->alert_flow = -1;
+	}
 	if (sim->last_flow == sim->bypass_flow && scap_packet_payload_len(&packet)) {
 		flow->tolerate_gaps = scap_lane_bypass(&sim->lane, view, &sim->bypass);
 		sim->bypass_flow = -1;

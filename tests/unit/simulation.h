@@ -15,6 +15,8 @@
 #define SIM_MSS 1400
 #define SIM_FULL 536 /* what counts as a full segment, since the SYNs name no size */
 
+#define SIM_ATTACK "an-inert-marker-4711"
+
 enum { TO_SERVER, TO_CLIENT };
 
 struct sim_flow {
@@ -32,6 +34,10 @@ struct sim_flow {
 	bool last_was_merged;
 	bool tolerate_gaps;
 	int resets;
+	bool has_text;
+	char recent[2][sizeof(SIM_ATTACK)]; /* the last bytes of each stream */
+	int attacks;			    /* that the engine has found in them */
+	bool starts_with_request;
 	uint32_t host;	      /* flows with the same one, other than 0, share a client address */
 	uint32_t cost_ns;     /* of each of its packets with payload */
 	uint32_t ack_cost_ns; /* of each of the server's bare ACKs */
@@ -44,6 +50,7 @@ struct sim {
 	struct scap_classifier *classifier;
 	struct scap_reader reader;
 	struct scap_pager pager;
+	char rule_path[32];
 	char spool_dir[32];
 	char spool_path[PATH_MAX];
 	bool disk_stalls;   /* otherwise the pager keeps up with every step */
@@ -56,11 +63,13 @@ struct sim {
 	bool reordered; /* across flows */
 	int last_flow;
 	int bypass_flow; /* the engine bypasses this flow at its next payload; -1 for none */
+	int alert_flow; /* the same for an alert */
 	struct scap_bypass bypass;
 	struct sim_flow flows[SIM_FLOWS];
 };
 
-/* It has a spool only if the options give a size. */
+/* It has a spool only if the options give a size, and a rule for SIM_ATTACK only if they begin
+ * with "triage,". */
 struct sim *sim_create(const char *options, size_t memory);
 
 /* Finishes the lane, and checks that everything is accounted for and given back. */
@@ -69,6 +78,8 @@ void sim_destroy(struct sim *sim);
 void sim_frame(struct sim *sim, const struct frame *frame);
 void sim_open(struct sim *sim, int index);
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
+/* Sends a full segment that begins with one text and ends with another. */
+void sim_say(struct sim *sim, int flow, int direction, const char *first, const char *last);
 /* Opens a connection, and sends a short request and a reply of this size. */
 void sim_fetch(struct sim *sim, int flow, uint32_t bytes);
 void sim_close(struct sim *sim, int flow);

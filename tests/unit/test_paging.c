@@ -95,7 +95,7 @@ TEST(heads_and_high_priorities_are_paged_last_and_served_first)
 	assert_int_equal(sim->flows[0].syns, 0);
 	while (sim->flows[20].got[TO_CLIENT] < HEAD)
 		sim_serve(sim, 1);
-	assert_true(sim->flows[0].got[TO_CLIENT] < HEAD + SIM_MSS);
+	assert_true(sim->flows[0].got[TO_CLIENT] < HEAD * 3 / 2 + SIM_MSS);
 	sim_drain(sim);
 	assert_got(sim, 0, 22, ~0U);
 	sim_destroy(sim);

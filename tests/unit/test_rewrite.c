@@ -42,6 +42,35 @@ TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 	}
 }
 
+TEST(bytes_put_before_the_payload_keep_the_checksums_as_good_or_bad)
+{
+	uint64_t seed = 5;
+
+	for (int round = 0; round < 2000; round++) {
+		struct craft craft = { .ipv6 = round & 1,
+				       .seq = random_below(&seed, ~0U),
+				       .flags = SCAP_TCP_ACK,
+				       .len = 2 + random_below(&seed, 3000) };
+		uint32_t more = 1 + random_below(&seed, craft.len - 1);
+		struct frame whole = craft_ethernet(craft), rest, joined = { .len = whole.len };
+		struct scap_packet packet;
+		bool corrupt = round & 2;
+
+		craft.seq += more;
+		craft.len -= more;
+		rest = craft_ethernet(craft);
+		rest.bytes[rest.len - 1] ^= corrupt;
+		packet = decode(&rest);
+		scap_rewrite_prepend(joined.bytes, rest.bytes, &packet,
+				     whole.bytes + packet.payload_at, more);
+		assert_int_equal(checksums_hold(joined.bytes + packet.ip_at), !corrupt);
+		assert_int_equal(decode(&joined).seq, decode(&whole).seq);
+		assert_int_equal(decode(&joined).end_at, whole.len);
+		assert_memory_equal(joined.bytes + packet.payload_at, whole.bytes + packet.payload_at,
+				    whole.len - packet.payload_at - 1);
+	}
+}
+
 TEST(an_offloaded_checksum_is_finished)
 {
 	for (int variant = 0; variant < 4; variant++) {
@@ -65,6 +94,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(edits_keep_good_checksums_good_and_bad_ones_bad),
+		cmocka_unit_test(bytes_put_before_the_payload_keep_the_checksums_as_good_or_bad),
 		cmocka_unit_test(an_offloaded_checksum_is_finished),
 	};
 
