@@ -61,10 +61,11 @@ bool scap_endpoints_add(struct scap_endpoints *endpoints, const char *text, cons
 		snprintf(item, sizeof(item), "%.*s", shown, text);
 		if (len >= sizeof(item) ||
 		    !(strpbrk(item, ".:") ? parse_network : parse_ports)(item, &endpoint))
-			return scap_fail(error,
-					 "bad value \"%.*s\" for %s: expected a network, a port or a "
-					 "range of ports, as in 198.18.0.0/24, 22 or 8000-8080",
-					 shown, text, what);
+			return scap_fail(
+				error,
+				"bad value \"%.*s\" for %s: expected a network, a port or a "
+				"range of ports, as in 198.18.0.0/24, 22 or 8000-8080",
+				shown, text, what);
 		if (endpoints->count == SCAP_MAX_ENDPOINTS)
 			return scap_fail(error, "%s has more than %d networks and ports", what,
 					 SCAP_MAX_ENDPOINTS);

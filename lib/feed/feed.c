@@ -199,7 +199,8 @@ bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error)
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
-	if ((feed->triage && !scap_triage_start(feed->triage, error)) || !scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
+	if ((feed->triage && !scap_triage_start(feed->triage, error)) ||
+	    !scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
 		return false;
 	scap_report(feed, true);
 	feed->reporter_runs =
@@ -325,6 +326,7 @@ void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 		status->deferred_packets += lane.deferred_packets;
 		status->watchdog_low_ns = SCAP_MAX(status->watchdog_low_ns, lane.watchdog_low_ns);
 		status->literals = lane.literals;
-		status->literals_demoted = SCAP_MAX(status->literals_demoted, lane.literals_demoted);
+		status->literals_demoted =
+			SCAP_MAX(status->literals_demoted, lane.literals_demoted);
 	}
 }

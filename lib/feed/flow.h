@@ -178,6 +178,7 @@ struct scap_feed_flow {
 	uint32_t queued_heads; /* of the tuple */
 	struct scap_cut cut;
 	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
+	int64_t answer_at;   /* where the response to the request that last started afresh begins */
 	bool gapped;	     /* payload has been shed since the engine last started afresh */
 	bool unscanned;	     /* for a while from unscanned_ms, since scanning was too much */
 	uint32_t unscanned_ms;

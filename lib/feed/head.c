@@ -10,7 +10,8 @@
 
 static int64_t varied(const struct scap_lane *lane, const struct scap_head *head, int64_t limit)
 {
-	return limit + limit * head->luck / 256 * (int64_t)lane->config.options->cutoff_jitter / 100;
+	return limit +
+	       limit * head->luck / 256 * (int64_t)lane->config.options->cutoff_jitter / 100;
 }
 
 static bool is_listed(const struct scap_endpoints *endpoints, const union scap_flow_key *key)
@@ -76,7 +77,8 @@ static void note_request(struct scap_lane *lane, struct scap_feed_flow *flow,
 			head->start[client] = segment->offset;
 		if (may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
 			scap_offload_remove(lane, flow);
-			head->start[server] = SCAP_MIN(segment->acked, flow->core.half[server].next);
+			head->start[server] =
+				SCAP_MIN(segment->acked, flow->core.half[server].next);
 		}
 	}
 	head->request_end = segment->offset + segment->len;

@@ -14,7 +14,7 @@ struct terms {
 /* An engine that has missed the end of a body takes what follows for more of it. */
 static bool begins_request(const struct scap_trial *trial)
 {
-	static const char *const methods[] = { "GET ",	  "POST ",    "HEAD ",	  "PUT ",
+	static const char *const methods[] = { "GET ",	  "POST ",    "HEAD ",	"PUT ",
 					       "DELETE ", "OPTIONS ", "PATCH ", "PROPFIND " };
 	const uint8_t *payload = trial->frame->data + trial->layout.payload_at;
 
@@ -124,6 +124,7 @@ static bool judge_payload(struct scap_lane *lane, struct scap_trial *trial,
 	    scap_judge_may_resume(flow, side)) {
 		segment->resumes = SCAP_RESUMES_AFRESH;
 		flow->gapped = false;
+		flow->answer_at = SCAP_MAX(flow->answer_at, segment->acked);
 	}
 	return false;
 }
@@ -169,7 +170,8 @@ static void cut_as_asked(struct scap_lane *lane, struct scap_feed_flow *flow,
 		return;
 	if (bytes != SCAP_UNLIMITED && scap_flow_is_past(flow, segment, (int64_t)bytes))
 		limit = (int64_t)bytes;
-	else if (packets && (uint64_t)flow->core.half[0].packets + flow->core.half[1].packets > packets)
+	else if (packets &&
+		 (uint64_t)flow->core.half[0].packets + flow->core.half[1].packets > packets)
 		limit = scap_flow_frontier(flow)->end[side];
 	else
 		return;
@@ -184,8 +186,9 @@ struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_tria
 {
 	struct scap_feed_flow *flow = trial->flow;
 	const struct scap_segment *segment = &trial->segment;
-	struct terms terms = { scap_flow_frontier(flow), scap_head_cutoff(lane, flow, segment->side),
-			       SCAP_REASON_OVERLOAD, scap_shed_has_lifted(lane) };
+	struct terms terms = { scap_flow_frontier(flow),
+			       scap_head_cutoff(lane, flow, segment->side), SCAP_REASON_OVERLOAD,
+			       scap_shed_has_lifted(lane) };
 
 	if (flow->withheld && scap_reason_spares(flow->withheld, segment))
 		return (struct scap_decision){ *segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };

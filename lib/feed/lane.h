@@ -104,7 +104,7 @@ struct scap_lane {
 	uint64_t now_ns; /* as of the last tick */
 	uint32_t now_ms;
 	bool backlogged;
-	uint32_t backlogged_ms; /* when it last was */
+	uint32_t backlogged_ms;	  /* when it last was */
 	enum scap_step peak_step; /* since the reporter last asked */
 	struct {
 		size_t bytes[SCAP_PLACES];
@@ -255,7 +255,7 @@ void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
 struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct scap_feed_packet *view,
 					int level, enum scap_place place);
 struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
- const struct scap_held_packet *model, uint32_t len);
+					  const struct scap_held_packet *model, uint32_t len);
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place);
 void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet);
 size_t scap_lane_deferred_bytes(const struct scap_lane *lane);

@@ -208,11 +208,12 @@ static bool add_priority(const char *text, struct scap_priorities *priorities,
 
 	if (end == text || *colon != ':' || !colon[1 + strspn(colon + 1, " ,")] ||
 	    level < SCAP_LOWEST_PRIORITY || level > SCAP_HIGHEST_PRIORITY)
-		return scap_fail(error,
-				 "bad value \"%.80s\" for option priority: expected a level from "
-				 "-3 to 3, a colon and ports or a BPF expression, as in \"1:22,25\" "
-				 "or \"1:tcp port 22\"",
-				 text);
+		return scap_fail(
+			error,
+			"bad value \"%.80s\" for option priority: expected a level from "
+			"-3 to 3, a colon and ports or a BPF expression, as in \"1:22,25\" "
+			"or \"1:tcp port 22\"",
+			text);
 	if (!colon[1 + strspn(colon + 1, "0123456789-, ")])
 		return scap_endpoints_add(&priorities->ports[level - SCAP_LOWEST_PRIORITY],
 					  colon + 1, "option priority", error);

@@ -298,7 +298,8 @@ static void *keep_reading(void *argument)
 
 	while (!pager->stops)
 		if (!scap_pager_read(pager))
-			scap_semaphore_wait(&pager->lane->paging.read_wanted, pager->unloaded ? NO_ROOM_MS : IDLE_MS);
+			scap_semaphore_wait(&pager->lane->paging.read_wanted,
+					    pager->unloaded ? NO_ROOM_MS : IDLE_MS);
 	return NULL;
 }
 

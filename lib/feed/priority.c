@@ -64,7 +64,8 @@ static int highest_match(const struct scap_classifier *classifier, const struct 
 {
 	int highest = scap_classes_highest(&classifier->rules->priorities, frame, packet);
 
-	for (int level = SCAP_LEVELS - 1; level > highest && packet->flags & SCAP_PACKET_FLOW; level--)
+	for (int level = SCAP_LEVELS - 1; level > highest && packet->flags & SCAP_PACKET_FLOW;
+	     level--)
 		for (int side = 0; side < 2; side++)
 			if (scap_endpoints_match(&classifier->priorities->ports[level],
 						 packet->key.ip_version, packet->key.address[side],
@@ -77,8 +78,7 @@ int scap_classifier_level(struct scap_classifier *classifier, const struct scap_
 			  const struct scap_packet *packet)
 {
 	bool has_flow = packet->flags & SCAP_PACKET_FLOW;
-	int level = classifier ? highest_match(classifier, frame, packet) :
-				 SCAP_DEFAULT_LEVEL;
+	int level = classifier ? highest_match(classifier, frame, packet) : SCAP_DEFAULT_LEVEL;
 	uint32_t hash, slot;
 
 	if (!classifier ||

@@ -85,7 +85,8 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 		episode->last_ms = now_ms;
 	if (step > episode->step) {
 		episode->step = step;
-		scap_log(feed->log, step >= SCAP_STEP_TRIAGE ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE, "%s: %s; %s%s", name, cause_of(feed, status, step), remedies[step],
+		scap_log(feed->log, step >= SCAP_STEP_TRIAGE ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
+			 "%s: %s; %s%s", name, cause_of(feed, status, step), remedies[step],
 			 feed->options.dry_run ? " (dry run: not really)" : "");
 	}
 	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)

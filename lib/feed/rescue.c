@@ -36,8 +36,8 @@ bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
 
 	if (!lane->config.triage)
 		return true;
-	if (!scap_contexts_init(&rescuing->contexts,
-				scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_CONTEXT_BYTE))
+	if (!scap_contexts_init(&rescuing->contexts, scap_arena_capacity(&lane->packets.arena) /
+							     MEMORY_PER_CONTEXT_BYTE))
 		return scap_fail(error, "cannot reserve memory: %m; lower memory");
 	rescuing->scan_credit = scan_rate(lane, SCAN_SAVED_MS);
 	rescuing->rescue_credit = most_rescue_credit(lane);
@@ -242,20 +242,25 @@ enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_re
 	return of_cut && of_cut != SCAP_REASON_SCANNED ? of_cut : SCAP_REASON_OVERLOAD;
 }
 
-/* Leaves out what the engine has already. */
+/* Leaves out what the engine has already, and what it would take for the start of a response. */
 static uint32_t context_wanted(const struct scap_lane *lane, const struct scap_trial *trial,
 			       int64_t engine_end)
 {
 	const struct scap_options *options = lane->config.options;
 	const struct scap_packet *layout = &trial->layout;
-	int64_t gap = trial->segment.offset - engine_end;
+	const struct scap_feed_flow *flow = trial->flow;
+	int64_t offset = trial->segment.offset, from = offset - trial->context_len;
 
 	if (trial->segment.resumes != SCAP_RESUMES_SIDE || options->verbatim || options->dry_run ||
 	    layout->key.tunnel_depth || layout->flags & SCAP_PACKET_PPPOE ||
 	    layout->end_at > trial->frame->captured_len ||
 	    layout->end_at + trial->context_len > UINT16_MAX)
 		return 0;
-	return (uint32_t)(gap >= 0 ? SCAP_MIN(gap, trial->context_len) : trial->context_len);
+	if (engine_end <= offset)
+		from = SCAP_MAX(from, engine_end);
+	if (trial->segment.side != flow->core.client && flow->answer_at <= offset)
+		from = SCAP_MAX(from, flow->answer_at);
+	return (uint32_t)(offset - from);
 }
 
 struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,

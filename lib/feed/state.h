@@ -20,7 +20,7 @@ struct scap_feed {
 	scap_log_fn *log;
 	struct scap_hash_secret secret;
 	struct scap_source *source;
-	struct scap_rules rules; /* the filter, and the priorities as levels */
+	struct scap_rules rules;		 /* the filter, and the priorities as levels */
 	struct scap_filter *code;		 /* the intake's; takes the place of the filter */
 	_Atomic(struct scap_filter *) next_code; /* on its way there */
 	struct scap_classifier *classifier;

@@ -62,7 +62,8 @@ struct sim *sim_create(const char *options, size_t memory)
 					   .live = true };
 	struct scap_error error;
 
-	*sim = (struct sim){ .bypass_flow = -1, .alert_flow = -1,
+	*sim = (struct sim){ .bypass_flow = -1,
+			     .alert_flow = -1,
 			     .segment_size = SIM_MSS,
 			     .reader.lane = &sim->lane,
 			     .now_ms = 0xfffff000 };

@@ -63,7 +63,7 @@ struct sim {
 	bool reordered; /* across flows */
 	int last_flow;
 	int bypass_flow; /* the engine bypasses this flow at its next payload; -1 for none */
-	int alert_flow; /* the same for an alert */
+	int alert_flow;	 /* the same for an alert */
 	struct scap_bypass bypass;
 	struct sim_flow flows[SIM_FLOWS];
 };

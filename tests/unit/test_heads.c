@@ -17,7 +17,8 @@ static void overload(struct sim *sim)
 		sim_open(sim, flow);
 		sim_send(sim, flow, TO_CLIENT, 4 * MIB);
 		for (int i = 0; i < 40; i++)
-			sim_serve(sim, sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
+			sim_serve(sim,
+				  sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
 	}
 }
 
@@ -163,7 +164,8 @@ TEST(a_listed_flow_is_never_cut)
 TEST(ports_give_levels_and_the_highest_match_wins)
 {
 	struct sim *sim = sim_create(
-		"priority=\"2:22,8000-8080\",priority=-1:25,priority=0:port 25,priority=-2:26", 8 * MIB);
+		"priority=\"2:22,8000-8080\",priority=-1:25,priority=0:port 25,priority=-2:26",
+		8 * MIB);
 	static const uint16_t ports[] = { 26, 25, 80, 8080 };
 	static const int order[] = { 3, 1, 2, 0 };
 
@@ -222,8 +224,10 @@ TEST(the_host_can_set_a_limit_in_packets)
 
 TEST(a_bad_network_or_port_is_named)
 {
-	static const char *const bad[] = { "0", "65536", "9-8", "1-", "198.18.0.0/33", "198.18.0",
-					   "2001:db8::/129", "ssh", "198.18.0.1/" };
+	static const char *const bad[] = {
+		"0",	    "65536",	      "9-8", "1-",	   "198.18.0.0/33",
+		"198.18.0", "2001:db8::/129", "ssh", "198.18.0.1/"
+	};
 	struct scap_endpoints list = { 0 };
 	struct scap_error error;
 

@@ -346,7 +346,8 @@ int main(void)
 		cmocka_unit_test(calm_means_unchanged_and_in_order),
 		cmocka_unit_test(a_backlog_serves_heads_first_and_loses_nothing),
 		cmocka_unit_test(age_alone_starts_reordering),
-		cmocka_unit_test(the_cutoff_follows_the_backlog_and_a_cut_outlasts_a_moment_of_calm),
+		cmocka_unit_test(
+			the_cutoff_follows_the_backlog_and_a_cut_outlasts_a_moment_of_calm),
 		cmocka_unit_test(the_ladder_is_monotonic),
 		cmocka_unit_test(heads_push_queued_tails_out_of_memory),
 		cmocka_unit_test(when_heads_alone_overflow_whole_flows_are_refused),

@@ -229,7 +229,8 @@ int main(void)
 		cmocka_unit_test(without_triage_it_is_missed_and_said_to_be),
 		cmocka_unit_test(no_attack_falls_between_what_is_delivered_and_what_is_scanned),
 		cmocka_unit_test(a_queued_tail_that_is_pushed_out_is_scanned_too),
-		cmocka_unit_test(a_flow_full_of_hits_keeps_to_the_budget_and_leaves_room_for_others),
+		cmocka_unit_test(
+			a_flow_full_of_hits_keeps_to_the_budget_and_leaves_room_for_others),
 		cmocka_unit_test(beyond_its_rate_scanning_gives_way_to_the_cutoff_and_comes_back),
 		cmocka_unit_test(a_retransmission_into_a_gap_is_scanned_and_rescued),
 		cmocka_unit_test(a_dry_run_scans_but_changes_nothing),

@@ -66,7 +66,8 @@ TEST(bytes_put_before_the_payload_keep_the_checksums_as_good_or_bad)
 		assert_int_equal(checksums_hold(joined.bytes + packet.ip_at), !corrupt);
 		assert_int_equal(decode(&joined).seq, decode(&whole).seq);
 		assert_int_equal(decode(&joined).end_at, whole.len);
-		assert_memory_equal(joined.bytes + packet.payload_at, whole.bytes + packet.payload_at,
+		assert_memory_equal(joined.bytes + packet.payload_at,
+				    whole.bytes + packet.payload_at,
 				    whole.len - packet.payload_at - 1);
 	}
 }

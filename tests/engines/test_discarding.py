@@ -1,0 +1,168 @@
+"""What the real engines still find when the overload lasts and there is no spool."""
+
+import time
+from collections import Counter
+
+import pytest
+
+from scap_traces.sessions import TO_CLIENT, TO_SERVER
+from support.backlog import bulk, pile_up, pour
+from support.engines import Suricata
+from support.running import worker_held
+from support.traffic import KIB, MIB, connect, in_vxlan, interleave
+
+MARKER = b"an-inert-marker-4711"
+ALERT = b"a-first-alert-0815"
+RAW, URI, HEADER, FIRST = 1, 2, 3, 4
+RULES = f"""
+alert tcp any any -> any any (msg:"m"; flow:established; content:"{MARKER.decode()}"; sid:1;)
+alert tcp any any -> any 80 (msg:"m"; flow:established; content:"/inert-uri"; http_uri; sid:2;)
+alert tcp any 80 -> any any (msg:"m"; flow:established; content:"X-Inert: 1"; http_header; sid:3;)
+alert tcp any any -> any any (msg:"m"; flow:established; content:"{ALERT.decode()}"; sid:4;)
+"""
+OPTIONS = ["threads=1", "memory=4M", "watchdog=no"]
+# So much that the cutoff is down to a few heads when the test's own flows begin.
+BURDEN = bulk(12 * MIB, flows=6)
+
+
+def found(engine):
+    """How many rules have alerted on each of connect's numbers."""
+    pairs = {(a.sid, max(a.flow.src_port, a.flow.dst_port) - 20000) for a in engine.alert_list()}
+    return Counter(sid for sid, _ in pairs)
+
+
+def under_overload(bed, engine, frames, *options):
+    frames = BURDEN + frames
+    with engine.listen(bed, options=[*OPTIONS, *options]) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        with worker_held(running.process.pid):
+            held = pile_up(bed, engine, frames, running.process.pid)
+        stats = engine.wait_for_packets(len(frames))
+        running.stop()
+    assert stats["lost"] == 0
+    return held
+
+
+def deep_attacks(count, port=7000):
+    """In both directions, whole and divided, each far more than a window past any other."""
+    sessions = [connect(number, port) for number in range(count)]
+    for number, session in enumerate(sessions):
+        direction, divided_at = (TO_CLIENT, TO_SERVER)[number % 2], number // 2 * 5
+        session.send(direction, b"." * (MIB + number * 777))
+        session.segment(direction, payload=b"." * 900 + MARKER[:divided_at])
+        session.segment(direction, payload=MARKER[divided_at:] + b"." * 900)
+        session.send(direction, b"." * (300 * KIB))
+        session.close()
+    return interleave(session.frames for session in sessions)
+
+
+def test_attacks_far_past_the_cutoff_are_rescued(engine_class, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    held = under_overload(bed, engine, deep_attacks(8))
+    assert found(engine) == {RAW: 8}
+    assert (held["step"], held["rescues"], held["kernel_dropped"]) == (3, 8, 0)
+    assert held["shed"] == held["shed_by"]["scanned"]
+    reasons = {part["reason"] for record in engine.ledger() for part in record["ranges"]}
+    assert reasons == {"scanned"}
+
+
+def test_the_cutoff_alone_misses_them(engine_class, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    held = under_overload(bed, engine, deep_attacks(8), "triage=no")
+    assert found(engine) == {}
+    assert (held["step"], held["shed_by"]["scanned"]) == (4, 0)
+
+
+def test_suricata_sees_nothing_amiss_in_a_bridged_stream(bed, tmp_path):
+    engine = Suricata(tmp_path, RULES)
+    under_overload(bed, engine, deep_attacks(8))
+    tcp = engine.counters()["tcp"]
+    assert (tcp["reassembly_gap"], tcp["overlap"], tcp["invalid_checksum"]) == (0, 0, 0)
+    assert tcp["ack_unseen_data"] == 0
+    assert {flow["tcp"]["state"] for flow in engine.events("flow") if "tcp" in flow} == {"closed"}
+
+
+def test_a_tunnelled_attack_is_rescued(bed, tmp_path):
+    engine, session = Suricata(tmp_path, RULES), connect(1)
+    session.segment_size = 1300
+    session.send(TO_CLIENT, b"." * MIB + MARKER + b"." * (100 * KIB))
+    session.close()
+    under_overload(bed, engine, [in_vxlan(frame, 7) for frame in session.frames])
+    assert found(engine) == {RAW: 1}
+
+
+def test_the_kernel_cuts_what_cannot_be_scanned(engine_class, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    held = under_overload(bed, engine, deep_attacks(2), "triage-rate=64K")
+    assert held["step"] == 4
+    assert held["kernel_dropped"] > held["shed"] / 2 > held["shed_by"]["scanned"]
+    engine.ledger()
+
+
+def exchange(session, target=b"/", upload=0, header=b"", download=0):
+    method = b"POST" if upload else b"GET"
+    request = b"%s %s HTTP/1.1\r\nHost: a.example\r\nContent-Length: %d\r\n\r\n"
+    session.send(TO_SERVER, request % (method, target, upload) + b"." * upload)
+    response = b"HTTP/1.1 200 OK\r\n%sContent-Length: %d\r\n\r\n" % (header, download)
+    session.send(TO_CLIENT, response + b"." * download)
+
+
+def late_requests():
+    """The URI is encoded, so that only an HTTP parser that is in step finds it."""
+    sessions = [connect(number, 80) for number in range(4)]
+    for number, session in enumerate(sessions):
+        for _ in range(2):
+            exchange(session, upload=number % 2 * MIB, download=MIB)
+        exchange(session, b"/%69nert%2d%75ri", header=b"X-Inert: 1\r\n", download=200)
+        session.close()
+    return interleave(session.frames for session in sessions)
+
+
+@pytest.mark.parametrize("triage", ["yes", "no"])
+def test_a_late_request_and_its_response_are_parsed(engine_class, bed, tmp_path, triage):
+    engine = engine_class(tmp_path, RULES)
+    held = under_overload(bed, engine, late_requests(), f"triage={triage}")
+    assert found(engine) == {URI: 4, HEADER: 4}
+    assert (held["kernel_dropped"] > 0) == (triage == "no")
+    engine.ledger()
+
+
+def test_without_renewed_heads_they_are_not(engine_class, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    under_overload(bed, engine, late_requests(), "triage=no", "renewed-heads=0")
+    assert found(engine) == {URI: 2}
+
+
+def resume_after(bed, engine, session, *options, condition):
+    """Cuts the session in the kernel, lets the engine catch up, and sends an attack."""
+    session.send(TO_CLIENT, b"." * (8 * MIB))
+    first = len(session.frames)
+    session.send(TO_CLIENT, b"." * (100 * KIB) + MARKER + b"." * (100 * KIB))
+    session.close()
+    with engine.listen(bed, options=[*OPTIONS, "triage=no", *options]) as running:
+        engine.wait_for(lambda stats: stats["running"])
+        with worker_held(running.process.pid):
+            held = pile_up(bed, engine, session.frames[:first], running.process.pid)
+        assert held["kernel_dropped"] > 0
+        engine.wait_for_packets(first)
+        calm = time.time()
+        engine.wait_for(lambda stats: condition(stats, calm))
+        pour(bed, session.frames[first:], running.process.pid)
+        stats = engine.wait_for_packets(len(session.frames))
+        running.stop()
+    engine.ledger()
+    return stats
+
+
+def test_a_cut_flow_is_inspected_again_once_it_is_calm(engine_class, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    stats = resume_after(bed, engine, connect(1), condition=lambda s, calm: s["time"] > calm + 2)
+    assert found(engine) == {RAW: 1}
+    assert stats["delivered_by"]["resumed"] == 1
+
+
+def test_an_alert_promotes_its_flow(bed, tmp_path):
+    engine, session = Suricata(tmp_path, RULES), connect(1)
+    session.send(TO_CLIENT, ALERT)
+    resume_after(bed, engine, session, condition=lambda stats, _: stats["promotions"] == 1)
+    assert found(engine) == {FIRST: 1, RAW: 1}
