@@ -35,7 +35,7 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,$(if $(shell command -v sudo),sudo \
 SCAP_EVAL := $(AS_ROOT) $(VENV)/bin/scap-eval
 LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
 
-.PHONY: demo demo-inputs bench
+.PHONY: demo demo-inputs bench bench-paging
 demo-inputs: $(TRACE)/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
 
 demo:
@@ -62,4 +62,32 @@ bench:
 		$(SCAP_EVAL) overload "$$@" $(LABELLED_TRACE) --tuned --json $(BUILD)/bench/$$engine-overload.json; \
 		$(SCAP_EVAL) cost "$$@" --trace $(TRACE)/trace.pcap --json $(BUILD)/bench/$$engine-cost.json; \
 		$(SCAP_EVAL) speedup "$$@" $(LABELLED_TRACE) --json $(BUILD)/bench/$$engine-speedup.json; \
+	done
+
+# The burst must be ten times the memory, and only four fifths of the trace are in it.
+PAGING_MEMORY := --memory 24M
+
+# Crafted traffic lasts as long as the background, and Snort is ten times slower than Suricata.
+$(TRACE)/short/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --size 30M --out $(@D)
+
+bench-paging:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage $(BUILD)/bench/pager_feed $(TRACE)/trace.pcap $(TRACE)/short/trace.pcap \
+		$(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
+	$(SCAP_EVAL) paging --rules rules/suricata.rules --trace $(TRACE)/trace.pcap --memory 128M \
+		--feeder $(BUILD)/bench/pager_feed --loops 4 --json $(BUILD)/bench/pager.json
+	set -e; for engine in $(BENCH_ENGINES); do \
+		slow=rules/$$engine-slow.rules; out=$(BUILD)/bench/$$engine; \
+		background=$(TRACE); [ $$engine = suricata ] || background=$(TRACE)/short; \
+		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
+		$(SCAP_EVAL) burst "$$@" $(LABELLED_TRACE) $(PAGING_MEMORY) --json $$out-burst.json; \
+		$(SCAP_EVAL) paging "$$@" --trace $(TRACE)/trace.pcap --json $$out-paging.json; \
+		$(SCAP_EVAL) pcre "$$@" $$slow --trace $$background/trace.pcap \
+			--labels $$background/labels.jsonl --memory 8M --json $$out-pcre.json; \
+		$(SCAP_EVAL) watchdog --engine $$engine --rules $$slow --json $$out-watchdog.json; \
+		for busy in '' --busy; do \
+			$(SCAP_EVAL) watchdog-cost "$$@" --trace $(TRACE)/trace.pcap $$busy \
+				--json $$out-watchdog-cost$${busy#-}.json; \
+		done; \
 	done
