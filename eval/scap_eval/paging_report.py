@@ -73,6 +73,7 @@ def print_pcre(result: Record) -> None:
             ("", lambda run: run["shape"]),
             *_SCORE_ROWS,
             ("shed, lost before the stop", lambda run: f"{run['shed']}, {run['lost']}"),
+            ("caught up before the stop", lambda run: "yes" if run["caught_up"] else "NO"),
             ("sources marked", lambda run: run["marks"]["marked"]),
             ("  the last after, s", lambda run: _number(run["marks"]["all_seconds"], ".2f")),
             ("alerts within 1 s", lambda run: _prompt(run["alerts_overall"])),

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from scap_traces import crafted
@@ -60,13 +61,13 @@ class Attack:
     packets: int
     hidden: int  # that packet, counted from 0
 
-    @property
+    @cached_property
     def hidden_flow(self) -> Flow:
         number = self.hidden if self.shape.reconnects else 0
         client, server = crafted.endpoints(number, self.shape.sources)
         return Flow(TCP, client.ip, client.port, server.ip, server.port).undirected()
 
-    @property
+    @cached_property
     def addresses(self) -> set[str]:
         return {crafted.client(source).ip for source in range(self.shape.sources)}
 
@@ -131,7 +132,7 @@ class Experiment:
             for captured, delay in alert_delays(expected, watch.alerts, run.outcome.alerts)
         ]
         record: Record = self.bench.record(run, self.calm) | {
-            "invalid": run.invalid() or slow.shortfall(),
+            "invalid": run.invalid() or slow.shortfall() or _out_of_step(background, slow),
             "shape": shape.name,
             "crafted_rate": rate,
             "crafted_packets": attack.packets,
@@ -153,12 +154,12 @@ class Experiment:
     def _send(self, bed: Bed, trace: Trace) -> tuple[Replay, Replay]:
         def attack() -> Replay:
             time.sleep(LEAD_SECONDS)
-            return replay(bed, trace, trace.size * 8 / 1e6 / self.attack_seconds)
+            return replay(bed, trace, trace.size * 8 / 1e6 / self.attack_seconds, preload=False)
 
         with ThreadPoolExecutor(1) as pool:
             slow = pool.submit(attack)
             try:
-                return replay(bed, self.bench.trace, self.mbps), slow.result()
+                return replay(bed, self.bench.trace, self.mbps, preload=False), slow.result()
             except BaseException:
                 bed.close()  # or the pool would wait for the other replayer
                 raise
@@ -172,8 +173,7 @@ class Experiment:
 
         def is_done() -> bool:
             stats = watch.stats[-1]
-            # One deferred packet is in the engine's hands.
-            caught_up = stats["time"] > since and stats["queued"] <= stats["deferred_packets"] + 1
+            caught_up = stats["time"] > since and _has_caught_up(stats)
             return caught_up and _hidden_alert(watch, attack) is not None
 
         sensor.stats_after(since)
@@ -194,6 +194,7 @@ class Experiment:
             # As they were before the stop, which gives up what is still deferred.
             "shed": last["shed"],
             "lost": last["lost"],
+            "caught_up": _has_caught_up(last),
             "still_deferred": last["deferred_packets"],
             "peak_spool_bytes": watch.peak("spool_bytes"),
             "marks": marks,
@@ -212,6 +213,18 @@ def pcre(
 ) -> list[Record]:
     engine = experiment.engine.paging().with_defaults("drain-time=0s")
     return [experiment.run(engine, shape, times * threshold) for shape in chosen]
+
+
+def _out_of_step(background: Replay, slow: Replay) -> str | None:
+    lead = slow.start - background.start
+    if abs(lead - LEAD_SECONDS) > 1:
+        return f"the crafted packets began after {lead:.1f} s instead of {LEAD_SECONDS}"
+    return None
+
+
+def _has_caught_up(stats: Record) -> bool:
+    # One deferred packet is in the engine's hands.
+    return bool(stats["queued"] <= stats["deferred_packets"] + 1)
 
 
 def _write(directory: Path, attack: Attack) -> Trace:

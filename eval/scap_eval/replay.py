@@ -49,15 +49,20 @@ def require_replayable(trace: Trace) -> None:
         )
 
 
-def replay(bed: Bed, trace: Trace, mbps: float, packets: int | None = None) -> Replay:
-    """Sends the trace, or its first packets, once, and returns when they are out."""
+def replay(
+    bed: Bed, trace: Trace, mbps: float, packets: int | None = None, preload: bool = True
+) -> Replay:
+    """Sends the trace, or its first packets, once, and returns when they are out.
+
+    Preloading allows higher rates, but can delay the start by seconds.
+    """
     require_replayable(trace)
     packets = min(packets or trace.packets, trace.packets)
     time_limit = math.ceil(3 * trace.bytes_before(packets + 1) * 8 / (mbps * 1e6)) + 10
     command = [
         require_tool("tcpreplay"),
         f"--intf1={bed.replay_interface}",
-        "--preload-pcap",
+        *(["--preload-pcap"] if preload else []),
         f"--mbps={mbps:.6f}",
         f"--limit={packets}",
         f"--duration={time_limit}",
