@@ -158,8 +158,10 @@ static uint64_t cost_of_one(struct scap_watch *watch, const struct scap_held_pac
 static void learn(struct scap_lane *lane, const struct scap_watch *watch,
 		  const struct scap_effort *effort)
 {
-	if (!watch->suspicion && !watch->costly &&
-	    (!is_contended(lane) || !scap_timer_has_learnt(&lane->timer)))
+	if (watch->suspicion || watch->costly)
+		return;
+	/* A sensor that starts under load must learn too, but not from what has caused the load. */
+	if (!is_contended(lane) || (!scap_timer_has_learnt(&lane->timer) && !watch->has_overrun))
 		scap_timer_learn(&lane->timer, effort);
 }
 
@@ -186,10 +188,10 @@ void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *pa
 {
 	struct scap_effort effort = { packet->cost_ns,
 				      packet->view.frame.captured_len + SCAP_PACKET_WEIGHT };
-	struct scap_effort with_it = effort;
+	struct scap_effort with_it = effort, capped;
 	struct scap_timer *timer = &lane->timer;
 	struct scap_watch *watch;
-	bool caught, offence;
+	bool caught, offence, repeats;
 
 	if (!packet->flow)
 		return;
@@ -205,11 +207,12 @@ void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *pa
 		watch->offended_ms = lane->now_ms;
 		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
 	}
-	effort = add_recent(watch, timer, &effort);
+	repeats = watch->has_overrun;
+	capped = add_recent(watch, timer, &effort);
 	if (!caught)
-		learn(lane, watch, &effort);
+		learn(lane, watch, &capped);
 	if (is_contended(lane) || scap_marks_has_offenders(lane->config.marks))
-		add(&watch->unreported, &effort);
+		add(&watch->unreported, repeats ? &effort : &capped);
 	if (offence || watch->unreported.cost_ns >= REPORT_COST_NS ||
 	    watch->unreported.weight >= REPORT_WEIGHT ||
 	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))

@@ -13,8 +13,13 @@
 #define EFFORT_HALF_LIFE_MS 10000
 #define COSTLY_MS 30000
 
-/* How many times the timer's low a client must have cost before its rate means anything. */
-#define COSTLY_FROM_LOWS 16
+/*
+ * What a client must have cost before its rate means anything: a time, kept within these multiples
+ * of the timer's low. The more it is, the fewer clients it takes to share an attack unnoticed.
+ */
+#define COSTLY_FROM_NS (16 * SCAP_NS_PER_MS)
+#define COSTLY_LEAST_LOWS 4
+#define COSTLY_MOST_LOWS 16
 
 struct scap_marks {
 	struct scap_hash_secret secret;
@@ -141,6 +146,13 @@ enum scap_mark scap_marks_look(struct scap_marks *marks, const union scap_flow_k
 	return mark;
 }
 
+static uint64_t costly_from_ns(const struct scap_timer *timer)
+{
+	uint64_t least_ns = SCAP_MAX(COSTLY_FROM_NS, COSTLY_LEAST_LOWS * timer->low_ns);
+
+	return SCAP_MIN(least_ns, COSTLY_MOST_LOWS * timer->low_ns);
+}
+
 static void add(struct scap_client *client, const struct scap_charge *charge)
 {
 	client->effort.cost_ns += charge->effort.cost_ns;
@@ -155,8 +167,7 @@ static void add(struct scap_client *client, const struct scap_charge *charge)
 		client->offences = SCAP_MIN(client->offences + 1, MOST_OFFENCES);
 		client->offence_ns += charge->offence_ns;
 	}
-	if (charge->contended &&
-	    client->effort.cost_ns >= COSTLY_FROM_LOWS * charge->timer->low_ns &&
+	if (charge->contended && client->effort.cost_ns >= costly_from_ns(charge->timer) &&
 	    scap_timer_finds_dear(charge->timer, &client->effort)) {
 		client->costly = true;
 		client->costly_ms = charge->now_ms;

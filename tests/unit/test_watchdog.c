@@ -329,6 +329,26 @@ TEST(a_busy_client_is_not_marked_for_a_few_mishaps)
 	sim_destroy(sim);
 }
 
+TEST(a_crowd_that_the_timer_seldom_catches_waits_even_in_a_new_sensor)
+{
+	const uint32_t cost_ns = 6 * MS; /* low is still 5 ms */
+	const int sources = 100, flows = 20 * sources;
+	struct sim *sim = sim_create("", 16 * MIB);
+
+	for (int flow = 0; flow < flows; flow++) {
+		request(sim, flow, 1 + (uint32_t)(flow % sources), cost_ns);
+		sim_send(sim, flow, TO_SERVER, 1);
+		sim_close(sim, flow);
+	}
+	request(sim, flows, 0, 0);
+	sim_wait(sim, 300);
+	while (sim->flows[flows].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	assert_in_range(sim->engine_ns, 0, 6ULL * sources * cost_ns);
+	sim_drain(sim);
+	sim_destroy(sim);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -348,6 +368,7 @@ int main(void)
 		cmocka_unit_test(cheap_bytes_buy_no_immunity),
 		cmocka_unit_test(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock),
 		cmocka_unit_test(a_busy_client_is_not_marked_for_a_few_mishaps),
+		cmocka_unit_test(a_crowd_that_the_timer_seldom_catches_waits_even_in_a_new_sensor),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
