@@ -153,6 +153,9 @@ static bool is_due(const struct scap_lane *lane, int spill, uint64_t number)
 		if (block ? block->lowest_number < number : packet && packet->view.number < number)
 			return false;
 	}
+	/* What comes back may be deferred faster than the disk takes it, and would then be shed. */
+	if (spill != SCAP_DEFERRED_SPILL && scap_paging_next_write(lane) == SCAP_DEFERRED_SPILL)
+		return false;
 	return !is_stocked(lane, spill);
 }
 
