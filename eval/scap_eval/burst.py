@@ -76,7 +76,7 @@ def burst(
 def drain_seconds(stats: Sequence[Record], burst_end: float) -> float | None:
     """From the burst's end to the first statistics with no backlog, so up to a second too long."""
     for sample in stats:
-        if sample["time"] >= burst_end and sample["step"] == 0:
+        if sample["time"] >= burst_end and not (sample["step"] and sample["queued"]):
             return float(sample["time"] - burst_end)
     return None
 

@@ -50,7 +50,8 @@ def estimate(deferrals: Sequence[Deferral], flows: int, length: int) -> Record |
     # A flow that was never caught adds its packets but no catch, as for any waiting time.
     counts = [length - item.packets for item in caught]
     mean = (sum(counts) + (flows - len(caught)) * length) / len(caught)
-    variance = sum((count - mean) ** 2 for count in counts) / (len(caught) - 1)
+    squares = sum((count - mean) ** 2 for count in counts) + (flows - len(caught)) * length**2
+    variance = squares / (len(caught) - 1)
     return {
         "flows": flows,
         "caught": len(caught),

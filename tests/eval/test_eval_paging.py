@@ -48,9 +48,11 @@ def test_the_phases_of_a_burst_add_up_to_the_trace(tmp_path):
 
 
 def test_a_backlog_has_drained_at_the_first_calm_after_the_burst():
-    stats = [{"time": time, "step": step} for time, step in enumerate([0, 2, 2, 1, 0])]
+    steps = enumerate([0, 2, 2, 1, 0])
+    stats = [{"time": time, "step": step, "queued": 9} for time, step in steps]
     assert drain_seconds(stats, 1.5) == 2.5
     assert drain_seconds(stats[:-1], 1.5) is None
+    assert drain_seconds([{"time": 2, "step": 1, "queued": 0}], 1.5) == 0.5
 
 
 @pytest.mark.parametrize("start", [300, 5000])
