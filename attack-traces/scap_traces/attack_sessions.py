@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+from .background import PAGE_PARTS
 from .content import Content
 from .network import Network
 from .protocols import dns, ftp, http, smtp, tls
 from .sessions import OPPOSITE, TO_CLIENT, TO_SERVER, Direction, Session, TcpSession
 
 RAW_TCP_PORT, RAW_UDP_PORT = 7100, 7200
+
+# Requests take about 330 bytes, so the marked one falls on either side of the client's 16 KB head.
+_KEEPALIVE_REQUESTS = (20, 100)
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Scene:
     direction: Direction
     depth: int  # Bytes of ordinary content ahead of the marker.
     ipv6: bool | None
+    straddle: bool = False
 
     def connect(self, port: int) -> TcpSession:
         session = self.network.tcp(port, ipv6=self.ipv6)
@@ -32,10 +37,16 @@ class Scene:
         body = self.content.body(extension, self.depth + after)
         return b"%b %b %b" % (body[: self.depth - 1], self.marker, body[self.depth - 1 :])
 
+    def cuts(self, data: bytes) -> list[int]:
+        """A segment boundary inside the marker, if it is to straddle and `data` holds it."""
+        if not self.straddle or self.marker not in data:
+            return []
+        return [data.index(self.marker) + self.content.rng.randrange(1, len(self.marker))]
+
 
 def _exchange(scene: Scene, session: TcpSession, site: http.Site, request: bytes) -> None:
     page = scene.content.body("html", scene.content.rng.randint(200, 3000))
-    session.send(TO_SERVER, request)
+    session.send(TO_SERVER, request, split_at=scene.cuts(request))
     session.send(TO_CLIENT, site.response("html", page))
 
 
@@ -50,9 +61,19 @@ def _marked_request(scene: Scene, site: http.Site) -> bytes:
     return site.request(f"{scene.content.path()}?q={scene.marker.decode()}")
 
 
+def _marked_header_request(scene: Scene, site: http.Site) -> bytes:
+    return site.request(site.uri("html"), headers=[f"X-Request-Note: {scene.marker.decode()}"])
+
+
+def _short_marked_page(scene: Scene) -> bytes:
+    content = scene.content
+    return b"%b %b %b" % (content.body("html", 500), scene.marker, content.body("txt", 300))
+
+
 def _fetch_marked_page(scene: Scene, session: TcpSession, site: http.Site, page: bytes) -> Session:
     session.send(TO_SERVER, site.request(site.uri("html")))
-    session.send(TO_CLIENT, site.response("html", page))
+    response = site.response("html", page)
+    session.send(TO_CLIENT, response, split_at=scene.cuts(response))
     session.close()
     return session
 
@@ -68,6 +89,25 @@ def _after_large_responses(scene: Scene, site: http.Site) -> TcpSession:
     return session
 
 
+def _after_many_requests(scene: Scene, site: http.Site) -> TcpSession:
+    content, rng, session = scene.content, scene.content.rng, scene.connect(http.PORT)
+    weights = [rng.expovariate(1) for _ in range(rng.randint(*_KEEPALIVE_REQUESTS))]
+    for weight in weights:
+        extension = rng.choice(PAGE_PARTS)
+        body = content.body(extension, int(scene.depth * weight / sum(weights)) + 1)
+        session.send(TO_SERVER, site.request(site.uri(extension)))
+        session.send(TO_CLIENT, site.response(extension, body))
+        session.pause(rng.expovariate(1 / 0.05))
+    return session
+
+
+def _last_of_many_requests(scene: Scene, site: http.Site, request: bytes) -> Session:
+    session = _after_many_requests(scene, site)
+    _exchange(scene, session, site, request)
+    session.close()
+    return session
+
+
 def http_uri(scene: Scene) -> Session:
     site = http.Site(scene.content)
     return _single_request(scene, site, _marked_request(scene, site))
@@ -75,8 +115,7 @@ def http_uri(scene: Scene) -> Session:
 
 def http_header(scene: Scene) -> Session:
     site = http.Site(scene.content)
-    header = f"X-Request-Note: {scene.marker.decode()}"
-    return _single_request(scene, site, site.request(site.uri("html"), headers=[header]))
+    return _single_request(scene, site, _marked_header_request(scene, site))
 
 
 def http_cookie(scene: Scene) -> Session:
@@ -115,9 +154,29 @@ def http_late_request(scene: Scene) -> Session:
 
 
 def http_late_response(scene: Scene) -> Session:
-    site, content = http.Site(scene.content), scene.content
-    page = b"%b %b %b" % (content.body("html", 500), scene.marker, content.body("txt", 300))
+    site, page = http.Site(scene.content), _short_marked_page(scene)
     return _fetch_marked_page(scene, _after_large_responses(scene, site), site, page)
+
+
+def keepalive_uri(scene: Scene) -> Session:
+    site = http.Site(scene.content)
+    return _last_of_many_requests(scene, site, _marked_request(scene, site))
+
+
+def keepalive_header(scene: Scene) -> Session:
+    site = http.Site(scene.content)
+    return _last_of_many_requests(scene, site, _marked_header_request(scene, site))
+
+
+def keepalive_request_body(scene: Scene) -> Session:
+    site = http.Site(scene.content)
+    request = site.request(scene.content.path(), body=_short_marked_page(scene), extension="html")
+    return _last_of_many_requests(scene, site, request)
+
+
+def keepalive_response_body(scene: Scene) -> Session:
+    site, page = http.Site(scene.content), _short_marked_page(scene)
+    return _fetch_marked_page(scene, _after_many_requests(scene, site), site, page)
 
 
 def tls_server_name(scene: Scene) -> Session:
@@ -167,6 +226,7 @@ def raw_tcp(
     scene: Scene, *, split: bool = False, fragment: bool = False, last_first: bool = False
 ) -> Session:
     session, sender = scene.connect(RAW_TCP_PORT), scene.direction
+    split = split or scene.straddle
     if sender == TO_CLIENT:
         session.send(TO_SERVER, scene.content.body("json", 80))
     session.send(

@@ -85,6 +85,8 @@ KINDS = EARLY_KINDS + LATE_KINDS
 class AttackPlan(NamedTuple):
     kind: Kind
     depth: int
+    placement: str | None = None
+    straddle: bool = False
 
     @property
     def cost(self) -> int:
@@ -97,7 +99,7 @@ def plan_attacks(rng: Random, count: int, deepest: int) -> list[AttackPlan]:
 
     `deepest` lets a small trace bring its far attacks closer, though never under 200 KB.
     """
-    early, late = _deal(rng, EARLY_KINDS), _deal(rng, LATE_KINDS)
+    early, late = deal(rng, EARLY_KINDS), deal(rng, LATE_KINDS)
     cap = max(deepest, _FAR[0])
     plans = []
     for index in range(count):
@@ -107,6 +109,7 @@ def plan_attacks(rng: Random, count: int, deepest: int) -> list[AttackPlan]:
     return plans
 
 
-def _deal(rng: Random, kinds: tuple[Kind, ...]) -> Iterator[Kind]:
+def deal(rng: Random, kinds: tuple[Kind, ...]) -> Iterator[Kind]:
+    """Every kind once in a random order, over and over."""
     while True:
         yield from rng.sample(kinds, len(kinds))

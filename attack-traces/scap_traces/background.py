@@ -29,7 +29,7 @@ _FIXED_COST = {
 }
 COST_PER_BYTE = 1.086
 
-_PAGE_PARTS = ("html", "html", "js", "js", "css", "json", "jpg", "jpg", "png")
+PAGE_PARTS = ("html", "html", "js", "js", "css", "json", "jpg", "jpg", "png")
 _DOWNLOADS = ("mp4", "mp4", "zip", "zip", "bin", "jpg", "js", "json")
 _DOWNLOAD_SIZE = 300_000
 
@@ -119,7 +119,7 @@ class Background:
         site = http.Site(self._content)
         if size < 200:
             condition = f'If-None-Match: "{self._content.token(8)}"'
-            uri = site.uri(self._rng.choice(_PAGE_PARTS))
+            uri = site.uri(self._rng.choice(PAGE_PARTS))
             session.send(TO_SERVER, site.request(uri, headers=[condition]))
             session.send(TO_CLIENT, site.not_modified())
         else:
@@ -132,7 +132,7 @@ class Background:
 
     def _http_exchange(self, session: TcpSession, site: http.Site, size: int) -> None:
         rng, content = self._rng, self._content
-        extension = rng.choice(_DOWNLOADS if size > _DOWNLOAD_SIZE else _PAGE_PARTS)
+        extension = rng.choice(_DOWNLOADS if size > _DOWNLOAD_SIZE else PAGE_PARTS)
         uri, body = site.uri(extension), content.body(extension, size)
         if rng.random() < 0.08:
             session.send(TO_SERVER, site.request(uri, body=body, extension=extension))

@@ -57,6 +57,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="attack sessions (default: %(default)s)",
     )
+    for flag, place in (
+        ("--deep", "205 KB to 10 MB into a flow"),
+        ("--keepalive", "late in a keep-alive HTTP session"),
+    ):
+        command.add_argument(
+            flag,
+            type=_count(0, _MAX_ATTACKS),
+            default=0,
+            metavar="N",
+            help=f"further attacks {place}, on top of --size (default: 0)",
+        )
     command.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help=f"for {TRACE_NAME} and {LABELS_NAME}"
     )
@@ -124,6 +135,8 @@ def _generate(args: argparse.Namespace) -> None:
         seed=args.seed,
         size=args.size,
         attacks=args.attacks,
+        deep=args.deep,
+        keepalive=args.keepalive,
         progress=_Progress(args.quiet),
     )
     if not summary.background_flows:

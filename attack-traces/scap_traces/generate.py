@@ -8,12 +8,13 @@ from random import Random
 from typing import BinaryIO, TextIO
 
 from .attack_sessions import Scene
-from .attacks import plan_attacks
+from .attacks import AttackPlan, plan_attacks
 from .background import Background, FlowPlan, plan_flows
 from .content import Content
 from .labels import label_attack
 from .network import Network
 from .pcap import RECORD_HEADER_SIZE, START_TIME, PcapWriter
+from .placed import plan_placed
 from .timeline import Flow, interleave
 
 TRACE_NAME, LABELS_NAME = "trace.pcap", "labels.jsonl"
@@ -36,22 +37,28 @@ class Summary:
 class _Workload:
     """The flows of one trace, built only when they are needed."""
 
-    def __init__(self, seed: int, size: int, attacks: int) -> None:
+    def __init__(self, seed: int, size: int, attacks: int, deep: int, keepalive: int) -> None:
         self._seed = seed
         self._content = Content(Random(f"content {seed}"))
         self._network = Network(Random(f"network {seed}"))
         self._attacks = plan_attacks(
             Random(f"attacks {seed}"), attacks, int(size * _DEEPEST_ATTACK_SHARE)
         )
+        self._placed = plan_placed(Random(f"placed {seed}"), deep, keepalive)
         attack_cost = sum(plan.cost for plan in self._attacks)
         self._budget = size - attack_cost
-        self.expected_size = max(size, attack_cost)
+        self.expected_size = max(size, attack_cost) + sum(plan.cost for plan in self._placed)
         self.duration = self.expected_size * 8 / BITS_PER_SECOND
         # Planning twice gives the arrival rate without keeping every plan.
         self.background_flows = sum(1 for _ in self._background_plans())
 
     def flows(self) -> Iterator[Flow]:
-        return heapq.merge(self._background(), self._attack_flows(), key=lambda flow: flow.middle)
+        return heapq.merge(
+            self._background(),
+            self._attack_flows(self._attacks, 1),
+            self._attack_flows(self._placed, len(self._attacks) + 1),
+            key=lambda flow: flow.middle,
+        )
 
     def _background_plans(self) -> Iterator[FlowPlan]:
         return plan_flows(Random(f"background {self._seed}"), self._budget)
@@ -61,13 +68,21 @@ class _Workload:
         for index, plan in enumerate(self._background_plans()):
             yield Flow(self._slot(index, self.background_flows), background.build(plan))
 
-    def _attack_flows(self) -> Iterator[Flow]:
-        for index, (kind, depth) in enumerate(self._attacks):
-            session = kind.build(
-                Scene(self._network, self._content, kind.marker, kind.direction, depth, kind.ipv6)
+    def _attack_flows(self, plans: list[AttackPlan], first_number: int) -> Iterator[Flow]:
+        for index, plan in enumerate(plans):
+            kind = plan.kind
+            scene = Scene(
+                self._network,
+                self._content,
+                kind.marker,
+                kind.direction,
+                plan.depth,
+                kind.ipv6,
+                plan.straddle,
             )
-            label = label_attack(index + 1, kind, session)
-            yield Flow(self._slot(index, len(self._attacks)), session, label)
+            session = kind.build(scene)
+            label = label_attack(first_number + index, plan, session)
+            yield Flow(self._slot(index, len(plans)), session, label)
 
     def _slot(self, index: int, count: int) -> float:
         return (index + self._content.rng.random()) * self.duration / count
@@ -79,25 +94,28 @@ def generate(
     seed: int,
     size: int,
     attacks: int = DEFAULT_ATTACKS,
+    deep: int = 0,
+    keepalive: int = 0,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Summary:
     """Write a pcap of about `size` bytes and its labels into the directory `out`.
 
     Every attack is written even if that exceeds `size`; there is then no background.
+    The `deep` and `keepalive` attacks come on top of `size`.
     """
     out.mkdir(parents=True, exist_ok=True)
     # An interrupted run must not leave files that look finished.
     partial_trace, partial_labels = out / f"{TRACE_NAME}.part", out / f"{LABELS_NAME}.part"
     try:
         with partial_trace.open("wb", 1 << 20) as trace, partial_labels.open("w") as labels:
-            workload = _Workload(seed, size, attacks)
+            workload = _Workload(seed, size, attacks, deep, keepalive)
             written, packets = _write(workload, trace, labels, progress)
         partial_trace.replace(out / TRACE_NAME)
         partial_labels.replace(out / LABELS_NAME)
     finally:
         partial_trace.unlink(missing_ok=True)
         partial_labels.unlink(missing_ok=True)
-    return Summary(written, packets, workload.background_flows, attacks)
+    return Summary(written, packets, workload.background_flows, attacks + deep + keepalive)
 
 
 def _write(

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass
 
-from .attacks import Kind
+from .attacks import AttackPlan
 from .sessions import Session
 
 VERSION = 1
@@ -28,14 +28,18 @@ class Label:
     time: float
     position: str
     origin: str
+    placement: str | None = None
+    straddles: bool | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps({key: value for key, value in asdict(self).items() if value is not None})
 
 
-def label_attack(number: int, kind: Kind, session: Session) -> Label:
+def label_attack(number: int, plan: AttackPlan, session: Session) -> Label:
     """Find the marker in the session. `time` is set when its packet is written."""
+    kind = plan.kind
     offset, length = session.stream(kind.direction).index(kind.marker), len(kind.marker)
+    first, last = (session.completing_frame(kind.direction, offset, size) for size in (1, length))
     return Label(
         version=VERSION,
         id=f"attack-{number:04}",
@@ -49,8 +53,10 @@ def label_attack(number: int, kind: Kind, session: Session) -> Label:
         direction=kind.direction.name.lower(),
         offset=offset,
         length=length,
-        packet=session.completing_frame(kind.direction, offset, length) + 1,
+        packet=last + 1,
         time=0.0,
         position="head" if offset + length <= HEAD_BYTES else "tail",
         origin="generated",
+        placement=plan.placement,
+        straddles=first != last if plan.placement else None,
     )
