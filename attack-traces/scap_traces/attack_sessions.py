@@ -37,16 +37,20 @@ class Scene:
         body = self.content.body(extension, self.depth + after)
         return b"%b %b %b" % (body[: self.depth - 1], self.marker, body[self.depth - 1 :])
 
-    def cuts(self, data: bytes) -> list[int]:
-        """A segment boundary inside the marker, if it is to straddle and `data` holds it."""
+    def cuts(self, session: TcpSession, data: bytes) -> list[int]:
+        """Shortens the first segment so that two full ones meet in a marker that is to straddle.
+
+        A short segment at the marker itself would give its place away.
+        """
         if not self.straddle or self.marker not in data:
             return []
-        return [data.index(self.marker) + self.content.rng.randrange(1, len(self.marker))]
+        boundary = data.index(self.marker) + self.content.rng.randrange(1, len(self.marker))
+        return [boundary % session.segment_size or session.segment_size]
 
 
 def _exchange(scene: Scene, session: TcpSession, site: http.Site, request: bytes) -> None:
     page = scene.content.body("html", scene.content.rng.randint(200, 3000))
-    session.send(TO_SERVER, request, split_at=scene.cuts(request))
+    session.send(TO_SERVER, request, split_at=scene.cuts(session, request))
     session.send(TO_CLIENT, site.response("html", page))
 
 
@@ -73,7 +77,7 @@ def _short_marked_page(scene: Scene) -> bytes:
 def _fetch_marked_page(scene: Scene, session: TcpSession, site: http.Site, page: bytes) -> Session:
     session.send(TO_SERVER, site.request(site.uri("html")))
     response = site.response("html", page)
-    session.send(TO_CLIENT, response, split_at=scene.cuts(response))
+    session.send(TO_CLIENT, response, split_at=scene.cuts(session, response))
     session.close()
     return session
 
@@ -226,13 +230,14 @@ def raw_tcp(
     scene: Scene, *, split: bool = False, fragment: bool = False, last_first: bool = False
 ) -> Session:
     session, sender = scene.connect(RAW_TCP_PORT), scene.direction
-    split = split or scene.straddle
     if sender == TO_CLIENT:
         session.send(TO_SERVER, scene.content.body("json", 80))
+    data = scene.marked("json")
+    cuts = [scene.depth + scene.content.rng.randrange(1, len(scene.marker))] if split else []
     session.send(
         sender,
-        scene.marked("json"),
-        split_at=[scene.depth + scene.content.rng.randrange(1, len(scene.marker))] if split else (),
+        data,
+        split_at=cuts + scene.cuts(session, data),
         fragment_at=_cuts_inside_marker(scene) if fragment else (),
         last_first=last_first,
     )

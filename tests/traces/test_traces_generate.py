@@ -1,8 +1,10 @@
 """The generated trace, read by a decoder that shares no code with the generator."""
 
 import array
+import hashlib
 import ipaddress
 import json
+import math
 import os
 import re
 import struct
@@ -10,11 +12,13 @@ import subprocess
 import sys
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from scap_traces.attacks import KINDS
 from scap_traces.generate import generate
+from scap_traces.placed import plan_placed
 
 RULES = Path(__file__).parents[2] / "rules"
 SIZE = 30 << 20
@@ -113,12 +117,22 @@ def rule_contents(engine):
     return {int(sid): content.encode() for content, sid in found}
 
 
-@pytest.fixture(scope="module")
-def trace(tmp_path_factory):
-    out = tmp_path_factory.mktemp("trace")
-    generate(out, seed=7, size=SIZE)
+def generated(out, **options):
+    generate(out, seed=7, **options)
     records = read_records(out / "trace.pcap")
     return Trace(out / "trace.pcap", records, group_flows(records), read_labels(out))
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return generated(tmp_path_factory.mktemp("trace"), size=SIZE)
+
+
+@pytest.fixture(scope="module")
+def placed(tmp_path_factory):
+    return generated(
+        tmp_path_factory.mktemp("placed"), size=1 << 20, attacks=0, deep=6, keepalive=8
+    )
 
 
 def test_size_is_near_the_request(trace):
@@ -236,6 +250,51 @@ def test_most_attacks_are_early_and_some_are_far(trace):
 @pytest.mark.parametrize("engine", ["suricata", "snort"])
 def test_each_kind_has_its_rule(engine):
     assert rule_contents(engine) == {kind.sid: kind.marker for kind in KINDS}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        test_transport_checksums_are_right,
+        test_connections_open_once_respect_the_window_and_close,
+        test_labels_name_the_marker_and_the_packet_that_completes_it,
+        test_markers_appear_nowhere_else,
+    ],
+)
+def test_placed_attacks_are_as_sound_as_the_others(placed, check):
+    check(placed)
+
+
+def test_placed_attacks_have_a_flow_each_and_say_where_they_are(placed):
+    manual = (RULES.parent / "docs" / "traces.md").read_text()
+    assert all(f"`{field}`" in manual for field in placed.labels[0])
+    assert Counter(label["placement"] for label in placed.labels) == {"deep": 6, "keepalive": 8}
+    assert len({flow_key(label) for label in placed.labels}) == 14
+    markers = rule_contents("snort")
+    for label in placed.labels:
+        *before, last = placed.flows[flow_key(label)][: label["packet"]]
+        assert label["straddles"] == (markers[label["sid"]] not in last.payload)
+        if label["placement"] == "deep":
+            assert 205_000 <= label["offset"] <= 10 << 20
+        else:
+            assert payload_so_far(before, 6, True).count(b" HTTP/1.1\r\n") >= 20
+            assert sum(len(packet.payload) for packet in before if not packet.to_server) > 105_000
+    assert sum(label["straddles"] for label in placed.labels) >= 2
+
+
+def test_deep_attacks_are_log_uniform_over_every_kind():
+    plans = plan_placed(Random(1), 60, 0)
+    tenths = Counter(int(10 * math.log(plan.depth / 205_000, 10_000 / 205)) for plan in plans)
+    assert tenths == dict.fromkeys(range(10), 6)
+    assert list(Counter(plan.kind.name for plan in plans).values()) == [10] * 6
+    assert sum(plan.straddle for plan in plans) == 14
+
+
+def test_a_seed_keeps_its_trace_so_that_published_figures_repeat(tmp_path):
+    generate(tmp_path, seed=3, size=12 << 20)
+    files = (tmp_path / name for name in ("trace.pcap", "labels.jsonl"))
+    digests = [hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in files]
+    assert digests == ["50ca33c9ae23a095", "d4cf9f05a939f9a4"]
 
 
 def test_one_seed_gives_the_same_bytes_in_any_process(tmp_path):
