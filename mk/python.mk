@@ -91,3 +91,28 @@ bench-paging:
 				--json $$out-watchdog-cost$${busy#-}.json; \
 		done; \
 	done
+
+# Stock engines miss some straddling markers even when calm; 80 leaves over 60 to measure with.
+$(TRACE)/deep/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --size 100M --deep 80 --keepalive 64 --out $(@D)
+
+$(TRACE)/light/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 2 --size 60M --attacks 0 --out $(@D)
+
+.PHONY: bench-discarding discarding-inputs
+discarding-inputs: $(addsuffix /trace.pcap,$(TRACE) $(TRACE)/deep $(TRACE)/light) \
+	$(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
+
+bench-discarding:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage discarding-inputs
+	mkdir -p $(BUILD)/bench
+	set -e; for engine in $(BENCH_ENGINES); do \
+		out=$(BUILD)/bench/$$engine; \
+		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
+		$(SCAP_EVAL) heads "$$@" $(LABELLED_TRACE) --ceiling --json $$out-heads.json; \
+		$(SCAP_EVAL) triage "$$@" --trace $(TRACE)/deep/trace.pcap \
+			--labels $(TRACE)/deep/labels.jsonl --json $$out-triage.json; \
+		[ $$engine != snort ] || $(SCAP_EVAL) spd "$$@" $(LABELLED_TRACE) \
+			--light-trace $(TRACE)/light/trace.pcap --json $$out-spd.json; \
+	done

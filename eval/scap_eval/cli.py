@@ -8,13 +8,13 @@ import sys
 import time
 from collections.abc import Sequence
 
-from . import commands, paging_commands
+from . import commands, discarding_commands, paging_commands
 from .errors import EvalError
 from .options import build_parser
 from .process import unwind_on_signals
 from .terminal import complain
 
-COMMANDS = commands.COMMANDS | paging_commands.COMMANDS
+COMMANDS = commands.COMMANDS | paging_commands.COMMANDS | discarding_commands.COMMANDS
 RESULT_VERSION = 1
 EXIT_ERROR = 1
 EXIT_INVALID = 3  # argparse has taken 2

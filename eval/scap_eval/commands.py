@@ -12,13 +12,13 @@ from .demo import demo
 from .engine import Engine
 from .errors import EvalError
 from .jsonl import Record
-from .labels import read_labels, write_labels
+from .labels import labels_from_alerts, read_labels, write_labels
 from .locate import find_binary, make_engine
 from .measure import Bench
 from .overload import overload
 from .process import engine_core, replayer_core
 from .replay import require_replayable
-from .scoring import score
+from .scoring import Score, score
 from .speedup import speedup
 from .terminal import progress, say
 from .trace import Trace
@@ -82,7 +82,7 @@ def overload_command(options: Namespace) -> Record:
     result = overload(bench, engines, calm, options.load * mbps, options.repeats)
     result |= {"load": options.load, "limit_mbps": mbps, "limit": limit}
     report.print_overload(result, basis)
-    return make_result(bench, _each_capture_is_valid(result), **result)
+    return make_result(bench, each_capture_is_valid(result), **result)
 
 
 def cost_command(options: Namespace) -> Record:
@@ -119,7 +119,7 @@ def demo_command(options: Namespace) -> Record:
     for name, reason in skipped.items():
         say()
         say(f"== {name} was skipped: {reason}.")
-    valid = all(map(_each_capture_is_valid, results))
+    valid = all(map(each_capture_is_valid, results))
     return make_result(bench, valid, engines=results, skipped=skipped)
 
 
@@ -154,7 +154,29 @@ def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True)
     return Bench(trace, labels, options.keep)
 
 
-def _each_capture_is_valid(result: Record) -> bool:
+def calm_and_limit(
+    options: Namespace, bench: Bench, engine: Engine, limit_mbps: float | None
+) -> tuple[Score, float]:
+    """Runs only what the command line does not supply."""
+    if options.calm_alerts and limit_mbps:
+        alerts = read_alerts(options.calm_alerts)
+        calm = score(bench.labels or labels_from_alerts(alerts), alerts)
+    elif options.calm_alerts:
+        raise EvalError("--calm-alerts needs --limit, since the search starts from a calm run")
+    else:
+        baseline = bench.calm(engine)
+        calm = baseline.score
+        if not limit_mbps:
+            estimate = baseline.estimate_mbps
+            limit = bench.limit(engine, estimate, options.tolerance, options.replays)
+            report.print_limit(asdict(limit))
+            limit_mbps = limit.mbps
+    if not calm.found:
+        raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
+    return calm, limit_mbps
+
+
+def each_capture_is_valid(result: Record) -> bool:
     return all(summary["valid"] for summary in result["summary"].values())
 
 

@@ -53,9 +53,14 @@ class Engine(ABC):
     scap_options: Sequence[str] = ()  # key=value; these replace the defaults
     extra_arguments: Sequence[str] = ()
     work_dir: Path = field(default_factory=default_work_dir)
+    variant: str | None = None  # tells apart the set-ups of one capture
 
     def __str__(self) -> str:
-        return f"{self.name} {self.capture}"
+        return f"{self.name} {self.title}"
+
+    @property
+    def title(self) -> str:
+        return self.variant or self.capture
 
     def using(self, capture: str) -> Self:
         return replace(self, capture=capture)
@@ -65,6 +70,12 @@ class Engine(ABC):
         given = {option.partition("=")[0] for option in self.scap_options}
         more = [option for option in options if option.partition("=")[0] not in given]
         return replace(self, scap_options=[*self.scap_options, *more])
+
+    def as_variant(self, variant: str, *options: str) -> Self:
+        """scap with options that define the variant, and so replace the user's."""
+        fixed = {option.partition("=")[0] for option in options}
+        kept = [option for option in self.scap_options if option.partition("=")[0] not in fixed]
+        return replace(self, capture="scap", variant=variant, scap_options=[*kept, *options])
 
     def paging(self) -> Self:
         """scap as it is shipped, with its spool on."""

@@ -21,6 +21,7 @@ from .jsonl import (
 
 VERSION = 1
 POSITIONS = ("head", "tail")
+PLACEMENTS = ("deep", "keepalive")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Label:
     time: float | None = None
     position: str | None = None
     origin: str | None = None
+    placement: str | None = None
+    straddles: bool | None = None
 
     def to_record(self) -> Record:
         fields = asdict(self)
@@ -71,6 +74,8 @@ def parse_label(line: str) -> Label:
         time=optional(seconds, record, "time"),
         position=choice(record, "position", POSITIONS),
         origin=optional(_text, record, "origin"),
+        placement=choice(record, "placement", PLACEMENTS),
+        straddles=optional(_flag, record, "straddles"),
     )
 
 
@@ -90,6 +95,12 @@ def labels_from_alerts(alerts: Iterable[Alert]) -> list[Label]:
                 origin="calm-run",
             )
     return list(labels.values())
+
+
+def _flag(record: Record, name: str) -> bool:
+    if not isinstance(value := record[name], bool):
+        raise ValueError(f"'{name}' must be true or false, not {value!r}")
+    return value
 
 
 def _text(record: Record, name: str) -> str:

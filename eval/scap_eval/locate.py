@@ -4,6 +4,7 @@ import os
 import shutil
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from .engine import Engine
@@ -13,6 +14,7 @@ from .suricata import Suricata
 
 DEFAULT_STAGE = Path("build/stage")
 DEFAULT_SNORT_CONFIG = Path("rules/snort.conf")
+SPD_LIBRARY = "lib/snort_dynamicpreprocessor/libsf_spd_preproc.so"
 
 
 def find_binary(name: str, options: Namespace) -> Path | None:
@@ -44,6 +46,12 @@ def make_engine(name: str, rules: Sequence[Path], options: Namespace) -> Engine:
     if config is None and DEFAULT_SNORT_CONFIG.exists():
         config = DEFAULT_SNORT_CONFIG
     return Snort(binary, rules, config=config, daq_dir=_stage(options) / "lib" / "daq", **shared)
+
+
+def with_spd(engine: Engine, options: Namespace) -> Engine:
+    assert isinstance(engine, Snort)
+    library = _stage(options) / SPD_LIBRARY
+    return replace(engine, variant="spd", spd_library=library, spd_options=options.spd_options)
 
 
 def _stage(options: Namespace) -> Path:

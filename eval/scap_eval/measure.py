@@ -78,6 +78,7 @@ class Bench:
         record: Record = {
             "engine": run.engine.name,
             "capture": run.engine.capture,
+            "variant": run.engine.title,
             "memory": run.engine.memory,
             "invalid": run.invalid(),
             "sent": run.sent,
@@ -112,7 +113,7 @@ def kept_directory(keep: Path | None, engine: Engine, purpose: str) -> Path | No
     if keep is None:
         return None
     keep.mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix=f"{engine.name}-{engine.capture}-{purpose}-", dir=keep))
+    return Path(tempfile.mkdtemp(prefix=f"{engine.name}-{engine.title}-{purpose}-", dir=keep))
 
 
 def spread(values: Iterable[float | None]) -> Record | None:

@@ -4,11 +4,12 @@ import argparse
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .engine import CAPTURES, MIB, default_work_dir
 from .limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
+from .triage import VARIANTS
 
 ENGINES = ("suricata", "snort")
 SHAPES = ("connection", "connections", "sources")
@@ -129,6 +130,7 @@ def build_parser() -> Parser:
 
     _paging_commands(command)
     _watchdog_commands(command)
+    _discarding_commands(command)
     return parser
 
 
@@ -179,8 +181,44 @@ def _watchdog_commands(command: Callable[[str, str], Parser]) -> None:
     sub.add_argument("--busy", action="store_true", help="run a busy process on the engines' core")
 
 
-def _against_calm(parser: Parser) -> None:
-    _one_engine(parser, labels=True)
+def _discarding_commands(command: Callable[[str, str], Parser]) -> None:
+    def overloaded(
+        name: str, summary: str, load: float, engines: Sequence[str] = ENGINES
+    ) -> Parser:
+        sub = command(name, summary)
+        _against_calm(sub, engines)
+        _number(sub, "--load", "the rate as a multiple of L", load)
+        _count(sub, "--repeats", "runs of each capture", 3)
+        return sub
+
+    sub = overloaded(
+        "spd", "compare stock Snort and its SPD preprocessor, then go calm", 2, ["snort"]
+    )
+    _file(sub, "--light-trace", "other traffic, without attacks, for the calm", required=True)
+    _number(sub, "--light-load", "its rate as a multiple of L", 0.3)
+    _number(sub, "--light-seconds", "how long it lasts", 15)
+    _number(sub, "--settle", "seconds of overload that do not count as settled", 5)
+    sub.add_argument("--spd-options", default="", metavar="TEXT", help="as in snort.conf")
+
+    sub = overloaded("heads", "the share of attacks in flow heads that scap finds", 3)
+    sub.add_argument("--no-stock", action="store_true", help="run only scap")
+    sub.add_argument(
+        "--ceiling",
+        action="store_true",
+        help="search for the highest load at which it finds 99%% of them",
+    )
+    _count(sub, "--steps", "the most loads that this search may try, the first included", 7)
+
+    sub = overloaded(
+        "triage", "deep and keep-alive attacks: stock, cutoff, renewed heads, triage", 2
+    )
+    sub.add_argument(
+        "--variant", choices=VARIANTS, nargs="+", default=list(VARIANTS), help="default: all"
+    )
+
+
+def _against_calm(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
+    _one_engine(parser, labels=True, engines=engines)
     _search(parser)
     _number(parser, "--limit", "take this many Mbit/s for L instead of searching")
     _file(parser, "--calm-alerts", "the log of an earlier calm run, in place of a new one")
@@ -224,13 +262,14 @@ def _search(parser: Parser) -> None:
     _count(parser, "--replays", "the most replays that the search may take", DEFAULT_REPLAYS)
 
 
-def _engine_and_rules(parser: Parser) -> None:
-    parser.add_argument("--engine", choices=ENGINES, default="suricata", help="default: suricata")
+def _engine_and_rules(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
+    default = engines[0]
+    parser.add_argument("--engine", choices=engines, default=default, help=f"default: {default}")
     _rules(parser, "--rules", required=True)
 
 
-def _one_engine(parser: Parser, labels: bool) -> None:
-    _engine_and_rules(parser)
+def _one_engine(parser: Parser, labels: bool, engines: Sequence[str] = ENGINES) -> None:
+    _engine_and_rules(parser, engines)
     _file(parser, "--trace", "pcap or pcapng", required=True)
     if labels:
         _file(parser, "--labels", "JSON Lines")

@@ -5,27 +5,37 @@ from collections.abc import Sequence
 from .engine import Engine
 from .jsonl import Record
 from .measure import Baseline, Bench, spread
-from .scoring import GROUPS
+from .scoring import GROUPS, Score
+
+
+def take_turns(
+    bench: Bench, engines: Sequence[Engine], calm: Score, mbps: float, repeats: int
+) -> list[Record]:
+    """Taking turns spreads the machine's drift evenly over the captures."""
+    return [
+        bench.record(bench.replay(engine, mbps), calm) for _ in range(repeats) for engine in engines
+    ]
 
 
 def overload(
     bench: Bench, engines: Sequence[Engine], calm: Baseline, mbps: float, repeats: int
 ) -> Record:
-    # Taking turns spreads the machine's drift evenly over the captures.
-    runs = [
-        bench.record(bench.replay(engine, mbps), calm.score)
-        for _ in range(repeats)
-        for engine in engines
-    ]
+    runs = take_turns(bench, engines, calm.score, mbps, repeats)
+    calm_record = bench.record(calm.run, None if bench.labels else calm.score)
+    return comparison(bench, engines, mbps, runs) | {"calm": calm_record}
+
+
+def comparison(
+    bench: Bench, engines: Sequence[Engine], mbps: float, runs: Sequence[Record]
+) -> Record:
     return {
         "engine": engines[0].name,
         "mbps": mbps,
         "memory": engines[0].memory,
         "sustained": bench.is_sustained(engines[0]),
-        "calm": bench.record(calm.run, None if bench.labels else calm.score),
         "runs": runs,
         "summary": {
-            engine.capture: summarise([run for run in runs if run["capture"] == engine.capture])
+            engine.title: summarise([run for run in runs if run["variant"] == engine.title])
             for engine in engines
         },
     }

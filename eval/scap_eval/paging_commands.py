@@ -6,19 +6,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from . import paging_report as report
-from .alerts import read_alerts
 from .bed import require_bed
 from .benign import watchdog_cost
 from .burst import burst
-from .commands import make_bench, make_result, the_engine
+from .commands import calm_and_limit, make_bench, make_result, the_engine
 from .cost import CALM_LOAD
 from .engine import Engine
 from .errors import EvalError
 from .jsonl import Record
-from .labels import labels_from_alerts
 from .measure import Bench
 from .paging_rate import paging_rate
-from .scoring import Score, score
 from .trace import Trace
 
 BACKGROUND_LOAD = 0.3
@@ -28,7 +25,7 @@ def burst_command(options: Namespace) -> Record:
     engine = the_engine(options)
     engines = [engine.paging()] if options.no_stock else [engine, engine.paging()]
     bench = make_bench(options, engines)
-    calm, limit_mbps = _calm_and_limit(options, bench, engine, options.limit)
+    calm, limit_mbps = calm_and_limit(options, bench, engine, options.limit)
     result = burst(bench, engines, calm, limit_mbps, options.load, options.repeats)
     report.print_burst(result)
     return make_result(bench, _all_valid(result["runs"]), **result)
@@ -50,7 +47,7 @@ def pcre_command(options: Namespace) -> Record:
 
     bench = make_bench(options, [engine, engine.paging()])
     given = options.rate / BACKGROUND_LOAD if options.rate else options.limit
-    calm, limit_mbps = _calm_and_limit(options, bench, engine, given)
+    calm, limit_mbps = calm_and_limit(options, bench, engine, given)
     mbps = BACKGROUND_LOAD * limit_mbps
     experiment = Experiment(
         bench, engine, calm, mbps, options.cost_ms, options.wait, options.hidden_packet
@@ -113,26 +110,6 @@ COMMANDS: dict[str, Callable[[Namespace], Record]] = {
 
 def _all_valid(runs: Sequence[Record]) -> bool:
     return not any(run["invalid"] for run in runs)
-
-
-def _calm_and_limit(
-    options: Namespace, bench: Bench, engine: Engine, limit_mbps: float | None
-) -> tuple[Score, float]:
-    """Runs only what the command line does not supply."""
-    if options.calm_alerts and limit_mbps:
-        alerts = read_alerts(options.calm_alerts)
-        calm = score(bench.labels or labels_from_alerts(alerts), alerts)
-    elif options.calm_alerts:
-        raise EvalError("--calm-alerts needs --limit, since the search starts from a calm run")
-    else:
-        baseline = bench.calm(engine)
-        calm = baseline.score
-        if not limit_mbps:
-            estimate = baseline.estimate_mbps
-            limit_mbps = bench.limit(engine, estimate, options.tolerance, options.replays).mbps
-    if not calm.found:
-        raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
-    return calm, limit_mbps
 
 
 def _with_limit_lifted(engine: Engine, cost_ms: float) -> Engine:

@@ -1,8 +1,6 @@
 """The highest rate that is paged with nothing shed or lost, against what the disk takes."""
 
 import json
-import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -12,13 +10,13 @@ from .engine import Engine
 from .jsonl import Record
 from .measure import Bench, spread
 from .process import Process, engine_core, wait_until
-from .replay import PRELOAD_TIMEOUT, RATE_TOLERANCE, replay
+from .replay import PRELOAD_TIMEOUT, replay
 from .scratch import direct_write_mbps, scratch
+from .search import search
 from .sensor import Sensor
 from .terminal import progress
 
 TARGET_SHARE = 0.8
-STRIDE = 2
 
 
 @dataclass(frozen=True)
@@ -33,30 +31,6 @@ class Trial:
     @property
     def passed(self) -> bool:
         return not (self.invalid or self.shed or self.lost)
-
-
-def search(attempt: Callable[[float], Trial], start: float, tries: int) -> list[Trial]:
-    """Brackets the highest rate that passes, and bisects. A sender that falls short caps it."""
-    trials: list[Trial] = []
-    low: float | None = None
-    high: float | None = None
-    rate = start
-    for _ in range(tries):
-        trial = attempt(rate)
-        trials.append(trial)
-        if trial.passed:
-            low = rate
-        else:
-            high = min(rate, trial.mbps) if trial.invalid else rate
-        if low and high:
-            if high <= low / RATE_TOLERANCE:
-                break
-            rate = math.sqrt(low * high)
-        elif high:
-            rate = high * RATE_TOLERANCE if trial.invalid else high / STRIDE
-        else:
-            rate *= STRIDE
-    return trials
 
 
 def paging_rate(

@@ -9,7 +9,13 @@ from .measure import SUSTAINED_FACTOR
 from .terminal import say, table
 
 LISTED = 10
-GROUP_TITLES = {"all": "attacks", "head": "  in flow heads", "tail": "  in flow tails"}
+GROUP_TITLES = {
+    "all": "attacks",
+    "head": "  in flow heads",
+    "tail": "  in flow tails",
+    "deep": "  placed deep",
+    "keepalive": "  late in keep-alive",
+}
 
 
 def print_score(score: Record) -> None:
@@ -22,8 +28,8 @@ def print_score(score: Record) -> None:
             rows.append([title, *counts, share, tally["extra"]])
     table(rows)
     say()
-    print_list("Missed", [_describe(label, "kind") for label in score["misses"]])
-    print_list("Unexpected", [_describe(alert, "message") for alert in score["unexpected"]])
+    print_list("Missed", [describe(label, "kind") for label in score["misses"]])
+    print_list("Unexpected", [describe(alert, "message") for alert in score["unexpected"]])
 
 
 def print_run(run: Record) -> None:
@@ -84,9 +90,10 @@ def print_overload(result: Record, rate_basis: str, brief: bool = False) -> None
         ("packets dropped or shed", "", "drop_share", ".1%"),
     ]
     if not brief:
+        calm_cpu = result["calm"].get("cpu_seconds")
         figures += [
             ("rate reached, Mbit/s", "", "mbps", ".0f"),
-            ("engine CPU, s", f"{result['calm']['cpu_seconds']:.1f}", "cpu_seconds", ".1f"),
+            ("engine CPU, s", f"{calm_cpu:.1f}" if calm_cpu else "", "cpu_seconds", ".1f"),
             ("replayer core CPU, s", "", "replayer_cpu_seconds", ".1f"),
         ]
     for title, reference, name, style in figures:
@@ -148,14 +155,14 @@ def print_checks(runs: Sequence[Record]) -> None:
         say()
     for run in runs:
         if run["invalid"]:
-            say(f"INVALID: {run['engine']} {run['capture']}: {run['invalid']}")
+            say(f"INVALID: {run['engine']} {run['variant']}: {run['invalid']}")
         elif run["accounting"]:
             _print_accounting(run, run["accounting"])
 
 
 def _print_accounting(run: Record, account: Record) -> None:
     seen, *outcomes = (f"{name} {value}" for name, value in account["counters"].items())
-    say(f"scap: {seen} = {' + '.join(outcomes)}")
+    say(f"{run['variant']}: {seen} = {' + '.join(outcomes)}")
     adds_up = "add up" if account["counters_add_up"] else "DO NOT add up"
     equals = "equals" if account["seen_equals_sent"] else "DIFFERS from"
     say(f"  The counters {adds_up}, and seen {equals} the {run['sent']} packets sent.")
@@ -165,11 +172,11 @@ def _print_accounting(run: Record, account: Record) -> None:
         listed = len(reasons) - account["misses_unlisted"]
         say(f"  The ledger lists {listed} of the {len(reasons)} misses.")
         pairs = zip(run["score"]["misses"], reasons, strict=True)
-        if unlisted := [_describe(label, "kind") for label, reason in pairs if reason is None]:
+        if unlisted := [describe(label, "kind") for label, reason in pairs if reason is None]:
             print_list("  NOT in the ledger", unlisted)
 
 
-def _describe(record: Record, text_field: str) -> str:
+def describe(record: Record, text_field: str) -> str:
     flow = Flow(*(record[name] for name in Flow._fields))
     words = [f"sid {record['sid']}", str(flow), record.get("position"), record.get(text_field)]
     return "  ".join(filter(None, words))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from .alerts import Alert
 from .flows import Flow
 from .jsonl import Record
-from .labels import POSITIONS, Label
+from .labels import PLACEMENTS, POSITIONS, Label
 
-GROUPS = ("all", *POSITIONS)
+GROUPS = ("all", *POSITIONS, *PLACEMENTS)
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Score:
 
     def group(self, name: str) -> frozenset[int]:
         return frozenset(
-            index for index, label in enumerate(self.labels) if name in ("all", label.position)
+            index
+            for index, label in enumerate(self.labels)
+            if name in ("all", label.position, label.placement)
         )
 
     def missed(self, calm: "Score | None" = None) -> list[Label]:

@@ -13,6 +13,8 @@ from .trace import DEFAULT_MTU, ETHERNET_HEADER
 # Stop inspecting a packet after 250 us: the value in the snort.conf that Snort ships.
 FAST_PATH = "config ppm: max-pkt-time 250, fastpath-expensive-packets"
 
+SPD_STATS_FILE = "spd-stats.jsonl"
+
 
 @dataclass(frozen=True)
 class Snort(Engine):
@@ -21,12 +23,16 @@ class Snort(Engine):
     alert_file = "alert"
 
     daq_dir: Path | None = None  # holds daq_scap.so
+    spd_library: Path | None = None  # loads the SPD preprocessor
+    spd_options: str = ""
 
     def check(self) -> None:
         if self.config is None:
             raise EvalError("Snort needs a configuration; pass --snort-config rules/snort.conf")
         if self.capture == "scap" and not (self.daq_dir and self.daq_dir.is_dir()):
             raise EvalError("daq_scap.so was not found; run make, then pass --stage build/stage")
+        if self.spd_library and not self.spd_library.is_file():
+            raise EvalError(f"{self.spd_library} was not found; run make spd, or pass --stage DIR")
 
     def working_directory(self, directory: Path) -> Path:
         # Snort looks for a configuration's relative includes here first.
@@ -37,6 +43,9 @@ class Snort(Engine):
         command = [str(self.binary.absolute()), "-c", str(config), "-l", str(directory)]
         command += ["-A", "fast", "-K", "none", "-U", "-y"]
         command += ["-H"]  # fixed hash seeds and flush points, so that alerts repeat
+        if self.spd_library:
+            # Not in the configuration, which cannot quote a path.
+            command += ["--dynamic-preprocessor-lib", str(self.spd_library.absolute())]
         if isinstance(source, Bed):
             command += ["-i", source.sensor_interface]
             if source.mtu > DEFAULT_MTU:
@@ -69,6 +78,9 @@ class Snort(Engine):
             lines.append("include scap-eval-base.conf")
         if self.capture == "tuned":
             lines.append(FAST_PATH)
+        if self.spd_library:
+            stats = directory / SPD_STATS_FILE
+            lines.append(f'preprocessor spd: stats_file "{stats}" {self.spd_options}')
         for path in self.copy_rules(directory):
             lines.append(f"include ../{path.relative_to(directory)}")
         config.write_text("\n".join(lines) + "\n")

@@ -3,9 +3,19 @@
 import json
 
 import pytest
-from eval_samples import STAGE, need_bed, need_engine, write_workload
+from eval_samples import (
+    LABEL,
+    STAGE,
+    need_bed,
+    need_engine,
+    udp_frame,
+    write_jsonl,
+    write_pcap,
+    write_workload,
+)
 
 from scap_eval.cli import EXIT_INVALID, main
+from scap_eval.locate import SPD_LIBRARY
 
 ADAPTERS = {"suricata": "lib/suricata/scap.so", "snort": "lib/daq/daq_scap.so"}
 
@@ -52,3 +62,37 @@ def test_demo_says_that_it_estimates_and_what_it_skips(experiment, capsys):
     printed = capsys.readouterr().out
     assert "estimated capacity" in printed
     assert "snort was skipped" in printed
+
+
+SNORT_AT_5 = ["--engine", "snort", "--rules", "test.rules", "--limit", "5", "--repeats", "1"]
+
+
+def test_heads_searches_on_from_its_first_load(experiment, tmp_path):
+    write_jsonl(tmp_path / "heads.jsonl", [LABEL | {"position": "head"}])
+    options = ["--labels", "heads.jsonl", "--no-stock", "--ceiling", "--steps", "2"]
+    result = experiment("snort", "heads", *SNORT_AT_5, *options)
+    assert result["runs"][0]["score"]["head"]["share"] == 1
+    first, _ = result["ceiling"]["steps"]
+    assert (first["target_mbps"], first["runs"]) == (15, result["runs"])
+
+
+def test_triage_runs_each_variant(experiment, tmp_path):
+    write_jsonl(tmp_path / "deep.jsonl", [LABEL | {"placement": "deep"}])
+    result = experiment("snort", "triage", *SNORT_AT_5, "--labels", "deep.jsonl")
+    assert list(result["summary"]) == ["stock", "cutoff", "renewed", "triage"]
+    assert [run["score"]["deep"]["found"] for run in result["runs"]] == [1] * 4
+    assert all(run["accounting"]["counters_add_up"] for run in result["runs"][1:])
+
+
+def test_spd_follows_the_preprocessor_through_both_replays(experiment, tmp_path):
+    if not (STAGE / SPD_LIBRARY).exists():
+        pytest.skip(f"{SPD_LIBRARY} is not built")
+    write_pcap(tmp_path / "light.pcap", [udp_frame(LABEL | {"src_port": 4000}, b"x" * 958)] * 100)
+    options = ["--light-trace", "light.pcap", "--light-load", "1", "--light-seconds", "0.1"]
+    stock, spd = experiment("snort", "spd", *SNORT_AT_5, *options, "--spd-options", "limit 50")[
+        "runs"
+    ]
+    assert stock["score"]["all"]["found"] == spd["score"]["all"]["found"] == 2
+    assert (spd["sent"], spd["spd"]["packets"], spd["spd"]["skipped"]) == (262, 262, 148 + 12)
+    assert spd["spd"]["counters_add_up"]
+    assert spd["spd"]["recovery_seconds"] is None

@@ -11,8 +11,9 @@ from scap_eval.flows import parse_flow
 from scap_eval.labels import Label
 from scap_eval.latency import alert_delays, marking, promptness
 from scap_eval.ledger import Mark, read_ledger
-from scap_eval.paging_rate import Trial, search
+from scap_eval.paging_rate import Trial
 from scap_eval.pcre import OFFENCES_TO_MARK, Attack, shapes
+from scap_eval.search import search
 from scap_eval.trace import Trace
 from scap_eval.watch import AlertLog
 from scap_traces import crafted
