@@ -5,6 +5,7 @@ from eval_samples import LABEL, SID, need_engine, write_jsonl, write_workload
 
 from scap_eval.cli import main
 from scap_eval.overload import summarise
+from scap_eval.scoring import GROUPS
 
 ESCAPE = "\x1b]0;title\x07\u202e"
 
@@ -67,7 +68,7 @@ def test_invalid_runs_stay_out_of_the_summary():
             "drop_share": 0,
             "cpu_seconds": 1,
             "replay": {"mbps": 1, "core_cpu_seconds": 1},
-            "score": {"all": tally, "head": tally, "tail": tally, "unexpected": []},
+            "score": dict.fromkeys(GROUPS, tally) | {"unexpected": []},
         }
 
     summary = summarise([run(2), run(7), run(10, "the replayer fell short"), run(3)])

@@ -1,6 +1,7 @@
 """The experiments from end to end, on a trace too small to overload anything."""
 
 import json
+from pathlib import Path
 
 import pytest
 from eval_samples import (
@@ -18,11 +19,12 @@ from scap_eval.cli import EXIT_INVALID, main
 from scap_eval.locate import SPD_LIBRARY
 
 ADAPTERS = {"suricata": "lib/suricata/scap.so", "snort": "lib/daq/daq_scap.so"}
+STREAM_CONFIG = Path(__file__).resolve().parents[2] / "rules" / "snort.conf"
 
 
 @pytest.fixture
 def experiment(tmp_path, monkeypatch):
-    def run(engine, *arguments):
+    def run(engine, command, *arguments):
         need_bed()
         binary = need_engine(engine).absolute()
         if not (STAGE / ADAPTERS[engine]).exists():
@@ -31,7 +33,7 @@ def experiment(tmp_path, monkeypatch):
         shared = ["--trace", "trace.pcap", "--stage", str(STAGE), f"--{engine}", str(binary)]
         shared += ["--snort-config", "snort.conf", "--work-dir", ".", "--json", "out"]
         # A busy machine may slow the replayer; the records are complete all the same.
-        assert main([*arguments, *shared]) in (0, EXIT_INVALID)
+        assert main([command, *shared, *arguments]) in (0, EXIT_INVALID)
         return json.loads((tmp_path / "out").read_text())
 
     return run
@@ -89,9 +91,8 @@ def test_spd_follows_the_preprocessor_through_both_replays(experiment, tmp_path)
         pytest.skip(f"{SPD_LIBRARY} is not built")
     write_pcap(tmp_path / "light.pcap", [udp_frame(LABEL | {"src_port": 4000}, b"x" * 958)] * 100)
     options = ["--light-trace", "light.pcap", "--light-load", "1", "--light-seconds", "0.1"]
-    stock, spd = experiment("snort", "spd", *SNORT_AT_5, *options, "--spd-options", "limit 50")[
-        "runs"
-    ]
+    options += ["--spd-options", "limit 50", "--snort-config", str(STREAM_CONFIG)]
+    stock, spd = experiment("snort", "spd", *SNORT_AT_5, *options)["runs"]
     assert stock["score"]["all"]["found"] == spd["score"]["all"]["found"] == 2
     assert (spd["sent"], spd["spd"]["packets"], spd["spd"]["skipped"]) == (262, 262, 148 + 12)
     assert spd["spd"]["counters_add_up"]
