@@ -33,10 +33,10 @@ all:
 	scripts/install-packages.sh build
 	+$(SUBMAKE) stage
 
-include mk/library.mk mk/suricata.mk mk/python.mk mk/test.mk mk/kmod.mk mk/lint.mk \
-	mk/apps.mk mk/bench.mk mk/scapctl.mk mk/shim.mk
+include mk/library.mk mk/suricata.mk mk/python.mk mk/spd.mk mk/test.mk mk/kmod.mk \
+	mk/lint.mk mk/apps.mk mk/bench.mk mk/scapctl.mk mk/shim.mk
 
-stage: library daq shim tools apps suricata kmod-source
+stage: library daq spd shim tools apps suricata kmod-source
 
 clean:
 	rm -rf $(BUILD)

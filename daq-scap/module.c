@@ -10,6 +10,7 @@
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
 #include "lib/feed/reader.h"
+#include "lib/spd/meeting.h"
 
 #define MODULE_VERSION 1
 #define LONGEST_WAIT_MS 1000
@@ -68,6 +69,8 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 	struct scap_options options;
 
 	scap_options_init(&options);
+	/* Snort tells a DAQ nothing of a reload, but the preprocessor does. */
+	options.host_reloads = scap_meeting_has_preprocessor();
 	if (context && scap_daq_read_config(config, &options, &error))
 		context->feed = scap_feed_open(&options, log_line, &error);
 	scap_options_free(&options);
@@ -79,6 +82,7 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 	if (!scap_feed_source(context->feed)->live)
 		scap_feed_carry_over(context->feed, &earlier_files);
 	context->reader.lane = scap_feed_lane(context->feed, 0);
+	scap_meeting_join(context->feed, &context->reader);
 	context->timeout_ms = config->timeout;
 	context->state = DAQ_STATE_INITIALIZED;
 	*handle = context;
@@ -235,6 +239,7 @@ static int stop(void *handle)
 	if (context->state != DAQ_STATE_STARTED)
 		return DAQ_SUCCESS;
 	context->state = DAQ_STATE_STOPPED;
+	scap_meeting_leave(context->feed);
 	/* Stopping first leaves the packet intact that Snort may still be looking at. */
 	scap_feed_stop(context->feed);
 	if (context->next)
@@ -252,6 +257,7 @@ static void shut_down(void *handle)
 	struct context *context = handle;
 
 	stop(context);
+	scap_meeting_leave(context->feed);
 	scap_feed_close(context->feed);
 	free(context);
 }

@@ -1,9 +1,10 @@
 # Formatters and linters, over all code including the tests.
 
-C_DIRECTORIES := core kmod lib daq-scap suricata-capture-scap pcap-shim tools tests bench
+C_DIRECTORIES := core kmod lib daq-scap snort-preproc-spd suricata-capture-scap pcap-shim tools \
+	tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
 SHELL_FILES := .ci/run $(wildcard scripts/*.sh tests/support/guest/*.sh)
-TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(SPD_UNBUILT),$(filter %.c,$(C_FILES))))
 TIDY_FLAGS = $(OWN_CPPFLAGS) $(WARNINGS)
 
 # What kbuild gives the compiler. The kernel's headers are system headers, so only ours are judged.
@@ -40,6 +41,7 @@ lint-shell:
 
 $(addprefix tidy/,$(BPF_SOURCES)): TIDY_FLAGS = $(BPF_FLAGS)
 $(addprefix tidy/,$(PLUGIN_SOURCES)): TIDY_FLAGS += $(PLUGIN_FLAGS)
+$(addprefix tidy/,$(SPD_SOURCES)): TIDY_FLAGS += $(SPD_FLAGS)
 $(filter tidy/kmod/%,$(TIDY_TARGETS)): TIDY_FLAGS = $(KERNEL_TIDY_FLAGS)
 $(TIDY_TARGETS): tidy/%:
 	output=$$(clang-tidy --quiet $* -- $(TIDY_FLAGS) 2>&1) || { echo "$$output"; exit 1; }

@@ -15,3 +15,4 @@ SURICATA_YAML = STAGE / "etc/suricata/suricata.yaml"
 PLUGIN = STAGE / "lib/suricata/scap.so"
 DAQ_DIR = STAGE / "lib/daq"
 SNORT = shutil.which(os.environ.get("SNORT") or "snort")
+SPD = STAGE / "lib/snort_dynamicpreprocessor/libsf_spd_preproc.so"
