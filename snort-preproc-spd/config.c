@@ -144,10 +144,11 @@ bool spd_config_parse(struct spd_config *config, const char *text, struct scap_e
 			return false;
 		option = find(token);
 		if (option == OPTIONS)
-			return scap_fail(error,
-					 "unknown option \"%.60s\": expected limit, allowance, high, "
-					 "low, interval, never_cut { ... } or stats_file",
-					 token);
+			return scap_fail(
+				error,
+				"unknown option \"%.60s\": expected limit, allowance, high, "
+				"low, interval, never_cut { ... } or stats_file",
+				token);
 		if (given[option] && option != NEVER_CUT)
 			return scap_fail(error, "%s is given twice", names[option]);
 		given[option] = true;

@@ -191,7 +191,8 @@ void spd_limiter_before(SFSnortPacket *packet)
 	if (!limiter.config || packet->flags & (FLAG_REBUILT_FRAG | FLAG_PSEUDO))
 		return;
 	if (limiter.stats.packets >= limiter.interval_end || spd_meter_is_overdue(&limiter.meter))
-		end_interval((uint64_t)time->tv_sec * SCAP_NS_PER_S + (uint64_t)time->tv_usec * 1000);
+		end_interval((uint64_t)time->tv_sec * SCAP_NS_PER_S +
+			     (uint64_t)time->tv_usec * 1000);
 	limiter.stats.packets++;
 	flow = flow_of(packet);
 	if (flow)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Applies the limit to Snort's packets, for any DAQ but scap. All of it runs in the packet thread. */
+/* Applies the limit to Snort's packets, for any DAQ but scap. All of it runs in the packet thread.
+ */
 #ifndef SCAP_SPD_LIMITER_H
 #define SCAP_SPD_LIMITER_H
 

@@ -193,10 +193,27 @@ static void configure(struct _SnortConfig *snort, char *text)
 }
 
 #ifdef SNORT_RELOAD
+/* Snort may give the address of a configuration that failed to the next one. */
+static void abandon(void *swap_data)
+{
+	pthread_mutex_lock(&lock);
+	discard(swap_data);
+	pthread_mutex_unlock(&lock);
+}
+
 static void reload(struct _SnortConfig *snort, char *text, void **swap_data)
 {
-	(void)swap_data;
+	if (!*swap_data)
+		abandon(&pending);
+	*swap_data = &pending;
 	configure(snort, text);
+}
+
+/* With NULL, Snort has nothing to abandon. */
+static void *swap(struct _SnortConfig *snort, void *swap_data)
+{
+	(void)snort, (void)swap_data;
+	return NULL;
 }
 #endif
 
@@ -209,7 +226,7 @@ int InitializePreprocessor(DynamicPreprocessorData *snort)
 	}
 	_dpd = *snort;
 #ifdef SNORT_RELOAD
-	_dpd.registerPreproc("spd", configure, reload, NULL, NULL, NULL);
+	_dpd.registerPreproc("spd", configure, reload, NULL, swap, abandon);
 #else
 	_dpd.registerPreproc("spd", configure);
 #endif

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Recovers an interval's drops from the one figure that Snort gives: their share since the start. */
+/* Recovers an interval's drops from the one figure that Snort gives: their share since the start.
+ */
 #ifndef SCAP_SPD_DROPS_H
 #define SCAP_SPD_DROPS_H
 

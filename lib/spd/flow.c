@@ -86,8 +86,8 @@ struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
 	if (packet->payload_len && policy->adaptive && is_new_head(flow, turned)) {
 		note_inspected(flow, packet);
 	} else if (!packet->payload_len || !(verdict.flush || packet->closes)) {
-		verdict.action = packet->tcp && !packet->payload_len ? SCAP_SPD_TRACK :
-								       SCAP_SPD_SKIP;
+		verdict.action =
+			packet->tcp && !packet->payload_len ? SCAP_SPD_TRACK : SCAP_SPD_SKIP;
 		verdict.size = size;
 	}
 	return verdict;

@@ -8,7 +8,7 @@
 struct scap_spd_policy {
 	uint32_t limit;
 	uint32_t allowance; /* further packets for a flow that has alerted */
-	bool adaptive;	    /* the limit varies by flow, and a change of direction gets a new head */
+	bool adaptive; /* the limit varies by flow, and a change of direction gets a new head */
 };
 
 struct scap_spd_packet {

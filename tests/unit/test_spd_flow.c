@@ -110,7 +110,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_alert_buys_one_allowance),
-		cmocka_unit_test(the_first_ack_of_all_that_was_inspected_flushes_also_across_a_wrap),
+		cmocka_unit_test(
+			the_first_ack_of_all_that_was_inspected_flushes_also_across_a_wrap),
 		cmocka_unit_test(an_ack_that_rides_on_data_is_let_through_once),
 		cmocka_unit_test(an_adaptive_limit_varies_by_flow_and_only_upwards),
 		cmocka_unit_test(each_request_of_a_persistent_connection_is_inspected),
