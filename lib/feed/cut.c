@@ -38,11 +38,11 @@ void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum
 	flow->withheld = reason;
 }
 
-/* Gives up what is queued and what is to come of one connection, but not of a later one. */
+/* Gives up what is queued and what is to come of a connection and those before it on its tuple. */
 void scap_cut_doom(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
 		   enum scap_reason reason)
 {
-	if (flow->doomed_reason && flow->doomed_serial == serial)
+	if (flow->doomed_reason && (int32_t)(serial - flow->doomed_serial) <= 0)
 		return;
 	flow->doomed_reason = reason;
 	flow->doomed_serial = serial;

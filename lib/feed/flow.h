@@ -172,7 +172,7 @@ struct scap_feed_flow {
 	bool cut_under_paged;  /* it was cut ahead of packets that had been paged */
 	uint8_t withheld;      /* a reason to admit no more of the flow */
 	uint8_t drops;	       /* in user space, modulo 256 */
-	uint8_t doomed_reason; /* a reason to drop what is queued of the connection doomed_serial */
+	uint8_t doomed_reason; /* a reason to drop what is queued of the connections up to doomed_serial */
 	uint32_t doomed_serial;
 	int kernel_slot;
 	uint32_t queued_heads; /* of the tuple */
@@ -290,7 +290,7 @@ static inline enum scap_reason scap_held_doom(const struct scap_held_packet *pac
 {
 	const struct scap_feed_flow *flow = packet->flow;
 
-	if (!flow || !flow->doomed_reason || flow->doomed_serial != packet->serial ||
+	if (!flow || !flow->doomed_reason || (int32_t)(packet->serial - flow->doomed_serial) > 0 ||
 	    scap_reason_spares(flow->doomed_reason, &packet->segment))
 		return SCAP_REASON_ORIGINAL;
 	return flow->doomed_reason;

@@ -103,7 +103,8 @@ static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets,
 		count = take_queued(lane, packets, max);
 	/* All that came back may have been dropped or deferred. */
 	*again = !count && (lane->paging.packets != paged || lane->counters.queued != queued);
-	if (!count && !*again)
+	/* Waiting for the disk is no spare time: each block would come back behind a slow one. */
+	if (!count && !*again && !lane->paging.packets)
 		count = take_deferred(lane, packets, true);
 	if (count)
 		return count;
