@@ -168,7 +168,7 @@ def test_snorts_configuration_is_followed(scapctl, tmp_path):
 
 def test_rule_text_stays_text(scapctl, tmp_path):
     name = "a\x1b[2J\n.rules"
-    options = b'msg:"\x1b]0;x\x07 \xc2\x9b \x9b \\" \xe2\x80\xa8"; content:"zq\x1b[2J\\"4711";'
+    options = b'msg:"\x1b]0\\;x\x07 \xc2\x9b \x9b \\" \xe2\x80\xa8"; content:"zq\x1b[2J\\"4711";'
     (tmp_path / name).write_bytes(b"alert tcp any any -> any any (" + options + b")\nbad\x1b\n")
     for form in ([], ["--each"], ["--json"]):
         done = scapctl(*form, name, status=1)
