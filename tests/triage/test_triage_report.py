@@ -49,7 +49,9 @@ def records(done):
 
 
 def verdicts(done):
-    return [(r["sid"], r["coverage"], r["reason"], r["literal"], r["nocase"]) for r in records(done)]
+    return [
+        (r["sid"], r["coverage"], r["reason"], r["literal"], r["nocase"]) for r in records(done)
+    ]
 
 
 def sids(done):

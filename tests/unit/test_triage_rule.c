@@ -13,8 +13,8 @@
 
 struct example {
 	const char *options;
-	enum scap_reason reason;
 	const char *literal;
+	enum scap_reason reason;
 	bool nocase;
 };
 
@@ -56,15 +56,15 @@ static void check(const struct example *examples, size_t count)
 
 #define ON_WIRE(options, literal)                            \
 	{                                                    \
-		options, SCAP_REASON_ON_WIRE, literal, false \
+		options, literal, SCAP_REASON_ON_WIRE, false \
 	}
 #define ANY_CASE(options, literal)                          \
 	{                                                   \
-		options, SCAP_REASON_ON_WIRE, literal, true \
+		options, literal, SCAP_REASON_ON_WIRE, true \
 	}
 #define PARTLY(options, reason, literal)                      \
 	{                                                     \
-		options, SCAP_REASON_##reason, literal, false \
+		options, literal, SCAP_REASON_##reason, false \
 	}
 #define NONE(options, reason) PARTLY(options, reason, "")
 
