@@ -99,11 +99,12 @@ static void mark_attributes(struct scap_content *content)
 void scap_content_to_wire(struct scap_content *content)
 {
 	enum scap_form form = content->buffer.form;
+	bool has_labels = form == SCAP_FORM_DNS_NAME || form == SCAP_FORM_COMPRESSED_DNS_NAME;
 
 	content->nocase |= content->buffer.folds_case;
-	if (content->buffer.adds_dot && content->bytes[0] == '.' && form != SCAP_FORM_DNS_NAME)
+	if (content->buffer.adds_dot && content->bytes[0] == '.' && !has_labels)
 		content->uncertain[0] = true;
-	if (form == SCAP_FORM_DNS_NAME)
+	if (has_labels)
 		restore_labels(content);
 	if (form == SCAP_FORM_DISTINGUISHED_NAME)
 		mark_attributes(content);

@@ -135,6 +135,8 @@ TEST(buffers_decide_the_coverage)
 			"\006zq4711\004test"),
 		ON_WIRE("dns.query; content:\"zq4711.bad.exam\";", "zq4711\003bad"),
 		PARTLY("tls.cert_subject; content:\"C=US, CN=" RARE ", O=x\";", NORMALIZED, RARE),
+		PARTLY("dns.answers.rrname; content:\"zq4711.bad.x\";", NORMALIZED,
+		       "zq4711\003bad"),
 		PARTLY("new.buffer; content:\"" RARE "\";", UNKNOWN_BUFFER, RARE),
 		ON_WIRE("content:\"zq-4711\"; base64_decode:relative; base64_data; content:\"" RARE
 			"\";",

@@ -215,6 +215,39 @@ TEST(only_hits_past_the_known_bytes_count)
 	assert_int_equal(scan_as(request, ONE, 500), SCAP_HIT_NONE);
 }
 
+TEST(literals_of_any_length_are_found_wherever_they_lie)
+{
+	enum { LITERALS = 290, SIZE = 100 };
+	static char literals[LITERALS][SCAP_TRIAGE_SEAM + 2], rules[LITERALS * 128];
+	uint64_t seed = 3;
+	int used = 0;
+
+	for (int i = 0; i < LITERALS; i++) {
+		for (int at = 0; at < 4 + i % 29; at++)
+			literals[i][at] = (char)(at % 2 ? 'a' + random_below(&seed, 26) :
+							  128 + random_below(&seed, 127));
+		used += sprintf(rules + used, "alert tcp any any -> any any (content:\"%s\"; %s)\n",
+				literals[i], i % 2 ? "nocase;" : "");
+	}
+	load(rules);
+	for (int i = 0; i < LITERALS; i++) {
+		size_t len = strlen(literals[i]);
+
+		for (size_t start = 0; start + len <= SIZE; start++) {
+			char text[SIZE + 1] = { 0 };
+
+			memset(text, '.', SIZE);
+			for (size_t at = 0; at < len; at++)
+				text[start + at] =
+					(char)(literals[i][at] - (i % 2 && at % 2 ? 'a' - 'A' : 0));
+			assert_int_not_equal(scan(text), SCAP_HIT_NONE);
+			assert_int_not_equal(scan_as(request, text, start + len - 1),
+					     SCAP_HIT_NONE);
+			assert_int_equal(scan_as(request, text, start + len), SCAP_HIT_NONE);
+		}
+	}
+}
+
 TEST(a_frequent_literal_is_demoted_and_recovers)
 {
 	int rare = 0;
@@ -407,6 +440,7 @@ int main(void)
 		IN_DIRECTORY(an_ordinary_literal_needs_its_companion_to_be_rare),
 		IN_DIRECTORY(an_ordinary_literal_is_rare_only_in_its_protocol),
 		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
+		IN_DIRECTORY(literals_of_any_length_are_found_wherever_they_lie),
 		IN_DIRECTORY(a_frequent_literal_is_demoted_and_recovers),
 		IN_DIRECTORY(an_attack_that_keeps_coming_now_and_then_stays_rare),
 		IN_DIRECTORY(one_flow_cannot_demote_a_literal_for_the_others),
