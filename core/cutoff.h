@@ -32,7 +32,7 @@ struct scap_cut {
 enum scap_resumption {
 	SCAP_RESUMES_NOTHING,
 	SCAP_RESUMES_SIDE,
-	SCAP_RESUMES_AFRESH, /* it begins a request, for which the engine is to start anew */
+	SCAP_RESUMES_AFRESH, /* the engine is to take it for the start of a new connection */
 };
 
 /* In order of how much of the packet is changed. */
@@ -76,6 +76,8 @@ SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 	uint8_t side = segment->side;
 	int64_t end = segment->offset + segment->len;
 
+	if (segment->resumes == SCAP_RESUMES_AFRESH)
+		progress->fin[0] = progress->fin[1] = false;
 	if (segment->resumes) {
 		progress->start[side] = progress->end[side] = segment->offset;
 		progress->acked[!side] = SCAP_MIN(progress->acked[!side], segment->offset);

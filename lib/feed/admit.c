@@ -127,6 +127,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 				    .frame = &arrival->view.frame,
 				    .layout = arrival->packet,
 				    .segment = *segment,
+				    .context = lane->rescuing.context_of_arrival,
 				    .tail = scap_head_note(lane, flow, segment) };
 	struct scap_held_packet *packet;
 	struct scap_decision decision;
@@ -189,6 +190,8 @@ void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packe
 	} else if (flow && scap_cut_any(&flow->cut)) {
 		decision.fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &decision.segment);
 		decision.reason = scap_cut_reason(flow, packet->segment.side);
+		if (decision.reason == SCAP_REASON_SCANNED)
+			decision.reason = SCAP_REASON_OVERLOAD;
 	}
 	if (decision.fate == SCAP_FATE_DROP) {
 		scap_account_held(lane, packet, decision.reason);

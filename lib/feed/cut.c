@@ -12,10 +12,9 @@ void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 		return;
 	/* What the kernel has dropped so far goes under the old reason. */
 	scap_offload_remove(lane, flow);
-	flow->cut.at[side] = reason == SCAP_REASON_CUTOFF ?
-				     limit :
-				     scap_cutoff_point(scap_flow_frontier(flow), segment, limit);
+	flow->cut.at[side] = scap_cutoff_point(scap_flow_frontier(flow), segment, limit);
 	flow->cut_reason[side] = reason;
+	flow->gapped = true;
 }
 
 void scap_cut_lift(struct scap_feed_flow *flow, int side)

@@ -44,8 +44,9 @@ struct scap_held_packet {
 	uint8_t form; /* the reason under which it counts if delivered */
 	uint8_t place;
 	bool tail;
-	bool reviewable; /* see scap_lane_review() */
-	uint8_t plain;	 /* this and the rest are for merging */
+	bool spare : 1;	     /* it is in the rescues' spare pool */
+	bool reviewable : 1; /* see scap_lane_review() */
+	uint8_t plain;	     /* this and the rest are for merging */
 	uint8_t ip_at, payload_at;
 	uint16_t payload_sum;
 	uint16_t room; /* how much may be sent as one segment from this packet's offset */
@@ -135,7 +136,7 @@ struct scap_head {
 	int64_t size;
 	int64_t start[2]; /* of the latest */
 	int64_t promoted_to[2];
-	int64_t request_end, request_acked; /* of the client's latest payload */
+	int64_t request_acked; /* by the client's latest payload */
 	uint64_t renewed_bytes[2];
 	uint8_t luck; /* its share of the jitter */
 	bool never_cut;
@@ -171,12 +172,15 @@ struct scap_feed_flow {
 	uint8_t cut_reason[2];
 	bool cut_under_paged;  /* it was cut ahead of packets that had been paged */
 	uint8_t withheld;      /* a reason to admit no more of the flow */
+	uint8_t kernel_sides;  /* a bit for each that its kernel entry cuts */
 	uint8_t drops;	       /* in user space, modulo 256 */
-	uint8_t doomed_reason; /* a reason to drop what is queued of the connections up to doomed_serial */
+	uint8_t doomed_reason; /* a reason to drop what is queued of the connections up to
+				  doomed_serial */
 	uint32_t doomed_serial;
 	int kernel_slot;
 	uint32_t queued_heads; /* of the tuple */
 	struct scap_cut cut;
+	int64_t received[2]; /* how much of the side its peer has acknowledged */
 	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
 	int64_t answer_at;   /* where the response to the request that last started afresh begins */
 	bool gapped;	     /* payload has been shed since the engine last started afresh */

@@ -9,7 +9,6 @@ static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level
 	flow->level = (uint8_t)level;
 	flow->kernel_slot = SCAP_CUT_NO_SLOT;
 	flow->cut = SCAP_UNCUT;
-	scap_head_begin(lane, flow);
 	lane->counters.flows++;
 	if (lane->backlogged && !scap_shed_admits_flow(lane, level))
 		flow->withheld = SCAP_REASON_MEMORY;
@@ -90,6 +89,14 @@ static bool is_intact(const struct scap_arrival *arrival)
 		       SCAP_CHECKSUM_WRONG;
 }
 
+static void note_received(struct scap_feed_flow *flow, const struct scap_segment *segment)
+{
+	int sender = !segment->side;
+	int64_t believable = SCAP_MIN(segment->acked, flow->core.half[sender].next);
+
+	flow->received[sender] = SCAP_MAX(flow->received[sender], believable);
+}
+
 struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct scap_arrival *arrival,
 					struct scap_segment *segment)
 {
@@ -108,6 +115,10 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	if (!flow)
 		return NULL;
 	scap_track(&flow->core, packet, intact, segment);
+	if (!flow->head.size)
+		scap_head_begin(lane, flow);
+	if (segment->tcp_flags & SCAP_TCP_ACK)
+		note_received(flow, segment);
 	scap_blame_note_handshake(&flow->watch, packet);
 	scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
 	return flow;

@@ -14,10 +14,18 @@ static int64_t varied(const struct scap_lane *lane, const struct scap_head *head
 	       limit * head->luck / 256 * (int64_t)lane->config.options->cutoff_jitter / 100;
 }
 
-static bool is_listed(const struct scap_endpoints *endpoints, const union scap_flow_key *key)
+/* A client's port counts for nothing, since it can choose any. */
+static bool is_listed(const struct scap_endpoints *endpoints, const struct scap_flow *flow)
 {
-	return scap_endpoints_match(endpoints, key->ip_version, key->address[0], key->port[0]) ||
-	       scap_endpoints_match(endpoints, key->ip_version, key->address[1], key->port[1]);
+	bool client_is_known = (flow->half[0].flags | flow->half[1].flags) & SCAP_HALF_SYN;
+	const union scap_flow_key *key = &flow->key;
+
+	for (int side = 0; side < 2; side++)
+		if (scap_endpoints_match(endpoints, key->ip_version, key->address[side],
+					 client_is_known && side == flow->client ? 0 :
+										   key->port[side]))
+			return true;
+	return false;
 }
 
 void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
@@ -28,8 +36,8 @@ void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
 	/* The hash is keyed, and the serial tells the connections of one tuple apart. */
 	head->luck = (uint8_t)((flow->core.hash ^ flow->serial) * 0x9e3779b1U >> 24);
 	head->size = varied(lane, head, (int64_t)options->head);
-	head->never_cut = is_listed(&options->never_cut, &flow->core.key) ||
-			  is_listed(&lane->host_limits.never_cut, &flow->core.key);
+	head->never_cut = is_listed(&options->never_cut, &flow->core) ||
+			  is_listed(&lane->host_limits.never_cut, &flow->core);
 }
 
 int64_t scap_head_end(const struct scap_feed_flow *flow, int side)
@@ -68,21 +76,25 @@ static void note_request(struct scap_lane *lane, struct scap_feed_flow *flow,
 			 const struct scap_segment *segment)
 {
 	int client = segment->side, server = !client;
+	const struct scap_half *heard = &flow->core.half[server];
+	int64_t received = flow->received[client];
 	struct scap_head *head = &flow->head;
 
-	if (segment->offset < head->request_end)
+	if (segment->acked <= head->request_acked || segment->offset + segment->len <= received ||
+	    segment->offset > flow->core.half[client].next)
 		return;
-	if (segment->acked > head->request_acked) {
-		if (may_renew(lane, flow, client, SCAP_WORTH_A_WAIT))
-			head->start[client] = segment->offset;
-		if (may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
+	/* Its first segment may be yet to come. */
+	if (may_renew(lane, flow, client, SCAP_WORTH_A_WAIT))
+		head->start[client] = segment->offset - received < head->size / 2 ?
+					      SCAP_MIN(received, segment->offset) :
+					      segment->offset;
+	if (heard->packets && may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
+		if (scap_reason_is_passing(flow->cut_reason[server]))
 			scap_offload_remove(lane, flow);
-			head->start[server] =
-				SCAP_MIN(segment->acked, flow->core.half[server].next);
-		}
+		head->start[server] = SCAP_MIN(segment->acked, heard->next);
 	}
-	head->request_end = segment->offset + segment->len;
-	head->request_acked = SCAP_MIN(segment->acked, flow->core.half[server].next);
+	head->request_acked =
+		heard->packets ? SCAP_MIN(segment->acked, heard->next) : segment->acked;
 }
 
 bool scap_head_note(struct scap_lane *lane, struct scap_feed_flow *flow,
@@ -133,7 +145,9 @@ void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *pa
 	flow = scap_held_flow((const struct scap_held_packet *)packet);
 	if (more && flow && !flow->withheld &&
 	    scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME)) {
-		scap_offload_remove(lane, flow);
+		if (scap_reason_is_passing(flow->cut_reason[0]) ||
+		    scap_reason_is_passing(flow->cut_reason[1]))
+			scap_offload_remove(lane, flow);
 		lane->counters.promotions += !flow->head.promoted_to[0];
 		for (int side = 0; side < 2; side++)
 			flow->head.promoted_to[side] = flow->core.half[side].next + more;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <string.h>
 
+#include "core/checksum.h"
 #include "lib/feed/lane.h"
 
 /* What a packet is judged against. */
@@ -10,6 +11,15 @@ struct terms {
 	enum scap_reason reason; /* for a cut at the limit */
 	bool lifts;		 /* the load is gone */
 };
+
+bool scap_trial_is_corrupt(const struct scap_trial *trial)
+{
+	const struct scap_frame *frame = trial->frame;
+
+	return !(frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED) &&
+	       scap_checksum_check(frame->data, frame->captured_len, &trial->layout) ==
+		       SCAP_CHECKSUM_WRONG;
+}
 
 /* An engine that has missed the end of a body takes what follows for more of it. */
 static bool begins_request(const struct scap_trial *trial)
@@ -24,7 +34,7 @@ static bool begins_request(const struct scap_trial *trial)
 	for (size_t i = 0; i < SCAP_COUNT_OF(methods); i++)
 		if (trial->segment.len > strlen(methods[i]) &&
 		    memcmp(payload, methods[i], strlen(methods[i])) == 0)
-			return true;
+			return !scap_trial_is_corrupt(trial);
 	return false;
 }
 
@@ -42,6 +52,12 @@ static void cut_at_holes(struct scap_feed_flow *flow, const struct scap_progress
 	}
 }
 
+static void mark(struct scap_lane *lane, struct scap_segment *segment, enum scap_resumption how)
+{
+	lane->counters.resumptions += !segment->resumes;
+	segment->resumes = SCAP_MAX(segment->resumes, how);
+}
+
 static void resume(struct scap_lane *lane, struct scap_trial *trial, const struct terms *terms)
 {
 	struct scap_feed_flow *flow = trial->flow;
@@ -51,12 +67,13 @@ static void resume(struct scap_lane *lane, struct scap_trial *trial, const struc
 	scap_offload_remove(lane, flow);
 	scap_cut_lift(flow, side);
 	flow->holed_to[side] = flow->core.half[side].next;
-	if (segment->offset == terms->progress->end[side] || segment->resumes)
-		return;
 	/* The windows that merging goes by no longer say what the engine takes. */
 	flow->habits[side].odd |= segment->offset < terms->progress->end[side];
-	segment->resumes = SCAP_RESUMES_SIDE;
-	lane->counters.resumptions++;
+	/* The FIN may have been false, or have overtaken this. */
+	if (terms->progress->fin[side] && !lane->config.options->verbatim)
+		mark(lane, segment, SCAP_RESUMES_AFRESH);
+	else if (segment->offset != terms->progress->end[side])
+		mark(lane, segment, SCAP_RESUMES_SIDE);
 }
 
 static bool is_behind(const struct scap_trial *trial, const struct terms *terms)
@@ -66,18 +83,28 @@ static bool is_behind(const struct scap_trial *trial, const struct terms *terms)
 	return start > 0 && trial->segment.offset < start;
 }
 
+/* Going back breaks into the stream, so it is only for bytes that the receiver still needs. */
+static bool may_go_back(const struct scap_trial *trial)
+{
+	const struct scap_segment *segment = &trial->segment;
+
+	return segment->resumes ||
+	       (segment->offset + segment->len > trial->flow->received[segment->side] &&
+		!scap_flow_is_paged(trial->flow) && !scap_trial_is_corrupt(trial));
+}
+
 /* For payload that the engine has no place for. Returns whether it is given one. */
 static bool is_taken_up(struct scap_lane *lane, struct scap_trial *trial, const struct terms *terms)
 {
 	struct scap_feed_flow *flow = trial->flow;
-	int side = trial->segment.side;
 
-	if (flow->cut_reason[side] == SCAP_REASON_CUTOFF || !scap_judge_may_resume(flow, side))
+	if (flow->cut_reason[trial->segment.side] == SCAP_REASON_CUTOFF ||
+	    !scap_judge_may_resume(flow) || (is_behind(trial, terms) && !may_go_back(trial)))
 		return false;
-	if (!terms->lifts && (trial->tail || is_behind(trial, terms)))
+	/* A head too, since a literal may begin just before it. */
+	if (!terms->lifts)
 		scap_rescue_sift(lane, trial);
-	if (!terms->lifts && !trial->rescued &&
-	    (trial->tail || (is_behind(trial, terms) && !trial->segment.resumes)))
+	if (trial->tail && !terms->lifts)
 		return false;
 	resume(lane, trial, terms);
 	return true;
@@ -121,8 +148,8 @@ static bool judge_payload(struct scap_lane *lane, struct scap_trial *trial,
 		return true;
 	if (flow->gapped && !lane->config.options->verbatim && begins_request(trial) &&
 	    (segment->resumes || segment->offset == terms->progress->end[side]) &&
-	    scap_judge_may_resume(flow, side)) {
-		segment->resumes = SCAP_RESUMES_AFRESH;
+	    scap_judge_may_resume(flow)) {
+		mark(lane, segment, SCAP_RESUMES_AFRESH);
 		flow->gapped = false;
 		flow->answer_at = SCAP_MAX(flow->answer_at, segment->acked);
 	}
@@ -146,11 +173,12 @@ static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *tri
 		return decision;
 	decision.reason = scap_cut_reason(flow, side);
 	cut = flow->cut;
-	if (withheld && decision.reason != SCAP_REASON_CUTOFF) {
-		decision.reason = scap_rescue_reason(trial, decision.reason);
+	if (withheld && flow->cut_reason[side] != SCAP_REASON_CUTOFF) {
+		decision.reason = scap_rescue_reason(trial, flow->cut_reason[side]);
 		if (flow->cut_reason[side] && flow->kernel_slot == SCAP_CUT_NO_SLOT)
 			flow->cut_reason[side] = decision.reason;
-		flow->gapped = true;
+		flow->gapped |=
+			trial->segment.offset + trial->segment.len > terms->progress->end[side];
 	}
 	if (withheld)
 		cut.at[side] = SCAP_MIN(cut.at[side], trial->segment.offset);

@@ -16,7 +16,8 @@ struct scap_trial {
 
 	bool sifted, rescued;
 	enum scap_reason verdict; /* of the scan: why the payload goes, if it does */
-	uint32_t context_len;	  /* how much of the lane's context comes just before it */
+	uint32_t context_len;	  /* of a hit: the bytes just before it */
+	uint8_t *context;	  /* room for them */
 };
 
 struct scap_decision {
@@ -25,6 +26,8 @@ struct scap_decision {
 	enum scap_reason reason; /* for whatever is withheld */
 };
 
+bool scap_trial_is_corrupt(const struct scap_trial *trial);
+
 struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_trial *trial);
 
 /* For a waiting packet whose flow must give up its tail, for this reason. */
@@ -32,10 +35,9 @@ struct scap_decision scap_judge_queued(struct scap_lane *lane, struct scap_trial
 				       enum scap_reason reason);
 
 /* Paged packets past a cut are dropped as they come back, so until then the cut must stand. */
-static inline bool scap_judge_may_resume(const struct scap_feed_flow *flow, int side)
+static inline bool scap_judge_may_resume(const struct scap_feed_flow *flow)
 {
-	return !(flow->cut_under_paged && scap_flow_is_paged(flow)) &&
-	       !scap_flow_frontier(flow)->fin[side];
+	return !(flow->cut_under_paged && scap_flow_is_paged(flow));
 }
 
 static inline bool scap_decision_reshapes(const struct scap_decision *decision,

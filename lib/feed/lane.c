@@ -17,20 +17,6 @@
 
 _Static_assert(sizeof(struct scap_skips) <= 512, "SKIPS_FOOTPRINT is out of date");
 
-static bool pool_init(struct scap_pool *pool, size_t size)
-{
-	void *memory = scap_memory_reserve(scap_pool_size(size));
-
-	if (memory)
-		scap_pool_init(pool, memory, size);
-	return memory != NULL;
-}
-
-static void pool_destroy(struct scap_pool *pool)
-{
-	scap_memory_release(pool->memory, scap_pool_size(scap_arena_capacity(&pool->arena)));
-}
-
 bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *config, size_t memory,
 		    struct scap_error *error)
 {
@@ -63,8 +49,9 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 	if (table)
 		scap_flow_table_init(&lane->flows, table, max_flows, sizeof(struct scap_feed_flow),
 				     options->flow_timeout_ms * SCAP_NS_PER_MS);
-	if (!table || !pool_init(&lane->packets, memory) ||
-	    !pool_init(&lane->skips, (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
+	if (!table || !scap_lane_pool_init(&lane->packets, memory) ||
+	    !scap_lane_pool_init(&lane->skips,
+				 (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
 		scap_fail(error, "cannot reserve memory: %m; lower memory or max-flows");
 	else if (scap_rescue_init(lane, error))
 		return true;
@@ -75,8 +62,8 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 void scap_lane_destroy(struct scap_lane *lane)
 {
 	scap_rescue_destroy(lane);
-	pool_destroy(&lane->skips);
-	pool_destroy(&lane->packets);
+	scap_lane_pool_destroy(&lane->skips);
+	scap_lane_pool_destroy(&lane->packets);
 	scap_memory_release(lane->flows.buckets, lane->flows_size);
 	sem_destroy(&lane->paging.read_wanted);
 	sem_destroy(&lane->paging.write_wanted);

@@ -258,6 +258,8 @@ struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
 					  const struct scap_held_packet *model, uint32_t len);
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place);
 void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet);
+bool scap_lane_pool_init(struct scap_pool *pool, size_t size);
+void scap_lane_pool_destroy(struct scap_pool *pool);
 size_t scap_lane_deferred_bytes(const struct scap_lane *lane);
 
 static inline size_t scap_lane_queued_bytes(const struct scap_lane *lane)

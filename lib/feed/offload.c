@@ -14,20 +14,26 @@ static uint8_t turn_budget(const struct scap_feed_flow *flow)
 }
 
 /* Whether the next bytes of a side that the load has cut are to be scanned or delivered. */
-static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
 {
-	for (int side = 0; side < 2 && !flow->withheld; side++)
-		if (scap_reason_is_passing(flow->cut_reason[side]) &&
-		    scap_judge_may_resume(flow, side) &&
-		    (flow->core.half[side].next < scap_head_end(flow, side) ||
-		     scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow)))
-			return true;
-	return false;
+	return scap_reason_is_passing(flow->cut_reason[side]) && scap_judge_may_resume(flow) &&
+	       (flow->core.half[side].next < scap_head_end(flow, side) ||
+		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
+}
+
+static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+{
+	uint8_t sides = 0;
+
+	for (int side = 0; side < 2; side++)
+		if (flow->withheld || (flow->cut_reason[side] && !is_awaited(lane, flow, side)))
+			sides |= 1 << side;
+	return sides;
 }
 
 void scap_offload_review(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	if (is_awaited(lane, flow))
+	if (sides_to_drop(lane, flow) != flow->kernel_sides)
 		scap_offload_remove(lane, flow);
 }
 
@@ -38,14 +44,16 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 
 	if (!lane->config.cut_filter || lane->config.options->dry_run ||
 	    flow->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||
-	    (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_REOPENING ||
-	    !scap_cut_reason(flow, 0) || is_awaited(lane, flow))
+	    (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_REOPENING)
+		return;
+	flow->kernel_sides = sides_to_drop(lane, flow);
+	if (!flow->kernel_sides)
 		return;
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
 		int64_t at = flow->cut.at[side];
 
-		entry.cut[side] = flow->withheld || at != SCAP_NO_CUTOFF;
+		entry.cut[side] = flow->kernel_sides >> side & 1;
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
 		if (flow->cut_reason[side] == SCAP_REASON_SCANNED)
 			flow->cut_reason[side] = SCAP_REASON_OVERLOAD;

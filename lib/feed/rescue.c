@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <string.h>
 
-#include "core/checksum.h"
 #include "core/rewrite.h"
 #include "lib/feed/lane.h"
 
@@ -14,6 +13,8 @@
 
 /* From this many rescues on, a flow must leave half of the budget to the others. */
 #define MANY_RESCUES 8
+
+#define SPARE_BYTES (16 * SCAP_ARENA_PAGE)
 
 #define SCAN_SAVED_MS 500
 #define UNSCANNED_MS 1000
@@ -37,7 +38,8 @@ bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
 	if (!lane->config.triage)
 		return true;
 	if (!scap_contexts_init(&rescuing->contexts, scap_arena_capacity(&lane->packets.arena) /
-							     MEMORY_PER_CONTEXT_BYTE))
+							     MEMORY_PER_CONTEXT_BYTE) ||
+	    !scap_lane_pool_init(&rescuing->spare, SPARE_BYTES))
 		return scap_fail(error, "cannot reserve memory: %m; lower memory");
 	rescuing->scan_credit = scan_rate(lane, SCAN_SAVED_MS);
 	rescuing->rescue_credit = most_rescue_credit(lane);
@@ -48,6 +50,7 @@ bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
 void scap_rescue_destroy(struct scap_lane *lane)
 {
 	scap_scanner_destroy(lane->rescuing.scanner);
+	scap_lane_pool_destroy(&lane->rescuing.spare);
 	scap_contexts_destroy(&lane->rescuing.contexts);
 }
 
@@ -110,16 +113,11 @@ static void remember(struct scap_lane *lane, const struct scap_trial *trial)
 {
 	const struct scap_segment *segment = &trial->segment;
 	struct scap_context **own = &trial->sifting->context[segment->side];
-	const struct scap_frame *frame = trial->frame;
 	int64_t behind = *own ? (*own)->end - segment->offset : 0;
 	uint32_t known;
 
 	if (!segment->tcp || captured_len(trial) < segment->len ||
-	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW))
-		return;
-	if (!(frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED) &&
-	    scap_checksum_check(frame->data, frame->captured_len, &trial->layout) ==
-		    SCAP_CHECKSUM_WRONG)
+	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW) || scap_trial_is_corrupt(trial))
 		return;
 	known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
 	scap_context_add(&lane->rescuing.contexts, own, segment->offset + known,
@@ -207,12 +205,21 @@ static void rescue(struct scap_lane *lane, struct scap_trial *trial, enum scap_h
 		return;
 	}
 	lane->counters.rescues++;
-	*rescued_to = SCAP_MAX(*rescued_to, to);
+	/* A stray hit far ahead must not make head of all that lies before it. */
+	*rescued_to = *rescued_to > to + SCAP_SURE_WINDOW ? to : SCAP_MAX(*rescued_to, to);
 	trial->rescued = true;
 	trial->tail = false;
 	trial->context_len = before;
 	if (before)
-		memcpy(lane->rescuing.context, context->bytes, before);
+		memcpy(trial->context, context->bytes, before);
+}
+
+/* Otherwise a literal that begins in the bytes before it would go unnoticed. */
+static bool follows_on(const struct scap_trial *trial)
+{
+	const struct scap_context *context = trial->sifting->context[trial->segment.side];
+
+	return !context || bytes_before(context, &trial->segment);
 }
 
 void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
@@ -224,7 +231,8 @@ void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
 	if (trial->sifted || !has_literals(lane) || !pay_for_scan(lane, trial->flow, len))
 		return;
 	trial->sifted = trial->sifting->begun[trial->segment.side] = true;
-	trial->verdict = len < trial->segment.len ? SCAP_REASON_OVERLOAD : SCAP_REASON_SCANNED;
+	trial->verdict = len == trial->segment.len && follows_on(trial) ? SCAP_REASON_SCANNED :
+									  SCAP_REASON_OVERLOAD;
 	rescuing->rescue_credit =
 		SCAP_MIN(rescuing->rescue_credit +
 				 (int64_t)(len * lane->config.options->triage_budget / 100),
@@ -276,10 +284,12 @@ struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,
 	more = context_wanted(lane, trial,
 			      scap_flow_frontier(trial->flow)->end[trial->segment.side]);
 	longer = more ? scap_lane_resize(lane, packet, trial->layout.end_at + more) : NULL;
-	if (!longer)
+	if (!longer) {
+		lane->counters.rescues_refused += more > 0;
 		return packet;
+	}
 	scap_rewrite_prepend(longer->data, packet->data, &trial->layout,
-			     lane->rescuing.context + trial->context_len - more, more);
+			     trial->context + trial->context_len - more, more);
 	scap_lane_free(lane, packet);
 	trial->layout.end_at += more;
 	trial->layout.seq -= more;

@@ -17,7 +17,9 @@ struct scap_rescuing {
 	uint32_t credited_ms;
 	uint32_t overrun_ms; /* when scanning was last too much */
 	bool has_overrun;
-	uint8_t context[SCAP_CONTEXT_BYTES]; /* of the latest hit */
+	struct scap_pool spare; /* for hits that grow while the lane's memory is full */
+	/* Making room for an arrival's hit can find another in the queue. */
+	uint8_t context_of_arrival[SCAP_CONTEXT_BYTES], context_of_queued[SCAP_CONTEXT_BYTES];
 };
 
 bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error);

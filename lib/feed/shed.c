@@ -182,6 +182,7 @@ static void retry(struct scap_lane *lane, struct scap_held_packet *packet,
 				    .sifting = sifting,
 				    .frame = frame,
 				    .segment = packet->segment,
+				    .context = lane->rescuing.context_of_queued,
 				    .tail = packet->tail };
 	struct scap_decision decision;
 
@@ -207,6 +208,7 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 	struct scap_held_packet *packet, *next;
 	struct scap_sifting sifting = { 0 };
 	struct scap_cut latest = flow->cut;
+	bool gapped = flow->gapped;
 	uint8_t reasons[2];
 
 	/* What the flow has in the batch must be judged with the rest. */
@@ -229,6 +231,7 @@ static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 			flow->cut.at[side] = latest.at[side];
 			flow->cut_reason[side] = reasons[side];
 		}
+	flow->gapped |= gapped;
 	scap_rescue_join(lane, &flow->sifting, &sifting);
 }
 

@@ -42,5 +42,6 @@ def test_records_come_without_further_traffic_and_a_signal_stops_cleanly(
         assert app.process.wait(PATIENCE) == 0
     lines = app.output().splitlines()
     assert "11 packets (0 ignored, 0 dropped, 0 lost)" in lines[-1]
-    (record,) = [r for r in map(json.loads, lines[1:-1]) if r["src_port"] == 20001]
+    assert lines[-2].endswith("back end: kmod" if "kmod:" in source else "back end: afpacket")
+    (record,) = [r for r in map(json.loads, lines[1:-2]) if r["src_port"] == 20001]
     assert (record["source"], record[field]) == (source, value)

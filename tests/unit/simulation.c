@@ -112,7 +112,7 @@ void sim_destroy(struct sim *sim)
 	assert_int_equal(sim_status(sim).counters.queued, 0);
 	assert_int_equal(sim_status(sim).backlog_bytes, 0);
 	assert_int_equal(sim->lane.packets.arena.used, 0);
-	assert_int_equal(sim->lane.skips.arena.used, 0);
+	assert_int_equal(sim->lane.skips.arena.used + sim->lane.rescuing.spare.arena.used, 0);
 	assert_int_equal(sim->lane.flows.count, 0);
 	assert_int_equal(sim->lane.paging.packets + sim->lane.deferral.packets +
 				 sim->lane.deferral.flow_count,
@@ -191,6 +191,25 @@ void sim_say(struct sim *sim, int flow, int direction, const char *first, const 
 	sim->flows[flow].has_text = true;
 	send_bytes(sim, flow, direction, SCAP_TCP_ACK, payload, sim->segment_size);
 	segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
+}
+
+void sim_stray(struct sim *sim, struct sim_stray stray)
+{
+	struct sim_flow *flow = &sim->flows[stray.flow];
+	int own = stray.direction, other = !own;
+	struct frame frame = craft_ethernet((struct craft){
+		.from_server = own,
+		.client_port = (uint16_t)(FIRST_PORT + stray.flow),
+		.seq = flow->isn[own] + 1 + flow->sent[own] + (uint32_t)stray.ahead,
+		.ack = flow->isn[other] + 1 + flow->sent[other],
+		.flags = SCAP_TCP_ACK | stray.flags,
+		.len = (uint32_t)strlen(stray.text),
+		.payload = (const uint8_t *)stray.text,
+	});
+
+	flow->has_text = true;
+	frame.bytes[decode(&frame).transport_at + 16] ^= stray.corrupt;
+	sim_frame(sim, &frame);
 }
 
 void sim_open(struct sim *sim, int index)
@@ -386,4 +405,21 @@ void sim_read(struct sim *sim, int at_least)
 void sim_drain(struct sim *sim)
 {
 	sim_serve(sim, INT_MAX);
+}
+
+void sim_serve_heads(struct sim *sim)
+{
+	while (sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first || sim->lane.gathering.count)
+		sim_serve(sim, 1);
+}
+
+void sim_overload(struct sim *sim)
+{
+	for (int flow = SIM_BULK; sim_status(sim).cutoff > (int64_t)sim->options.head; flow++) {
+		sim_open(sim, flow);
+		sim_send(sim, flow, TO_CLIENT, 4 << 20);
+		for (int i = 0; i < 40; i++)
+			sim_serve(sim,
+				  sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
+	}
 }

@@ -80,6 +80,16 @@ void sim_open(struct sim *sim, int index);
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
 /* Sends a full segment that begins with one text and ends with another. */
 void sim_say(struct sim *sim, int flow, int direction, const char *first, const char *last);
+/* Sends a text with no ACK in return, for an IPv4 flow. It does not move the sender on. */
+struct sim_stray {
+	int flow, direction;
+	int64_t ahead; /* of where the sender stands */
+	const char *text;
+	uint8_t flags;
+	bool corrupt;
+};
+void sim_stray(struct sim *sim, struct sim_stray stray);
+
 /* Opens a connection, and sends a short request and a reply of this size. */
 void sim_fetch(struct sim *sim, int flow, uint32_t bytes);
 void sim_close(struct sim *sim, int flow);
@@ -91,6 +101,11 @@ int sim_serve(struct sim *sim, int at_most);
 /* The same in whole batches, through the reader, which merges. */
 void sim_read(struct sim *sim, int at_least);
 void sim_drain(struct sim *sim);
+void sim_serve_heads(struct sim *sim);
+
+/* Fills the lane with the tails of flows from SIM_BULK on, until only heads are admitted. */
+#define SIM_BULK 99
+void sim_overload(struct sim *sim);
 
 /* Also checks that the counters add up. */
 struct scap_status sim_status(struct sim *sim);

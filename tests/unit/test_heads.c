@@ -8,28 +8,13 @@
 #define KIB 1024U
 #define MIB (1024 * KIB)
 #define HEAD (16 * KIB)
-#define BULK 99
-
-/* Leaves the lane so full of tails that only heads are admitted. */
-static void overload(struct sim *sim)
-{
-	for (int flow = BULK; sim_status(sim).cutoff > HEAD; flow++) {
-		sim_open(sim, flow);
-		sim_send(sim, flow, TO_CLIENT, 4 * MIB);
-		for (int i = 0; i < 40; i++)
-			sim_serve(sim,
-				  sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
-	}
-}
 
 static void converse(struct sim *sim, int flow, int requests, uint32_t response)
 {
 	while (requests--) {
 		sim_send(sim, flow, TO_SERVER, 400);
 		sim_send(sim, flow, TO_CLIENT, response);
-		while (sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first ||
-		       sim->lane.gathering.count)
-			sim_serve(sim, 1);
+		sim_serve_heads(sim);
 	}
 }
 
@@ -37,7 +22,7 @@ TEST(each_new_request_and_its_response_begin_a_head)
 {
 	struct sim *sim = sim_create("cutoff-jitter=0", 8 * MIB);
 
-	overload(sim);
+	sim_overload(sim);
 	sim_open(sim, 0);
 	converse(sim, 0, 3, MIB);
 	sim_say(sim, 0, TO_SERVER, "", SIM_ATTACK);
@@ -56,7 +41,7 @@ TEST(a_chatty_bulk_flow_is_not_all_head_but_its_requests_are)
 	struct sim *sim = sim_create("", 8 * MIB);
 	const struct sim_flow *flow = &sim->flows[0];
 
-	overload(sim);
+	sim_overload(sim);
 	sim_open(sim, 0);
 	converse(sim, 0, 1000, 8000);
 	sim_drain(sim);
@@ -70,7 +55,7 @@ TEST(an_http_request_after_a_gap_comes_on_a_new_connection)
 	struct sim *sim = sim_create("", 8 * MIB);
 	const struct sim_flow *flow = &sim->flows[0];
 
-	overload(sim);
+	sim_overload(sim);
 	sim_open(sim, 0);
 	sim_send(sim, 0, TO_SERVER, MIB);
 	sim_send(sim, 0, TO_CLIENT, 100);
@@ -127,8 +112,7 @@ TEST(cutoffs_vary_by_flow_within_their_jitter)
 	for (int flow = 0; flow < 60; flow++)
 		sim_fetch(sim, flow, 64 * KIB);
 	sim_wait(sim, 300);
-	while (sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first)
-		sim_serve(sim, 1);
+	sim_serve_heads(sim);
 	for (int flow = 0; flow < 60; flow++) {
 		least = SCAP_MIN(least, sim->flows[flow].got[TO_CLIENT]);
 		most = SCAP_MAX(most, sim->flows[flow].got[TO_CLIENT]);
@@ -153,11 +137,21 @@ TEST(a_listed_flow_is_never_cut)
 	sim_destroy(sim);
 
 	sim = sim_create("never-cut=22", 8 * MIB);
-	overload(sim);
+	sim_overload(sim);
 	sim->flows[0].server_port = 22;
 	sim_fetch(sim, 0, 3 * MIB);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 3 * MIB);
+	sim_destroy(sim);
+}
+
+TEST(a_client_cannot_list_itself_by_its_port)
+{
+	struct sim *sim = sim_create("cutoff=1K,never-cut=10000", 8 * MIB);
+
+	sim_fetch(sim, 0, 100 * KIB);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], SIM_MSS);
 	sim_destroy(sim);
 }
 
@@ -169,8 +163,8 @@ TEST(ports_give_levels_and_the_highest_match_wins)
 	static const uint16_t ports[] = { 26, 25, 80, 8080 };
 	static const int order[] = { 3, 1, 2, 0 };
 
-	sim->flows[BULK].server_port = 26;
-	sim_fetch(sim, BULK, 2 * MIB);
+	sim->flows[SIM_BULK].server_port = 26;
+	sim_fetch(sim, SIM_BULK, 2 * MIB);
 	for (int flow = 0; flow < 4; flow++) {
 		sim->flows[flow].server_port = ports[flow];
 		sim_open(sim, flow);
@@ -187,7 +181,7 @@ TEST(an_alert_makes_more_of_its_flow_head)
 {
 	struct sim *sim = sim_create("promote=200K", 8 * MIB);
 
-	overload(sim);
+	sim_overload(sim);
 	sim->alert_flow = 0;
 	for (int flow = 0; flow < 2; flow++) {
 		sim_open(sim, flow);
@@ -251,6 +245,7 @@ int main(void)
 		cmocka_unit_test(a_fixed_cutoff_is_never_resumed),
 		cmocka_unit_test(cutoffs_vary_by_flow_within_their_jitter),
 		cmocka_unit_test(a_listed_flow_is_never_cut),
+		cmocka_unit_test(a_client_cannot_list_itself_by_its_port),
 		cmocka_unit_test(ports_give_levels_and_the_highest_match_wins),
 		cmocka_unit_test(an_alert_makes_more_of_its_flow_head),
 		cmocka_unit_test(the_host_can_set_a_limit_in_packets),

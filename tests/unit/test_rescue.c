@@ -70,8 +70,7 @@ TEST(no_attack_falls_between_what_is_delivered_and_what_is_scanned)
 		attack(sim, 0, TO_CLIENT, 9);
 		sim_send(sim, 0, TO_CLIENT, 100 * KIB);
 		sim_wait(sim, 250);
-		while (sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first)
-			sim_serve(sim, 1);
+		sim_serve_heads(sim);
 		sim_wait(sim, 1000);
 		sim_drain(sim);
 		assert_true(sim_count(sim, SCAP_REASON_SCANNED) > 0);
@@ -130,25 +129,22 @@ TEST(beyond_its_rate_scanning_gives_way_to_the_cutoff_and_comes_back)
 	sim_destroy(sim);
 }
 
-TEST(a_retransmission_into_a_gap_is_scanned_and_rescued)
+TEST(a_hit_keeps_its_context_when_memory_is_full)
 {
-	struct sim *sim = overloaded("triage,");
-	struct sim_flow *flow = &sim->flows[0];
-	uint32_t hole = flow->sent[TO_CLIENT], end;
+	for (uint32_t segments = 12; segments < 40; segments += 3) {
+		struct sim *sim = sim_create("triage,cutoff-jitter=0,priority=1:22", 2 * MIB);
 
-	flow->sent[TO_CLIENT] += SIM_MSS;
-	sim_send(sim, 0, TO_CLIENT, 20 * KIB);
-	attack(sim, 0, TO_CLIENT, 0);
-	end = flow->sent[TO_CLIENT];
-	flow->sent[TO_CLIENT] = hole;
-	sim_say(sim, 0, TO_CLIENT, SIM_ATTACK, "");
-	flow->sent[TO_CLIENT] = end;
-	sim_send(sim, 0, TO_CLIENT, 20 * KIB);
-	attack(sim, 0, TO_CLIENT, 7);
-	sim_close(sim, 0);
-	sim_drain(sim);
-	assert_int_equal(flow->attacks, 3);
-	sim_destroy(sim);
+		sim_fetch(sim, 0, segments * SIM_MSS);
+		attack(sim, 0, TO_CLIENT, 9);
+		sim_send(sim, 0, TO_CLIENT, 900 * KIB);
+		for (int flow = 1; !sim_count(sim, SCAP_REASON_SCANNED); flow++) {
+			sim->flows[flow].server_port = 22;
+			sim_fetch(sim, flow, 14 * KIB);
+		}
+		sim_drain(sim);
+		assert_int_equal(sim->flows[0].attacks, 1);
+		sim_destroy(sim);
+	}
 }
 
 TEST(a_dry_run_scans_but_changes_nothing)
@@ -232,7 +228,7 @@ int main(void)
 		cmocka_unit_test(
 			a_flow_full_of_hits_keeps_to_the_budget_and_leaves_room_for_others),
 		cmocka_unit_test(beyond_its_rate_scanning_gives_way_to_the_cutoff_and_comes_back),
-		cmocka_unit_test(a_retransmission_into_a_gap_is_scanned_and_rescued),
+		cmocka_unit_test(a_hit_keeps_its_context_when_memory_is_full),
 		cmocka_unit_test(a_dry_run_scans_but_changes_nothing),
 		cmocka_unit_test(random_overload_keeps_the_engine_in_step_and_finds_the_attacks),
 	};
