@@ -34,28 +34,29 @@ bool scap_lines_close(struct scap_lines *lines)
 }
 
 /* Gives every kind of line end as a newline. */
-static int next_byte(FILE *file)
+static int next_byte(struct scap_lines *lines)
 {
-	int byte = getc_unlocked(file), after;
+	int byte = getc_unlocked(lines->file);
+	uint32_t returns = 0;
 
-	if (byte != '\r')
+	for (; byte == '\r'; returns++)
+		byte = getc_unlocked(lines->file);
+	if (!returns || byte == '\n')
 		return byte;
-	while ((after = getc_unlocked(file)) == '\r')
-		;
-	if (after != '\n')
-		ungetc(after, file);
+	ungetc(byte, lines->file);
+	lines->count += returns - 1; /* empty lines */
 	return '\n';
 }
 
 /* Appends a line to the first len bytes, unless it is a comment. Returns the new length. */
-static size_t append_line(FILE *file, struct scap_statement *statement, size_t len)
+static size_t append_line(struct scap_lines *lines, struct scap_statement *statement, size_t len)
 {
 	bool indented = false, comment = false;
 	char *text = statement->text;
 	size_t start = len;
 	int byte;
 
-	while ((byte = next_byte(file)) != EOF && byte != '\n') {
+	while ((byte = next_byte(lines)) != EOF && byte != '\n') {
 		comment |= len == start && byte == '#';
 		if (comment)
 			continue;
@@ -93,7 +94,7 @@ bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement)
 		lines->count++;
 		if (!len)
 			statement->line = lines->count;
-		len = append_line(lines->file, statement, len);
+		len = append_line(lines, statement, len);
 		if (len && statement->text[len - 1] == '\\' && (len > before || statement->problem))
 			len--;
 		else if (len > before || statement->problem)
