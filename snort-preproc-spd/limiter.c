@@ -210,6 +210,7 @@ void spd_limiter_after(SFSnortPacket *packet)
 		return;
 	limiter.flush_after = NULL;
 	/* Stream waits for more data before it flushes, and no more will come. */
+	_dpd.sessionAPI->get_packet_direction(packet); /* sets its flags, if Stream has not */
 	_dpd.streamAPI->response_flush_stream(packet);
 }
 

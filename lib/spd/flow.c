@@ -42,10 +42,10 @@ static bool settles_peer(struct scap_spd_flow *flow, const struct scap_spd_packe
 {
 	int peer = !packet->side;
 
-	if (!flow->unflushed[peer] || !packet->has_ack ||
+	if (!flow->unacknowledged[peer] || !packet->has_ack ||
 	    (int32_t)(packet->acknowledged - flow->inspected_end[peer]) < 0)
 		return false;
-	flow->unflushed[peer] = false;
+	flow->unacknowledged[peer] = false;
 	return true;
 }
 
@@ -56,9 +56,9 @@ static void note_inspected(struct scap_spd_flow *flow, const struct scap_spd_pac
 
 	if (!packet->tcp || !packet->payload_len)
 		return;
-	if (!flow->unflushed[side] || (int32_t)(end - flow->inspected_end[side]) > 0)
+	if (!flow->unacknowledged[side] || (int32_t)(end - flow->inspected_end[side]) > 0)
 		flow->inspected_end[side] = end;
-	flow->unflushed[side] = true;
+	flow->unacknowledged[side] = flow->unflushed[side] = true;
 }
 
 struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
@@ -67,6 +67,8 @@ struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
 {
 	struct scap_spd_verdict verdict = { .action = SCAP_SPD_INSPECT };
 	bool turned = packet->payload_len && packet->side != flow->last_side;
+	bool settles = settles_peer(flow, packet);
+	int peer = !packet->side;
 	uint32_t size;
 
 	if (packet->payload_len)
@@ -82,10 +84,12 @@ struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
 
 	if (flow->debt)
 		flow->debt--;
-	verdict.flush = settles_peer(flow, packet);
+	verdict.flush = flow->unflushed[peer] && !flow->unacknowledged[peer];
+	if (verdict.flush)
+		flow->unflushed[peer] = false;
 	if (packet->payload_len && policy->adaptive && is_new_head(flow, turned)) {
 		note_inspected(flow, packet);
-	} else if (!packet->payload_len || !(verdict.flush || packet->closes)) {
+	} else if (!packet->payload_len || !(settles || packet->closes)) {
 		verdict.action =
 			packet->tcp && !packet->payload_len ? SCAP_SPD_TRACK : SCAP_SPD_SKIP;
 		verdict.size = size;

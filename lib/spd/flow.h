@@ -28,14 +28,14 @@ enum scap_spd_action {
 struct scap_spd_verdict {
 	enum scap_spd_action action;
 	uint32_t size; /* for scap_spd_controller_count() */
-	bool flush;    /* after this packet, what the engine has queued is complete */
+	bool flush;    /* after this packet, what the engine has queued of its peer is complete */
 };
 
 /* All zeros is a new flow. */
 struct scap_spd_flow {
 	uint32_t packets;
 	uint32_t inspected_end[2];
-	bool unflushed[2];
+	bool unacknowledged[2], unflushed[2];
 	uint8_t stretch; /* the caller's: a random number, so that a sender cannot aim */
 	uint8_t last_side;
 	uint8_t head_left;

@@ -100,6 +100,17 @@ def test_what_came_before_the_limit_is_reassembled_at_once(tmp_path, reply):
     assert [alert.sid for alert in engine.alert_list()] == [1, 2]
 
 
+def test_a_request_is_reassembled_when_its_reply_is_cut(tmp_path):
+    engine = SpdSnort(tmp_path, "limit 8", marker_rules("MARKER") + "\n" + UDP_RULE[:-3] + "2;)")
+    session = connect(1)
+    session.segment(TO_SERVER, payload=b"MAR")
+    session.segment(TO_SERVER, payload=b"KER")
+    for _ in range(5):
+        session.segment(TO_CLIENT, payload=b"." * KIB)
+    assert printed_counts(engine.inspect(session.frames + datagrams(1)))["Skipped"] == 2
+    assert [alert.sid for alert in engine.alert_list()] == [1, 2]
+
+
 def test_a_cut_flow_does_not_expire_and_come_back_as_new(tmp_path):
     engine = SpdSnort(tmp_path, "limit 10", UDP_RULE)
     write_pcap(tmp_path / "slow.pcap", datagrams(100), gap_microseconds=10_000_000)
