@@ -6,7 +6,7 @@ SPD := $(STAGE)/lib/snort_dynamicpreprocessor/libsf_spd_preproc.so
 # The chosen Snort's own description comes first, wherever that Snort is installed.
 SNORT_PREFIX := $(patsubst %/bin/,%,$(dir $(realpath $(shell command -v '$(or $(SNORT),snort)'))))
 SNORT_PKG_CONFIG := PKG_CONFIG_PATH="$(SNORT_PREFIX:%=%/lib/pkgconfig:)$$PKG_CONFIG_PATH" pkg-config
-SNORT_CFLAGS := $(shell $(SNORT_PKG_CONFIG) --cflags snort_preproc 2>/dev/null)
+SNORT_CFLAGS := $(shell $(SNORT_PKG_CONFIG) --cflags snort_preproc snort_output 2>/dev/null)
 
 .PHONY: spd
 ifeq ($(SNORT_CFLAGS),)
@@ -32,4 +32,4 @@ $(SPD): $(call objects,$(SPD_SOURCES)) $(LIBRARY)
 	$(call say,LD)
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs,-z,nodelete $(filter %.o,$^) \
-		$(call link_library,..) -o $@
+		$(call link_library,..) -ldl -o $@

@@ -7,13 +7,11 @@
 #include <unistd.h>
 
 #include "lib/spd/meeting.h"
-#include "snort-preproc-spd/hooks.h"
+#include "snort-preproc-spd/alerts.h"
 #include "snort-preproc-spd/limiter.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
-EXPORT int InitializePreprocessor(DynamicPreprocessorData *snort);
-EXPORT int LibVersion(DynamicPluginMeta *meta);
+SPD_EXPORT int InitializePreprocessor(DynamicPreprocessorData *snort);
+SPD_EXPORT int LibVersion(DynamicPluginMeta *meta);
 
 DynamicPreprocessorData _dpd;
 
@@ -32,8 +30,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for pending, and cha
 static struct setup pending = { .stats_fd = -1 }, active = { .stats_fd = -1 };
 static const struct _SnortConfig *followed;
 
-/* That of the packet that the DAQ has handed to Snort, while Snort works on it. */
-static const void *wire_session;
+/* The packet that the DAQ has handed to Snort, while Snort works on it. */
+static const SFSnortPacket *wire_packet;
+
+static void (*check_session_closed)(SFSnortPacket *packet);
+
+static void attach(void);
 
 static void discard(struct setup *setup)
 {
@@ -59,6 +61,8 @@ static void follow_snort(void)
 	scap_meeting_set_limits(active.config.limit, &active.config.never_cut);
 	if (followed)
 		scap_meeting_reload_rules();
+	else
+		attach();
 	followed = current;
 }
 
@@ -71,24 +75,33 @@ static void begin_packet(void *argument, void *context)
 	if (packet->flags & FLAG_REBUILT_STREAM)
 		return;
 	follow_snort();
-	wire_session = packet->stream_session;
+	wire_packet = packet;
 	if (!scap_meeting_feed_decides())
 		spd_limiter_before(packet);
 }
 
-static void end_packet(SFSnortPacket *packet, bool alerted)
+/* Snort calls this last for each packet, and the session is still there. */
+static void end_packet(SFSnortPacket *packet)
 {
-	if (alerted && packet->stream_session) {
-		spd_limiter_promote(packet->stream_session);
-		/* An expiring session is inspected during another flow's packet. */
-		if (packet->stream_session == wire_session)
-			scap_meeting_promote();
+	if (packet == wire_packet) {
+		spd_limiter_after(packet);
+		wire_packet = NULL;
 	}
-	if (packet->flags & FLAG_REBUILT_STREAM)
-		return;
-	spd_limiter_after(packet);
-	wire_session = NULL;
-	follow_snort();
+	check_session_closed(packet);
+	if (!(packet->flags & FLAG_REBUILT_STREAM))
+		follow_snort();
+}
+
+static void note_alert(SFSnortPacket *packet)
+{
+	void *session = packet->stream_session;
+
+	if (session)
+		spd_limiter_promote(session);
+	/* An expiring session is inspected during another flow's packet, which is innocent. */
+	if (packet == wire_packet ||
+	    (session && wire_packet && session == wire_packet->stream_session))
+		scap_meeting_promote();
 }
 
 static void idle(void)
@@ -113,6 +126,21 @@ static void finish(int signal, void *context)
 	(void)signal, (void)context;
 	if (!scap_meeting_feed_decides() && !_dpd.isTestMode())
 		spd_stats_record(active.stats_fd, spd_limiter_stats(), false);
+}
+
+/* None of this can be undone, or done safely from the reload thread. */
+static void attach(void)
+{
+	/* A preprocessor has no call at a packet's end, so this entry of Snort's table is wrapped.
+	 */
+	check_session_closed = _dpd.sessionAPI->check_session_closed;
+	_dpd.sessionAPI->check_session_closed = end_packet;
+	_dpd.registerIdleHandler(idle);
+	_dpd.registerPreprocStats("spd", print_stats);
+	_dpd.addPreprocExit(finish, NULL, PRIORITY_LAST, SPD_ID);
+	if (!spd_alerts_listen(note_alert))
+		_dpd.errMsg("WARNING: spd: Snort refused its output module, so an alert will not "
+			    "promote its flow\n");
 }
 
 /* Here every policy has its preprocessors, which is when Snort lets one join them all. */
@@ -166,7 +194,6 @@ static void describe(const struct spd_config *config)
 
 static void configure(struct _SnortConfig *snort, char *text)
 {
-	static bool registered;
 	struct scap_error error;
 	bool ok;
 
@@ -183,13 +210,6 @@ static void configure(struct _SnortConfig *snort, char *text)
 	/* At the start there is no other thread, and the DAQ is about to ask for the limits. */
 	if (snort == _dpd.getCurrentSnortConfig())
 		follow_snort();
-	if (registered)
-		return;
-	registered = true;
-	spd_hooks_install(end_packet);
-	_dpd.registerIdleHandler(idle);
-	_dpd.registerPreprocStats("spd", print_stats);
-	_dpd.addPreprocExit(finish, NULL, PRIORITY_LAST, SPD_ID);
 }
 
 #ifdef SNORT_RELOAD
@@ -225,6 +245,7 @@ int InitializePreprocessor(DynamicPreprocessorData *snort)
 		return -1;
 	}
 	_dpd = *snort;
+	spd_alerts_load();
 #ifdef SNORT_RELOAD
 	_dpd.registerPreproc("spd", configure, reload, NULL, swap, abandon);
 #else

@@ -11,6 +11,8 @@
 
 #include <sf_dynamic_preprocessor.h>
 
+#define SPD_EXPORT __attribute__((visibility("default")))
+
 /*
  * Snort stops calling a preprocessor with an id of its own once it knows a session's service.
  * This id is exempt, and Snort 2.9 itself does not use it.

@@ -10,13 +10,13 @@
 #define SKIP_WORK 10.0
 
 /* What is left of the past after each interval. */
-#define KEEP 0.85
+#define KEEP 0.95
 
 /* An interval this much heavier than the past is a new situation, and the past is forgotten. */
 #define SURGE 1.5
 
 /* A backlog is worked off over this many intervals, with no more than this share of the time. */
-#define DRAIN_INTERVALS 8
+#define DRAIN_INTERVALS 16
 #define MOST_DRAIN 0.25
 
 #define HOLD_NS SCAP_NS_PER_S	    /* between lowering the limit and raising it */

@@ -4,6 +4,9 @@
 /* A flow's limit is up to a quarter above the common one. */
 #define STRETCH_SCALE 1024
 
+/* An allowance shrinks with an adaptive limit, or a noisy rule would crowd out all other heads. */
+#define MOST_PROMOTION 8
+
 /*
  * A new head is this many packets with payload. Each runs up a debt, of which each packet past
  * the limit pays off one, so a chatty flow is not all head.
@@ -15,9 +18,10 @@
 static uint32_t size_of(const struct scap_spd_flow *flow, const struct scap_spd_policy *policy)
 {
 	uint64_t size = flow->packets;
+	uint64_t least = policy->adaptive ? size / MOST_PROMOTION : 0;
 
 	if (flow->alerted)
-		size -= SCAP_MIN(size, policy->allowance);
+		size = SCAP_MAX(size - SCAP_MIN(size, policy->allowance), least);
 	if (policy->adaptive)
 		size = size * STRETCH_SCALE / (STRETCH_SCALE + flow->stretch);
 	return (uint32_t)size;

@@ -162,8 +162,13 @@ def test_a_flow_that_has_alerted_gets_a_bounded_allowance(tmp_path):
         (marker_rules("ABSENT"), False),
         (marker_rules("EARLY").replace("alert", "pass"), False),
         (marker_rules("EARLY", options="flowbits:set,seen; flowbits:noalert;"), False),
+        (marker_rules("EARLY") + "\nsuppress gen_id 1, sig_id 1", False),
+        (
+            marker_rules("EARLY", options="threshold:type both,track by_src,count 9,seconds 9;"),
+            False,
+        ),
     ],
-    ids=["packet", "stream", "no-match", "pass", "noalert"],
+    ids=["packet", "stream", "no-match", "pass", "noalert", "suppressed", "under-threshold"],
 )
 def test_only_an_alert_promotes(tmp_path, first_rule, promoted):
     rules = first_rule + "\n" + EARLY_AND_LATE.splitlines()[1]

@@ -201,10 +201,11 @@ TEST(a_slight_overload_costs_little)
 TEST(drops_end_once_the_limit_has_caught_up)
 {
 	begin(1);
+	world.flow_size = 500;
 	run(0.5, 60);
-	run(5, 5);
+	run(8, 10);
 	assert_true(world.dropped > 0);
-	assert_steady(5);
+	assert_steady(8);
 }
 
 TEST(an_engine_that_shares_its_cpu_loses_nothing)

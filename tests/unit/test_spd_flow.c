@@ -43,6 +43,14 @@ TEST(an_alert_buys_one_allowance)
 	assert_int_equal(inspected_of(&talk, 0, 1000), 30);
 }
 
+TEST(an_allowance_shrinks_with_an_adaptive_limit)
+{
+	struct talk talk = { .policy = { .limit = 10, .allowance = 1000, .adaptive = true } };
+
+	talk.flow.alerted = true;
+	assert_in_range(inspected_of(&talk, 0, 1000), 80, 87);
+}
+
 TEST(the_first_ack_of_all_that_was_inspected_flushes_also_across_a_wrap)
 {
 	struct talk talk = { .policy = { .limit = 10 }, .sent = { UINT32_MAX - 9500 } };
@@ -110,6 +118,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_alert_buys_one_allowance),
+		cmocka_unit_test(an_allowance_shrinks_with_an_adaptive_limit),
 		cmocka_unit_test(
 			the_first_ack_of_all_that_was_inspected_flushes_also_across_a_wrap),
 		cmocka_unit_test(an_ack_that_rides_on_data_is_let_through_once),
