@@ -62,6 +62,7 @@ void spd_limiter_configure(const struct spd_config *config, int stats_fd)
 		scap_spd_controller_init(&limiter.controller);
 	limiter.controller.high = config->high;
 	limiter.controller.low = config->low;
+	limiter.controller.room = config->interval;
 	limiter.policy.allowance = config->allowance;
 	set_limit(config->limit ? config->limit : limiter.controller.limit);
 }

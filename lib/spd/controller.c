@@ -9,10 +9,11 @@
 #define PACKET_WORK 100.0
 #define SKIP_WORK 10.0
 
-/* What is left of the past after each interval. */
+/* What is left of the past after each interval. The cost fades sooner, to follow the machine. */
 #define KEEP 0.95
+#define KEEP_COST 0.85
 
-/* An interval this much heavier than the past is a new situation, and the past is forgotten. */
+/* An interval this much heavier than the past may be a new situation. */
 #define SURGE 1.5
 
 /* A backlog is worked off over this many intervals, with no more than this share of the time. */
@@ -27,6 +28,7 @@ void scap_spd_controller_init(struct scap_spd_controller *controller)
 	*controller = (struct scap_spd_controller){
 		.high = SCAP_SPD_HIGH,
 		.low = SCAP_SPD_LOW,
+		.room = SCAP_SPD_INTERVAL,
 		.limit = SCAP_SPD_NO_LIMIT,
 	};
 }
@@ -108,6 +110,15 @@ static void raise_limit(struct scap_spd_controller *controller, double target)
 		controller->limit = SCAP_MAX(controller->limit, limit_for(controller, target));
 }
 
+/* Under a limit, a burst that the ring can hold is no reason to forget what has been learnt. */
+static bool is_surge(const struct scap_spd_controller *controller, double arrival_ns)
+{
+	double waiting = controller->backlog_ns / arrival_ns * (double)controller->interval.packets;
+
+	return controller->load > SURGE * expected_load(controller) &&
+	       (controller->limit == SCAP_SPD_NO_LIMIT || waiting > controller->room);
+}
+
 void scap_spd_controller_adjust(struct scap_spd_controller *controller,
 				const struct scap_spd_sample *sample)
 {
@@ -121,22 +132,23 @@ void scap_spd_controller_adjust(struct scap_spd_controller *controller,
 	double middle = (controller->high + controller->low) / 2;
 	bool overloaded = sample->dropped || (use > controller->high && load > controller->high);
 	bool idle = !overloaded && use < controller->low && load < controller->low;
-	bool surge = overloaded && (sample->dropped || load > SURGE * expected_load(controller));
-	double keep = surge ? 0 : KEEP;
-	bool fits;
+	bool forgets, fits;
+	double keep;
 
-	learn_cost(controller, spent_ns, keep);
+	controller->load = load;
+	controller->backlog_ns =
+		sample->saturated ? SCAP_MAX(controller->backlog_ns + wall_ns - arrival_ns, 0) : 0;
+	forgets = sample->dropped || (overloaded && is_surge(controller, arrival_ns));
+	keep = forgets ? 0 : KEEP;
+	learn_cost(controller, spent_ns, forgets ? 0 : KEEP_COST);
 	/* The dropped packets are taken to have been like the others. */
 	scap_spd_histogram_blend(&controller->offered, keep, &controller->interval.offered,
 				 1 / kept_share);
 	controller->arrival_ns = keep * controller->arrival_ns + arrival_ns;
-	controller->backlog_ns =
-		sample->saturated ? SCAP_MAX(controller->backlog_ns + wall_ns - arrival_ns, 0) : 0;
 	fits = time_for(controller, &controller->interval.offered, SCAP_SPD_NO_LIMIT) <
 	       middle * arrival_ns;
 	controller->calm_ns = fits && !overloaded ? controller->calm_ns + sample->wall_ns : 0;
 	controller->since_lowered_ns += sample->wall_ns;
-	controller->load = load;
 
 	if (overloaded)
 		lower(controller, arrival_ns, kept_share);

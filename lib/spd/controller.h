@@ -24,7 +24,10 @@ struct scap_spd_sample {
 };
 
 struct scap_spd_controller {
-	double high, low; /* the caller's, to change at any time */
+	/* The caller's, to change at any time. */
+	double high, low;
+	uint32_t room; /* packets that can surely wait without a drop */
+
 	uint32_t limit;
 	double load; /* processing time over arrival time, in the last interval */
 

@@ -208,6 +208,30 @@ TEST(drops_end_once_the_limit_has_caught_up)
 	assert_steady(8);
 }
 
+TEST(a_burst_that_the_ring_holds_costs_little)
+{
+	uint32_t limit;
+
+	begin(1);
+	run(2, 60);
+	limit = world.controller.limit;
+	world.cpu_share = 0.5;
+	run(2, 0.3);
+	world.cpu_share = 1;
+	run(2, 5);
+	assert_int_equal(world.dropped, 0);
+	assert_true(world.lowest >= limit / 2);
+}
+
+TEST(an_overload_that_grows_is_followed_without_a_drop)
+{
+	begin(1);
+	world.flow_size = 500;
+	run(1.5, 60);
+	run(3, 20);
+	assert_int_equal(world.dropped, 0);
+}
+
 TEST(an_engine_that_shares_its_cpu_loses_nothing)
 {
 	begin(1);
@@ -316,6 +340,8 @@ int main(void)
 		cmocka_unit_test(twice_the_capacity_settles_without_a_drop_and_does_not_oscillate),
 		cmocka_unit_test(a_slight_overload_costs_little),
 		cmocka_unit_test(drops_end_once_the_limit_has_caught_up),
+		cmocka_unit_test(a_burst_that_the_ring_holds_costs_little),
+		cmocka_unit_test(an_overload_that_grows_is_followed_without_a_drop),
 		cmocka_unit_test(an_engine_that_shares_its_cpu_loses_nothing),
 		cmocka_unit_test(calm_ends_the_limit_within_five_seconds_however_sparse_it_is),
 		cmocka_unit_test(skipped_packets_neither_lower_the_limit_nor_pass_for_calm),
