@@ -124,6 +124,12 @@ def test_a_new_connection_on_the_same_ports_has_a_new_head(tmp_path):
     assert engine.sids() == {1}
 
 
+def test_it_has_one_also_if_the_last_one_never_closed(tmp_path):
+    engine = SpdSnort(tmp_path, "limit 20", marker_rules("MARKER", options=""))
+    engine.inspect(download(1, 50 * KIB)[:-3] + download(1, KIB, b"MARKER"))
+    assert engine.sids() == {1}
+
+
 def test_fragments_are_never_skipped(tmp_path):
     engine = SpdSnort(tmp_path, "limit 10", UDP_RULE)
     engine.inspect(datagrams(20) + datagrams(1, fragment_at=[3]))
