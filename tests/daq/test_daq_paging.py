@@ -145,8 +145,7 @@ def test_a_truncated_spool_is_written_off_and_capture_goes_on(bed, client, tmp_p
 def test_the_kernel_module_pages_too(guest_bed, plain_client):
     client, frames = plain_client, bulk(8 * MIB)
     settings = [*STALLED, "backend=kmod", "memory=16M", "spool-dir=/run/spool", "spool-size=64M"]
-    # An emulated guest takes the time for which the host pauses it as CPU time.
-    with client.listen(guest_bed, *settings, "watchdog=no") as engine:
+    with client.listen(guest_bed, *settings) as engine:
         for start in range(0, len(frames), 2500):  # less than the ring holds
             play(guest_bed, frames[start : start + 2500])
             sent = min(start + 2500, len(frames))

@@ -28,7 +28,7 @@ def talk(port, *requests, client=CLIENT):
 def in_turn(bed, client, *parts, settings=(SPIN,)):
     """Sends each part once the last is inspected. Returns deferrals by port, and marked clients."""
     sent = []
-    with client.listen(bed, *settings) as engine:
+    with client.listen(bed, "watchdog=yes", *settings) as engine:
         for part in parts:
             pour(bed, part, engine.process.pid)
             sent += part
@@ -44,7 +44,9 @@ def in_turn(bed, client, *parts, settings=(SPIN,)):
 
 
 def queue_up(bed, client, frames, *settings):
-    with client.listen(bed, "+stall=1", "deliver=packets", SPIN, *settings) as engine:
+    with client.listen(
+        bed, "+stall=1", "deliver=packets", "watchdog=yes", SPIN, *settings
+    ) as engine:
         pile_up(bed, client, frames, engine.process.pid)
         engine.send(signal.SIGUSR1)
         client.wait_for_packets(len(frames))

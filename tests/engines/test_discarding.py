@@ -20,7 +20,7 @@ alert tcp any any -> any 80 (msg:"m"; flow:established; content:"/inert-uri"; ht
 alert tcp any 80 -> any any (msg:"m"; flow:established; content:"X-Inert: 1"; http_header; sid:3;)
 alert tcp any any -> any any (msg:"m"; flow:established; content:"{ALERT.decode()}"; sid:4;)
 """
-OPTIONS = ["threads=1", "memory=4M", "watchdog=no"]
+OPTIONS = ["threads=1", "memory=4M"]
 # So much that the cutoff is down to a few heads when the test's own flows begin.
 BURDEN = bulk(12 * MIB, flows=6)
 

@@ -53,11 +53,13 @@ def test_a_calm_link_gives_the_stock_alerts(stock, trace):
     assert ours.stats["delivered_by"]["original"] == ours.counts.decoded == trace.packets
 
 
-def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_trace, bed):
+@pytest.mark.parametrize("triage", ["yes", "no"])
+def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_trace, bed, triage):
     """An overload that does not depend on the machine's speed: the worker stands still."""
     labels = read_labels(labelled_trace / "labels.jsonl")
     calm = score(labels, run_file(stock, trace).outcome.alerts)
-    with Sensor(replace(stock, capture="scap", memory=24 * MIB), bed) as sensor:
+    ours = replace(stock, capture="scap", memory=24 * MIB, scap_options=[f"triage={triage}"])
+    with Sensor(ours, bed) as sensor:
         with worker_held(sensor.process.pid):
             sent = replay(bed, trace, 100)
         sensor.wait_drained()
@@ -66,7 +68,7 @@ def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_tr
     assert outcome.stats["shed"] > 0 and outcome.stats["lost"] == 0
     assert counters_add_up(outcome.stats) and outcome.stats["seen"] == sent.packets
     assert outcome.counts.dropped == outcome.stats["shed"]
-    assert missed and {label.position for label in missed} == {"tail"}
+    assert {label.position for label in missed} == (set() if triage == "yes" else {"tail"})
     assert all(explain(label, outcome.ledger, None) for label in missed)
 
 

@@ -137,7 +137,9 @@ def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
     offences = interleave(
         crafted.connection([slow], Endpoint.parse(CLIENT, port)).frames for port in range(1, 5)
     )
-    with engine.listen(bed, options=["threads=1", *paging(tmp_path, "32M")]) as running:
+    with engine.listen(
+        bed, options=["threads=1", "watchdog=yes", *paging(tmp_path, "32M")]
+    ) as running:
         link = Link(bed, engine, running)
         link.send(offences)
         engine.wait_for(lambda stats: stats["sources_marked"] and not stats["queued"])
@@ -171,4 +173,5 @@ def test_a_tunnelled_flow_that_snort_forgot_is_not_called_delivered(bed, tmp_pat
     assert {record["src_port"] for record in records} == begun.ports
     assert all(record["tunnel_id"] == 9 for record in records)
     assert {part["reason"] for record in records for part in record["ranges"]} == {"expired"}
-    assert engine.stats()["shed"] == engine.stats()["shed_by"]["expired"] == len(begun.rests)
+    # Each has three packets with payload. Its bare ACKs and FINs hide nothing, and pass.
+    assert engine.stats()["shed"] == engine.stats()["shed_by"]["expired"] == 3 * len(begun.ports)

@@ -20,7 +20,7 @@ from support.running import worker_held
 from support.traffic import interleave
 
 ATTACKER = crafted.client().ip
-OPTIONS = ["threads=1", "deliver=packets"]
+OPTIONS = ["watchdog=yes", "threads=1", "deliver=packets"]
 
 
 @pytest.fixture

@@ -219,7 +219,7 @@ def test_a_slow_flow_waits_and_is_named(bed, client):
         slow.send(TO_SERVER, b"SLOW")
     quick = [download(n, 500) for n in range(2, 102)]
     frames = slow.frames + interleave(quick)
-    with client.listen(bed, "hold=start", options=["watchdog-low=2ms"]) as program:
+    with client.listen(bed, "hold=start", options=["watchdog=yes", "watchdog-low=2ms"]) as program:
         play(bed, frames)
         program.send(signal.SIGUSR1)
         stats = client.wait_for_packets(len(frames))

@@ -17,7 +17,8 @@ class Accounts:
         self.stats_file = directory / "scap.json"
         self.ledger_file = directory / "ledger.jsonl"
         self.options = [f"stats-file={self.stats_file}", f"ledger={self.ledger_file}"]
-        self.options.append("spool-size=0")  # a test of paging sets it again
+        # Their own tests set these again. A virtual machine's pause can look like a slow packet.
+        self.options += ["spool-size=0", "watchdog=no"]
 
     def stats(self):
         stats = json.loads(self.stats_file.read_text())
