@@ -62,6 +62,7 @@ void spd_limiter_configure(const struct spd_config *config, int stats_fd)
 		scap_spd_controller_init(&limiter.controller);
 	limiter.controller.high = config->high;
 	limiter.controller.low = config->low;
+	limiter.controller.room = config->interval;
 	limiter.policy.allowance = config->allowance;
 	set_limit(config->limit ? config->limit : limiter.controller.limit);
 }
@@ -210,6 +211,7 @@ void spd_limiter_after(SFSnortPacket *packet)
 		return;
 	limiter.flush_after = NULL;
 	/* Stream waits for more data before it flushes, and no more will come. */
+	_dpd.sessionAPI->get_packet_direction(packet); /* sets its flags, if Stream has not */
 	_dpd.streamAPI->response_flush_stream(packet);
 }
 

@@ -4,6 +4,9 @@
 /* A flow's limit is up to a quarter above the common one. */
 #define STRETCH_SCALE 1024
 
+/* An allowance shrinks with an adaptive limit, or a noisy rule would crowd out all other heads. */
+#define MOST_PROMOTION 8
+
 /*
  * A new head is this many packets with payload. Each runs up a debt, of which each packet past
  * the limit pays off one, so a chatty flow is not all head.
@@ -15,9 +18,10 @@
 static uint32_t size_of(const struct scap_spd_flow *flow, const struct scap_spd_policy *policy)
 {
 	uint64_t size = flow->packets;
+	uint64_t least = policy->adaptive ? size / MOST_PROMOTION : 0;
 
 	if (flow->alerted)
-		size -= SCAP_MIN(size, policy->allowance);
+		size = SCAP_MAX(size - SCAP_MIN(size, policy->allowance), least);
 	if (policy->adaptive)
 		size = size * STRETCH_SCALE / (STRETCH_SCALE + flow->stretch);
 	return (uint32_t)size;
@@ -42,10 +46,10 @@ static bool settles_peer(struct scap_spd_flow *flow, const struct scap_spd_packe
 {
 	int peer = !packet->side;
 
-	if (!flow->unflushed[peer] || !packet->has_ack ||
+	if (!flow->unacknowledged[peer] || !packet->has_ack ||
 	    (int32_t)(packet->acknowledged - flow->inspected_end[peer]) < 0)
 		return false;
-	flow->unflushed[peer] = false;
+	flow->unacknowledged[peer] = false;
 	return true;
 }
 
@@ -56,9 +60,9 @@ static void note_inspected(struct scap_spd_flow *flow, const struct scap_spd_pac
 
 	if (!packet->tcp || !packet->payload_len)
 		return;
-	if (!flow->unflushed[side] || (int32_t)(end - flow->inspected_end[side]) > 0)
+	if (!flow->unacknowledged[side] || (int32_t)(end - flow->inspected_end[side]) > 0)
 		flow->inspected_end[side] = end;
-	flow->unflushed[side] = true;
+	flow->unacknowledged[side] = flow->unflushed[side] = true;
 }
 
 struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
@@ -67,6 +71,8 @@ struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
 {
 	struct scap_spd_verdict verdict = { .action = SCAP_SPD_INSPECT };
 	bool turned = packet->payload_len && packet->side != flow->last_side;
+	bool settles = settles_peer(flow, packet);
+	int peer = !packet->side;
 	uint32_t size;
 
 	if (packet->payload_len)
@@ -82,10 +88,12 @@ struct scap_spd_verdict scap_spd_flow_judge(struct scap_spd_flow *flow,
 
 	if (flow->debt)
 		flow->debt--;
-	verdict.flush = settles_peer(flow, packet);
+	verdict.flush = flow->unflushed[peer] && !flow->unacknowledged[peer];
+	if (verdict.flush)
+		flow->unflushed[peer] = false;
 	if (packet->payload_len && policy->adaptive && is_new_head(flow, turned)) {
 		note_inspected(flow, packet);
-	} else if (!packet->payload_len || !(verdict.flush || packet->closes)) {
+	} else if (!packet->payload_len || !(settles || packet->closes)) {
 		verdict.action =
 			packet->tcp && !packet->payload_len ? SCAP_SPD_TRACK : SCAP_SPD_SKIP;
 		verdict.size = size;

@@ -100,6 +100,17 @@ def test_what_came_before_the_limit_is_reassembled_at_once(tmp_path, reply):
     assert [alert.sid for alert in engine.alert_list()] == [1, 2]
 
 
+def test_a_request_is_reassembled_when_its_reply_is_cut(tmp_path):
+    engine = SpdSnort(tmp_path, "limit 8", marker_rules("MARKER") + "\n" + UDP_RULE[:-3] + "2;)")
+    session = connect(1)
+    session.segment(TO_SERVER, payload=b"MAR")
+    session.segment(TO_SERVER, payload=b"KER")
+    for _ in range(5):
+        session.segment(TO_CLIENT, payload=b"." * KIB)
+    assert printed_counts(engine.inspect(session.frames + datagrams(1)))["Skipped"] == 2
+    assert [alert.sid for alert in engine.alert_list()] == [1, 2]
+
+
 def test_a_cut_flow_does_not_expire_and_come_back_as_new(tmp_path):
     engine = SpdSnort(tmp_path, "limit 10", UDP_RULE)
     write_pcap(tmp_path / "slow.pcap", datagrams(100), gap_microseconds=10_000_000)
@@ -110,6 +121,12 @@ def test_a_cut_flow_does_not_expire_and_come_back_as_new(tmp_path):
 def test_a_new_connection_on_the_same_ports_has_a_new_head(tmp_path):
     engine = SpdSnort(tmp_path, "limit 20", marker_rules("MARKER", options=STREAM_ONLY))
     engine.inspect(download(1, 500 * KIB) + download(1, KIB, b"MARKER"))
+    assert engine.sids() == {1}
+
+
+def test_it_has_one_also_if_the_last_one_never_closed(tmp_path):
+    engine = SpdSnort(tmp_path, "limit 20", marker_rules("MARKER", options=""))
+    engine.inspect(download(1, 50 * KIB)[:-3] + download(1, KIB, b"MARKER"))
     assert engine.sids() == {1}
 
 
@@ -151,8 +168,13 @@ def test_a_flow_that_has_alerted_gets_a_bounded_allowance(tmp_path):
         (marker_rules("ABSENT"), False),
         (marker_rules("EARLY").replace("alert", "pass"), False),
         (marker_rules("EARLY", options="flowbits:set,seen; flowbits:noalert;"), False),
+        (marker_rules("EARLY") + "\nsuppress gen_id 1, sig_id 1", False),
+        (
+            marker_rules("EARLY", options="threshold:type both,track by_src,count 9,seconds 9;"),
+            False,
+        ),
     ],
-    ids=["packet", "stream", "no-match", "pass", "noalert"],
+    ids=["packet", "stream", "no-match", "pass", "noalert", "suppressed", "under-threshold"],
 )
 def test_only_an_alert_promotes(tmp_path, first_rule, promoted):
     rules = first_rule + "\n" + EARLY_AND_LATE.splitlines()[1]
