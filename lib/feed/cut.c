@@ -12,10 +12,9 @@ void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
 		return;
 	/* What the kernel has dropped so far goes under the old reason. */
 	scap_offload_remove(lane, flow);
-	flow->cut.at[side] = reason == SCAP_REASON_CUTOFF ?
-				     limit :
-				     scap_cutoff_point(scap_flow_frontier(flow), segment, limit);
+	flow->cut.at[side] = scap_cutoff_point(scap_flow_frontier(flow), segment, limit);
 	flow->cut_reason[side] = reason;
+	flow->gapped = true;
 }
 
 void scap_cut_lift(struct scap_feed_flow *flow, int side)
@@ -38,11 +37,11 @@ void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow, enum
 	flow->withheld = reason;
 }
 
-/* Gives up what is queued and what is to come of one connection, but not of a later one. */
+/* Gives up what is queued and what is to come of a connection and those before it on its tuple. */
 void scap_cut_doom(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
 		   enum scap_reason reason)
 {
-	if (flow->doomed_reason && flow->doomed_serial == serial)
+	if (flow->doomed_reason && (int32_t)(serial - flow->doomed_serial) <= 0)
 		return;
 	flow->doomed_reason = reason;
 	flow->doomed_serial = serial;

@@ -1,13 +1,15 @@
 """Reads a run's statistics file and ledger, and checks what must always hold."""
 
 import json
+import os
 
 from scap_eval.process import wait_until
 
 from .traffic import json_lines
 
 OUTCOMES = ("delivered", "filtered", "bypassed", "shed", "lost")
-PATIENCE = 60
+# A debugging kernel under emulation takes a second to start a program.
+PATIENCE = 600 if "-debug" in os.environ.get("SCAP_KERNELS", "") else 60
 
 
 class Accounts:

@@ -21,7 +21,7 @@ from .hub import LONGEST_BOOT, Hub
 
 HERE = Path(__file__).parent
 MODULES = ROOT / "build/kmod"
-MEMORY = "2G"
+MEMORY = "3G"  # the module takes a quarter at most, and KASAN an eighth first
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtiofs", "overlay")
 VIRTIOFSD_PATH = "/usr/lib/qemu:/usr/libexec"
 KERNEL_ARGUMENTS = (
