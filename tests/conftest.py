@@ -12,6 +12,7 @@ from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 from support.paths import SNORT
 
+pytest.register_assert_rewrite("library_dump", "library_events", "library_module")
 pytest_plugins = ["support.cmocka", "support.guest.fixtures"]
 
 

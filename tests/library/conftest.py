@@ -1,13 +1,10 @@
 import pytest
+from library_api import Mode
+from library_dump import Dump
+from library_module import ModuleDump, Wires
 
-pytest.register_assert_rewrite("library_dump", "library_events", "library_module")
-
-from library_api import Mode  # noqa: E402
-from library_dump import Dump  # noqa: E402
-from library_module import ModuleDump, Wires  # noqa: E402
-
-from support.guest.bed import GuestBed  # noqa: E402
-from support.guest.fixtures import KERNELS  # noqa: E402
+from support.guest.bed import GuestBed
+from support.guest.fixtures import KERNELS
 
 BUILDS = ["plain", "sanitized"]
 

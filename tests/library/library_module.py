@@ -19,8 +19,9 @@ from support.guest.bed import GuestBed
 from support.traffic import MIB, is_tapped
 
 ETHERNET_HEADER, WIRE_MTU = 14, 65535
-# Of the default memory, so much stays below the base threshold even if no callback ever runs.
-SAFE_MEMORY, SAFE_EVENTS = 16 * MIB, 4096
+# Of the default memory, so much has no chunk delivered early, even if no callback ever runs
+# and one shard gets it all.
+SAFE_MEMORY, SAFE_EVENTS = 5 * MIB, 4096
 
 # Which thread ran a callback, and for how long, is no property of a stream.
 THREADS = {"thread", "on_calling_thread", "cpus", "concurrent", "worker", "processing_time"}
@@ -65,13 +66,18 @@ class ModuleDump(Dump):
 
     def attempt(self, device, *calls, wrap=None, prefix=(), **settings):
         wrap = wrap or self.guest.wrap
-        if not prefix and with_one_worker(calls) == list(chain(*calls)):
+        sharded = with_one_worker(calls) != list(chain(*calls))
+        if not prefix and not sharded:
             # Injection and one worker take turns, which is twice as fast on one processor.
             prefix = [require_tool("taskset"), "--cpu-list", "1"]
         found = super().attempt(f"kmod:{device}", *calls, wrap=wrap, prefix=prefix, **settings)
         if device.startswith("file:"):
             self._expected = super().attempt(device, with_one_worker(calls), **settings)
-            self._compare(found, in_callbacks(calls))
+            if sharded and memory_of(self._expected, settings) > SAFE_MEMORY:
+                # Shards divide the memory, so they end other chunks early to make room.
+                assert found.contents() == self._expected.contents()
+            else:
+                self._compare(found, in_callbacks(calls))
         return found
 
     def _compare(self, found, made):
@@ -109,15 +115,18 @@ def with_one_worker(calls):
     return [re.sub(r"^workers,[2-9]$", "workers,1", word) for word in chain(*calls)]
 
 
+def memory_of(capture, settings):
+    blocks = 2 if settings.get("need_pkts") else 1
+    return sum(blocks * chunk.chunk_size for chunk in capture.of_kind("data"))
+
+
 def suits_a_wire(frames, calls, settings, injected):
     """A wire has its own clock, and waits neither for callbacks nor for memory."""
-    blocks = 2 if settings.get("need_pkts") else 1
-    memory = sum(blocks * chunk.chunk_size for chunk in injected.of_kind("data"))
     timed = tuple(f"parameter,{parameter}," for parameter in TIMED)
     return (
         len(frames) > 0
         and "memory" not in settings
-        and memory <= SAFE_MEMORY
+        and memory_of(injected, settings) <= SAFE_MEMORY
         and len(injected.events) <= SAFE_EVENTS
         and not any(word.startswith(("@", "stop", *timed)) for word in chain(*calls))
         and all(0 < len(frame) - ETHERNET_HEADER <= WIRE_MTU for frame in frames)
