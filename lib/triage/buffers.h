@@ -13,6 +13,7 @@ enum scap_form {
 	SCAP_FORM_HEADER_NAMES,
 	SCAP_FORM_URI,
 	SCAP_FORM_NORMALIZED,
+	SCAP_FORM_COMPRESSED_DNS_NAME,
 	SCAP_FORM_DISTINGUISHED_NAME,
 	SCAP_FORM_BODY,
 	SCAP_FORM_UNKNOWN,
@@ -23,7 +24,8 @@ enum scap_form {
 /* All zeros is the payload. */
 struct scap_buffer {
 	enum scap_form form;
-	uint8_t direction; /* the only one that has it, or 0 */
+	const char *landmark; /* in lower case: what the wire has beside it, or NULL */
+	uint8_t direction;    /* the only one that has it, or 0 */
 	bool folds_case;
 	bool adds_dot;
 };

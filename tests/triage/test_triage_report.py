@@ -49,7 +49,9 @@ def records(done):
 
 
 def verdicts(done):
-    return [(r["sid"], r["coverage"], r["reason"], r["literal"], r["nocase"]) for r in records(done)]
+    return [
+        (r["sid"], r["coverage"], r["reason"], r["literal"], r["nocase"]) for r in records(done)
+    ]
 
 
 def sids(done):
@@ -67,6 +69,12 @@ def test_the_three_forms_agree(scapctl, tmp_path):
         'a.rules:8: [1:4] uncovered (pcre): "regex"',
     ]
     assert verdicts(scapctl("a.rules", "--json")) == FOUND
+
+
+def test_a_companion_is_shown(scapctl, tmp_path):
+    (tmp_path / "a.rules").write_text(rule(1, 'content:"jokers"; content:"Wxyz"; nocase;'))
+    assert 'by "jokers" with "wxyz" nocase' in scapctl("--each", "a.rules").stdout
+    assert records(scapctl("--json", "a.rules"))[0]["companion"] == "wxyz"
 
 
 SAVED_AS = {
@@ -162,7 +170,7 @@ def test_snorts_configuration_is_followed(scapctl, tmp_path):
 
 def test_rule_text_stays_text(scapctl, tmp_path):
     name = "a\x1b[2J\n.rules"
-    options = b'msg:"\x1b]0;x\x07 \xc2\x9b \x9b \\" \xe2\x80\xa8"; content:"zq\x1b[2J\\"4711";'
+    options = b'msg:"\x1b]0\\;x\x07 \xc2\x9b \x9b \\" \xe2\x80\xa8"; content:"zq\x1b[2J\\"4711";'
     (tmp_path / name).write_bytes(b"alert tcp any any -> any any (" + options + b")\nbad\x1b\n")
     for form in ([], ["--each"], ["--json"]):
         done = scapctl(*form, name, status=1)

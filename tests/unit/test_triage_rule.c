@@ -13,8 +13,8 @@
 
 struct example {
 	const char *options;
-	enum scap_reason reason;
 	const char *literal;
+	enum scap_reason reason;
 	bool nocase;
 };
 
@@ -56,15 +56,15 @@ static void check(const struct example *examples, size_t count)
 
 #define ON_WIRE(options, literal)                            \
 	{                                                    \
-		options, SCAP_REASON_ON_WIRE, literal, false \
+		options, literal, SCAP_REASON_ON_WIRE, false \
 	}
 #define ANY_CASE(options, literal)                          \
 	{                                                   \
-		options, SCAP_REASON_ON_WIRE, literal, true \
+		options, literal, SCAP_REASON_ON_WIRE, true \
 	}
 #define PARTLY(options, reason, literal)                      \
 	{                                                     \
-		options, SCAP_REASON_##reason, literal, false \
+		options, literal, SCAP_REASON_##reason, false \
 	}
 #define NONE(options, reason) PARTLY(options, reason, "")
 
@@ -135,6 +135,8 @@ TEST(buffers_decide_the_coverage)
 			"\006zq4711\004test"),
 		ON_WIRE("dns.query; content:\"zq4711.bad.exam\";", "zq4711\003bad"),
 		PARTLY("tls.cert_subject; content:\"C=US, CN=" RARE ", O=x\";", NORMALIZED, RARE),
+		PARTLY("dns.answers.rrname; content:\"zq4711.bad.x\";", NORMALIZED,
+		       "zq4711\003bad"),
 		PARTLY("new.buffer; content:\"" RARE "\";", UNKNOWN_BUFFER, RARE),
 		ON_WIRE("content:\"zq-4711\"; base64_decode:relative; base64_data; content:\"" RARE
 			"\";",
@@ -251,9 +253,10 @@ TEST(ports_fit_as_written_and_variables_fit_everything)
 			 examples[i].ports);
 		rule = parse(text);
 		assert_null(rule.problem);
-		assert_true(scap_scope_fits(&rule.scope, &subject));
+		assert_true(scap_scope_fits(&rule.condition.scope, &subject));
 		subject.destination_port = examples[i].outside;
-		assert_true(!examples[i].outside || !scap_scope_fits(&rule.scope, &subject));
+		assert_true(!examples[i].outside ||
+			    !scap_scope_fits(&rule.condition.scope, &subject));
 	}
 }
 

@@ -178,6 +178,32 @@ TEST(a_literal_of_many_rules_fits_each)
 	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
 }
 
+TEST(an_ordinary_literal_needs_its_companion_to_be_rare)
+{
+	load("alert tcp any any -> any any (content:\"jokers\"; content:\"Wxyz\"; nocase; "
+	     "content:\"wxyq\"; http_cookie;)\n"
+	     "alert tcp any any -> any any (content:\"" LONGEST "\"; content:\"wxyz\";)\n");
+	for (int flow = 0; flow < 1000; flow++)
+		assert_int_equal(scan_in_flow(flow, "a jokers alone"), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan("a jokers and WXYZ"), SCAP_HIT_RARE);
+	assert_int_equal(scan("wxyz"), SCAP_HIT_NONE);
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+}
+
+TEST(an_ordinary_literal_is_rare_only_in_its_protocol)
+{
+	load("alert http any any -> any any (http.uri; content:\"jokers\";)\n"
+	     "alert ftp any any -> any any (content:\"MKDIR\";)\n"
+	     "alert ftp any any -> any any (content:\"" LONGEST "\";)\n");
+	assert_int_equal(scan("GET /jokers HTTP/1.1"), SCAP_HIT_RARE);
+	assert_int_equal(scan("two jokers"), SCAP_HIT_DEMOTED);
+	assert_int_equal(
+		scan_as((struct scap_subject){ IPPROTO_TCP, true, true, 999, 21 }, "MKDIR", 0),
+		SCAP_HIT_RARE);
+	assert_int_equal(scan("MKDIR"), SCAP_HIT_DEMOTED);
+	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
+}
+
 TEST(only_hits_past_the_known_bytes_count)
 {
 	load(RULE(LONGEST) "alert tcp any any -> any any (content:\"" ONE "\"; nocase;)");
@@ -187,6 +213,39 @@ TEST(only_hits_past_the_known_bytes_count)
 	assert_int_equal(scan_as(request, ONE ".", strlen(ONE)), SCAP_HIT_NONE);
 	assert_int_equal(scan_as(request, ONE "ZQ-4711-ONE", strlen(ONE) + 3), SCAP_HIT_RARE);
 	assert_int_equal(scan_as(request, ONE, 500), SCAP_HIT_NONE);
+}
+
+TEST(literals_of_any_length_are_found_wherever_they_lie)
+{
+	enum { LITERALS = 290, SIZE = 100 };
+	static char literals[LITERALS][SCAP_TRIAGE_SEAM + 2], rules[LITERALS * 128];
+	uint64_t seed = 3;
+	int used = 0;
+
+	for (int i = 0; i < LITERALS; i++) {
+		for (int at = 0; at < 4 + i % 29; at++)
+			literals[i][at] = (char)(at % 2 ? 'a' + random_below(&seed, 26) :
+							  128 + random_below(&seed, 127));
+		used += sprintf(rules + used, "alert tcp any any -> any any (content:\"%s\"; %s)\n",
+				literals[i], i % 2 ? "nocase;" : "");
+	}
+	load(rules);
+	for (int i = 0; i < LITERALS; i++) {
+		size_t len = strlen(literals[i]);
+
+		for (size_t start = 0; start + len <= SIZE; start++) {
+			char text[SIZE + 1] = { 0 };
+
+			memset(text, '.', SIZE);
+			for (size_t at = 0; at < len; at++)
+				text[start + at] =
+					(char)(literals[i][at] - (i % 2 && at % 2 ? 'a' - 'A' : 0));
+			assert_int_not_equal(scan(text), SCAP_HIT_NONE);
+			assert_int_not_equal(scan_as(request, text, start + len - 1),
+					     SCAP_HIT_NONE);
+			assert_int_equal(scan_as(request, text, start + len), SCAP_HIT_NONE);
+		}
+	}
 }
 
 TEST(a_frequent_literal_is_demoted_and_recovers)
@@ -378,7 +437,10 @@ int main(void)
 		IN_DIRECTORY(literals_hit_as_their_rules_say),
 		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
 		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
+		IN_DIRECTORY(an_ordinary_literal_needs_its_companion_to_be_rare),
+		IN_DIRECTORY(an_ordinary_literal_is_rare_only_in_its_protocol),
 		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
+		IN_DIRECTORY(literals_of_any_length_are_found_wherever_they_lie),
 		IN_DIRECTORY(a_frequent_literal_is_demoted_and_recovers),
 		IN_DIRECTORY(an_attack_that_keeps_coming_now_and_then_stays_rare),
 		IN_DIRECTORY(one_flow_cannot_demote_a_literal_for_the_others),
