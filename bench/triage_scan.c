@@ -101,20 +101,11 @@ static void gather(u_char *unused, const struct pcap_pkthdr *header, const u_cha
 	memcpy(flow->last[packet.side] + kept, frame + packet.end_at - (SEAM - kept), SEAM - kept);
 }
 
-/* As the feed does: the payload, and then its seam with the one before. */
 static enum scap_hit scan(struct scap_scanner *scanner, const struct tail *tail)
 {
-	uint32_t fresh = SCAP_MIN(tail->len, SEAM);
-	enum scap_hit within, across;
-	uint8_t seam[2 * SEAM];
-
-	within = scap_scanner_scan(scanner, &tail->subject, tail->payload, tail->len, 0);
-	if (within == SCAP_HIT_RARE || tail->subject.protocol != SCAP_PROTO_TCP)
-		return within;
-	memcpy(seam, tail->before, SEAM);
-	memcpy(seam + SEAM, tail->payload, fresh);
-	across = scap_scanner_scan(scanner, &tail->subject, seam, SEAM + fresh, SEAM);
-	return SCAP_MAX(within, across);
+	return scap_scanner_scan_after(scanner, &tail->subject, tail->before,
+				       tail->subject.protocol == SCAP_PROTO_TCP ? SEAM : 0,
+				       tail->payload, tail->len);
 }
 
 static bool read_trace(const char *path, struct scap_error *error)

@@ -156,18 +156,10 @@ static enum scap_hit scan(struct scap_lane *lane, const struct scap_trial *trial
 		.source_port = flow->key.port[side],
 		.destination_port = flow->key.port[!side],
 	};
-	uint32_t len = captured_len(trial), before = bytes_before(context, &trial->segment);
-	uint32_t old = SCAP_MIN(before, SCAP_TRIAGE_SEAM), fresh = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
-	enum scap_hit within, across;
-	uint8_t seam[2 * SCAP_TRIAGE_SEAM];
 
-	within = scap_scanner_scan(lane->rescuing.scanner, &subject, payload_of(trial), len, 0);
-	if (!old || within == SCAP_HIT_RARE)
-		return within;
-	memcpy(seam, context->bytes + before - old, old);
-	memcpy(seam + old, payload_of(trial), fresh);
-	across = scap_scanner_scan(lane->rescuing.scanner, &subject, seam, old + fresh, old);
-	return SCAP_MAX(within, across);
+	return scap_scanner_scan_after(
+		lane->rescuing.scanner, &subject, context ? context->bytes : NULL,
+		bytes_before(context, &trial->segment), payload_of(trial), captured_len(trial));
 }
 
 static bool pay_for_rescue(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_hit hit,

@@ -191,6 +191,23 @@ enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_
 	return scan.best;
 }
 
+enum scap_hit scap_scanner_scan_after(struct scap_scanner *scanner,
+				      const struct scap_subject *subject, const uint8_t *before,
+				      size_t before_len, const uint8_t *data, size_t len)
+{
+	size_t old = SCAP_MIN(before_len, SCAP_TRIAGE_SEAM),
+	       fresh = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
+	enum scap_hit within = scap_scanner_scan(scanner, subject, data, len, 0), across;
+	uint8_t seam[2 * SCAP_TRIAGE_SEAM];
+
+	if (!old || within == SCAP_HIT_RARE)
+		return within;
+	memcpy(seam, before + before_len - old, old);
+	memcpy(seam + old, data, fresh);
+	across = scap_scanner_scan(scanner, subject, seam, old + fresh, old);
+	return SCAP_MAX(within, across);
+}
+
 uint32_t scap_scanner_demoted(const struct scap_scanner *scanner)
 {
 	uint32_t count = 0;

@@ -60,6 +60,11 @@ void scap_scanner_destroy(struct scap_scanner *scanner);
 enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_subject *subject,
 				const uint8_t *data, size_t len, size_t known);
 
+/* For bytes that follow others, of which the last SCAP_TRIAGE_SEAM matter. */
+enum scap_hit scap_scanner_scan_after(struct scap_scanner *scanner,
+				      const struct scap_subject *subject, const uint8_t *before,
+				      size_t before_len, const uint8_t *data, size_t len);
+
 /* How many literals this scanner has demoted at present. */
 uint32_t scap_scanner_demoted(const struct scap_scanner *scanner);
 

@@ -9,14 +9,14 @@ from scap_eval.process import wait_until
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges
 from support.guest.bed import GuestBed
-from support.guest.fixtures import KERNELS
+from support.guest.fixtures import BPF_KERNELS
 from support.running import run
 from support.traffic import KIB, MIB, connect, download, play, saved, tagged
 
 XDP = ("backend=xdp", "mirror=yes", "memory=16M", "deliver=packets")
 
 
-@pytest.fixture(params=["plain", "sanitized", *KERNELS])
+@pytest.fixture(params=["plain", "sanitized", *BPF_KERNELS])
 def place(request):
     return request.param
 

@@ -10,13 +10,13 @@ from library_traffic import exchange
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
-from support.guest.fixtures import KERNELS
+from support.guest.fixtures import BPF_KERNELS
 from support.traffic import MIB, play
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 
 
-@pytest.fixture(params=["host", *KERNELS])
+@pytest.fixture(params=["host", *BPF_KERNELS])
 def port(request, guest_of):
     if request.param == "host":
         yield request.getfixturevalue("host_bed")
