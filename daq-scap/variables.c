@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daq-scap/arguments.h"
 #include "daq-scap/snort_conf.h"
+#include "lib/base/arguments.h"
 #include "lib/source/source.h"
 
 #define SNORT_DEFAULT_TIMEOUT_MS 30000
@@ -64,8 +64,8 @@ static bool read_snort_conf(const char *path, void *conf)
 static bool follow_engine(struct scap_options *options, struct scap_error *error)
 {
 	struct scap_snort_conf conf = { .rules = &options->engine_rules, .error = error };
-	bool ok = scap_daq_each_argument("-S", note_definition, &conf) &&
-		  scap_daq_each_argument("-c", read_snort_conf, &conf);
+	bool ok = scap_each_argument("-S", note_definition, &conf) &&
+		  scap_each_argument("-c", read_snort_conf, &conf);
 
 	scap_paths_free(&conf.definitions);
 	/* A run in one piece would wait for the next segment, and be inspected with half a message.
@@ -102,8 +102,8 @@ bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *optio
 		if (!set_variable(options, entry->key, entry->value, error))
 			return false;
 		if (entry->value && is_list(entry->key) &&
-		    !scap_daq_each_argument("--daq-var", set_if_overwritten,
-					    &(struct overwritten){ options, entry, error }))
+		    !scap_each_argument("--daq-var", set_if_overwritten,
+					&(struct overwritten){ options, entry, error }))
 			return false;
 	}
 	if (options->threads > 1)

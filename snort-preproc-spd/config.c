@@ -14,10 +14,10 @@
 #define MOST_PACKETS 1000000000
 #define LEAST_INTERVAL 100
 
-enum option { LIMIT, ALLOWANCE, HIGH, LOW, INTERVAL, NEVER_CUT, STATS_FILE, OPTIONS };
+enum option { LIMIT, ALLOWANCE, HIGH, LOW, INTERVAL, NEVER_CUT, STATS_FILE, TRIAGE, OPTIONS };
 
-static const char *const names[OPTIONS] = { "limit",	"allowance", "high",	  "low",
-					    "interval", "never_cut", "stats_file" };
+static const char *const names[OPTIONS] = { "limit",	"allowance", "high",	   "low",
+					    "interval", "never_cut", "stats_file", "triage" };
 
 /* A word, or what is between braces, brackets or quotes. It is empty if a comma comes first. */
 static bool read_token(const char **text, char token[PATH_MAX], struct scap_error *error)
@@ -92,6 +92,10 @@ static bool set(struct spd_config *config, enum option option, const char *value
 		return set_share(&config->low, name, value, error);
 	case NEVER_CUT:
 		return scap_endpoints_add(&config->never_cut, value, name, error);
+	case TRIAGE:
+		return scap_parse_switch(value, &config->triage) ||
+		       scap_fail(error, "bad value \"%.60s\" for triage: expected yes or no",
+				 value);
 	default:
 		snprintf(config->stats_file, sizeof(config->stats_file), "%s", value);
 		return true;
@@ -124,6 +128,8 @@ static bool settle(struct spd_config *config, const bool given[OPTIONS], struct 
 				 config->high);
 	if (!config->limit && !given[ALLOWANCE])
 		config->allowance = ADAPTIVE_ALLOWANCE;
+	if (!given[TRIAGE])
+		config->triage = !config->limit;
 	return true;
 }
 
@@ -147,7 +153,7 @@ bool spd_config_parse(struct spd_config *config, const char *text, struct scap_e
 			return scap_fail(
 				error,
 				"unknown option \"%.60s\": expected limit, allowance, high, "
-				"low, interval, never_cut { ... } or stats_file",
+				"low, interval, never_cut { ... }, triage or stats_file",
 				token);
 		if (given[option] && option != NEVER_CUT)
 			return scap_fail(error, "%s is given twice", names[option]);

@@ -11,6 +11,7 @@ struct spd_config {
 	uint32_t limit; /* 0 to adapt */
 	uint32_t allowance;
 	uint32_t interval;
+	bool triage;
 	double high, low;
 	struct scap_endpoints never_cut;
 	char stats_file[PATH_MAX];

@@ -22,6 +22,7 @@ struct flow {
 
 static struct {
 	const struct spd_config *config;
+	struct spd_sieve *sieve;
 	uint32_t generation;
 	int stats_fd;
 	struct scap_spd_policy policy;
@@ -40,7 +41,7 @@ static void set_limit(uint32_t limit)
 	limiter.policy.limit = limiter.stats.limit = limit;
 }
 
-void spd_limiter_configure(const struct spd_config *config, int stats_fd)
+void spd_limiter_configure(const struct spd_config *config, struct spd_sieve *sieve, int stats_fd)
 {
 	bool was_adaptive = limiter.policy.adaptive;
 
@@ -50,6 +51,7 @@ void spd_limiter_configure(const struct spd_config *config, int stats_fd)
 			limiter.seed[1] = (unsigned short)time(NULL);
 	}
 	limiter.config = config;
+	limiter.sieve = sieve;
 	limiter.stats_fd = stats_fd;
 	/* A file waits for Snort, so it cannot overload it. */
 	limiter.policy.adaptive = config && !config->limit && !_dpd.isReadMode();
@@ -152,6 +154,17 @@ static struct scap_spd_packet describe(SFSnortPacket *packet)
 	return facts;
 }
 
+static bool is_rescued(SFSnortPacket *packet)
+{
+	struct scap_subject subject = { .protocol = GET_IPH_PROTO(packet) };
+
+	if (has_ports(packet)) {
+		subject.source_port = packet->src_port;
+		subject.destination_port = packet->dst_port;
+	}
+	return spd_sieve_rescues(limiter.sieve, &subject, packet->payload, packet->payload_size);
+}
+
 static struct scap_spd_verdict judge(struct flow *flow, SFSnortPacket *packet)
 {
 	struct scap_spd_packet facts = describe(packet);
@@ -162,6 +175,11 @@ static struct scap_spd_verdict judge(struct flow *flow, SFSnortPacket *packet)
 	if (flow->never_cut)
 		policy.limit = SCAP_SPD_NO_LIMIT;
 	verdict = scap_spd_flow_judge(&flow->state, &policy, &facts);
+	if (verdict.action == SCAP_SPD_SKIP && is_rescued(packet)) {
+		limiter.stats.rescued++;
+		verdict.action = SCAP_SPD_INSPECT;
+		verdict.size = 0;
+	}
 	if (flow->never_cut)
 		verdict.size = 0;
 	return verdict;

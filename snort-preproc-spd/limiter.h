@@ -5,11 +5,12 @@
 #define SCAP_SPD_LIMITER_H
 
 #include "snort-preproc-spd/config.h"
+#include "snort-preproc-spd/sieve.h"
 #include "snort-preproc-spd/snort.h"
 #include "snort-preproc-spd/stats.h"
 
-/* Both stay the caller's. config is NULL once a reload has removed the preprocessor. */
-void spd_limiter_configure(const struct spd_config *config, int stats_fd);
+/* All stay the caller's. config is NULL once a reload has removed the preprocessor. */
+void spd_limiter_configure(const struct spd_config *config, struct spd_sieve *sieve, int stats_fd);
 
 /* Around Snort's work on a packet. Stream's rebuilt packets must not come here. */
 void spd_limiter_before(SFSnortPacket *packet);

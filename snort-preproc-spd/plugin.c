@@ -18,6 +18,7 @@ DynamicPreprocessorData _dpd;
 struct setup {
 	const struct _SnortConfig *owner; /* NULL for none */
 	struct spd_config config;
+	struct spd_sieve sieve;
 	int stats_fd;
 };
 
@@ -41,6 +42,7 @@ static void discard(struct setup *setup)
 {
 	if (setup->stats_fd >= 0)
 		close(setup->stats_fd);
+	spd_sieve_close(&setup->sieve);
 	*setup = (struct setup){ .stats_fd = -1 };
 }
 
@@ -57,7 +59,7 @@ static void follow_snort(void)
 		pending = (struct setup){ .stats_fd = -1 };
 	}
 	pthread_mutex_unlock(&lock);
-	spd_limiter_configure(active.owner ? &active.config : NULL, active.stats_fd);
+	spd_limiter_configure(active.owner ? &active.config : NULL, &active.sieve, active.stats_fd);
 	scap_meeting_set_limits(active.config.limit, &active.config.never_cut);
 	if (followed)
 		scap_meeting_reload_rules();
@@ -169,6 +171,10 @@ static bool prepare(struct _SnortConfig *snort, const char *text, struct scap_er
 	discard(&pending);
 	if (!spd_config_parse(&pending.config, text, error))
 		return false;
+	/* Without a fixed limit, nothing of a file is skipped. */
+	if (pending.config.triage && (pending.config.limit || !_dpd.isReadMode()) &&
+	    !scap_meeting_feed_decides() && !spd_sieve_open(&pending.sieve, error))
+		return false;
 	pending.owner = snort;
 	if (!*path)
 		return true;
@@ -180,8 +186,10 @@ static bool prepare(struct _SnortConfig *snort, const char *text, struct scap_er
 	return pending.stats_fd >= 0;
 }
 
-static void describe(const struct spd_config *config)
+static void describe(const struct setup *setup)
 {
+	const struct spd_config *config = &setup->config;
+
 	_dpd.logMsg("SPD config:\n");
 	if (config->limit)
 		_dpd.logMsg("    Limit: %u packets\n", config->limit);
@@ -190,6 +198,8 @@ static void describe(const struct spd_config *config)
 			    config->low, config->high, config->interval);
 	_dpd.logMsg("    Allowance after an alert: %u packets\n", config->allowance);
 	_dpd.logMsg("    Never cut: %zu networks and ports\n", config->never_cut.count);
+	if (setup->sieve.triage)
+		_dpd.logMsg("    Triage: %u literals\n", scap_triage_literals(setup->sieve.triage));
 }
 
 static void configure(struct _SnortConfig *snort, char *text)
@@ -200,7 +210,7 @@ static void configure(struct _SnortConfig *snort, char *text)
 	pthread_mutex_lock(&lock);
 	ok = prepare(snort, text, &error);
 	if (ok)
-		describe(&pending.config);
+		describe(&pending);
 	pthread_mutex_unlock(&lock);
 	if (!ok) {
 		_dpd.fatalMsg("%s(%d) spd: %s\n", *_dpd.config_file, *_dpd.config_line, error.text);

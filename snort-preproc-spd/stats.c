@@ -50,6 +50,7 @@ static bool append(int fd, const struct spd_stats *stats, bool running)
 	scap_json_number(&json, "packets", stats->packets);
 	scap_json_number(&json, "skipped", stats->skipped);
 	scap_json_number(&json, "skipped_bytes", stats->skipped_bytes);
+	scap_json_number(&json, "rescued", stats->rescued);
 	scap_json_number(&json, "dropped", stats->dropped);
 	scap_json_number(&json, "flows", stats->flows);
 	scap_json_number(&json, "flows_cut", stats->flows_cut);
@@ -99,6 +100,7 @@ void spd_stats_print(const struct spd_stats *stats)
 	print_count("Packets", stats->packets);
 	print_count("Skipped", stats->skipped);
 	print_count("Skipped bytes", stats->skipped_bytes);
+	print_count("Rescued", stats->rescued);
 	print_count("Flows", stats->flows);
 	print_count("Flows cut", stats->flows_cut);
 	print_count("Flows promoted", stats->flows_promoted);

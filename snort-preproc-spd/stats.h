@@ -7,7 +7,7 @@
 #include "lib/base/message.h"
 
 struct spd_stats {
-	uint64_t packets, skipped, skipped_bytes, dropped;
+	uint64_t packets, skipped, skipped_bytes, rescued, dropped;
 	uint64_t flows, flows_cut, flows_promoted;
 	uint64_t limit_changes;
 	uint32_t limit, lowest_limit;

@@ -222,3 +222,16 @@ def test_it_refuses_to_run_without_sessions(tmp_path):
     engine.config.write_text("\n".join(engine.config.read_text().splitlines()[-2:]) + "\n")
     status, output = engine.attempt(saved(tmp_path / "empty.pcap", []))
     assert status != 0 and "configure stream5_global" in output
+
+
+@pytest.mark.parametrize("triage", ["yes", "no"])
+def test_triage_has_a_packet_with_a_literal_inspected(tmp_path, triage):
+    marker = "an-inert-marker-4711"
+    engine = SpdSnort(tmp_path, f"limit 20, triage {triage}", marker_rules(marker))
+    session = connect(1)
+    session.send(TO_CLIENT, b"." * MIB)
+    session.send(TO_CLIENT, marker.encode() + b"." * MIB)
+    session.close()
+    counts = printed_counts(engine.inspect(session.frames))
+    assert (engine.sids(), counts["Rescued"]) == (({1}, 1) if triage == "yes" else (set(), 0))
+    assert counts["Skipped bytes"] > 2 * MIB - 20 * session.segment_size

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "daq-scap/arguments.h"
+#include "lib/base/arguments.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@ static const char *attached_value(const char *argument, const char *flag)
 	return argument[len] == '=' ? argument + len + 1 : NULL;
 }
 
-bool scap_daq_each_argument(const char *flag, bool (*visit)(const char *value, void *context),
-			    void *context)
+bool scap_each_argument(const char *flag, bool (*visit)(const char *value, void *context),
+			void *context)
 {
 	FILE *arguments = fopen("/proc/self/cmdline", "re");
 	char *argument = NULL;

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "snort-preproc-spd/sieve.h"
+
+#include "core/port.h"
+#include "lib/base/arguments.h"
+#include "lib/base/paths.h"
+
+#define SCANNED_PER_RESCUED_BYTE 10
+#define MOST_CREDIT (256 * 1024)
+
+struct search {
+	struct scap_paths paths;
+	struct scap_error *error;
+};
+
+static bool add_path(const char *path, void *context)
+{
+	struct search *search = context;
+
+	return scap_paths_add(&search->paths, path, search->error);
+}
+
+bool spd_sieve_open(struct spd_sieve *sieve, struct scap_error *error)
+{
+	struct search search = { .error = error };
+
+	if (scap_each_argument("-c", add_path, &search)) {
+		/* Snort reports the mistakes in its rules itself. */
+		struct scap_triage_config config = { .paths = search.paths.list,
+						     .path_count = search.paths.count };
+
+		sieve->triage = scap_triage_open(&config, error);
+	}
+	scap_paths_free(&search.paths);
+	if (sieve->triage)
+		sieve->scanner = scap_scanner_create(sieve->triage, error);
+	sieve->credit = MOST_CREDIT;
+	return sieve->scanner != NULL;
+}
+
+void spd_sieve_close(struct spd_sieve *sieve)
+{
+	scap_scanner_destroy(sieve->scanner);
+	scap_triage_close(sieve->triage);
+	*sieve = (struct spd_sieve){ 0 };
+}
+
+bool spd_sieve_rescues(struct spd_sieve *sieve, const struct scap_subject *subject,
+		       const uint8_t *payload, uint32_t len)
+{
+	if (!sieve->scanner)
+		return false;
+	sieve->credit = SCAP_MIN(sieve->credit + len / SCANNED_PER_RESCUED_BYTE, MOST_CREDIT);
+	if (sieve->credit <= 0 ||
+	    scap_scanner_scan(sieve->scanner, subject, payload, len, 0) != SCAP_HIT_RARE)
+		return false;
+	sieve->credit -= len;
+	return true;
+}
