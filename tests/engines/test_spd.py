@@ -6,7 +6,7 @@ from scap_traces.packets import Endpoint
 from scap_traces.pcap import write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 from support.spd import SpdSnort, marker_rules, needs_spd, printed_counts
-from support.traffic import KIB, connect, download, saved
+from support.traffic import KIB, MIB, connect, download, saved
 
 pytestmark = needs_spd
 
