@@ -3,7 +3,7 @@
 # make deb      Debian packages, into build/deb
 # make kmod     the kernel module, for the running kernel or KDIR
 # make demo     stock capture against Scap, under overload
-# make test     every test
+# make test     the tests for every change; make test-all runs all of them
 # make lint     formatters and linters
 # make eval     every experiment, into build/eval/report.html
 # make bench    the measurements of docs/performance.md

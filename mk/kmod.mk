@@ -64,7 +64,7 @@ guest-programs: $(TESTS)/guest/agent $(TESTS)/guest/proxy \
 		$(KERNELS:%=$(KMOD)/guest/%/stale_traps.ko) $(KMOD)/dkms)
 
 test-kmod:
-	+$(MAKE) --no-print-directory test PYTEST_MARK=guest
+	+$(MAKE) --no-print-directory run-tests PYTEST_TIER='--full -m guest'
 
 test-kmod-debug:
 	scripts/install-packages.sh debug-kernel

@@ -48,11 +48,20 @@ $(TESTS)/local-bypass/scap.so: $(BUILD)/obj/local-bypass.o \
 TEST_PROGRAMS := $(foreach kind,plain sanitized,$(addprefix $(TESTS)/$(kind)/,$(UNIT_NAMES) daq_client)) \
 	$(TESTS)/sanitized/daq/daq_scap.so $(TESTS)/local-bypass/scap.so
 
-.PHONY: test test-programs
+.PHONY: test test-all run-tests test-programs
 test-programs: $(TEST_PROGRAMS) $(VENV)/dev-installed
 
+# Most tests wait for two thirds of their time.
+TEST_JOBS ?= $(shell echo $$((2 * $$(nproc) + 1)))
+
 test:
+	+$(MAKE) --no-print-directory run-tests KERNELS='$(firstword $(KERNELS))'
+
+test-all:
+	+$(MAKE) --no-print-directory run-tests PYTEST_TIER=--full
+
+run-tests:
 	scripts/install-packages.sh build test guest
 	+$(SUBMAKE) stage test-programs guest-programs
 	$(AS_ROOT) env SCAP_KERNELS='$(KERNELS)' SCAP_QEMU_ACCEL='$(SCAP_QEMU_ACCEL)' \
-		$(VENV)/bin/pytest $(PYTEST_MARK:%=-m %) $(PYTEST_ARGS)
+		$(VENV)/bin/pytest -n $(TEST_JOBS) $(PYTEST_TIER) $(PYTEST_ARGS)

@@ -31,4 +31,4 @@ test-threads:
 	scripts/install-packages.sh build test
 	+$(SUBMAKE) stage thread-programs $(VENV)/dev-installed
 	$(AS_ROOT) env SCAP_ALL_THREADED=1 $(VENV)/bin/pytest tests/daq tests/library tests/threads \
-		-m 'not guest' -k threads $(PYTEST_ARGS)
+		--full -m 'not guest' -k threads $(PYTEST_ARGS)

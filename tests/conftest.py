@@ -12,9 +12,10 @@ from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 from support.engines import Snort, Suricata
 from support.paths import SNORT
+from support.skips import NO_SNORT
 
 pytest.register_assert_rewrite("library_dump", "library_events", "library_module")
-pytest_plugins = ["support.cmocka", "support.guest.fixtures"]
+pytest_plugins = ["support.cmocka", "support.guest.fixtures", "support.skips", "support.tiers"]
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def bed(host_bed):
 @pytest.fixture(scope="session")
 def snort():
     if not SNORT:
-        pytest.skip("Snort is not installed")
+        pytest.skip(NO_SNORT)
     return SNORT
 
 
@@ -67,7 +68,7 @@ def open_dir():
 
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and reporter.stats:
+    if reporter and reporter.stats and not hasattr(config, "workerinput"):
 
         def count(*kinds):
             return sum(len(reporter.stats.get(kind, [])) for kind in kinds)

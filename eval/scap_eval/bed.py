@@ -17,8 +17,6 @@ from .errors import EvalError
 from .process import Process, require_tool, signals_held, unwind_on_signals
 from .trace import DEFAULT_MTU
 
-# The engine must see the frames as they are in the trace: not merged, tags in place.
-OFFLOADS = ("rx", "tx", "sg", "tso", "gso", "gro", "rxvlan", "txvlan")
 IPV6_SWITCH = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
 TOOL_TIMEOUT = 30
 
@@ -76,10 +74,14 @@ class Bed:
         return self._cleanup.enter_context(Process(self.wrap(command), log, core, cwd))
 
     def add_pair(self, *ends: str) -> None:
-        self.run("ip", "link", "add", ends[0], "type", "veth", "peer", "name", ends[1])
-        for end in ends:
-            self.run("ethtool", "-K", end, *(word for name in OFFLOADS for word in (name, "off")))
-            self.run("ip", "link", "set", end, "mtu", str(self.mtu), "arp", "off", "up")
+        """The second end has a card's usual offloads, of which a veth lacks only GRO.
+
+        Replayed frames still arrive as they are: a veth merges nothing while its peer has TSO.
+        """
+        links = [f"link add {ends[0]} type veth peer name {ends[1]}"]
+        links += [f"link set {end} mtu {self.mtu} arp off up" for end in ends]
+        self.run("ip", "-batch", "-", text="\n".join(links) + "\n")
+        self.run("ethtool", "-K", ends[1], "gro", "on")
 
     def steer_to(self, core: int) -> None:
         """Moves the receive softirq from the sender's core to this one, with RPS."""

@@ -11,9 +11,10 @@ import pytest
 from support.engines import Suricata
 from support.paths import SHARED
 from support.running import run
+from support.skips import ABSENT
+from support.tiers import sampled
 
 CASES = sorted(path.parent.name for path in SHARED.glob("captures/*/case.json"))
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="SCAP_TEST_DATA has no captures/"))
 
 
 def whole_alerts(engine):
@@ -34,7 +35,7 @@ def rules_and_flows(engine):
     return {(e["alert"]["signature_id"], e.get("proto"), ends(e)) for e in engine.events("alert")}
 
 
-@pytest.mark.parametrize("name", CASES or [ABSENT])
+@pytest.mark.parametrize("name", sampled(CASES, 8) or [ABSENT])
 def test_alerts_are_those_of_stock_capture(name, tmp_path):
     case = SHARED / "captures" / name
     capture, rules = case / "input.pcap", (case / "test.rules").read_text()

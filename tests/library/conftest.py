@@ -4,8 +4,14 @@ from library_dump import Dump
 from library_module import ModuleDump, Wires
 
 from support.guest.bed import GuestBed
-from support.guest.fixtures import KERNELS
+from support.guest.fixtures import KERNEL_NAMES
 from support.paths import BUILDS
+
+# The conformance set. Emulation makes it the slowest part of all.
+KERNELS = [
+    pytest.param(name, marks=[pytest.mark.guest(name), pytest.mark.sampled(8)])
+    for name in KERNEL_NAMES
+]
 
 
 def pytest_generate_tests(metafunc):

@@ -5,12 +5,13 @@ from library_api import Mode
 from library_module import ModuleDump
 
 from support.paths import SHARED
+from support.skips import ABSENT
+from support.tiers import sampled
 
 CASES = sorted(path.parent.name for path in SHARED.glob("captures/*/input.pcap"))
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="SCAP_TEST_DATA has no captures/"))
 
 
-@pytest.mark.parametrize("name", CASES or [ABSENT])
+@pytest.mark.parametrize("name", sampled(CASES, 8) or [ABSENT])
 def test_the_module_agrees_with_the_library(guest, name):
     dump = ModuleDump(guest, None, None)
     dump.mode = list(Mode)[CASES.index(name) % len(Mode)]

@@ -1,11 +1,9 @@
 """The TCP streams of public captures are those of tshark's "follow stream"."""
 
-import os
 import re
 import shutil
 import subprocess
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from library_api import Mode, parameters
@@ -14,9 +12,10 @@ from library_dump import Dump
 from scap_traces.packets import TCP
 from support.accounts import PATIENCE
 from support.paths import SHARED
+from support.skips import ABSENT
+from support.tiers import sampled
 
 CASES = sorted(path.parent.name for path in SHARED.glob("captures/*/input.pcap"))
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason="SCAP_TEST_DATA has no captures/"))
 FOLLOWED = re.compile(r"^Node 0: (.*)\nNode 1: (.*)\n((?:\t?[0-9a-f]*\n)*)=", re.MULTILINE)
 
 pytestmark = pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
@@ -99,23 +98,10 @@ def compare(name):
     }
 
 
-@pytest.fixture(scope="module")
-def comparisons(request):
-    """Starting tshark is most of the time, so the selected cases run side by side."""
-    names = [item.callspec.params["name"] for item in request.session.items if is_case(item)]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        yield {name: pool.submit(compare, name) for name in names}
-        pool.shutdown(cancel_futures=True)
-
-
-def is_case(item):
-    return "comparisons" in getattr(item, "fixturenames", ())
-
-
-@pytest.mark.parametrize("name", CASES or [ABSENT])
-def test_streams_agree_with_tshark(name, comparisons):
+@pytest.mark.parametrize("name", sampled(CASES, 8) or [ABSENT])
+def test_streams_agree_with_tshark(name):
     listed = DIFFERENCES.get(name, {})
-    for mode, different in comparisons[name].result().items():
+    for mode, different in compare(name).items():
         assert set(different) == set(listed), mode
         for key, explains in listed.items():
             assert explains(*different[key]), (mode, key)

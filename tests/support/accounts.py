@@ -17,9 +17,13 @@ class Accounts:
     def __init__(self, directory):
         self.stats_file = directory / "scap.json"
         self.ledger_file = directory / "ledger.jsonl"
-        self.options = [f"stats-file={self.stats_file}", f"ledger={self.ledger_file}"]
-        # Their own tests set these again. A virtual machine's pause can look like a slow packet.
-        self.options += ["spool-size=0", "watchdog=no"]
+        self.spool_dir = directory / "spool"
+        # These say only where the files go. All else is as shipped, unless a test sets it.
+        self.options = [
+            f"stats-file={self.stats_file}",
+            f"ledger={self.ledger_file}",
+            f"spool-dir={self.spool_dir}",
+        ]
 
     def stats(self):
         stats = json.loads(self.stats_file.read_text())

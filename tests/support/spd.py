@@ -6,10 +6,11 @@ import pytest
 
 from .engines import MARKER_RULE, Snort
 from .paths import SNORT, SPD
+from .skips import NO_SNORT
 from .traffic import json_lines, saved
 
 needs_spd = pytest.mark.skipif(
-    not (SNORT and SPD.exists()), reason="Snort or its preprocessor headers are not installed"
+    not (SNORT and SPD.exists()), reason="Snort's headers are not installed" if SNORT else NO_SNORT
 )
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from support.paths import PROGRAMS, ROOT, SHARED, STAGE
+from support.skips import NO_OUTSIDE_DATA
 
 RULES = """\
 # Local rules
@@ -219,7 +220,7 @@ def test_each_of_the_projects_markers_is_a_literal(scapctl, engine):
 def test_a_public_rule_set_is_understood(scapctl, tmp_path, engine):
     packed = SHARED / f"rules/et-open-{engine}.rules.gz"
     if not packed.exists():
-        pytest.skip("the public rules are not in SCAP_TEST_DATA")
+        pytest.skip(NO_OUTSIDE_DATA)
     text = gzip.decompress(packed.read_bytes())
     (tmp_path / "et.rules").write_bytes(text)
     found = records(scapctl("--json", "et.rules"))

@@ -3,7 +3,7 @@
 import tempfile
 from unittest.mock import patch
 
-from scap_eval.bed import IPV6_SWITCH, OFFLOADS, Bed
+from scap_eval.bed import Bed
 from scap_eval.process import replayer_core, require_tool
 from scap_eval.trace import DEFAULT_MTU
 
@@ -36,13 +36,3 @@ class GuestBed(Bed):
     def _delete_namespace(self):
         if self.guest.is_running():
             self.guest.run(require_tool("ip"), "netns", "delete", self.namespace)
-
-    def _add_link(self):
-        """As Bed's, but in one command: under emulation each costs a tenth of a second."""
-        ends = (self.replay_interface, self.sensor_interface)
-        offloads = " ".join(f"{name} off" for name in OFFLOADS)
-        links = [f"link add {ends[0]} type veth peer name {ends[1]}"]
-        links += [f"link set {end} mtu {self.mtu} arp off up" for end in ends]
-        script = [f"echo 1 >{IPV6_SWITCH}", f"{require_tool('ip')} -batch -"]
-        script += [f"{require_tool('ethtool')} -K {end} {offloads}" for end in ends]
-        self.run("busybox", "sh", "-ec", "\n".join(script), text="\n".join(links) + "\n")

@@ -14,10 +14,10 @@ from .machine import why_no_kernels
 
 TOOLS = ("busybox", "cat", "ethtool", "ip", "taskset", "tcpreplay")
 KERNEL_NAMES = os.environ.get("SCAP_KERNELS", "6.1 6.12").split()
-KERNELS = [pytest.param(name, marks=pytest.mark.guest) for name in KERNEL_NAMES]
+KERNELS = [pytest.param(name, marks=pytest.mark.guest(name)) for name in KERNEL_NAMES]
 NO_BTF = pytest.mark.skip(reason="the eBPF programs need BTF, which the debugging kernels lack")
 BPF_KERNELS = [
-    pytest.param(name, marks=[pytest.mark.guest, *([NO_BTF] if name.endswith("-debug") else [])])
+    pytest.param(name, marks=[pytest.mark.guest(name), *[NO_BTF] * name.endswith("-debug")])
     for name in KERNEL_NAMES
 ]
 

@@ -1,0 +1,36 @@
+"""With --strict-skips, a test fails if it lacks something that the project's own files provide."""
+
+import pytest
+
+# The project may not ship or build these two, so no machine can be required to have them.
+NO_SNORT = "Snort is not installed"
+NO_OUTSIDE_DATA = "SCAP_TEST_DATA does not have the outside data"
+ALLOWED = (NO_SNORT, NO_OUTSIDE_DATA)
+
+# Stands for the cases that outside data would give.
+ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=NO_OUTSIDE_DATA))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--strict-skips", action="store_true", help="fail on a skip for any reason but a named few"
+    )
+
+
+def judged(report, config):
+    if report.skipped and config.getoption("strict_skips"):
+        reason = getattr(report, "wasxfail", None) or report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in ALLOWED:
+            report.outcome = "failed"
+            report.longrepr = f"--strict-skips does not allow this skip: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    return judged((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report(collector):
+    return judged((yield), collector.config)
