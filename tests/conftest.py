@@ -1,69 +1,15 @@
-"""Fixtures for every test, and the closing count."""
-
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+"""The plugins that every test uses, and the closing count."""
 
 import pytest
 
-from scap_eval.bed import Bed
-from scap_eval.errors import EvalError
-from support.engines import Snort, Suricata
-from support.paths import SNORT
-from support.skips import NO_SNORT
-
-pytest.register_assert_rewrite("library_dump", "library_events", "library_module")
-pytest_plugins = ["support.cmocka", "support.guest.fixtures", "support.skips", "support.tiers"]
-
-
-@pytest.fixture
-def host_bed():
-    try:
-        entered = Bed().__enter__()
-    except EvalError as error:
-        pytest.skip(str(error))
-    yield entered
-    entered.__exit__()
-
-
-@pytest.fixture
-def bed(host_bed):
-    return host_bed
-
-
-@pytest.fixture(scope="session")
-def snort():
-    if not SNORT:
-        pytest.skip(NO_SNORT)
-    return SNORT
-
-
-@pytest.fixture(params=[Suricata, Snort], ids=["suricata", "snort"])
-def engine_class(request):
-    if request.param is Snort:
-        request.getfixturevalue("snort")
-    return request.param
-
-
-@pytest.fixture(scope="session")
-def labelled_trace(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("trace")
-    generate = ["generate", "--seed", "7", "--size", "30M", "--quiet", "--out", directory]
-    subprocess.run([sys.executable, "-m", "scap_traces", *generate], check=True)
-    return directory
-
-
-@pytest.fixture
-def open_dir():
-    """A directory that an engine can still use after it has become nobody."""
-    if os.geteuid() != 0:
-        pytest.skip("dropping privileges needs root")
-    directory = Path(subprocess.check_output(["mktemp", "-d", "-p", "/tmp"], text=True).strip())
-    directory.chmod(0o777)
-    yield directory
-    shutil.rmtree(directory)
+pytest.register_assert_rewrite("support", "library_dump", "library_events", "library_module")
+pytest_plugins = [
+    "support.cmocka",
+    "support.fixtures",
+    "support.guest.fixtures",
+    "support.skips",
+    "support.tiers",
+]
 
 
 def pytest_unconfigure(config):
