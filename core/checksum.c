@@ -147,13 +147,17 @@ enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t capture
 
 bool scap_checksum_is_corrupt(const struct scap_frame *frame, const struct scap_packet *packet)
 {
+	uint32_t any_transport = packet->key.protocol == SCAP_PROTO_TCP ?
+					 SCAP_FRAME_ANY_TCP_CHECKSUM :
+					 SCAP_FRAME_ANY_UDP_CHECKSUM;
+
 	if (!(packet->flags & SCAP_PACKET_FLOW))
 		return false;
-	return scap_checksum_check_ip(frame->data, frame->captured_len, packet) ==
-		       SCAP_CHECKSUM_WRONG ||
-	       (!scap_checksum_is_vouched_for(frame, packet) &&
-		scap_checksum_check(frame->data, frame->captured_len, packet) ==
-			SCAP_CHECKSUM_WRONG);
+	if (!(frame->flags & SCAP_FRAME_ANY_IP_CHECKSUM) &&
+	    scap_checksum_check_ip(frame->data, frame->captured_len, packet) == SCAP_CHECKSUM_WRONG)
+		return true;
+	return !(frame->flags & any_transport) && !scap_checksum_is_vouched_for(frame, packet) &&
+	       scap_checksum_check(frame->data, frame->captured_len, packet) == SCAP_CHECKSUM_WRONG;
 }
 
 bool scap_checksums_plainly_right(const uint8_t *frame, const struct scap_packet *packet)

@@ -43,7 +43,7 @@ SCAP_INLINE bool scap_checksum_is_vouched_for(const struct scap_frame *frame,
 	return frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED && !packet->key.tunnel_depth;
 }
 
-/* Whether the receiver would discard the packet for either checksum. */
+/* Whether the engine would discard the packet for either checksum. */
 bool scap_checksum_is_corrupt(const struct scap_frame *frame, const struct scap_packet *packet);
 
 /* A quick yes for a wholly captured packet without IP options. A no decides nothing. */

@@ -13,6 +13,12 @@ enum {
 	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
 	SCAP_FRAME_VERIFIED = 1 << 3,		 /* every checksum in it is known to be right */
 	SCAP_FRAME_SCATTERED = 1 << 4, /* only its headers are at data, until it is fetched */
+	/* The engine takes the packet whatever this checksum is. */
+	SCAP_FRAME_ANY_IP_CHECKSUM = 1 << 8,
+	SCAP_FRAME_ANY_TCP_CHECKSUM = 1 << 9,
+	SCAP_FRAME_ANY_UDP_CHECKSUM = 1 << 10,
+	SCAP_FRAME_ANY_CHECKSUM = SCAP_FRAME_ANY_IP_CHECKSUM | SCAP_FRAME_ANY_TCP_CHECKSUM |
+				  SCAP_FRAME_ANY_UDP_CHECKSUM,
 	SCAP_FRAME_CHECKSUM_TRUSTED = SCAP_FRAME_CHECKSUM_VALID | SCAP_FRAME_CHECKSUM_UNFINISHED,
 };
 

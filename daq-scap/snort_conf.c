@@ -6,7 +6,9 @@
 #include <strings.h>
 
 #include "core/port.h"
+#include "daq-scap/checksum_mode.h"
 #include "lib/triage/statements.h"
+#include "lib/triage/variables.h"
 
 #define DEFAULT_TCP_TIMEOUT_S 30
 
@@ -24,6 +26,39 @@ static void read_tcp_policy(struct scap_snort_conf *conf, char **rest)
 		conf->tcp_timeout_ms = seconds * 1000;
 }
 
+static bool is(const char *word, const char *expected)
+{
+	return word && strcasecmp(word, expected) == 0;
+}
+
+static void read_setting(struct scap_snort_conf *conf, const struct scap_statement *statement,
+			 const char *name, const char *text)
+{
+	char expanded[PATH_MAX], *value, *rest;
+
+	scap_variables_expand(statement->variables, text, expanded, sizeof(expanded));
+	value = expanded + strspn(expanded, SCAP_SPACE ":");
+	if (is(name, "checksum_mode")) {
+		conf->ignored_checksums = scap_checksum_mode_ignores(value);
+		return;
+	}
+	if (is(name, "logdir") && !*conf->log_dir) {
+		size_t len = strlen(value);
+
+		while (len && strchr(SCAP_SPACE, value[len - 1]))
+			len--;
+		memcpy(conf->log_dir, value, len);
+	}
+	value = strtok_r(value, SCAP_SPACE, &rest);
+	if ((is(name, "policy_mode") || is(name, "na_policy_mode")) && is(value, "inline"))
+		scap_fail(&conf->inline_policy, "%s(%u) has \"config %s: %s\"", statement->path,
+			  statement->line, name, value);
+	if ((is(name, "daq_mode") && is(value, "inline")) ||
+	    (is(name, "daq") && (is(value, "nfq") || is(value, "ipq") || is(value, "ipfw"))))
+		scap_fail(&conf->inline_daq, "%s(%u) has \"config %s: %s\"", statement->path,
+			  statement->line, name, value);
+}
+
 static bool interpret(const struct scap_statement *statement, void *context)
 {
 	struct scap_snort_conf *conf = context;
@@ -36,6 +71,8 @@ static bool interpret(const struct scap_statement *statement, void *context)
 		read_tcp_policy(conf, &rest);
 	if (strcasecmp(keyword, "config") == 0 && strcasecmp(name, "vlan_agnostic") == 0)
 		conf->vlan_agnostic = true;
+	if (strcasecmp(keyword, "config") == 0)
+		read_setting(conf, statement, name, rest);
 	return true;
 }
 

@@ -3,6 +3,8 @@
 #ifndef SCAP_DAQ_SNORT_CONF_H
 #define SCAP_DAQ_SNORT_CONF_H
 
+#include <limits.h>
+
 #include "lib/feed/options.h"
 
 struct scap_snort_conf {
@@ -11,6 +13,10 @@ struct scap_snort_conf {
 	struct scap_error *error;
 	/* The shortest; 0 if TCP is not tracked or nothing could be read. */
 	uint64_t tcp_timeout_ms;
+	char log_dir[PATH_MAX];	    /* empty if it names none */
+	uint32_t ignored_checksums; /* SCAP_FRAME_ANY_ flags */
+	/* Where it has a setting that only an inline sensor needs; empty if nowhere. */
+	struct scap_error inline_policy, inline_daq;
 	bool vlan_agnostic;
 	bool failed;
 };

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daq-scap/checksum_mode.h"
 #include "daq-scap/snort_conf.h"
 #include "lib/base/snort_command.h"
 #include "lib/source/source.h"
 
 #define SNORT_DEFAULT_TIMEOUT_MS 30000
+#define SNORT_DEFAULT_LOG_DIR "/var/log/snort"
 
 static bool set_variable(struct scap_options *options, const char *name, const char *value,
 			 struct scap_error *error)
@@ -49,6 +51,39 @@ static bool is_list(const char *key)
 	       strcmp(key, "never-cut") == 0;
 }
 
+/* A new command line loses the old one's -Q, and Snort would go passive with a mere warning. */
+static bool refuse_inline(const struct scap_snort_command *command,
+			  const struct scap_snort_conf *conf, struct scap_error *error)
+{
+	const char *setting = *conf->inline_daq.text || command->tests_inline ?
+				      conf->inline_daq.text :
+				      conf->inline_policy.text;
+
+	return !*setting ||
+	       scap_fail(error,
+			 "Scap is passive and forwards nothing, but %s. Keep the stock DAQ on an "
+			 "inline sensor; on a passive one, remove that line",
+			 setting);
+}
+
+/* The command line wins over the configuration. */
+static bool follow_command(struct scap_options *options, const struct scap_snort_command *command,
+			   const struct scap_snort_conf *conf, struct scap_error *error)
+{
+	const struct scap_paths *modes = &command->checksum_mode;
+	const char *log_dir = *conf->log_dir ? conf->log_dir : SNORT_DEFAULT_LOG_DIR;
+
+	options->program = "snort";
+	options->checks_only = command->tests_config;
+	options->ignored_checksums =
+		modes->count ? scap_checksum_mode_ignores(modes->list[modes->count - 1]) :
+			       conf->ignored_checksums;
+	options->log_dir = strdup(command->log_dir.count ? command->log_dir.list[0] : log_dir);
+	if (!options->log_dir)
+		return scap_fail(error, "out of memory");
+	return scap_source_is_file(options->interface) || refuse_inline(command, conf, error);
+}
+
 static bool follow_engine(struct scap_options *options, struct scap_error *error)
 {
 	struct scap_snort_command command = { 0 };
@@ -59,6 +94,7 @@ static bool follow_engine(struct scap_options *options, struct scap_error *error
 
 	for (size_t i = 0; ok && i < command.config.count; i++)
 		ok = scap_snort_conf_read(command.config.list[i], &conf);
+	ok = ok && follow_command(options, &command, &conf, error);
 	scap_snort_command_free(&command);
 	/* A run in one piece would wait for the next segment, and be inspected with half a message.
 	 */
@@ -104,5 +140,5 @@ bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *optio
 	}
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: Snort 2 has one packet thread");
-	return follow_engine(options, error) && set_source(options, config, error);
+	return set_source(options, config, error) && follow_engine(options, error);
 }

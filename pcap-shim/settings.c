@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Reads SCAP_OPTIONS, and refuses what a libpcap program could not live with. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "pcap-shim/capture.h"
@@ -32,6 +33,8 @@ bool shim_read_options(struct scap_options *options, struct scap_error *error)
 	scap_options_init(options);
 	options->deliver = SCAP_DELIVER_PACKETS;
 	options->verbatim = true;
+	options->program = program_invocation_short_name;
+	options->transient = true;
 	if (scap_options_parse(options, text ? text : "", &why) && suit_a_program(options, &why))
 		return true;
 	scap_options_free(options);

@@ -74,7 +74,14 @@ static int bypass_flow(Packet *packet)
 
 void scap_bypass_register(void)
 {
-	/* Each packet carries the callback. */
+	/* Suricata does this for af-packet alone, and without it counts through a stray pointer. */
+	LiveDevRegisterExtension();
+}
+
+void scap_bypass_count_on(LiveDevice *device)
+{
+	if (LiveDevUseBypass(device) != 0)
+		FatalError("scap: out of memory");
 }
 
 #else
@@ -96,6 +103,12 @@ static void notice_bypass(ThreadVars *thread, Flow *flow, Packet *packet, void *
 void scap_bypass_register(void)
 {
 	SCFlowRegisterUpdateCallback(notice_bypass, NULL);
+}
+
+void scap_bypass_count_on(LiveDevice *device)
+{
+	/* Suricata counts only the flows that it has handed to a capture. */
+	(void)device;
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include "suricata-common.h"
 
 #include "decode.h"
+#include "suricata.h"
 #include "threadvars.h"
 #include "tm-threads.h"
 #include "util-device.h"
@@ -29,7 +30,7 @@ struct scap_capture {
 	bool live;
 	atomic_bool finished;
 	atomic_bool ignore_checksums;
-	bool sample_checksums; /* pcap-file.checksum-checks: auto */
+	bool sample_checksums; /* checksum-checks: auto */
 };
 
 struct scap_counter_ids {
@@ -50,6 +51,9 @@ struct scap_worker {
 	uint64_t device_packets, device_drops; /* as already added to the LiveDevice */
 };
 
+/* Only this has the command line: the file of -s or -S, and under -T the capture's arguments. */
+extern SCInstance suricata;
+
 extern __thread struct scap_worker *scap_this_worker;
 
 /* build_check.c: fatal unless the plugin was compiled with the running Suricata's headers. */
@@ -57,6 +61,11 @@ void scap_require_same_build(void);
 
 /* config.c: fills one set of options for each source, and returns how many. Errors are fatal. */
 int scap_read_config(const char *arguments, struct scap_options *options);
+
+/* stock.c: what suricata.yaml says for the capture that Scap takes the place of. */
+void scap_stock_refuse_inline(void);
+void scap_stock_warn_of_filter(const struct scap_options *options);
+void scap_stock_follow_checksums(struct scap_capture *capture, struct scap_options *options);
 
 /* receive.c and decoder.c */
 void scap_receive_register(int slot);
@@ -69,6 +78,7 @@ void scap_counters_publish(struct scap_worker *worker);
 
 /* bypass.c */
 void scap_bypass_register(void);
+void scap_bypass_count_on(LiveDevice *device);
 void scap_bypass_offer(Packet *packet);
 
 /* rules.c */

@@ -6,6 +6,7 @@
 #include "suricata-capture-scap/capture.h"
 
 #include "conf.h"
+#include "suricata.h"
 #include "util-conf.h"
 #include "util-cpu.h"
 #include "util-misc.h"
@@ -130,6 +131,12 @@ static void follow_engine(struct scap_options *options)
 
 	if (asprintf(&options->engine_dir, "%s/scap-spool", SCConfigGetLogDirectory()) < 0)
 		FatalError("scap: out of memory");
+	options->log_dir = strdup(SCConfigGetLogDirectory());
+	if (!options->log_dir)
+		FatalError("scap: out of memory");
+	options->program = "suricata";
+	options->checks_only = SCRunmodeGet() == RUNMODE_CONF_TEST;
+	options->disable_offloading = LiveGetOffload();
 	scap_rules_find(options);
 	follow_community_seed(options);
 	/* A tunnel's inner packet starts without tags, and an unused place for one holds 0. */
@@ -157,6 +164,11 @@ static void apply_engine_settings(struct scap_options *options, const char *sour
 		options->threads = SCAP_MIN(UtilCpuGetNumProcessorsOnline(), SCAP_MAX_THREADS);
 }
 
+static bool is_named(const char *path)
+{
+	return strcasecmp(path, "auto") != 0 && strcasecmp(path, "none") != 0;
+}
+
 static void check_combination(const struct scap_options *options, int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -164,11 +176,11 @@ static void check_combination(const struct scap_options *options, int count)
 			FatalError("scap: %s cannot be read together with another source",
 				   options[i].interface);
 		for (int j = 0; j < i; j++)
-			if (options[i].stats_file && options[j].stats_file &&
+			if (is_named(options[i].stats_file) &&
 			    strcmp(options[i].stats_file, options[j].stats_file) == 0)
 				FatalError(
 					"scap: %s and %s need a stats-file each; set it in their "
-					"entries of the scap list",
+					"entries of the scap list, or leave it out",
 					options[j].interface, options[i].interface);
 	}
 }

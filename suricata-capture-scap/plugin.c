@@ -5,6 +5,7 @@
 #include "conf.h"
 #include "runmodes.h"
 #include "suricata-plugin.h"
+#include "suricata.h"
 #include "util-affinity.h"
 #include "util-datalink.h"
 #include "util-ioctl.h"
@@ -57,16 +58,11 @@ static void spawn_worker(struct scap_capture *capture, unsigned int number)
 		FatalError("scap: cannot start thread %s", name);
 }
 
-/* As af-packet does, or the engine would see merged frames where stock capture shows packets. */
-static void handle_offloading(const struct scap_capture *capture)
+/* As af-packet does, since the engine then sees merged frames in place of the wire's. */
+static void warn_of_offloading(const struct scap_capture *capture)
 {
 	const struct scap_source *source = scap_feed_source(capture->feed);
 
-	/* Suricata can change, and later restore, only a device that it knows by name. */
-	if (LiveGetOffload() && geteuid() == 0 && source->interface_count == 1) {
-		DisableIfaceOffloading(capture->device, 0, 1);
-		return;
-	}
 	for (unsigned int i = 0; i < source->interface_count; i++)
 		GetIfaceOffloading(source->interfaces[i].name, 0, 1);
 }
@@ -80,7 +76,9 @@ static int run_workers(void)
 		if (capture->live) {
 			TimeModeSetLive();
 			capture->device = LiveGetDevice(options->interface);
-			handle_offloading(capture);
+			scap_bypass_count_on(capture->device);
+			if (!options->disable_offloading)
+				warn_of_offloading(capture);
 		} else {
 			TimeModeSetOffline();
 		}
@@ -92,24 +90,25 @@ static int run_workers(void)
 	return 0;
 }
 
-static int run_single(void)
+static void require_one_capture(void)
 {
 	if (capture_count > 1)
 		FatalError("scap: the single run mode takes one interface; use workers");
+}
+
+static int run_single(void)
+{
+	require_one_capture();
 	return run_workers();
 }
 
 /* Suricata does not know that a plugin can be offline, so -r's defaults are set here. */
-static void prepare_for_file(struct scap_capture *capture)
+static void prepare_for_file(void)
 {
 	const char *value;
 
 	if (SCConfGet("unix-command.enabled", &value) == 1 && value && strcmp(value, "auto") == 0)
 		SCConfSet("unix-command.enabled", "no");
-	if (SCConfGet("pcap-file.checksum-checks", &value) != 1 || !value)
-		value = "auto";
-	capture->sample_checksums = strcmp(value, "auto") == 0;
-	capture->ignore_checksums = SCConfValIsFalse(value);
 }
 
 static void open_capture(struct scap_capture *capture, struct scap_options *options)
@@ -118,6 +117,11 @@ static void open_capture(struct scap_capture *capture, struct scap_options *opti
 	struct scap_error error;
 	const char *name;
 
+	if (!scap_source_is_file(options->interface)) {
+		scap_stock_refuse_inline();
+		scap_stock_warn_of_filter(options);
+	}
+	scap_stock_follow_checksums(capture, options);
 	capture->feed = scap_feed_open(options, log_line, &error);
 	if (!capture->feed)
 		FatalError("scap: %s", error.text);
@@ -133,13 +137,9 @@ static void open_capture(struct scap_capture *capture, struct scap_options *opti
 	    !SCConfGetNode("packet-alert-max"))
 		SCConfSet("packet-alert-max", "255");
 	capture->live = source->live;
-	if (capture->live)
-		LiveRegisterDeviceName(name);
-	else
-		prepare_for_file(capture);
 }
 
-static void init_capture(const char *arguments, int run_mode, int receive_slot, int decode_slot)
+static void open_captures(const char *arguments)
 {
 	static struct scap_options options[SCAP_MAX_CAPTURES];
 
@@ -147,6 +147,16 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	capture_count = scap_read_config(arguments, options);
 	for (int i = 0; i < capture_count; i++)
 		open_capture(&captures[i], &options[i]);
+}
+
+static void init_capture(const char *arguments, int run_mode, int receive_slot, int decode_slot)
+{
+	open_captures(arguments);
+	for (int i = 0; i < capture_count; i++)
+		if (captures[i].live)
+			LiveRegisterDeviceName(scap_feed_options(captures[i].feed)->interface);
+		else
+			prepare_for_file();
 	RunModeRegisterNewRunMode(run_mode, "workers", "Each flow on one of several workers",
 				  run_workers, NULL);
 	RunModeRegisterNewRunMode(run_mode, "single", "One worker", run_single, NULL);
@@ -163,6 +173,18 @@ static const char *default_run_mode(void)
 	return "workers";
 }
 
+/* Under -T, Suricata loads its plugins but initializes no capture. */
+static void test_configuration(void)
+{
+	const char *run_mode;
+
+	open_captures(suricata.capture_plugin_args);
+	if (SCConfGet("runmode", &run_mode) == 1 && run_mode && strcmp(run_mode, "single") == 0)
+		require_one_capture();
+	for (int i = 0; i < capture_count; i++)
+		scap_feed_close(captures[i].feed);
+}
+
 static void init_plugin(void)
 {
 	static SCCapturePlugin capture = {
@@ -172,8 +194,12 @@ static void init_plugin(void)
 	};
 
 	/* The plugin is loaded twice if suricata.yaml names its directory. */
-	if (!SCPluginFindCaptureByName(capture.name))
-		SCPluginRegisterCapture(&capture);
+	if (SCPluginFindCaptureByName(capture.name))
+		return;
+	SCPluginRegisterCapture(&capture);
+	if (SCRunmodeGet() == RUNMODE_CONF_TEST && suricata.capture_plugin_name &&
+	    strcmp(suricata.capture_plugin_name, capture.name) == 0)
+		test_configuration();
 }
 
 __attribute__((visibility("default"))) SCPlugin *SCPluginRegister(void);

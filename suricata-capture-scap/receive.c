@@ -43,14 +43,22 @@ static void start_file_clock(SCTime_t time)
 	pthread_mutex_unlock(&lock);
 }
 
-static void describe_file_packet(struct scap_capture *capture, Packet *packet, uint64_t number)
+/* checksum-checks: auto gives up on checksums if a tenth of the first packets have wrong ones. */
+static void sample_checksums(struct scap_capture *capture)
 {
-	start_file_clock(packet->ts);
-	packet->pcap_cnt = number;
-	if (capture->sample_checksums && ++capture->sampled == CHECKSUM_SAMPLE_COUNT &&
-	    ChecksumAutoModeCheck(CHECKSUM_SAMPLE_COUNT, CHECKSUM_SAMPLE_COUNT,
-				  SC_ATOMIC_GET(pcap_g.invalid_checksums)))
-		capture->ignore_checksums = true;
+	uint64_t invalid;
+
+	if (capture->sampled >= CHECKSUM_SAMPLE_COUNT ||
+	    ++capture->sampled != CHECKSUM_SAMPLE_COUNT)
+		return;
+	invalid = capture->live ? LiveDeviceInvalidChecksumsGet(capture->device) :
+				  SC_ATOMIC_GET(pcap_g.invalid_checksums);
+	if (!ChecksumAutoModeCheck(CHECKSUM_SAMPLE_COUNT, CHECKSUM_SAMPLE_COUNT, invalid))
+		return;
+	capture->ignore_checksums = true;
+	/* A file is read ahead by a chance amount, and its results must repeat. */
+	if (capture->live)
+		scap_feed_ignore_checksums(capture->feed);
 }
 
 /* A worker finishes a packet, and all inside it, before this returns; so the data is only lent. */
@@ -67,8 +75,12 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	packet->ts = time_of(frame);
 	packet->datalink = scap_feed_source(capture->feed)->datalink;
 	packet->livedev = capture->device;
-	if (!capture->live)
-		describe_file_packet(capture, packet, from->number);
+	if (!capture->live) {
+		start_file_clock(packet->ts);
+		packet->pcap_cnt = from->number;
+	}
+	if (capture->sample_checksums)
+		sample_checksums(capture);
 	if (frame->flags & (SCAP_FRAME_CHECKSUM_UNFINISHED | SCAP_FRAME_VERIFIED) ||
 	    capture->ignore_checksums)
 		packet->flags |= PKT_IGNORE_CHECKSUM;

@@ -7,9 +7,6 @@
 #include "suricata.h"
 #include "util-path.h"
 
-/* Only this has the file of -s or -S. */
-extern SCInstance suricata;
-
 struct reloads {
 	struct scap_capture *captures;
 	int count;

@@ -64,12 +64,38 @@ static bool note_daq(const char *name, void *context)
 	return true;
 }
 
+/* Whether a word has this switch, as -T and -qT have T. */
+static bool has_switch(const char *word, char letter)
+{
+	return *word == '-' && memchr(word + 1, letter, strspn(word + 1, SWITCHES));
+}
+
+static void read_switches(struct scap_snort_command *command)
+{
+	FILE *words = fopen("/proc/self/cmdline", "re");
+	char *word = NULL;
+	size_t size = 0;
+
+	while (words && getdelim(&word, &size, '\0', words) > 0) {
+		command->tests_config |= has_switch(word, 'T');
+		command->tests_inline |= strcmp(word, "--enable-inline-test") == 0;
+	}
+	free(word);
+	if (words)
+		fclose(words);
+}
+
 bool scap_snort_command_read(struct scap_snort_command *command, struct scap_error *error)
 {
 	struct collection config = { &command->config, error };
 	struct collection definitions = { &command->definitions, error };
+	struct collection log_dir = { &command->log_dir, error };
+	struct collection checksum_mode = { &command->checksum_mode, error };
 
+	read_switches(command);
 	return scap_snort_command_each("--daq", note_daq, command) &&
+	       scap_snort_command_each("-l", collect, &log_dir) &&
+	       scap_snort_command_each("-k", collect, &checksum_mode) &&
 	       scap_snort_command_each("-S", collect, &definitions) &&
 	       scap_snort_command_each("-c", collect, &config);
 }
@@ -78,4 +104,6 @@ void scap_snort_command_free(struct scap_snort_command *command)
 {
 	scap_paths_free(&command->config);
 	scap_paths_free(&command->definitions);
+	scap_paths_free(&command->log_dir);
+	scap_paths_free(&command->checksum_mode);
 }

@@ -6,9 +6,13 @@
 #include "lib/base/paths.h"
 
 struct scap_snort_command {
-	struct scap_paths config;      /* that of -c, if any */
-	struct scap_paths definitions; /* each NAME=VALUE of -S */
+	struct scap_paths config;	 /* that of -c, if any */
+	struct scap_paths definitions;	 /* each NAME=VALUE of -S */
+	struct scap_paths log_dir;	 /* each of -l */
+	struct scap_paths checksum_mode; /* each of -k */
 	bool uses_scap_daq;
+	bool tests_config; /* -T */
+	bool tests_inline; /* --enable-inline-test */
 };
 
 /* Fills a command that is all zeros. False if memory has run out. */

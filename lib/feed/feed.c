@@ -2,8 +2,11 @@
 /* A feed's life cycle. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/system.h"
+#include "lib/feed/default_files.h"
+#include "lib/feed/preflight.h"
 #include "lib/feed/state.h"
 
 /* On a CPU that it shares with a busy worker, the intake may then take three quarters. */
@@ -28,7 +31,9 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 
 	if (!options->interface)
 		return scap_fail(error, "no interface or file to read");
-	feed->source = scap_source_open(&config, error);
+	feed->source = options->checks_only && !scap_source_is_file(options->interface) ?
+			       scap_preflight_source(&config, error) :
+			       scap_source_open(&config, error);
 	if (feed->source)
 		feed->source->decoder.enters_fragments = true;
 	return feed->source != NULL;
@@ -47,21 +52,66 @@ static bool compile_expressions(struct scap_feed *feed, struct scap_error *error
 	return feed->classifier != NULL;
 }
 
+static bool open_ledger(struct scap_feed *feed, struct scap_error *error)
+{
+	feed->ledger = scap_ledger_open(&feed->options, &feed->report_now, feed->log, error);
+	if (!feed->source->live)
+		scap_ledger_keep_all(feed->ledger);
+	return feed->ledger != NULL;
+}
+
+static bool open_stats_file(struct scap_feed *feed, int claim, struct scap_error *error)
+{
+	feed->stats_file =
+		scap_stats_file_open(&feed->options, feed->source, claim, feed->log, error);
+	return feed->stats_file != NULL;
+}
+
+/* What was not asked for must not keep a sensor from starting. */
+static void open_default_ledger(struct scap_feed *feed)
+{
+	struct scap_options *options = &feed->options;
+	struct scap_error why_not;
+
+	feed->ledger_claim = scap_default_ledger_claim(options, &why_not);
+	if (feed->ledger_claim >= 0 && open_ledger(feed, &why_not)) {
+		scap_log(feed->log, SCAP_LOG_NOTICE, "%s: the ledger is %s", options->interface,
+			 options->ledger);
+		return;
+	}
+	scap_log(feed->log, SCAP_LOG_WARNING, "%s: no ledger: %s", options->interface,
+		 why_not.text);
+	free(options->ledger);
+	options->ledger = NULL;
+}
+
+static void open_default_stats_file(struct scap_feed *feed)
+{
+	struct scap_error why_not;
+	int claim = scap_default_stats_file_claim(&feed->options, &why_not);
+
+	if (claim < 0 || !open_stats_file(feed, claim, &why_not))
+		scap_log(feed->log, SCAP_LOG_WARNING,
+			 "%s: no stats-file, so scapctl will not find this sensor: %s",
+			 feed->options.interface, why_not.text);
+}
+
 static bool open_outputs(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
+	bool has_defaults = feed->source->live && options->program;
 
-	if (options->ledger) {
-		feed->ledger = scap_ledger_open(options, &feed->report_now, feed->log, error);
-		if (!feed->ledger)
-			return false;
-		if (!feed->source->live)
-			scap_ledger_keep_all(feed->ledger);
-	}
-	if (!options->stats_file)
-		return true;
-	feed->stats_file = scap_stats_file_open(options, feed->source, feed->log, error);
-	return feed->stats_file != NULL;
+	if (options->checks_only)
+		return scap_preflight_paths(options, feed->source->live, feed->log, error);
+	if (options->ledger && !open_ledger(feed, error))
+		return false;
+	if (has_defaults && options->default_ledger)
+		open_default_ledger(feed);
+	if (options->stats_file)
+		return open_stats_file(feed, -1, error);
+	if (has_defaults && options->default_stats_file)
+		open_default_stats_file(feed);
+	return true;
 }
 
 static bool open_triage(struct scap_feed *feed, struct scap_error *error)
@@ -95,7 +145,7 @@ static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
 		.triage = feed->triage,
 	};
 
-	if (!scap_waiting_open(feed, &memory, error))
+	if (!options->checks_only && !scap_waiting_open(feed, &memory, error))
 		return false;
 	config.spool = feed->spool;
 	config.marks = feed->marks;
@@ -137,6 +187,8 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	feed->options = *options;
 	memset(options, 0, sizeof(*options));
 	feed->log = log;
+	feed->ledger_claim = -1;
+	feed->ignored_checksums = feed->options.ignored_checksums;
 	pthread_mutex_init(&feed->lock, NULL);
 	sem_init(&feed->report_now, 0, 0);
 	if (!scap_options_settle(&feed->options, error) ||
@@ -146,7 +198,14 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 		scap_feed_close(feed);
 		return NULL;
 	}
+	if (feed->options.checks_only) {
+		scap_log(log, SCAP_LOG_NOTICE, "%s: the source, options and paths are in order",
+			 feed->options.interface);
+		return feed;
+	}
 	log_backend(feed);
+	if (feed->options.disable_offloading)
+		scap_offloading_disable(&feed->offloading, feed->source, log);
 	/* Suricata drops its privileges before any thread may start. */
 	if (feed->source->live)
 		scap_niceness_allow(scap_niceness() - NICENESS_BELOW_ENGINE);
@@ -247,6 +306,11 @@ void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *fou
 				   replaces ? found->count : 0);
 }
 
+void scap_feed_ignore_checksums(struct scap_feed *feed)
+{
+	feed->ignored_checksums = SCAP_FRAME_ANY_CHECKSUM;
+}
+
 void scap_feed_stop(struct scap_feed *feed)
 {
 	pthread_mutex_lock(&feed->lock);
@@ -289,6 +353,8 @@ void scap_feed_finish(struct scap_feed *feed)
 		book_stragglers(feed);
 		scap_report(feed, false);
 	}
+	if (feed->source)
+		scap_offloading_restore(&feed->offloading, feed->source);
 	pthread_mutex_unlock(&feed->lock);
 }
 
@@ -307,6 +373,8 @@ void scap_feed_close(struct scap_feed *feed)
 	scap_triage_close(feed->triage);
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);
+	if (feed->ledger_claim >= 0)
+		close(feed->ledger_claim);
 	scap_classifier_destroy(feed->classifier);
 	scap_expression_free_rules(&feed->rules);
 	free(feed->code);

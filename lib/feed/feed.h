@@ -47,7 +47,10 @@ enum scap_hold { SCAP_HOLD_DONE, SCAP_HOLD_BUSY, SCAP_HOLD_GONE };
 /* Keeps the engine from forgetting a flow for this much longer. It must not block. */
 typedef enum scap_hold scap_hold_fn(uint64_t handle, unsigned int seconds);
 
-/* Takes over the options, also on failure. Returns NULL on failure. */
+/*
+ * Takes over the options, also on failure. Returns NULL on failure.
+ * With checks_only the feed can be asked and given a filter, but must not be started.
+ */
 struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 				 struct scap_error *error);
 
@@ -66,6 +69,9 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error);
 
 /* The engine has reloaded its rules. found, which may be NULL, are now its files. Any thread. */
 void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found);
+
+/* The engine has stopped testing checksums. Any thread. */
+void scap_feed_ignore_checksums(struct scap_feed *feed);
 
 /* Ends the capture. Workers may still take the backlog. Any thread may call it, repeatedly. */
 void scap_feed_stop(struct scap_feed *feed);

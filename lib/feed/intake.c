@@ -83,6 +83,7 @@ static int prepare(struct intake *intake, int count)
 		if (filter && !scap_filter_matches(filter, frame))
 			continue;
 		arrival->view = (struct scap_feed_packet){ *frame, ++intake->packets };
+		arrival->view.frame.flags |= feed->ignored_checksums;
 		scap_decode(&feed->source->decoder, frame->data, frame->captured_len,
 			    frame->wire_len, &arrival->packet);
 		arrival->follows = arrival->packet.flags & SCAP_PACKET_FRAGMENT &&

@@ -59,8 +59,7 @@ static bool is_believable(const struct scap_held_packet *packet, const struct sc
 		packet->segment.offset - packet->flow->presence.taken.end[packet->segment.side];
 
 	return ahead >= -SCAP_SURE_WINDOW && ahead <= SCAP_SURE_WINDOW &&
-	       scap_checksum_check(packet->data, packet->view.frame.captured_len, layout) !=
-		       SCAP_CHECKSUM_WRONG;
+	       !scap_checksum_is_corrupt(&packet->view.frame, layout);
 }
 
 /* Returns false if the flow cannot be introduced with this packet. */

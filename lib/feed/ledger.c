@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/feed/ledger.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,11 +67,14 @@ struct scap_ledger *scap_ledger_open(const struct scap_options *options, sem_t *
 	pthread_mutex_init(&ledger->lock, NULL);
 	pthread_mutex_init(&ledger->write_lock, NULL);
 	ledger->runs.fd = -1;
-	/* A file can be read again, and its account should be whole. */
-	if (scap_ledger_file_open(&ledger->file, options->ledger,
-				  scap_source_is_file(options->interface) ? SCAP_UNLIMITED :
-									    options->ledger_size,
-				  log, error)) {
+	/*
+	 * A link that nobody has named must not lead root to another file.
+	 * A capture file can be read again, and its account should be whole.
+	 */
+	if (scap_ledger_file_open(
+		    &ledger->file, options->ledger, options->default_ledger ? O_NOFOLLOW : 0,
+		    scap_source_is_file(options->interface) ? SCAP_UNLIMITED : options->ledger_size,
+		    log, error)) {
 		if (ledger->file.directory_fd >= 0)
 			scap_run_log_open(&ledger->runs, ledger->file.directory_fd,
 					  ledger->file.name, log);

@@ -34,13 +34,13 @@ static void open_directory(struct scap_ledger_file *file)
 	file->directory_fd = open(real, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, uint64_t most_bytes,
-			   scap_log_fn *log, struct scap_error *error)
+bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, int flags,
+			   uint64_t most_bytes, scap_log_fn *log, struct scap_error *error)
 {
 	*file = (struct scap_ledger_file){
 		.path = path, .log = log, .most_bytes = most_bytes, .directory_fd = -1
 	};
-	file->fd = open(path, FLAGS, MODE);
+	file->fd = open(path, FLAGS | flags, MODE);
 	if (file->fd < 0)
 		return scap_fail(error, "cannot open ledger %s: %m", path);
 	open_directory(file);

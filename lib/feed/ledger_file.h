@@ -18,9 +18,9 @@ struct scap_ledger_file {
 	bool failing, stuck, full; /* writing, reopening and rotating; each is logged once */
 };
 
-/* Close it also after a failure. */
-bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, uint64_t most_bytes,
-			   scap_log_fn *log, struct scap_error *error);
+/* Close it also after a failure. flags are added to those of open(2). */
+bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, int flags,
+			   uint64_t most_bytes, scap_log_fn *log, struct scap_error *error);
 void scap_ledger_file_close(struct scap_ledger_file *file);
 
 /* False if this much more would exceed the size, and the file cannot be rotated. */

@@ -135,14 +135,19 @@ static const struct option table[] = {
 	  "directions have different ones." },
 	{ "promiscuous", FIELD(promiscuous), SWITCH, "yes", .help =
 	  "Whether to put the interface in promiscuous mode. In Snort it follows -p." },
+	{ "disable-offloading", FIELD(disable_offloading), SWITCH, "no", .help =
+	  "Whether to keep the card from merging segments (GRO, LRO, TSO, GSO and SG) until the engine "
+	  "stops. It needs CAP_NET_ADMIN. In Suricata it follows capture.disable-offloading, which is on." },
 	{ "kernel-filter", FIELD(kernel_filter), SWITCH, "yes", .help =
 	  "Whether to drop cut and bypassed flows in the kernel." },
 	{ "dry-run", FIELD(dry_run), SWITCH, "no", .help =
 	  "Decide and record, but deliver everything that the BPF filter passes, in order." },
-	{ "stats-file", FIELD(stats_file), TEXT, .help =
-	  "A file that holds the counters as one JSON object, replaced each second and at exit." },
-	{ "ledger", FIELD(ledger), TEXT, .help =
-	  "A JSON Lines file that names each flow with uninspected packets." },
+	{ "stats-file", FIELD(stats_file), TEXT, "auto", .help =
+	  "A file that holds the counters as one JSON object, replaced each second and at exit, or none. "
+	  "auto is /run/streamcap/ENGINE-INTERFACE.json for a live capture, where scapctl finds it." },
+	{ "ledger", FIELD(ledger), TEXT, "auto", .help =
+	  "A JSON Lines file that names each flow with uninspected packets, or none. auto is "
+	  "scap-ledger.jsonl in the engine's log directory for a live capture." },
 	{ "ledger-size", FIELD(ledger_size), SIZE, "1G", .least = "4M", .most = "16T", .word = "none",
 	  .word_value = SCAP_UNLIMITED, .help =
 	  "A live capture's ledger is renamed to NAME.old at this size, which replaces the last of that name." },
@@ -291,6 +296,7 @@ void scap_options_free(struct scap_options *options)
 		if (table[i].kind == TEXT)
 			free(*(char **)((char *)options + table[i].offset));
 	free(options->engine_dir);
+	free(options->log_dir);
 	scap_paths_free(&options->triage_rules);
 	scap_paths_free(&options->engine_rules);
 	for (size_t i = 0; i < options->priorities.count; i++)
@@ -303,6 +309,16 @@ size_t scap_options_ring_size(const struct scap_options *options)
 	if (options->interface && scap_source_is_file(options->interface))
 		return 0;
 	return SCAP_MIN(SCAP_MAX(options->memory / 4, MIN_RING), MAX_RING) / MIN_RING * MIN_RING;
+}
+
+/* Leaves only a path that the user has named. */
+static void settle_file(char **path, bool *is_default)
+{
+	if (!*path || (strcasecmp(*path, "auto") != 0 && strcasecmp(*path, "none") != 0))
+		return;
+	*is_default = strcasecmp(*path, "auto") == 0;
+	free(*path);
+	*path = NULL;
 }
 
 bool scap_options_settle(struct scap_options *options, struct scap_error *error)
@@ -319,6 +335,8 @@ bool scap_options_settle(struct scap_options *options, struct scap_error *error)
 		return scap_fail(error, "option spool-size must be 0, or at least 1M");
 	if (options->watchdog_high_us && options->watchdog_high_us < options->watchdog_low_us)
 		return scap_fail(error, "option watchdog-high must not be less than watchdog-low");
+	settle_file(&options->stats_file, &options->default_stats_file);
+	settle_file(&options->ledger, &options->default_ledger);
 	if (!options->threads)
 		options->threads = 1;
 	if (!options->memory)

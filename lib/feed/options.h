@@ -39,8 +39,12 @@ struct scap_options {
 	char *bpf_filter;
 	char *spool_dir;
 	char *engine_dir; /* not an option: where the adapter would have the spool by default */
+	char *log_dir;	  /* not an option: the engine's, where the ledger is by default */
 	char *stats_file;
 	char *ledger;
+	/* Not an option, and not owned: the engine's name. Without one there are no default files.
+	 */
+	const char *program;
 	uint64_t backend;
 	uint64_t deliver;
 	uint64_t balance;
@@ -72,6 +76,12 @@ struct scap_options {
 	bool verbatim;	      /* not an option: the adapter wants no byte of a packet changed */
 	bool flushes_by_twos; /* not an option: the engine inspects a stream once it has two
 				 segments */
+	/* Not an option: the SCAP_FRAME_ANY_ flags for the checksums that the engine ignores. */
+	uint32_t ignored_checksums;
+	bool checks_only; /* not an option: the engine's -T, which must change nothing */
+	bool transient;	  /* not an option: a program such as tcpdump, whose end is no fault */
+	bool default_stats_file, default_ledger; /* "auto", once settled */
+	bool disable_offloading;
 	bool watchdog;
 	bool dry_run;
 	bool mirror;

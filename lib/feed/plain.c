@@ -32,6 +32,9 @@ static bool has_right_checksums(struct scap_held_packet *packet, const struct he
 	packet->payload_sum = scap_sum(headers->tcp + header_len, packet->segment.len);
 	sum = (uint32_t)packet->payload_sum + scap_sum(headers->tcp, header_len) +
 	      scap_sum_pseudo_header(layout, header_len + packet->segment.len);
+	/* Merging makes both checksums right, which matters only to an engine that tests them. */
+	if (packet->view.frame.flags & SCAP_FRAME_ANY_TCP_CHECKSUM)
+		return !scap_checksum_is_corrupt(&packet->view.frame, layout);
 	return scap_sum_fold(sum) == 0xffff &&
 	       scap_checksum_check_ip(packet->data, packet->view.frame.captured_len, layout) <=
 		       SCAP_CHECKSUM_UNKNOWN;

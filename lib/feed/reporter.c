@@ -235,6 +235,8 @@ void *scap_reporter_run(void *argument)
 		scap_semaphore_wait(&feed->report_now, REPORT_INTERVAL_MS);
 		if (feed->reporter_stops)
 			return NULL;
+		if (feed->options.disable_offloading)
+			scap_offloading_disable(&feed->offloading, feed->source, feed->log);
 		scap_report(feed, true);
 	}
 }

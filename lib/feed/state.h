@@ -6,6 +6,7 @@
 #include "lib/base/expression.h"
 #include "lib/feed/pager.h"
 #include "lib/feed/stats_file.h"
+#include "lib/source/offloading.h"
 
 /* An overload episode, as the log tells it. */
 struct scap_episode {
@@ -34,7 +35,10 @@ struct scap_feed {
 	char filter_text[SCAP_RUN_FILTER_SIZE];
 	struct scap_classifier *classifier;
 	struct scap_ledger *ledger;
+	int ledger_claim; /* holds a default ledger's name; -1 without one */
 	struct scap_stats_file *stats_file;
+	struct scap_offloading offloading;
+	atomic_uint ignored_checksums; /* flags that the intake adds to each frame */
 	struct scap_lane *lanes;
 	unsigned int lane_count;
 	bool source_filters;

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #include "lib/feed/flow_json.h"
 
 #define FORMAT_VERSION 1
-#define MAX_TEXT (16384 + 6 * PATH_MAX)
+#define MAX_TEXT (16384 + 12 * PATH_MAX)
 #define MOST_COSTLIEST 10
 
 /* It names hosts, as the ledger does. */
@@ -29,6 +30,7 @@ struct scap_stats_file {
 	bool failing;
 	char name[NAME_MAX + 1];
 	char temporary[NAME_MAX + 1];
+	char ledger[PATH_MAX]; /* as seen from outside a chroot; empty for none */
 };
 
 static bool open_file(struct scap_stats_file *file, const char *path, struct scap_error *error)
@@ -47,25 +49,33 @@ static bool open_file(struct scap_stats_file *file, const char *path, struct sca
 	snprintf(file->name, sizeof(file->name), "%s", name);
 	snprintf(file->temporary, sizeof(file->temporary), ".%s.new", name);
 	file->directory_fd = open(dirname(directory), O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (file->directory_fd >= 0)
+	if (file->directory_fd >= 0 && file->fd < 0)
 		file->fd = openat(file->directory_fd, name,
 				  O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, MODE);
-	return file->fd >= 0 || scap_fail(error, "cannot open stats-file %s: %m", path);
+	if (file->directory_fd < 0 || file->fd < 0)
+		return scap_fail(error, "cannot open stats-file %s: %m", path);
+	/* The lock keeps other sensors from taking the name by default: see default_files.c. */
+	flock(file->fd, LOCK_EX | LOCK_NB);
+	return true;
 }
 
 struct scap_stats_file *scap_stats_file_open(const struct scap_options *options,
-					     const struct scap_source *source, scap_log_fn *log,
-					     struct scap_error *error)
+					     const struct scap_source *source, int claim,
+					     scap_log_fn *log, struct scap_error *error)
 {
 	struct scap_stats_file *file = malloc(sizeof(*file));
 
 	if (!file) {
+		if (claim >= 0)
+			close(claim);
 		scap_fail(error, "out of memory");
 		return NULL;
 	}
 	*file = (struct scap_stats_file){
-		.options = options, .source = source, .log = log, .directory_fd = -1, .fd = -1
+		.options = options, .source = source, .log = log, .directory_fd = -1, .fd = claim
 	};
+	if (!options->ledger || !realpath(options->ledger, file->ledger))
+		file->ledger[0] = '\0';
 	if (open_file(file, options->stats_file, error))
 		return file;
 	scap_stats_file_close(file);
@@ -146,6 +156,21 @@ static void put_costliest(struct scap_json *json, const struct scap_costliest *c
 	scap_json_close(json, ']');
 }
 
+/* A starting sensor reads the flags from the file's opening, so they come before any long text. */
+static void put_sensor(struct scap_json *json, const struct scap_stats_file *file, bool running)
+{
+	const struct scap_options *options = file->options;
+
+	scap_json_bool(json, "running", running);
+	scap_json_bool(json, "default_file", options->default_stats_file);
+	scap_json_bool(json, "transient", options->transient);
+	scap_json_number(json, "pid", (uint64_t)getpid());
+	if (options->program)
+		scap_json_string(json, "program", options->program);
+	if (*file->ledger)
+		scap_json_string(json, "ledger", file->ledger);
+}
+
 static bool overwrite(int fd, const struct scap_json *json)
 {
 	return pwrite(fd, json->text, json->len, 0) == (ssize_t)json->len &&
@@ -160,6 +185,7 @@ static bool replace(struct scap_stats_file *file, const struct scap_json *json)
 	fd = openat(directory, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE);
 	if (fd < 0)
 		return false;
+	flock(fd, LOCK_EX | LOCK_NB);
 	if (!overwrite(fd, json) ||
 	    renameat(directory, file->temporary, directory, file->name) != 0) {
 		unlinkat(directory, file->temporary, 0);
@@ -182,10 +208,10 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_repor
 	scap_json_open(&json, NULL, '{');
 	scap_json_number(&json, "version", FORMAT_VERSION);
 	scap_json_time(&json, "time", scap_clock_ns(CLOCK_REALTIME));
+	put_sensor(&json, file, report->running);
 	scap_json_string(&json, "source", file->options->interface);
 	scap_json_string(&json, "backend", file->source->backend);
 	scap_json_bool(&json, "kernel_filter", file->source->cut_filter);
-	scap_json_bool(&json, "running", report->running);
 	scap_json_bool(&json, "link_up", report->link_up);
 	scap_json_number(&json, "link_errors", report->link_errors);
 	put_counters(&json, &status->counters, file->options->dry_run);

@@ -15,10 +15,13 @@ struct scap_report {
 
 struct scap_stats_file;
 
-/* Holds on to the file and its directory, so that a chroot or a new user does not matter. */
+/*
+ * Holds on to the file and its directory, so that a chroot or a new user does not matter.
+ * claim is the file if it is open already, and otherwise -1. It is taken over, also on failure.
+ */
 struct scap_stats_file *scap_stats_file_open(const struct scap_options *options,
-					     const struct scap_source *source, scap_log_fn *log,
-					     struct scap_error *error);
+					     const struct scap_source *source, int claim,
+					     scap_log_fn *log, struct scap_error *error);
 
 void scap_stats_file_write(struct scap_stats_file *file, const struct scap_report *report);
 

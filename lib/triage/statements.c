@@ -148,7 +148,8 @@ static bool read_entered(struct walk *walk)
 	while (walk->depth) {
 		struct scap_lines *lines = &walk->open[walk->depth - 1].lines;
 		struct scap_statement statement = { .path = walk->open[walk->depth - 1].path,
-						    .text = walk->text };
+						    .text = walk->text,
+						    .variables = &walk->variables };
 
 		if (!going || !scap_lines_next(lines, &statement)) {
 			if (!scap_lines_close(lines))

@@ -16,7 +16,8 @@ struct scap_statement {
 	uint32_t line; /* the first */
 	/* Continued lines are joined. Where one was indented, a newline stands for the indent. */
 	char *text;
-	const char *problem; /* if set, the text is incomplete */
+	const char *problem;			/* if set, the text is incomplete */
+	const struct scap_variables *variables; /* as they stand here; the text is not expanded */
 };
 
 struct scap_statement_reader {

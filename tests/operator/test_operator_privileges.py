@@ -74,7 +74,7 @@ def test_a_daemon_without_root_or_locked_memory_cuts_counts_and_pages(
 
 def test_the_documented_capabilities_are_enough(engine_class, bed, tmp_path):
     engine = engine_class(tmp_path)
-    rights = ["prlimit", "--memlock=65536", *only("net_raw", "bpf", "sys_nice")]
+    rights = ["prlimit", "--memlock=65536", *only("net_raw", "bpf", "sys_nice", "net_admin")]
     with listen_with(rights, bed, engine, *paging(tmp_path, memory="32M")) as running:
         assert cut_an_attack(bed, engine) > 1000
         assert intake_lead(running.process.pid) == NICENESS_BELOW_ENGINE
