@@ -47,8 +47,10 @@ static void take_long(void)
 {
 	int64_t until = cpu_us() + spin_ms * 1000;
 
+	/* Reading the clock is a system call, and an engine's work is done in user mode. */
 	while (cpu_us() < until)
-		continue;
+		for (volatile int turn = 0; turn < 100000; turn++)
+			continue;
 	usleep((useconds_t)nap_ms * 1000);
 }
 

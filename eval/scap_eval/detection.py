@@ -64,7 +64,9 @@ def estimate(deferrals: Sequence[Deferral], flows: int, length: int) -> Record |
 def detection(
     engine: Engine, low: int, high: int, costs: Sequence[float], flows: int, keep: Path | None
 ) -> Record:
-    engine = engine.paging().with_defaults(f"watchdog-low={low}us", f"watchdog-high={high}us")
+    # Without a backlog nothing is deferred, and only a dry run records what the timer catches.
+    timer = (f"watchdog-low={low}us", f"watchdog-high={high}us", "dry-run=yes")
+    engine = engine.paging().with_defaults(*timer)
     return {
         "engine": engine.name,
         "low_us": low,

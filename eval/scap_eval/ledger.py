@@ -75,9 +75,10 @@ class Ledger:
             address = parse_address(required(record, "src_ip"))
             reason = str(required(record, "reason"))
             self.marks.append(Mark(address, reason, seconds(record, "marked")))
-        elif kind == "flow" and not record.get("dry_run") and not record.get("ongoing"):
+        elif kind == "flow" and not record.get("ongoing"):
             flow = parse_flow(record)
-            self._add_ranges(flow, required(record, "ranges"))
+            if not record.get("dry_run"):
+                self._add_ranges(flow, required(record, "ranges"))
             if "deferred" in record:
                 self._add_deferral(flow, as_record(record["deferred"], "'deferred'"))
 

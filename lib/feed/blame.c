@@ -2,7 +2,7 @@
 /*
  * Books what each packet has cost the engine, and decides who is to wait for it. The cost goes to
  * the flow, whichever side's packet set it off, and from there only to a client that has shown
- * its address to be its own.
+ * its address to be its own. Without a backlog nobody waits, and nothing is held against a client.
  */
 #include "lib/feed/lane.h"
 
@@ -53,6 +53,8 @@ struct scap_watch scap_blame_inherit(const struct scap_feed_flow *flow)
 
 	if (flow->core.pins) {
 		watch.recent = old->recent;
+		watch.liability = old->liability;
+		watch.liable_serial = old->liable_serial;
 		watch.has_overrun = old->has_overrun;
 		watch.has_offended = old->has_offended;
 		watch.offended_ms = old->offended_ms;
@@ -91,20 +93,29 @@ static enum scap_mark mark_of_opener(struct scap_lane *lane, struct scap_feed_fl
 	return watch->mark;
 }
 
+/* A dry run reorders nothing, so it can name slow flows before they have caused a backlog. */
+static bool heeds_offences(const struct scap_lane *lane)
+{
+	return is_contended(lane) || lane->config.options->dry_run;
+}
+
 bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	struct scap_watch *watch = &flow->watch;
-	enum scap_mark mark = mark_of_opener(lane, flow);
+	enum scap_mark mark;
 
-	if (watch->has_offended &&
-	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms)
+	if (watch->has_offended && heeds_offences(lane) &&
+	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms) {
 		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
-	else if (mark == SCAP_MARK_OFFENDER)
-		suspect(lane, watch, SCAP_SUSPICION_SOURCE);
-	else if ((mark == SCAP_MARK_COSTLY || watch->costly) && is_contended(lane))
-		suspect(lane, watch, SCAP_SUSPICION_COST);
-	else
+		return true;
+	}
+	if (!is_contended(lane))
 		return false;
+	mark = mark_of_opener(lane, flow);
+	if (!mark && !watch->costly)
+		return false;
+	suspect(lane, watch,
+		mark == SCAP_MARK_OFFENDER ? SCAP_SUSPICION_SOURCE : SCAP_SUSPICION_COST);
 	return true;
 }
 
@@ -117,20 +128,36 @@ uint64_t scap_blame_rate(const struct scap_feed_flow *flow)
 	return watch->total.cost_ns / watch->total.weight;
 }
 
-static void report(struct scap_lane *lane, const struct scap_held_packet *packet,
-		   uint64_t offence_ns)
+static bool client_is_proven(const struct scap_held_packet *packet)
+{
+	const struct scap_watch *watch = &packet->flow->watch;
+
+	return scap_held_flow(packet) ? watch->handshake == SAW_HANDSHAKE : watch->proven_earlier;
+}
+
+static void report(struct scap_lane *lane, const struct scap_held_packet *packet, bool overran,
+		   bool offence)
 {
 	struct scap_feed_flow *flow = packet->flow;
 	struct scap_watch *watch = &flow->watch;
-	struct scap_charge charge = { &flow->core.key, watch->opener, watch->unreported, offence_ns,
-				      &lane->timer,    lane->now_ms,  is_contended(lane) };
+	struct scap_charge charge = { .flow = &flow->core.key,
+				      .side = watch->opener,
+				      .effort = watch->unreported,
+				      .offence_ns = offence ? packet->cost_ns : 0,
+				      .timer = &lane->timer,
+				      .now_ms = lane->now_ms,
+				      .contended = is_contended(lane),
+				      .overran = overran,
+				      .flow_weight = watch->total.weight };
 	struct scap_client client;
 	enum scap_mark mark;
 
 	watch->unreported = (struct scap_effort){ 0 };
-	if (scap_held_flow(packet) ? watch->handshake != SAW_HANDSHAKE : !watch->proven_earlier)
-		return;
-	mark = scap_marks_charge(lane->config.marks, &charge, &client);
+	if (watch->liable_serial != packet->serial) {
+		watch->liable_serial = packet->serial;
+		watch->liability = (struct scap_liability){ 0 };
+	}
+	mark = scap_marks_charge(lane->config.marks, &charge, &watch->liability, &client);
 	if (!mark)
 		return;
 	lane->counters.sources_marked++;
@@ -158,63 +185,89 @@ static uint64_t cost_of_one(struct scap_watch *watch, const struct scap_held_pac
 static void learn(struct scap_lane *lane, const struct scap_watch *watch,
 		  const struct scap_effort *effort)
 {
-	if (watch->suspicion || watch->costly)
+	if (watch->suspicion || watch->has_offended || watch->costly)
 		return;
 	/* A sensor that starts under load must learn too, but not from what has caused the load. */
 	if (!is_contended(lane) || (!scap_timer_has_learnt(&lane->timer) && !watch->has_overrun))
 		scap_timer_learn(&lane->timer, effort);
 }
 
-/* Returns the effort with no more than low for each packet that it stands for. */
-static struct scap_effort add_recent(struct scap_watch *watch, const struct scap_timer *timer,
-				     const struct scap_effort *effort)
+static void add_recent(struct scap_watch *watch, const struct scap_timer *timer,
+		       const struct scap_effort *effort, bool overran)
 {
-	struct scap_effort capped = { SCAP_MIN(effort->cost_ns,
-					       timer->low_ns * SCAP_MAX(watch->merged, 1)),
-				      effort->weight };
-
-	/* One mishap makes nobody costly, but repeats add up. */
-	add(&watch->recent, watch->has_overrun ? effort : &capped);
-	watch->has_overrun |= capped.cost_ns < effort->cost_ns;
+	add(&watch->recent, effort);
+	watch->has_overrun |= overran;
 	watch->costly = watch->recent.cost_ns >= COSTLY_FROM_LOWS * timer->low_ns &&
 			scap_timer_finds_dear(timer, &watch->recent);
-	if (watch->recent.weight >= REMEMBERED_WEIGHT)
+	if (watch->recent.weight >= REMEMBERED_WEIGHT) {
 		watch->recent =
 			(struct scap_effort){ watch->recent.cost_ns / 2, watch->recent.weight / 2 };
-	return capped;
+		watch->has_overrun = overran;
+	}
+}
+
+/* For a packet that the timer has caught. A timer that the user has set is taken at its word. */
+static bool is_offence(const struct scap_timer *timer, const struct scap_held_packet *packet,
+		       struct scap_effort effort)
+{
+	const struct scap_watch *watch = &packet->flow->watch;
+
+	if (!timer->learns_low)
+		return true;
+	if (packet->may_be_pause && !watch->has_overrun)
+		return false;
+	/* An ACK can have the engine inspect many packets' data at once, at an ordinary price. */
+	add(&effort, &watch->recent);
+	return scap_timer_finds_dear(timer, &effort);
+}
+
+static void charge_client(struct scap_lane *lane, const struct scap_held_packet *packet,
+			  const struct scap_effort *effort, bool overran, bool offence)
+{
+	struct scap_watch *watch = &packet->flow->watch;
+	bool in_backlog = is_contended(lane) || packet->place == SCAP_PLACE_DEFERRED;
+
+	if (!client_is_proven(packet) || (overran && !in_backlog))
+		return;
+	if (in_backlog || scap_marks_has_offenders(lane->config.marks))
+		add(&watch->unreported, effort);
+	/* Each connection is reported once even when calm, so that busy clients are known as such.
+	 */
+	if (overran || watch->liable_serial != packet->serial ||
+	    watch->unreported.cost_ns >= REPORT_COST_NS ||
+	    watch->unreported.weight >= REPORT_WEIGHT ||
+	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
+		report(lane, packet, overran, offence);
 }
 
 void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet)
 {
 	struct scap_effort effort = { packet->cost_ns,
 				      packet->view.frame.captured_len + SCAP_PACKET_WEIGHT };
-	struct scap_effort with_it = effort, capped;
+	struct scap_effort capped = effort, counted;
 	struct scap_timer *timer = &lane->timer;
 	struct scap_watch *watch;
-	bool caught, offence, repeats;
+	bool caught, offence, overran;
 
 	if (!packet->flow)
 		return;
 	watch = &packet->flow->watch;
-	add(&with_it, &watch->recent);
 	caught = scap_timer_catches(timer, cost_of_one(watch, packet));
-	/* An ACK can have the engine inspect many packets' data at once, at an ordinary price. */
-	offence = caught && (!timer->learns_low || scap_timer_finds_dear(timer, &with_it));
+	offence = caught && is_offence(timer, packet, effort);
 	add(&watch->total, &effort);
 	if (offence) {
 		watch->offences++;
 		watch->has_offended = true;
 		watch->offended_ms = lane->now_ms;
-		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
+		if (heeds_offences(lane))
+			suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
 	}
-	repeats = watch->has_overrun;
-	capped = add_recent(watch, timer, &effort);
+	capped.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(watch->merged, 1));
+	overran = offence || capped.cost_ns < effort.cost_ns;
+	/* One mishap makes nobody costly, but repeats add up. */
+	counted = watch->has_overrun ? effort : capped;
+	add_recent(watch, timer, &counted, overran);
 	if (!caught)
 		learn(lane, watch, &capped);
-	if (is_contended(lane) || scap_marks_has_offenders(lane->config.marks))
-		add(&watch->unreported, repeats ? &effort : &capped);
-	if (offence || watch->unreported.cost_ns >= REPORT_COST_NS ||
-	    watch->unreported.weight >= REPORT_WEIGHT ||
-	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
-		report(lane, packet, offence ? packet->cost_ns : 0);
+	charge_client(lane, packet, &counted, overran, offence);
 }

@@ -8,7 +8,7 @@
 #include "core/cutoff.h"
 #include "lib/feed/feed.h"
 #include "lib/triage/triage.h"
-#include "lib/watchdog/timer.h"
+#include "lib/watchdog/marks.h"
 
 /* Priorities as indexes: 0 is the lowest. */
 #define SCAP_LEVELS (SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1)
@@ -45,9 +45,10 @@ struct scap_held_packet {
 	uint8_t form; /* the reason under which it counts if delivered */
 	uint8_t place;
 	bool tail;
-	bool spare : 1;	     /* it is in the rescues' spare pool */
-	bool reviewable : 1; /* see scap_lane_review() */
-	uint8_t plain;	     /* this and the rest are for merging */
+	bool spare : 1;	       /* it is in the rescues' spare pool */
+	bool reviewable : 1;   /* see scap_lane_review() */
+	bool may_be_pause : 1; /* the kernel's ticks do not bear cost_ns out */
+	uint8_t plain;	       /* this and the rest are for merging */
 	uint8_t ip_at, payload_at;
 	uint16_t payload_sum;
 	uint16_t room; /* how much may be sent as one segment from this packet's offset */
@@ -107,6 +108,8 @@ enum scap_suspicion {
 struct scap_watch {
 	struct scap_effort total, recent;
 	struct scap_effort unreported; /* to its client's entry */
+	struct scap_liability liability;
+	uint32_t liable_serial; /* the connection that liability is of */
 	uint32_t offences, offended_ms;
 	uint32_t generation, looked_ms; /* of the marks, when mark was read */
 	uint32_t answer_seq;

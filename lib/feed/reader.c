@@ -27,6 +27,7 @@ void scap_reader_end_work(struct scap_reader *reader)
 	if (!packet)
 		return;
 	packet->cost_ns = (uint32_t)SCAP_MIN(cost_ns, UINT32_MAX);
+	packet->may_be_pause = reader->stopwatch.may_be_pause;
 	/* Only this thread changes low. */
 	reader->slow = cost_ns >= reader->lane->timer.low_ns;
 }

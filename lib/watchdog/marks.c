@@ -24,6 +24,15 @@
 /* This many offences in about two seconds, from any clients, are no mishaps. */
 #define SIEGE_OFFENCES 16
 #define SIEGE_HALF_LIFE_MS 1000
+#define SUSPECT_MS 10000
+
+/*
+ * Pauses fall on whoever keeps the engine busy. So a slow packet is excused if its connection has
+ * carried this weight, or for every so many of the client's connections, up to a bound.
+ */
+#define WEIGHT_FOR_EXCUSE (32 * 1024ULL)
+#define CONNECTIONS_FOR_EXCUSE 4
+#define MOST_EXCUSES 16
 
 struct scap_marks {
 	struct scap_hash_secret secret;
@@ -89,16 +98,22 @@ static enum scap_mark decay(const struct scap_marks *marks, struct scap_client *
 
 	client->effort.cost_ns >>= shift;
 	client->effort.weight >>= shift;
+	client->connections >>= shift;
 	shift = halvings(&client->offended_ms, now_ms, marks->memory_ms);
 	client->offences >>= shift;
+	client->excuses >>= shift;
 	client->offence_ns >>= shift;
+	client->weighed_ns >>= shift;
 	client->harmless_ns >>= shift;
 	client->costly &= since(client->costly_ms, now_ms) < COSTLY_MS;
+	client->suspect &= since(client->suspect_ms, now_ms) < SUSPECT_MS;
 	/* A proxy has the odd mishap among its thousands of flows. */
 	if (client->offences >= SCAP_OFFENCES_TO_MARK &&
-	    client->offence_ns >= client->harmless_ns / 4)
+	    client->weighed_ns >= client->harmless_ns / 4)
 		return SCAP_MARK_OFFENDER;
-	return client->costly ? SCAP_MARK_COSTLY : SCAP_MARK_NONE;
+	if (client->costly)
+		return SCAP_MARK_COSTLY;
+	return client->suspect ? SCAP_MARK_SUSPECT : SCAP_MARK_NONE;
 }
 
 union scap_flow_key scap_client_key(const union scap_flow_key *flow, int side)
@@ -114,8 +129,10 @@ union scap_flow_key scap_client_key(const union scap_flow_key *flow, int side)
 
 static bool matters_less(const struct scap_client *a, const struct scap_client *b)
 {
-	return a->offences != b->offences ? a->offences < b->offences :
-					    a->effort.cost_ns < b->effort.cost_ns;
+	if (a->offences != b->offences)
+		return a->offences < b->offences;
+	return a->effort.cost_ns != b->effort.cost_ns ? a->effort.cost_ns < b->effort.cost_ns :
+							a->connections < b->connections;
 }
 
 /* Returns the client's entry, or else the one that it would take over. */
@@ -158,50 +175,85 @@ static uint64_t costly_from_ns(const struct scap_timer *timer)
 	return SCAP_MIN(least_ns, COSTLY_MOST_LOWS * timer->low_ns);
 }
 
-static bool adds_to_siege(struct scap_marks *marks, const struct scap_charge *charge)
+static bool adds_to_siege(struct scap_marks *marks, uint32_t now_ms)
 {
-	if (!charge->offence_ns)
-		return false;
 	if (!marks->recent_offences)
-		marks->recent_ms = charge->now_ms;
-	marks->recent_offences >>= halvings(&marks->recent_ms, charge->now_ms, SIEGE_HALF_LIFE_MS);
+		marks->recent_ms = now_ms;
+	marks->recent_offences >>= halvings(&marks->recent_ms, now_ms, SIEGE_HALF_LIFE_MS);
 	return ++marks->recent_offences >= SIEGE_OFFENCES;
 }
 
-/* In a siege one slow packet is enough, or each of many clients would get three. */
-static bool is_costly(const struct scap_client *client, const struct scap_charge *charge,
-		      bool in_siege)
+static void add_offence(struct scap_marks *marks, struct scap_client *client,
+			const struct scap_charge *charge)
 {
-	struct scap_effort effort = client->effort;
+	struct scap_effort effort = { SCAP_MAX(client->effort.cost_ns, charge->offence_ns),
+				      client->effort.weight };
 
-	if (in_siege)
-		effort.cost_ns = SCAP_MAX(effort.cost_ns, charge->offence_ns);
-	return charge->contended && (in_siege || effort.cost_ns >= costly_from_ns(charge->timer)) &&
-	       scap_timer_finds_dear(charge->timer, &effort);
+	client->offences = SCAP_MIN(client->offences + 1, MOST_OFFENCES);
+	client->offence_ns += charge->offence_ns;
+	client->weighed_ns += SCAP_MIN(charge->offence_ns, 2 * charge->timer->high_ns);
+	marks->has_offenders = true;
+	/* In a siege one slow packet is enough to wait for, or each of a crowd would get three. */
+	if (adds_to_siege(marks, charge->now_ms) && scap_timer_finds_dear(charge->timer, &effort)) {
+		client->suspect = true;
+		client->suspect_ms = charge->now_ms;
+	}
 }
 
-static void add(struct scap_client *client, const struct scap_charge *charge, bool in_siege)
+/* A connection adds at most two fifths of what makes a client costly, so that it takes three. */
+static void add_effort(struct scap_client *client, const struct scap_charge *charge,
+		       struct scap_liability *liability)
 {
-	client->effort.cost_ns += charge->effort.cost_ns;
+	uint64_t from_ns = costly_from_ns(charge->timer), cost_ns;
+	uint64_t most_ns = SCAP_MIN(from_ns * 2 / 5, UINT32_MAX);
+
+	if (liability->cost_ns >= most_ns)
+		return;
+	cost_ns = SCAP_MIN(charge->effort.cost_ns, most_ns - liability->cost_ns);
+	liability->cost_ns += (uint32_t)cost_ns;
+	client->effort.cost_ns += cost_ns;
 	client->effort.weight += charge->effort.weight;
-	if (!client->offences) {
-		client->offended_ms = charge->now_ms;
-		client->offence_ns = client->harmless_ns = 0;
-	}
-	if (!charge->offence_ns) {
-		client->harmless_ns += charge->effort.cost_ns;
-	} else {
-		client->offences = SCAP_MIN(client->offences + 1, MOST_OFFENCES);
-		client->offence_ns += charge->offence_ns;
-	}
-	if (is_costly(client, charge, in_siege)) {
+	if (charge->contended && client->effort.cost_ns >= from_ns &&
+	    scap_timer_finds_dear(charge->timer, &client->effort)) {
 		client->costly = true;
 		client->costly_ms = charge->now_ms;
 	}
 }
 
+static bool has_excuse(const struct scap_client *client, const struct scap_charge *charge)
+{
+	return client->excuses < MOST_EXCUSES &&
+	       (charge->flow_weight >= WEIGHT_FOR_EXCUSE ||
+		client->excuses < client->connections / CONNECTIONS_FOR_EXCUSE);
+}
+
+static void add(struct scap_marks *marks, struct scap_client *client,
+		const struct scap_charge *charge, struct scap_liability *liability)
+{
+	if (!client->offences && !client->excuses) {
+		client->offended_ms = charge->now_ms;
+		client->offence_ns = client->weighed_ns = client->harmless_ns = 0;
+	}
+	client->connections += !liability->counted;
+	liability->counted = true;
+	if (!charge->overran) {
+		client->harmless_ns += charge->effort.cost_ns;
+	} else if (!liability->excused && !liability->offended && has_excuse(client, charge)) {
+		liability->excused = true;
+		client->excuses++;
+		marks->has_offenders = true;
+	}
+	if (liability->excused)
+		return;
+	add_effort(client, charge, liability);
+	if (charge->offence_ns && !liability->offended) {
+		liability->offended = true;
+		add_offence(marks, client, charge);
+	}
+}
+
 enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_charge *charge,
-				 struct scap_client *client)
+				 struct scap_liability *liability, struct scap_client *client)
 {
 	union scap_flow_key key = scap_client_key(charge->flow, charge->side);
 	uint32_t now_ms = charge->now_ms;
@@ -211,22 +263,19 @@ enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_cha
 	pthread_mutex_lock(&marks->lock);
 	entry = search(marks, &key, now_ms);
 	/* A crowd of harmless clients must not push an offender out. */
-	if (!scap_key_equal(&entry->key, &key) &&
-	    (charge->offence_ns || (charge->contended && !entry->offences)))
+	if (!scap_key_equal(&entry->key, &key) && (charge->offence_ns || !entry->offences))
 		*entry = (struct scap_client){ .key = key,
 					       .offended_ms = now_ms,
 					       .charged_ms = now_ms };
 	before = decay(marks, entry, now_ms);
 	if (scap_key_equal(&entry->key, &key)) {
-		add(entry, charge, adds_to_siege(marks, charge));
+		add(marks, entry, charge, liability);
 		after = decay(marks, entry, now_ms);
 	}
-	if (charge->offence_ns)
-		marks->has_offenders = true;
 	if (after > before) {
 		*client = *entry;
 		marks->generation = scap_marks_generation(marks) + 1 ?: 1;
 	}
 	pthread_mutex_unlock(&marks->lock);
-	return after > before ? after : SCAP_MARK_NONE;
+	return after > before && after > SCAP_MARK_SUSPECT ? after : SCAP_MARK_NONE;
 }

@@ -9,10 +9,12 @@
 #define SCAP_MARKS_SIZE 16384
 #define SCAP_OFFENCES_TO_MARK 3
 
+/* A client with any of these waits while there is a backlog. */
 enum scap_mark {
 	SCAP_MARK_NONE,
-	SCAP_MARK_COSTLY,   /* dear for its bytes: it waits while others do */
-	SCAP_MARK_OFFENDER, /* has sent slow packets: it always waits */
+	SCAP_MARK_SUSPECT,  /* has offended during a siege, which is too little to report it for */
+	SCAP_MARK_COSTLY,   /* dear for its bytes */
+	SCAP_MARK_OFFENDER, /* has sent slow packets */
 };
 
 /* An address, within its VLANs and tunnel. */
@@ -20,10 +22,21 @@ struct scap_client {
 	union scap_flow_key key;
 	struct scap_effort effort; /* recent */
 	uint64_t offence_ns;
-	uint64_t harmless_ns; /* since its first offence */
-	uint32_t offences;
-	uint32_t offended_ms, charged_ms, costly_ms;
-	bool costly;
+	uint64_t weighed_ns;  /* offence_ns with a bound on each, since a pause has any length */
+	uint64_t harmless_ns; /* since its first offence or excuse */
+	uint32_t offences, excuses;
+	uint32_t connections; /* recent */
+	uint32_t offended_ms, charged_ms, costly_ms, suspect_ms;
+	bool costly, suspect;
+};
+
+/*
+ * What one connection has added to its client's entry. That is bounded, so that no mark rests on
+ * one download, or on pauses that fall on one busy flow. Zero it for each connection.
+ */
+struct scap_liability {
+	uint32_t cost_ns;
+	bool counted, offended, excused;
 };
 
 /* The key of one side's address. */
@@ -39,7 +52,7 @@ void scap_marks_destroy(struct scap_marks *marks);
 /* Changes with each new mark, and is 0 before the first. */
 uint32_t scap_marks_generation(const struct scap_marks *marks);
 
-/* Whether any client has ever offended, after which all effort is to be charged. */
+/* Whether any client has ever offended or been excused, after which all effort is to be charged. */
 bool scap_marks_has_offenders(const struct scap_marks *marks);
 
 enum scap_mark scap_marks_look(struct scap_marks *marks, const union scap_flow_key *flow, int side,
@@ -52,11 +65,13 @@ struct scap_charge {
 	uint64_t offence_ns; /* 0 unless the timer has caught a packet */
 	const struct scap_timer *timer;
 	uint32_t now_ms;
-	bool contended; /* others are waiting for the engine */
+	bool contended;	      /* others are waiting for the engine */
+	bool overran;	      /* the effort ends with a packet that cost more than low */
+	uint64_t flow_weight; /* all that the connection has carried */
 };
 
-/* Returns the mark if it is a new one, and then fills in client. */
+/* Returns the mark if it is a new one that is worth reporting, and then fills in client. */
 enum scap_mark scap_marks_charge(struct scap_marks *marks, const struct scap_charge *charge,
-				 struct scap_client *client);
+				 struct scap_liability *liability, struct scap_client *client);
 
 #endif

@@ -11,7 +11,15 @@
 /* Zero it to begin. */
 struct scap_stopwatch {
 	uint64_t started_ns; /* 0 while it is not running */
-	uint64_t mark_ns, mark_cpu_ns;
+	uint64_t mark_ns, mark_cpu_ns, mark_user_ns;
+
+	/*
+	 * The last piece was long, but fewer than two of the kernel's ticks found the thread in
+	 * user mode. A stopped machine misses its ticks, and page faults and interrupts run in the
+	 * kernel, yet all of them count as CPU time. Real work that is shorter than two ticks looks
+	 * the same.
+	 */
+	bool may_be_pause;
 };
 
 void scap_stopwatch_start(struct scap_stopwatch *stopwatch);

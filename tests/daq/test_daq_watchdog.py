@@ -6,7 +6,8 @@ import pytest
 
 from scap_traces.packets import ACK, SYN, Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
-from support.backlog import by_flow, pile_up, pour
+from support.backlog import by_flow
+from support.stalls import fall_behind, serve_late
 from support.traffic import download, interleave
 
 SPIN_MS = 45  # more than the timer's two longest intervals, so it is always caught
@@ -26,13 +27,14 @@ def talk(port, *requests, client=CLIENT):
 
 
 def in_turn(bed, client, *parts, settings=(SPIN,)):
-    """Sends each part once the last is inspected. Returns deferrals by port, and marked clients."""
+    """Makes a backlog of each part in turn. Returns deferrals by port, and marked clients."""
     sent = []
-    with client.listen(bed, "watchdog=yes", *settings) as engine:
-        for part in parts:
-            pour(bed, part, engine.process.pid)
-            sent += part
-            client.wait_for_packets(len(sent))
+    with client.listen(bed, "deliver=packets", *settings) as engine:
+        for number, part in enumerate(parts, 1):
+            # The backlog must last until the part has been inspected.
+            frames = part + interleave(download(100 * number + n, 2000) for n in range(30))
+            serve_late(bed, client, frames, engine.process.pid, earlier=len(sent))
+            sent += frames
         engine.stop()
     assert sorted(client.delivered()) == sorted(sent)
     records = client.ledger()
@@ -44,10 +46,8 @@ def in_turn(bed, client, *parts, settings=(SPIN,)):
 
 
 def queue_up(bed, client, frames, *settings):
-    with client.listen(
-        bed, "+stall=1", "deliver=packets", "watchdog=yes", SPIN, *settings
-    ) as engine:
-        pile_up(bed, client, frames, engine.process.pid)
+    with client.listen(bed, "+stall=1", "deliver=packets", SPIN, *settings) as engine:
+        fall_behind(bed, client, frames, engine.process.pid)
         engine.send(signal.SIGUSR1)
         client.wait_for_packets(len(frames))
         return engine.stop()
@@ -78,7 +78,7 @@ def test_without_the_watchdog_nothing_waits(bed, client):
 @pytest.mark.parametrize("offences", [2, 3])
 def test_repeat_offences_mark_the_client_and_its_new_flows_wait(bed, client, offences):
     slow = [frame for port in range(1, offences + 1) for frame in talk(port, b"SLOW")]
-    deferred, marked = in_turn(bed, client, slow, talk(99, b"harmless") + OTHERS)
+    deferred, marked = in_turn(bed, client, slow, talk(99, b"harmless"))
     expected = dict.fromkeys(range(1, offences + 1), "slow-packet")
     assert deferred == (expected | {99: "source"} if offences == 3 else expected)
     assert marked == [CLIENT] * (offences == 3)
@@ -91,7 +91,7 @@ def test_cost_on_the_servers_ack_is_the_clients(bed, client):
         frames[4] = b"\x02\x00SLOW" + frames[4][6:]  # a bare ACK has room only in its address
         slow += frames
     from_the_server = talk(98, b"harmless", client=SERVER.ip)
-    deferred, marked = in_turn(bed, client, slow, OTHERS + from_the_server + talk(99, b"harmless"))
+    deferred, marked = in_turn(bed, client, slow, from_the_server + talk(99, b"harmless"))
     assert marked == [CLIENT]
     assert deferred.keys() == {1, 2, 3, 99}
 
@@ -107,7 +107,7 @@ def test_an_address_without_a_handshake_is_not_marked(bed, client):
         datagram = UdpSession(Endpoint.parse(CLIENT, port + 20), SERVER)
         datagram.send(TO_SERVER, b"SLOW")
         forged += bare.frames + blind.frames + datagram.frames
-    deferred, marked = in_turn(bed, client, forged, talk(99, b"the real owner") + OTHERS)
+    deferred, marked = in_turn(bed, client, forged, talk(99, b"the real owner"))
     assert marked == []
     assert deferred.keys() == {1, 2, 3, 11, 12, 13, 21, 22, 23}
 

@@ -10,9 +10,9 @@ from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.backlog import bulk, paging, pour
 from support.engines import MARKER_RULE, Snort, Suricata
-from support.paths import ROOT
 from support.running import worker_held
-from support.traffic import MIB, download, in_vxlan, interleave, sure_offence, tagged
+from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
+from support.traffic import MIB, download, in_vxlan, interleave, tagged
 
 TIMEOUT = 2
 WAIT = 3 * TIMEOUT
@@ -130,18 +130,17 @@ def test_a_paged_attack_is_found(engine_class, bed, tmp_path, newer_port):
 
 
 def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
-    slow_rule = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
-    engine, begun = forgetful(engine_class, tmp_path, slow_rule), Attacks()
-    engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
-    slow = sure_offence(engine.name)
+    engine, begun = forgetful(engine_class, tmp_path, slow_rules(engine_class)), Attacks()
+    slow = sure_offence(engine)
     *offences, last_offence = (
         crafted.connection([slow], Endpoint.parse(CLIENT, port)).frames for port in range(1, 6)
     )
-    options = ["threads=1", "watchdog=yes", "watchdog-share=1", *paging(tmp_path, "32M")]
-    with engine.listen(bed, options=options) as running:
+    options = ["threads=1", "watchdog-share=1", *paging(tmp_path, "32M")]
+    with listen_with_stalls(engine, bed, options) as running:
         link = Link(bed, engine, running)
-        link.send(interleave(offences))
-        engine.wait_for(lambda stats: stats["sources_marked"] and not stats["queued"])
+        backlog = interleave(offences) + bulk(0, flows=30)
+        assert serve_late(bed, engine, backlog, link.pid)["sources_marked"] == 1
+        link.sent += len(backlog)
         link.send(begun.beginnings)
         link.drain()
         with worker_held(link.pid):

@@ -1,6 +1,7 @@
 """The watchdog with the real engines, and a rule that is slow on purpose."""
 
 import fcntl
+import gzip
 import os
 import signal
 import time
@@ -14,21 +15,23 @@ from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import PATIENCE
 from support.backlog import pile_up, pour
-from support.engines import MARKER_RULE, Suricata
-from support.paths import ROOT
+from support.engines import MARKER_RULE
 from support.running import worker_held
-from support.traffic import interleave, sure_offence
+from support.stalls import listen_with_stalls, pause, serve_late, slow_rules, sure_offence, trickle
+from support.traffic import MIB, interleave
 
 ATTACKER = crafted.client().ip
-OPTIONS = ["watchdog=yes", "threads=1", "deliver=packets"]
+BUSY_CLIENT = "198.18.200.1"
+OPTIONS = ["threads=1", "deliver=packets"]
+BODY_RULE = (
+    'alert tcp any any -> any any (msg:"b"; flow:established,to_client; file_data; '
+    'content:"UNZIPPED"; sid:2;)\n'
+)
 
 
 @pytest.fixture
 def engine(engine_class, tmp_path):
-    slow_rule = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
-    engine = engine_class(tmp_path, slow_rule + MARKER_RULE)
-    engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
-    return engine
+    return engine_class(tmp_path, slow_rules(engine_class) + BODY_RULE + MARKER_RULE)
 
 
 def visit(number, payload=b"MARKER"):
@@ -57,18 +60,15 @@ def alerted_ports(engine):
 
 
 def queue_up(bed, engine, frames, *options):
-    with engine.listen(bed, options=[*OPTIONS, *options]) as running:
-        engine.wait_for(lambda stats: stats["running"])
-        with worker_held(running.process.pid):
-            pile_up(bed, engine, frames, running.process.pid)
-        engine.wait_for_packets(len(frames))
+    with listen_with_stalls(engine, bed, [*OPTIONS, *options]) as running:
+        serve_late(bed, engine, frames, running.process.pid)
         running.stop()
     assert engine.stats()["delivered"] == len(frames)
 
 
 @pytest.mark.parametrize("watchdog", ["yes", "no"])
 def test_others_go_first_and_the_slow_flows_attack_is_found(engine, bed, watchdog):
-    slow = crafted.connection([sure_offence(engine.name)] * 8 + [b"MARKER" * 200] * 4)
+    slow = crafted.connection([sure_offence(engine)] * 8 + [b"MARKER" * 200] * 4)
     queue_up(bed, engine, slow.frames + visits(30), f"watchdog={watchdog}")
     flows, clients = blamed(engine)
     ports, innocent = alerted_ports(engine), list(range(20000, 20030))
@@ -78,12 +78,14 @@ def test_others_go_first_and_the_slow_flows_attack_is_found(engine, bed, watchdo
     assert ports == [*innocent, 1024]
     assert flows.keys() == {(ATTACKER, 1024)} and clients <= {ATTACKER}
     assert flows[ATTACKER, 1024]["reason"] == "slow-packet"
-    assert flows[ATTACKER, 1024]["cost_us"] > 50_000
+    # Suricata inspects two of the eight at once. Each match is made to cost 45 ms.
+    assert flows[ATTACKER, 1024]["offences"] >= 4
+    assert flows[ATTACKER, 1024]["cost_us"] >= 4 * 44_000
 
 
 def test_a_client_is_marked_for_what_reassembly_costs_and_never_its_server(engine, bed):
     """No packet is slow by itself. Snort pays on the server's ACK, and Suricata after it."""
-    payload, frames = sure_offence(engine.name), []
+    payload, frames = sure_offence(engine), []
     for number in range(5):
         session = TcpSession(crafted.client(0, number), crafted.SERVER, ack_lag=20)
         session.handshake()
@@ -91,14 +93,8 @@ def test_a_client_is_marked_for_what_reassembly_costs_and_never_its_server(engin
         session.send(TO_CLIENT, b"ok")
         session.close()
         frames += session.frames
-    later = crafted.connection([b"MARKER"], crafted.client(0, 99)).frames + visits(30)
-    with engine.listen(bed, options=OPTIONS) as running:
-        engine.wait_for(lambda stats: stats["running"])
-        pour(bed, frames, running.process.pid)
-        engine.wait_for_packets(len(frames))
-        pour(bed, later, running.process.pid)
-        engine.wait_for_packets(len(frames + later))
-        running.stop()
+    later = crafted.connection([b"MARKER"], crafted.client(0, 99)).frames
+    queue_up(bed, engine, frames + later + visits(30))
     flows, clients = blamed(engine)
     assert clients == {address for address, _ in flows} == {ATTACKER}
     assert flows[ATTACKER, 1024 + 99]["reason"] == "source"
@@ -108,7 +104,7 @@ def test_a_client_is_marked_for_what_reassembly_costs_and_never_its_server(engin
 @pytest.mark.parametrize("backlog", [False, True], ids=["calm", "backlog"])
 def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlog):
     """The costly data is too little to be inspected before its session times out."""
-    payload = crafted.slow_payload(engine.name, 100).split()[0] + b" MARKER"
+    payload = sure_offence(engine).split()[0] + b" MARKER"
     abandoned, numbers = [], count()
     for number in range(24):
         session = TcpSession(crafted.client(number), crafted.SERVER)
@@ -134,7 +130,9 @@ def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlo
         return (engine.directory / engine.alert_log).read_text().count("\n")
 
     # Snort is spared only while the backlog is short against its timeout, as it then seems.
-    with engine.listen(bed, options=[*OPTIONS, "engine-timeout=1h"]) as running:
+    # Without a backlog, only a dry run says whom it blames.
+    options = [*OPTIONS, "engine-timeout=1h", *["dry-run=yes"] * (not backlog)]
+    with listen_with_stalls(engine, bed, options) as running:
         engine.wait_for(lambda stats: stats["running"])
         pour(bed, abandoned, running.process.pid)
         engine.wait_for_packets(sent)
@@ -146,6 +144,77 @@ def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlo
         engine.wait_for_packets(sent)
         running.stop()
     assert blamed(engine) == ({}, set())
+
+
+def talk(port, payloads):
+    return crafted.connection(payloads, Endpoint.parse(BUSY_CLIENT, port)).frames
+
+
+def ordinary_talks(first_port, number):
+    return [frame for n in range(number) for frame in talk(first_port + n, [b"hello"])]
+
+
+def check_pauses(running, number):
+    assert running.output().count("paused ") == number
+
+
+def test_pauses_without_a_backlog_change_nothing(engine, bed):
+    """They fall on one flow and on several, of a client that has done nothing else."""
+    pauses = [pause(kind, n) for n, kind in enumerate(4 * ["spin", "steal", "faults"])]
+    frames = talk(1, pauses[:6]) + interleave(talk(2 + n, [p]) for n, p in enumerate(pauses[6:]))
+    with listen_with_stalls(engine, bed) as running:
+        trickle(bed, frames, running.process.pid)
+        stats = engine.wait_for_packets(len(frames))
+        running.stop()
+    check_pauses(running, len(pauses))
+    assert (stats["deferred"], stats["sources_marked"], engine.ledger()) == (0, 0, [])
+
+
+def test_pauses_in_a_backlog_mark_nobody(engine, bed):
+    """Those that the kernel's ticks give away do not even defer the flows that they fall on."""
+    numbers = count()
+    frames = ordinary_talks(1000, 50)
+    frames += interleave(talk(port, [pause("spin", next(numbers))]) for port in range(1, 6))
+    frames += talk(6, [pause("spin", next(numbers)) for _ in range(5)])
+    frames += interleave(talk(port, [pause("steal", next(numbers))]) for port in range(10, 14))
+    frames += talk(14, [pause("faults", next(numbers))])
+    frames += ordinary_talks(2000, 50)
+    with listen_with_stalls(engine, bed, OPTIONS) as running:
+        serve_late(bed, engine, frames, running.process.pid)
+        running.stop()
+    check_pauses(running, next(numbers))
+    flows, clients = blamed(engine)
+    assert clients == set()
+    # The storm of page faults is not as sure to miss the ticks: it passes through user mode.
+    assert {port for _, port in flows} - {14} == set(range(1, 7))
+
+
+def compressed_download(port, body):
+    session = TcpSession(Endpoint.parse(BUSY_CLIENT, port), Endpoint.parse("198.19.0.1", 80))
+    session.handshake()
+    session.send(TO_SERVER, b"GET /log HTTP/1.1\r\nHost: example.test\r\n\r\n")
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(body)
+    session.send(TO_CLIENT, head + body)
+    session.close()
+    return session.frames
+
+
+@pytest.mark.parametrize("low", ["auto", "50us"])
+def test_a_highly_compressed_download_marks_nobody(engine, bed, low):
+    """For the shortest timer, the download's packets are slow on a fast machine too."""
+    body = gzip.compress(b"UNZIPPED" + b"." * 64 * MIB)
+    calm = compressed_download(1, body) + ordinary_talks(1000, 1)
+    backlog = compressed_download(2, body) + ordinary_talks(2000, 1) + visits(30)
+    with engine.listen(bed, options=[*OPTIONS, f"watchdog-low={low}"]) as running:
+        trickle(bed, calm, running.process.pid)
+        stats = engine.wait_for_packets(len(calm))
+        assert (stats["deferred"], stats["flows_deferred"], stats["sources_marked"]) == (0, 0, 0)
+        serve_late(bed, engine, backlog, running.process.pid, earlier=len(calm))
+        running.stop()
+    flows, clients = blamed(engine)
+    assert clients == set()
+    assert low == "auto" or flows[BUSY_CLIENT, 2]["offences"] >= 3
+    assert sum(times for (sid, _), times in engine.alerts().items() if sid == 2) >= 2
 
 
 def test_being_stopped_and_reloading_rules_defer_nothing(engine, bed):

@@ -221,6 +221,7 @@ def test_a_slow_flow_waits_and_is_named(bed, client):
     frames = slow.frames + interleave(quick)
     with client.listen(bed, "hold=start", options=["watchdog=yes", "watchdog-low=2ms"]) as program:
         play(bed, frames)
+        client.wait_for(lambda stats: stats["seen"] == len(frames) and stats["step"])
         program.send(signal.SIGUSR1)
         stats = client.wait_for_packets(len(frames))
         program.stop()

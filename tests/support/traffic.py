@@ -8,7 +8,6 @@ from pathlib import Path
 
 from scap_eval.replay import replay
 from scap_eval.trace import Trace
-from scap_traces import crafted
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
 from scap_traces.pcap import write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
@@ -64,8 +63,3 @@ def play(bed, frames, mbps=200):
 
 def json_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
-
-
-def sure_offence(engine_name):
-    """The default timer is certain to catch only 40 ms, and a fast CPU quarters a nominal cost."""
-    return 3 * crafted.slow_payload(engine_name, 100, size=crafted.PAYLOAD_SIZE // 3)

@@ -49,7 +49,8 @@ static void inspect(struct scap_reader *reader, const struct scap_feed_packet *p
 	scap_reader_note_handle(reader, packet->number);
 	if (says(packet, "SLOW"))
 		for (uint64_t until = cpu_ns() + SLOW_NS; cpu_ns() < until;)
-			continue;
+			for (volatile int turn = 0; turn < 100000; turn++)
+				continue;
 	if (says(packet, "MARKER"))
 		scap_reader_promote(reader);
 	if (says(packet, "VERDICT") && scap_reader_bypass(reader, &bypass)) {

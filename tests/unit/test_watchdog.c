@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The timer, the marks, and whom a lane makes wait, with costs that the test makes up. */
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/base/system.h"
@@ -24,6 +25,13 @@ static void request(struct sim *sim, int flow, uint32_t host, uint32_t cost_ns)
 	sim->flows[flow].cost_ns = cost_ns;
 	sim_open(sim, flow);
 	sim_send(sim, flow, TO_SERVER, SIM_MSS);
+}
+
+/* Lets what is queued wait for long enough to be a backlog. */
+static void fall_behind(struct sim *sim)
+{
+	sim_wait(sim, 300);
+	assert_int_not_equal(sim_status(sim).step, SCAP_STEP_CALM);
 }
 
 /* Equation 6.2 of the dissertation: the chance that one interval lies within one packet. */
@@ -97,24 +105,54 @@ TEST(the_stopwatch_counts_cpu_and_not_sleep)
 	assert_true(scap_stopwatch_stop(&stopwatch) >= 5 * MS - SCAP_STOPWATCH_GRAIN_NS);
 }
 
+/* The kernel's time in page faults is the thread's CPU time, just as its own work is. */
+TEST(the_stopwatch_tells_work_from_a_storm_of_page_faults)
+{
+	struct scap_stopwatch stopwatch = { 0 };
+	uint64_t until_ns;
+	void *pages;
+
+	scap_stopwatch_start(&stopwatch);
+	pages = mmap(NULL, 64 * MIB, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	assert_true(scap_stopwatch_stop(&stopwatch) > SCAP_STOPWATCH_GRAIN_NS);
+	assert_true(stopwatch.may_be_pause);
+	assert_int_equal(munmap(pages, 64 * MIB), 0);
+
+	scap_stopwatch_start(&stopwatch);
+	until_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200 * MS;
+	while (scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
+		for (volatile int turn = 0; turn < 100000; turn++)
+			continue;
+	scap_stopwatch_stop(&stopwatch);
+	assert_false(stopwatch.may_be_pause);
+}
+
+/* As the first charge of another connection. */
+static enum scap_mark charge_anew(struct scap_marks *marks, const struct scap_charge *charge,
+				  struct scap_client *client)
+{
+	return scap_marks_charge(marks, charge, &(struct scap_liability){ 0 }, client);
+}
+
 TEST(marks_take_repeats_decay_and_outlast_a_crowd)
 {
 	union scap_flow_key key = { .address = { { 1 }, { 2 } }, .ip_version = 4 }, crowd = key;
 	struct scap_error error;
 	struct scap_marks *marks = scap_marks_create(60000, &secret, &error);
 	struct scap_timer timer;
-	struct scap_charge charge = { &key, 0, { 0, 1000 }, 20 * MS, &timer, 0, true };
+	struct scap_charge charge = { &key, 0, { 0, 1000 }, 20 * MS, &timer, 0, true, false, 0 };
 	struct scap_client client;
 
 	scap_timer_init(&timer, MS, 0, &secret);
 	for (int i = 1; i <= 100; i++)
-		assert_int_equal(scap_marks_charge(marks, &charge, &client),
+		assert_int_equal(charge_anew(marks, &charge, &client),
 				 i == SCAP_OFFENCES_TO_MARK ? SCAP_MARK_OFFENDER : SCAP_MARK_NONE);
 	assert_int_equal(client.offence_ns, SCAP_OFFENCES_TO_MARK * (20 * MS));
-	charge = (struct scap_charge){ &crowd, 0, { 10 * US, 1000 }, 0, &timer, 0, true };
+	charge = (struct scap_charge){ &crowd, 0, { 10 * US, 1000 }, 0, &timer, 0, true, false, 0 };
 	for (uint64_t host = 3; host < 20ULL * SCAP_MARKS_SIZE; host++) {
 		crowd.address[0][0] = host;
-		assert_int_equal(scap_marks_charge(marks, &charge, &client), SCAP_MARK_NONE);
+		assert_int_equal(charge_anew(marks, &charge, &client), SCAP_MARK_NONE);
 	}
 	assert_int_equal(scap_marks_look(marks, &key, 0, 119000), SCAP_MARK_OFFENDER);
 	assert_int_equal(scap_marks_look(marks, &key, 1, 119000), SCAP_MARK_NONE);
@@ -129,6 +167,7 @@ TEST(a_slow_flow_waits_behind_others_and_is_inspected_in_the_end)
 	request(sim, 0, 1, SLOW);
 	sim_send(sim, 0, TO_SERVER, 20 * SIM_MSS);
 	request(sim, 1, 2, 0);
+	fall_behind(sim);
 	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->flows[0].got[TO_SERVER], SIM_MSS);
@@ -144,6 +183,7 @@ TEST(deferred_flows_get_their_share_and_no_more)
 
 	request(sim, 0, 1, SLOW);
 	sim_send(sim, 0, TO_SERVER, 200 * SIM_MSS);
+	fall_behind(sim);
 	sim_serve(sim, 4);
 	sim->flows[1].host = 2;
 	sim_fetch(sim, 1, 20 * SIM_MSS);
@@ -167,6 +207,7 @@ TEST(repeats_mark_the_client_whichever_side_sets_the_cost_off)
 		sim_send(sim, flow, TO_SERVER, 2 * SIM_MSS);
 	}
 	request(sim, 10, 2, 0);
+	fall_behind(sim);
 	while (sim->flows[10].got[TO_SERVER] < SIM_MSS)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->engine_ns, SCAP_OFFENCES_TO_MARK * (uint64_t)SLOW);
@@ -175,10 +216,12 @@ TEST(repeats_mark_the_client_whichever_side_sets_the_cost_off)
 	assert_int_equal(flows_deferred(sim), 10);
 
 	request(sim, 11, 1, 0);
+	fall_behind(sim);
 	sim_drain(sim);
 	assert_int_equal(flows_deferred(sim), 11);
 	sim_wait(sim, 121000);
 	request(sim, 12, 1, 0);
+	fall_behind(sim);
 	sim_drain(sim);
 	assert_int_equal(flows_deferred(sim), 11);
 	sim_destroy(sim);
@@ -211,6 +254,7 @@ TEST(an_address_is_not_marked_without_its_handshake)
 		/* Whoever spoofs the address has not seen the server's number. */
 		forge(sim, flow, false, SCAP_TCP_ACK, 101, 7002, 1000);
 	}
+	fall_behind(sim);
 	sim_drain(sim);
 	assert_int_equal(flows_deferred(sim), 30);
 	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
@@ -260,6 +304,8 @@ TEST(without_a_spool_deferred_flows_are_given_up_before_any_other)
 
 	for (int flow = 0; flow < 3000; flow++) {
 		request(sim, flow, flow % 10 ? 1 : 2, flow % 10 ? SLOW : 0);
+		if (flow % 10 == 0)
+			fall_behind(sim);
 		while (flow % 10 == 0 && sim->flows[flow].got[TO_SERVER] < SIM_MSS)
 			assert_int_equal(sim_serve(sim, 1), 1);
 	}
@@ -289,6 +335,7 @@ TEST(cheap_bytes_buy_no_immunity)
 	sim_drain(sim);
 	sim->flows[0].cost_ns = SLOW;
 	sim_send(sim, 0, TO_SERVER, 8 * SIM_MSS);
+	fall_behind(sim);
 	sim_drain(sim);
 	assert_int_equal(flows_deferred(sim), 1);
 	sim_destroy(sim);
@@ -304,6 +351,7 @@ TEST(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock)
 		sim_close(sim, 0);
 	}
 	request(sim, 1, 2, 0);
+	fall_behind(sim);
 	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->engine_ns, SLOW);
@@ -322,6 +370,7 @@ TEST(a_busy_client_is_not_marked_for_a_few_mishaps)
 		request(sim, flow, 1, flow % 1000 ? 100 * US : SLOW);
 		sim_send(sim, flow, TO_CLIENT, flow % 1000 ? 4 * SIM_MSS : 0);
 		sim_close(sim, flow);
+		fall_behind(sim);
 		sim_drain(sim);
 	}
 	assert_int_equal(flows_deferred(sim), 4);
@@ -366,6 +415,192 @@ TEST(a_crowd_of_offenders_gets_one_slow_packet_each)
 	sim_destroy(sim);
 }
 
+/* Serves one packet, during which the machine stands still. */
+static void pause_in_next_packet(struct sim *sim, uint32_t pause_ns, bool seen_by_ticks)
+{
+	struct scap_feed_packet *view;
+	struct scap_held_packet *packet;
+
+	assert_int_equal(scap_lane_take(&sim->lane, &view, 1, 0), 1);
+	packet = (struct scap_held_packet *)view;
+	packet->cost_ns = pause_ns;
+	packet->may_be_pause = !seen_by_ticks;
+	for (int flow = 0; flow < SIM_FLOWS; flow++)
+		sim->flows[flow].tolerate_gaps = true;
+	scap_lane_release(&sim->lane, &view, 1, true);
+	sim->served++;
+}
+
+static const uint32_t pauses[] = { 6 * MS, 20 * MS, SLOW, 2000 * MS };
+
+static void assert_nobody_waited(struct sim *sim)
+{
+	assert_false(sim->reordered);
+	assert_int_equal(sim_status(sim).counters.deferred + flows_deferred(sim), 0);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+}
+
+TEST(without_a_backlog_slow_packets_change_nothing)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	for (int flow = 0; flow < 60; flow++) {
+		request(sim, flow, 1 + flow % 2, flow % 2 ? 0 : SLOW);
+		sim_send(sim, flow / 2, TO_SERVER, 4 * SIM_MSS);
+	}
+	sim_drain(sim);
+	assert_nobody_waited(sim);
+	sim_destroy(sim);
+}
+
+TEST(a_marked_client_keeps_its_place_once_the_backlog_is_gone)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+	uint64_t deferred;
+
+	for (int flow = 0; flow < 5; flow++)
+		request(sim, flow, 1, SLOW);
+	fall_behind(sim);
+	sim_drain(sim);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
+	deferred = sim_status(sim).counters.deferred;
+	sim->reordered = false;
+	sim_send(sim, 0, TO_SERVER, 4 * SIM_MSS);
+	request(sim, 5, 1, SLOW);
+	request(sim, 6, 2, 0);
+	sim_drain(sim);
+	assert_false(sim->reordered);
+	assert_int_equal(sim_status(sim).counters.deferred, deferred);
+	sim_destroy(sim);
+}
+
+/* A highly compressed download, or a run of pauses on one flow, beside the client's others. */
+TEST(one_connection_marks_nobody_whatever_it_costs)
+{
+	static const uint32_t costs[] = { 900 * US, 3 * MS, 6 * MS, SLOW, 2000 * MS };
+
+	for (size_t i = 0; i < 2 * SCAP_COUNT_OF(costs); i++) {
+		struct sim *sim = sim_create(i % 2 ? "watchdog-low=1ms" : "", 8 * MIB);
+
+		request(sim, 0, 1, 20 * US);
+		request(sim, 1, 1, costs[i / 2]);
+		sim_send(sim, 1, TO_CLIENT, 200 * SIM_MSS);
+		request(sim, 2, 1, 20 * US);
+		fall_behind(sim);
+		sim_drain(sim);
+		request(sim, 3, 1, 20 * US);
+		fall_behind(sim);
+		sim_drain(sim);
+		assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+		assert_in_range(flows_deferred(sim), costs[i / 2] >= SLOW, 1);
+		sim_destroy(sim);
+	}
+}
+
+TEST(a_crowd_with_one_slow_connection_each_is_not_marked)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	for (int flow = 0; flow < 100; flow++) {
+		request(sim, flow, 1 + (uint32_t)flow, SLOW);
+		sim_send(sim, flow, TO_CLIENT, 5 * SIM_MSS);
+	}
+	fall_behind(sim);
+	sim_drain(sim);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+	sim_destroy(sim);
+}
+
+/* The client has been busy while it was calm, and each pause falls on another of its flows. */
+TEST(pauses_in_a_row_do_not_mark_a_busy_client)
+{
+	for (size_t i = 0; i < 2 * SCAP_COUNT_OF(pauses); i++) {
+		struct sim *sim = sim_create("", 8 * MIB);
+		const int flows = i % 2 ? 100 : 12;
+
+		for (int flow = 0; flow < flows; flow++) {
+			request(sim, flow, 1, 20 * US);
+			sim_send(sim, flow, TO_CLIENT, i % 2 ? 0 : 100 * SIM_MSS);
+			sim_drain(sim);
+		}
+		for (int flow = 0; flow < 3 * flows; flow++)
+			sim_send(sim, flow % flows, TO_SERVER, 100);
+		fall_behind(sim);
+		for (int pause = 0; pause < 12; pause++)
+			pause_in_next_packet(sim, pauses[i / 2], true);
+		sim_drain(sim);
+		assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+		sim_destroy(sim);
+	}
+}
+
+TEST(a_long_pause_does_not_outweigh_a_clients_other_work)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	for (int flow = 0; flow < 4000; flow++) {
+		request(sim, flow, 1, flow % 100 == 99 ? 2000 * MS : 400 * US);
+		sim_send(sim, flow, TO_CLIENT, flow % 100 == 99 ? 0 : 4 * SIM_MSS);
+		sim_close(sim, flow);
+		fall_behind(sim);
+		sim_drain(sim);
+	}
+	assert_int_equal(sim_status(sim).counters.sources_marked, 0);
+	sim_destroy(sim);
+}
+
+TEST(a_pause_that_the_ticks_give_away_defers_not_even_its_flow)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	request(sim, 0, 1, 20 * US);
+	sim_send(sim, 0, TO_CLIENT, 1400 * SIM_MSS);
+	fall_behind(sim);
+	for (size_t i = 0; i < SCAP_COUNT_OF(pauses); i++) {
+		sim_serve(sim, 400);
+		pause_in_next_packet(sim, pauses[i], false);
+	}
+	sim_drain(sim);
+	assert_nobody_waited(sim);
+	sim_destroy(sim);
+}
+
+TEST(slow_packets_that_pass_for_pauses_are_caught_when_they_repeat)
+{
+	struct sim *sim = sim_create("", 8 * MIB);
+
+	request(sim, 0, 1, 0);
+	sim_send(sim, 0, TO_SERVER, 8 * SIM_MSS);
+	fall_behind(sim);
+	for (uint64_t packet = 0; packet < 2; packet++) {
+		pause_in_next_packet(sim, SLOW, false);
+		assert_int_equal(flows_deferred(sim), packet);
+	}
+	sim_drain(sim);
+	sim_destroy(sim);
+}
+
+TEST(a_harmless_past_buys_a_client_only_so_many_slow_packets)
+{
+	struct sim *sim = sim_create("", 16 * MIB);
+
+	for (int flow = 0; flow < 1000; flow++) {
+		request(sim, flow, 1, 10 * US);
+		sim_drain(sim);
+	}
+	for (int flow = 1000; flow < 2000; flow++)
+		request(sim, flow, 1, flow % 10 ? 0 : SLOW);
+	request(sim, 2000, 2, 0);
+	fall_behind(sim);
+	sim->engine_ns = 0;
+	while (sim->flows[2000].got[TO_SERVER] < SIM_MSS)
+		sim_serve(sim, 1);
+	assert_int_equal(sim->engine_ns, (16 + SCAP_OFFENCES_TO_MARK) * (uint64_t)SLOW);
+	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
+	sim_drain(sim);
+	sim_destroy(sim);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -373,6 +608,7 @@ int main(void)
 		cmocka_unit_test(nothing_under_low_is_caught_and_everything_over_twice_high),
 		cmocka_unit_test(low_is_learnt_within_its_bounds_unless_it_is_set),
 		cmocka_unit_test(the_stopwatch_counts_cpu_and_not_sleep),
+		cmocka_unit_test(the_stopwatch_tells_work_from_a_storm_of_page_faults),
 		cmocka_unit_test(marks_take_repeats_decay_and_outlast_a_crowd),
 		cmocka_unit_test(a_slow_flow_waits_behind_others_and_is_inspected_in_the_end),
 		cmocka_unit_test(deferred_flows_get_their_share_and_no_more),
@@ -387,6 +623,15 @@ int main(void)
 		cmocka_unit_test(a_busy_client_is_not_marked_for_a_few_mishaps),
 		cmocka_unit_test(a_crowd_that_the_timer_seldom_catches_waits_even_in_a_new_sensor),
 		cmocka_unit_test(a_crowd_of_offenders_gets_one_slow_packet_each),
+		cmocka_unit_test(without_a_backlog_slow_packets_change_nothing),
+		cmocka_unit_test(a_marked_client_keeps_its_place_once_the_backlog_is_gone),
+		cmocka_unit_test(one_connection_marks_nobody_whatever_it_costs),
+		cmocka_unit_test(a_crowd_with_one_slow_connection_each_is_not_marked),
+		cmocka_unit_test(pauses_in_a_row_do_not_mark_a_busy_client),
+		cmocka_unit_test(a_long_pause_does_not_outweigh_a_clients_other_work),
+		cmocka_unit_test(a_pause_that_the_ticks_give_away_defers_not_even_its_flow),
+		cmocka_unit_test(slow_packets_that_pass_for_pauses_are_caught_when_they_repeat),
+		cmocka_unit_test(a_harmless_past_buys_a_client_only_so_many_slow_packets),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,65 @@
+"""Slow packets, pauses and backlogs for the watchdog, whatever the machine's speed."""
+
+import time
+from pathlib import Path
+
+from scap_traces import crafted
+
+from .accounts import PATIENCE
+from .backlog import pour, replay_socket
+from .paths import PROGRAMS, ROOT
+from .running import Running, worker_held
+
+BLOCK_SECONDS = 0.025  # the ring hands a block over within twice its timeout
+SURICATA_CHUNK = 2560  # it inspects this much of a stream at once
+PAUSE_RULE = (
+    'alert tcp any any -> any any (msg:"p"; flow:established; content:"inert-pause="; '
+    'pcre:"/never[0-9]/"; sid:9000199;)\n'
+)
+
+
+def slow_rules(engine_class):
+    return (ROOT / f"rules/{engine_class.name}-slow.rules").read_text() + PAUSE_RULE
+
+
+def sure_offence(engine):
+    """It backtracks a little, and tests/stalls.c adds enough for the timer always to catch it."""
+    return crafted.slow_payload(engine.name, 0.01)
+
+
+def pause(kind, number):
+    """A payload during whose inspection the machine pauses, in a way that tests/stalls.c lists."""
+    return f"inert-pause={kind}:{number} ".encode().ljust(SURICATA_CHUNK, b".")
+
+
+def listen_with_stalls(engine, bed, options=()):
+    command = engine.command(bed.sensor_interface, options=options)
+    preload = ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}"]
+    return Running(bed.wrap([*preload, *command]), engine.directory, engine.ready)
+
+
+def trickle(bed, frames, pid):
+    """Plays each frame once the engine is done with the last, so that there is never a backlog."""
+    threads = list(Path(f"/proc/{pid}/task").glob("*/stat"))
+    with replay_socket(bed) as link:
+        for frame in frames:
+            link.send(frame)
+            time.sleep(BLOCK_SECONDS)
+            deadline = time.monotonic() + PATIENCE
+            while any(") R " in thread.read_text() for thread in 2 * threads):
+                assert time.monotonic() < deadline, "the engine never came to rest"
+                time.sleep(0.001)
+
+
+def fall_behind(bed, accounts, frames, pid, earlier=0):
+    """Pours frames on a worker that stands still, and waits until they count as a backlog."""
+    pour(bed, frames, pid)
+    accounts.wait_for(lambda stats: stats["seen"] >= earlier + len(frames) and stats["step"])
+
+
+def serve_late(bed, accounts, frames, pid, earlier=0):
+    """Has the engine inspect the frames as a backlog, which ends as it takes the last 32."""
+    accounts.wait_for(lambda stats: stats["running"] and not stats["step"])
+    with worker_held(pid):
+        fall_behind(bed, accounts, frames, pid, earlier)
+    return accounts.wait_for_packets(earlier + len(frames))
