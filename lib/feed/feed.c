@@ -191,6 +191,7 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	feed->ignored_checksums = feed->options.ignored_checksums;
 	pthread_mutex_init(&feed->lock, NULL);
 	sem_init(&feed->report_now, 0, 0);
+	sem_init(&feed->first_report, 0, 0);
 	if (!scap_options_settle(&feed->options, error) ||
 	    !scap_secret_draw(&feed->secret, error) || !open_source(feed, error) ||
 	    !compile_expressions(feed, error) || !open_outputs(feed, error) ||
@@ -290,11 +291,14 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 	if ((feed->triage && !scap_triage_start(feed->triage, error)) ||
 	    !scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
 		return false;
-	scap_report(feed, true);
+	/* The reporter comes last, so that whoever reads "running" finds every thread at work. */
+	feed->intake_runs = start_intake(feed, error);
 	feed->reporter_runs =
+		feed->intake_runs &&
 		scap_thread_start(&feed->reporter, "scap-report", scap_reporter_run, feed, error);
-	feed->intake_runs = feed->reporter_runs && start_intake(feed, error);
-	return feed->intake_runs;
+	while (feed->reporter_runs && sem_wait(&feed->first_report) != 0)
+		continue;
+	return feed->reporter_runs;
 }
 
 void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found)
@@ -382,6 +386,7 @@ void scap_feed_close(struct scap_feed *feed)
 	if (feed->source)
 		feed->source->ops->close(feed->source);
 	sem_destroy(&feed->report_now);
+	sem_destroy(&feed->first_report);
 	pthread_mutex_destroy(&feed->lock);
 	scap_options_free(&feed->options);
 	free(feed);

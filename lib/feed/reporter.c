@@ -231,6 +231,8 @@ void *scap_reporter_run(void *argument)
 {
 	struct scap_feed *feed = argument;
 
+	scap_report(feed, true);
+	sem_post(&feed->first_report);
 	for (;;) {
 		scap_semaphore_wait(&feed->report_now, REPORT_INTERVAL_MS);
 		if (feed->reporter_stops)

@@ -65,6 +65,7 @@ struct scap_feed {
 
 	pthread_t reporter;
 	sem_t report_now;
+	sem_t first_report; /* posted once it is written */
 	struct scap_counters carried_over;
 	struct scap_episode episode;
 	uint64_t episodes;
