@@ -8,13 +8,11 @@
 
 scap:
   - interface: eth0
-    # Each interface needs its own. scapctl looks in this directory.
-    stats-file: /run/streamcap/suricata-eth0.json
     # threads: 4
     # memory: 1G
 
   - interface: default
-    ledger: /var/log/suricata/scap-ledger.jsonl
+    # ledger: /var/log/suricata/scap-ledger.jsonl
     # spool-dir: /var/log/suricata/scap-spool
     # spool-size: 50G
     # priority: ["1:tcp port 22", "-1:tcp port 873"]

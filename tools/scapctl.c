@@ -23,7 +23,7 @@ static const char usage[] =
 	"  top [-n N] [STATS_FILE...]    the same each second, with rates\n"
 	"  metrics [-o OUT] [STATS_FILE...]\n"
 	"                                the same in Prometheus's text format\n"
-	"  ledger LEDGER [--host NET] [--from TIME] [--until TIME]\n"
+	"  ledger [LEDGER] [--host NET] [--from TIME] [--until TIME]\n"
 	"         [--community-id ID] [--source IFACE] [--json]\n"
 	"                                was this traffic inspected, and if not, why?\n"
 	"  options [--markdown|--man]    list the capture options\n"

@@ -63,6 +63,7 @@ class Service(Accounts):
         kept = "".join(f",+{name[4:].lower()}" for name in self.capabilities if name != without)
         sets = [f"--{kind}=-all{kept}" for kind in ("bounding-set", "inh-caps", "ambient-caps")]
         identity = [f"--reuid={user}", f"--regid={user}", "--clear-groups", "--no-new-privs"]
+        environment["SCAP_RUN_DIR"] = self.stats_file.parent
         variables = [f"{name}={value}" for name, value in environment.items()]
         return self.bed.wrap(["env", *variables, "setpriv", *identity, *sets, *self.command])
 
@@ -105,11 +106,21 @@ def test_suricata_has_all_it_needs(suricata, user):
     assert (suricata.logs / "scap-ledger.jsonl").exists()
 
 
+def test_suricata_starts_again_after_a_crash(suricata):
+    with suricata.run(NOBODY) as running:
+        running.send(signal.SIGKILL)
+    assert Path(suricata.settings["PIDFile"]).exists()
+    succeed(*shlex.split(suricata.settings["ExecStartPre"]))
+    with suricata.run(NOBODY):
+        assert suricata.detects()["running"]
+
+
 def test_snort_has_all_it_needs(snort, prefix, open_dir, bed):
     service = Service(Snort, prefix, open_dir, bed).configure_snort(snort)
     with service.run(NOBODY) as running:
         assert service.detects()["kernel_filter"]
         assert intake_runs_ahead(running.process.pid)
+        assert "generic-receive-offload: off" in bed.run("ethtool", "-k", bed.sensor_interface)
         assert list((service.logs / "scap-spool").glob("*.spool"))
         running.stop()
     assert "[1:1:" in (service.logs / "alert").read_text()

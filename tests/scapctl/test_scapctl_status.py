@@ -175,9 +175,10 @@ def test_what_is_no_statistics_file_is_named(scapctl, tmp_path, text, cause):
     assert "eth0: step 0" in result.out
 
 
-def test_by_default_it_reads_the_usual_directory(scapctl, bed, tmp_path):
+def test_by_default_it_reads_the_usual_directory(scapctl, bed, tmp_path, monkeypatch):
+    monkeypatch.delenv("SCAP_RUN_DIR")
     stats = write_stats(tmp_path / "eth0.json")
-    empty = "mount -t tmpfs none /run; mkdir /run/streamcap"
+    empty = "mount -t tmpfs none /dev/shm; mount -t tmpfs none /run; mkdir /run/streamcap"
     result = scapctl("status", wrap=lambda command: in_own_mounts(empty) + command)
     assert result.status == 1 and "/run/streamcap/*.json" in result.err
     filled = in_own_mounts(f"{empty}; cp {stats} /run/streamcap")

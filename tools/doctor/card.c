@@ -74,15 +74,24 @@ static void check_offloads(struct card *card)
 
 	ask_ethtool(card, &gro);
 	ask_ethtool(card, &flags);
-	if (gro.data || flags.data & ETH_FLAG_LRO) {
+	if (card->doctor->disables_offloads) {
+		doctor_find(card->doctor, FINDING_OK, "offloads",
+			    "the engine will keep GRO and LRO off on %s", card->name);
+	} else if (gro.data || flags.data & ETH_FLAG_LRO) {
 		doctor_find(card->doctor, FINDING_WARNING, "offloads",
 			    "%s merges segments, so rules on a packet's size or flags can miss",
 			    card->name);
 		doctor_fix("ethtool -K %s%s%s", card->quoted.text, gro.data ? " gro off" : "",
 			   flags.data & ETH_FLAG_LRO ? " lro off" : "");
 	} else {
-		doctor_find(card->doctor, FINDING_OK, "offloads", "%s has GRO and LRO off",
-			    card->name);
+		doctor_find(
+			card->doctor, FINDING_NOTE, "offloads",
+			"%s has GRO and LRO off for now; a stock Suricata turns them back on as "
+			"it exits",
+			card->name);
+		doctor_hint(
+			"with disable-offloading and CAP_NET_ADMIN, as in the systemd examples, "
+			"the engine keeps them off");
 	}
 	if (xdp && flags.data & ETH_FLAG_RXVLAN) {
 		doctor_find(card->doctor, FINDING_WARNING, "offloads",

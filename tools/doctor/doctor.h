@@ -13,7 +13,8 @@ enum finding { FINDING_OK, FINDING_NOTE, FINDING_WARNING, FINDING_FAILURE };
 
 struct doctor {
 	struct scap_options options;
-	uint64_t link_mbps; /* of all its interfaces; 0 if unknown */
+	uint64_t link_mbps;	/* of all its interfaces; 0 if unknown */
+	bool disables_offloads; /* the options ask for that, and the rights allow it */
 	enum finding worst;
 };
 

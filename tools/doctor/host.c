@@ -97,6 +97,10 @@ void doctor_check_host(struct doctor *doctor)
 	if (options->backend == SCAP_BACKEND_XDP)
 		check_capability(doctor, CAP_NET_ADMIN, "NET_ADMIN", FINDING_FAILURE,
 				 "to attach XDP");
+	else if (options->disable_offloading)
+		check_capability(doctor, CAP_NET_ADMIN, "NET_ADMIN", FINDING_WARNING,
+				 "to turn the card's offloads off");
+	doctor->disables_offloads = options->disable_offloading && has_capability(CAP_NET_ADMIN);
 	if (fd >= 0 && options->kernel_filter && options->backend != SCAP_BACKEND_KMOD)
 		check_filter(doctor, fd);
 	if (options->backend == SCAP_BACKEND_AUTO || options->backend == SCAP_BACKEND_KMOD)

@@ -13,6 +13,7 @@
 #include "tools/ledger/files.h"
 #include "tools/ledger/moment.h"
 #include "tools/ledger/runs.h"
+#include "tools/ledger/search.h"
 
 /* Beyond this many, an ongoing flow is told at once, and so perhaps more than once. */
 #define MOST_ONGOING 100000
@@ -207,6 +208,7 @@ int ledger_command(int argc, char **argv)
 	double now = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S;
 	struct query query = { 0 };
 	int option, status;
+	char *path;
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
 		if (option == '?')
@@ -214,14 +216,16 @@ int ledger_command(int argc, char **argv)
 		if (!take_option(&query, option, now))
 			return CTL_EXIT_USAGE;
 	}
-	if (optind + 1 != argc)
+	if (argc - optind > 1)
 		return ctl_misuse();
 	if (query.question.has_from && query.question.has_until &&
 	    query.question.from > query.question.until) {
 		ctl_say("--from is later than --until");
 		return CTL_EXIT_USAGE;
 	}
-	status = run_query(&query, argv[optind], now);
+	path = optind < argc ? strdup(argv[optind]) : ledger_search(query.question.source);
+	status = path ? run_query(&query, path, now) : CTL_EXIT_USAGE;
+	free(path);
 	/* A failure to tell the answer must not be taken for one. */
 	return ctl_finish(EXIT_SUCCESS) == EXIT_SUCCESS ? status : CTL_EXIT_USAGE;
 }

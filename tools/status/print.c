@@ -27,6 +27,10 @@ static void print_state(const struct sensor *sensor)
 			  record_flag(stats, "running") ? "killed or stuck; silent since" :
 							  "stopped at",
 			  ctl_time(record_seconds(stats, "time")).text);
+	if (json_object_get(stats, "program"))
+		ctl_print("  engine     %s, process %llu; ledger: %s",
+			  record_text(stats, "program"), record_count(stats, "pid"),
+			  json_object_get(stats, "ledger") ? record_text(stats, "ledger") : "none");
 	ctl_print("  capture    %s, cutting in %s%s; link errors: %llu, truncated: %llu",
 		  record_text(stats, "backend"),
 		  record_flag(stats, "kernel_filter") ? "the kernel" : "user space",

@@ -2,13 +2,15 @@
 #include "tools/status/sensors.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/run_directory.h"
 #include "lib/base/system.h"
 
-#define USUAL_FILES "/run/streamcap/*.json"
 #define LARGEST_FILE (1 << 20)
 #define STALE_SECONDS 10
 
@@ -37,9 +39,9 @@ static json_t *parse(int fd, struct scap_error *error)
 	return NULL;
 }
 
-static void read_one(struct sensor *sensor, const char *path)
+static void read_one(struct sensor *sensor, const char *path, int flags)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK);
+	int fd = open(path, O_RDONLY | O_NONBLOCK | flags);
 	struct stat status;
 
 	*sensor = (struct sensor){ .path = path };
@@ -58,17 +60,92 @@ static void read_one(struct sensor *sensor, const char *path)
 		      record_seconds(sensor->stats, "time");
 }
 
-bool sensors_read(struct sensors *sensors, char *const *paths, int count)
+static const char *run_directory(void)
 {
+	const char *named = getenv(SCAP_RUN_DIRECTORY_VARIABLE);
+
+	return named && *named ? named : NULL;
+}
+
+/* Lists the run directory's files and then those of users' own, and returns how many the first are.
+ */
+static size_t list_files(glob_t *found)
+{
+	const char *directory = run_directory() ?: SCAP_RUN_DIRECTORY;
+	char pattern[2 * PATH_MAX + sizeof("/*.json")], *end = pattern;
+	size_t shared;
+
+	for (size_t i = 0; directory[i] && i < PATH_MAX; i++) {
+		if (strchr("*?[\\", directory[i]))
+			*end++ = '\\';
+		*end++ = directory[i];
+	}
+	stpcpy(end, "/*.json");
+	glob(pattern, 0, NULL, found);
+	shared = found->gl_pathc;
+	if (!run_directory())
+		glob(SCAP_USER_RUN_DIRECTORY "*/*.json", GLOB_APPEND, NULL, found);
+	return shared;
+}
+
+static bool is_own(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+/* A guest that has ended is no fault of this host's, and is shown only for want of anything else.
+ */
+static void drop_ended_guests(struct sensors *sensors)
+{
+	bool others = false;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < sensors->count; i++)
+		others |= !sensors->list[i].guest || sensor_is_alive(&sensors->list[i]);
+	for (size_t i = 0; i < sensors->count; i++) {
+		struct sensor *sensor = &sensors->list[i];
+
+		if (!sensor->guest || sensor_is_alive(sensor) || (!others && sensor->stats))
+			sensors->list[kept++] = *sensor;
+		else
+			json_decref(sensor->stats);
+	}
+	sensors->count = kept;
+}
+
+bool sensors_find(struct sensors *sensors)
+{
+	size_t shared;
+
 	sensors->count = 0;
 	sensors->found = (glob_t){ 0 };
-	if (!count) {
-		if (glob(USUAL_FILES, 0, NULL, &sensors->found) != 0)
-			return ctl_say("there is no " USUAL_FILES
-				       "; give the engine a stats-file, and name it here");
-		paths = sensors->found.gl_pathv;
-		count = (int)SCAP_MIN(sensors->found.gl_pathc, SENSORS_MOST + 1);
+	shared = list_files(&sensors->found);
+	if (shared > SENSORS_MOST)
+		return ctl_say("more than %d statistics files", SENSORS_MOST);
+	for (size_t i = 0; i < sensors->found.gl_pathc && i < SENSORS_MOST; i++) {
+		const char *path = sensors->found.gl_pathv[i];
+		struct sensor *sensor = &sensors->list[sensors->count++];
+
+		read_one(sensor, path, i < shared ? 0 : O_NOFOLLOW);
+		sensor->guest =
+			record_flag(sensor->stats, "transient") || (i >= shared && !is_own(path));
 	}
+	drop_ended_guests(sensors);
+	return true;
+}
+
+bool sensors_read(struct sensors *sensors, char *const *paths, int count)
+{
+	if (!count)
+		return sensors_find(sensors) &&
+		       (sensors->count ||
+			ctl_say("found no sensor: there is no %s/*.json. If the engine runs with a "
+				"stats-file of its own, name that here",
+				run_directory() ?: SCAP_RUN_DIRECTORY));
+	sensors->count = 0;
+	sensors->found = (glob_t){ 0 };
 	if (count > SENSORS_MOST)
 		return ctl_say("more than %d statistics files", SENSORS_MOST);
 	for (int i = 0; i < count; i++) {
@@ -77,7 +154,7 @@ bool sensors_read(struct sensors *sensors, char *const *paths, int count)
 		while (strcmp(paths[first], paths[i]) != 0)
 			first++;
 		if (first == i)
-			read_one(&sensors->list[sensors->count++], paths[i]);
+			read_one(&sensors->list[sensors->count++], paths[i], 0);
 	}
 	return true;
 }

@@ -14,6 +14,7 @@ struct sensor {
 	json_t *stats; /* NULL if it cannot be read */
 	struct scap_error why_not;
 	double age; /* in seconds */
+	bool guest; /* it was found, and is a program such as tcpdump, or another user's */
 };
 
 struct sensors {
@@ -22,7 +23,11 @@ struct sensors {
 	glob_t found;
 };
 
-/* Without paths it takes the usual directory's. Says why if it fails; free it in either case. */
+/* Reads those that sensors keep by default, if any. Says why if it fails; free it in either case.
+ */
+bool sensors_find(struct sensors *sensors);
+
+/* The same for these files. Without any it finds them, and fails if there is none. */
 bool sensors_read(struct sensors *sensors, char *const *paths, int count);
 void sensors_free(struct sensors *sensors);
 
@@ -30,7 +35,7 @@ void sensors_free(struct sensors *sensors);
 bool sensor_is_alive(const struct sensor *sensor);
 
 /* What sensor_print() takes without the costliest flows and sources. */
-#define SENSOR_LEAST_LINES 12
+#define SENSOR_LEAST_LINES 13
 
 /* With rates since earlier, unless that is NULL. It adds the costliest that the lines allow. */
 void sensor_print(const struct sensor *sensor, const json_t *earlier, size_t lines);
