@@ -201,7 +201,8 @@ def test_corrupt_packets_neither_close_a_flow_nor_use_up_a_fixed_cutoff(
     bed.run("ethtool", "-K", bed.sensor_interface, "gro", "on")
     with watching(bed, engine, "cutoff=8K", arguments=keeping_offloads(engine)) as sensor:
         sensor.pour(frames)
-    assert engine.stats()["flows"] == len(JUNK) + 3
+    # Suricata tests no IP checksum, so to it the second reset is real.
+    assert engine.stats()["flows"] == len(JUNK) + 3 + (engine_class is Suricata)
     # Snort does not open VXLAN.
     assert alerted(engine) == {*range(len(JUNK)), 10, 11, *[12] * (engine_class is Suricata)}
 
