@@ -40,7 +40,8 @@ enum scap_checksum scap_checksum_check_ip(const uint8_t *frame, uint32_t capture
 SCAP_INLINE bool scap_checksum_is_vouched_for(const struct scap_frame *frame,
 					      const struct scap_packet *packet)
 {
-	return frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED && !packet->key.tunnel_depth;
+	return frame->flags & SCAP_FRAME_CHECKSUM_TRUSTED &&
+	       !(packet->flags & SCAP_PACKET_TUNNELLED);
 }
 
 /* Whether the engine would discard the packet for either checksum. */

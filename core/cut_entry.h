@@ -42,8 +42,8 @@ struct scap_cut_table {
 	struct scap_hash_secret secret;
 	uint32_t entries; /* while 0, the hook does not even decode */
 	uint8_t link;
-	uint8_t omits;
-	uint8_t reserved[42];
+	struct scap_dialect dialect;
+	uint8_t reserved[32];
 	uint32_t tag[SCAP_CUT_SLOTS]; /* 0 while a slot is free or being written */
 	struct scap_cut_entry entry[SCAP_CUT_SLOTS];
 };

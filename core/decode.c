@@ -17,9 +17,10 @@ SCAP_INLINE bool scap_wire_read(scap_wire_t *wire, uint32_t at, void *to, uint32
 #include "core/layers.h"
 #include "core/usual.h"
 
-SCAP_INLINE void walk(scap_wire_t *wire, struct scap_cursor *cursor, struct scap_packet *packet)
+SCAP_INLINE void walk(scap_wire_t *wire, struct scap_cursor *cursor,
+		      const struct scap_dialect *dialect, struct scap_packet *packet)
 {
-	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(wire, cursor); i++)
+	for (int i = 0; i < SCAP_MAX_LAYERS && scap_layers_step(wire, cursor, dialect); i++)
 		continue;
 	scap_layers_end(cursor);
 	*packet = cursor->packet;
@@ -34,21 +35,25 @@ void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint3
 	if (decoder->link == SCAP_LINK_ETHERNET &&
 	    scap_decode_usual(frame, captured_len, wire_len, packet))
 		return;
-	scap_layers_begin(&wire, &cursor, decoder->link, SCAP_MAX(wire_len, captured_len));
+	scap_layers_begin(&wire, &cursor, decoder->link, &decoder->dialect,
+			  SCAP_MAX(wire_len, captured_len));
 	cursor.enters_fragments = decoder->enters_fragments;
-	cursor.omits = decoder->omits;
-	walk(&wire, &cursor, packet);
+	walk(&wire, &cursor, &decoder->dialect, packet);
 }
 
-void scap_decode_within(const uint8_t *frame, uint32_t len, uint32_t ip_at,
-			const union scap_flow_key *outer, struct scap_packet *packet)
+void scap_decode_within(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t len,
+			uint32_t ip_at, const union scap_flow_key *outer,
+			struct scap_packet *packet)
 {
 	scap_wire_t wire = { frame, len };
 	struct scap_cursor cursor;
 
-	scap_layers_begin(&wire, &cursor, SCAP_LINK_RAW, len);
+	scap_layers_begin(&wire, &cursor, SCAP_LINK_RAW, &decoder->dialect, len);
 	cursor.at = ip_at;
+	cursor.tunnels = outer->tunnel_depth;
+	if (cursor.tunnels)
+		cursor.packet.flags = SCAP_PACKET_TUNNELLED | SCAP_PACKET_ENCLOSED;
 	cursor.packet.key = *outer;
 	cursor.packet.key.port[0] = cursor.packet.key.port[1] = 0;
-	walk(&wire, &cursor, packet);
+	walk(&wire, &cursor, &decoder->dialect, packet);
 }

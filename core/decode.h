@@ -7,7 +7,7 @@
 
 struct scap_decoder {
 	enum scap_link link;
-	uint8_t omits;	       /* SCAP_OMIT_ flags */
+	struct scap_dialect dialect;
 	bool enters_fragments; /* finds the inner flow of a tunnel's first fragment */
 };
 
@@ -16,7 +16,8 @@ void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint3
 		 uint32_t wire_len, struct scap_packet *packet);
 
 /* Goes on from the IP header at ip_at, inside the VLANs and tunnels that outer names. */
-void scap_decode_within(const uint8_t *frame, uint32_t len, uint32_t ip_at,
-			const union scap_flow_key *outer, struct scap_packet *packet);
+void scap_decode_within(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t len,
+			uint32_t ip_at, const union scap_flow_key *outer,
+			struct scap_packet *packet);
 
 #endif

@@ -194,8 +194,8 @@ static uint32_t build(const struct partial *partial, uint8_t *buffer)
 	return data_at + partial->total;
 }
 
-bool scap_defrag_add(struct scap_defrag *defrag, struct scap_datagram *datagram, uint8_t policy,
-		     uint8_t *buffer)
+bool scap_defrag_add(struct scap_defrag *defrag, const struct scap_decoder *decoder,
+		     struct scap_datagram *datagram, uint8_t policy, uint8_t *buffer)
 {
 	struct fragment fragment;
 	struct partial *partial;
@@ -224,7 +224,7 @@ bool scap_defrag_add(struct scap_defrag *defrag, struct scap_datagram *datagram,
 					       datagram->frame.flags & SCAP_FRAME_TAG_RESTORED };
 	datagram->wire_packets = partial->wire_packets;
 	datagram->conflict = partial->conflict;
-	scap_decode_within(buffer, len, partial->ip_at, &fragment.key, &datagram->packet);
+	scap_decode_within(decoder, buffer, len, partial->ip_at, &fragment.key, &datagram->packet);
 	forget(defrag, partial);
 	return true;
 }

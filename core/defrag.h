@@ -3,6 +3,7 @@
 #ifndef SCAP_CORE_DEFRAG_H
 #define SCAP_CORE_DEFRAG_H
 
+#include "core/decode.h"
 #include "core/flow_table.h"
 #include "core/frame.h"
 #include "core/hash.h"
@@ -36,8 +37,8 @@ void scap_defrag_init(struct scap_defrag *defrag, void *zeroed, struct scap_pool
  * Takes a fragment. If that completes its datagram, builds the datagram in buffer, which
  * holds SCAP_DEFRAG_MAX_FRAME bytes, puts it in the fragment's place and returns true.
  */
-bool scap_defrag_add(struct scap_defrag *defrag, struct scap_datagram *datagram, uint8_t policy,
-		     uint8_t *buffer);
+bool scap_defrag_add(struct scap_defrag *defrag, const struct scap_decoder *decoder,
+		     struct scap_datagram *datagram, uint8_t policy, uint8_t *buffer);
 
 void scap_defrag_expire(struct scap_defrag *defrag, uint64_t now_ns);
 

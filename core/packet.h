@@ -3,7 +3,7 @@
 #ifndef SCAP_CORE_PACKET_H
 #define SCAP_CORE_PACKET_H
 
-#include "core/port.h"
+#include "core/dialect.h"
 
 enum scap_link {
 	SCAP_LINK_UNKNOWN,
@@ -12,6 +12,9 @@ enum scap_link {
 	SCAP_LINK_SLL2,
 	SCAP_LINK_RAW,
 	SCAP_LINK_LOOPBACK,
+	SCAP_LINK_PPP,
+	SCAP_LINK_CISCO_HDLC,
+	SCAP_LINKS,
 };
 
 enum {
@@ -29,15 +32,6 @@ enum {
 	SCAP_TCP_CONTROL = SCAP_TCP_FIN | SCAP_TCP_SYN | SCAP_TCP_RST,
 };
 
-/* What a key leaves out, so that the packets of one engine's flow never have two keys. */
-enum {
-	SCAP_OMIT_VLANS = 1 << 0,
-	SCAP_OMIT_OUTER_VLANS = 1 << 1,	  /* all but the innermost */
-	SCAP_OMIT_CARRIER_VLANS = 1 << 2, /* those around a tunnel */
-	SCAP_OMIT_VLAN_ZERO = 1 << 3,
-	SCAP_OMIT_TUNNEL_IDS = 1 << 4,
-};
-
 #define SCAP_KEY_VLANS 3
 #define SCAP_KEY_WORDS 6
 
@@ -53,7 +47,7 @@ union scap_flow_key {
 		uint16_t vlan[SCAP_KEY_VLANS]; /* innermost first */
 		uint8_t protocol;
 		uint8_t ip_version : 4;
-		uint8_t tunnel_depth : 4;
+		uint8_t tunnel_depth : 4; /* of those that the dialect counts */
 	};
 	uint64_t word[SCAP_KEY_WORDS];
 };
@@ -66,7 +60,8 @@ enum {
 	SCAP_PACKET_FRAGMENT = 1 << 2,	 /* only a datagram's first fragment has a flow */
 	SCAP_PACKET_IP_OPTIONS = 1 << 3, /* IPv4 options or IPv6 extension headers */
 	SCAP_PACKET_ROUTED = 1 << 4,	 /* an IPv6 routing header hides the final address */
-	SCAP_PACKET_PPPOE = 1 << 5,
+	SCAP_PACKET_ENCLOSED = 1 << 5,	 /* a header around the IP packet depends on its length */
+	SCAP_PACKET_TUNNELLED = 1 << 6,	 /* and then it is enclosed too */
 };
 
 /* Offsets are from the start of the frame, and describe the innermost packet. */
@@ -78,6 +73,8 @@ struct scap_packet {
 	uint32_t end_at;      /* as the IP header claims; a truncated capture ends sooner */
 	uint32_t fragment_at; /* of the IPv6 fragment header */
 	uint32_t datagram;    /* the same for the fragments of one datagram */
+	uint32_t ethernet_at; /* of the innermost Ethernet header, unless that is the first */
+	uint32_t teredo_ip_at, teredo_udp_at; /* its carriers, if the innermost tunnel is Teredo */
 	uint32_t seq;
 	uint32_t ack;
 	uint8_t tcp_flags;

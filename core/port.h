@@ -17,6 +17,13 @@
 #define SCAP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SCAP_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* Without CAP_PERFMON the eBPF verifier follows wrong predictions round and round a loop. */
+#ifdef __bpf__
+#define SCAP_UNROLLED _Pragma("unroll")
+#else
+#define SCAP_UNROLLED
+#endif
+
 #define SCAP_NS_PER_MS 1000000ULL
 #define SCAP_NS_PER_S 1000000000ULL
 

@@ -14,17 +14,19 @@ void scap_rewrite_numbers(uint8_t *frame, const struct scap_packet *packet, uint
 	scap_checksum_replace(tcp + SCAP_TCP_CHECKSUM_AT, before, scap_sum(tcp + 4, 8));
 }
 
-static void resize_ip(uint8_t *frame, const struct scap_packet *packet, uint32_t payload_len)
+static void set_ip_len(uint8_t *ip, uint32_t len)
 {
-	uint8_t *ip = frame + packet->ip_at;
-	uint16_t len = (uint16_t)(packet->payload_at - packet->ip_at + payload_len);
-
-	if (packet->key.ip_version == 6) {
+	if (ip[0] >> 4 == 6) {
 		scap_put16(ip + 4, (uint16_t)(len - 40));
 		return;
 	}
-	scap_checksum_replace(ip + 10, scap_get16(ip + 2), len);
-	scap_put16(ip + 2, len);
+	scap_checksum_replace(ip + 10, scap_get16(ip + 2), (uint16_t)len);
+	scap_put16(ip + 2, (uint16_t)len);
+}
+
+static void resize_ip(uint8_t *frame, const struct scap_packet *packet, uint32_t payload_len)
+{
+	set_ip_len(frame + packet->ip_at, packet->payload_at - packet->ip_at + payload_len);
 }
 
 /* The pseudo-header counts the payload's length too. */
@@ -49,28 +51,68 @@ void scap_rewrite_prepend(uint8_t *to, const uint8_t *frame, const struct scap_p
 	scap_rewrite_numbers(to, packet, packet->seq - more_len, packet->ack);
 }
 
+/* Suricata knows Teredo only by a datagram that ends with its packet, so padding would hide it. */
+static bool needs_exact_carrier(const uint8_t *frame, uint32_t captured_len,
+				const struct scap_packet *packet)
+{
+	uint32_t udp_at = packet->teredo_udp_at;
+
+	return udp_at && packet->end_at <= captured_len &&
+	       !(packet->flags & SCAP_PACKET_FRAGMENT) &&
+	       udp_at + scap_get16(frame + udp_at + 4) == packet->end_at;
+}
+
+/* The sum of the datagram up to end, and of the length in its pseudo-header. */
+static uint16_t carrier_share(const uint8_t *frame, const struct scap_packet *packet, uint32_t end)
+{
+	return payload_share(frame + packet->teredo_udp_at, end - packet->teredo_udp_at);
+}
+
+static void shorten_carrier(uint8_t *frame, const struct scap_packet *packet, uint16_t share_before)
+{
+	uint8_t *udp = frame + packet->teredo_udp_at, *checksum = udp + SCAP_UDP_CHECKSUM_AT;
+
+	set_ip_len(frame + packet->teredo_ip_at, packet->payload_at - packet->teredo_ip_at);
+	scap_put16(udp + 4, (uint16_t)(packet->payload_at - packet->teredo_udp_at));
+	/* Zero means that there is no checksum. */
+	if (!scap_get16(checksum))
+		return;
+	scap_checksum_replace(checksum, share_before,
+			      carrier_share(frame, packet, packet->payload_at));
+	if (!scap_get16(checksum))
+		scap_put16(checksum, 0xffff);
+}
+
+/* Turns the payload into padding that gives the bytes from start to end this sum. */
+static void pad(uint8_t *frame, uint32_t start, uint32_t payload_at, uint32_t end, uint16_t sum)
+{
+	uint32_t word_at = payload_at + (payload_at - start) % 2;
+	uint16_t headers = scap_sum(frame + start, payload_at - start);
+
+	__builtin_memset(frame + payload_at, 0, end - payload_at);
+	if (word_at + 2 <= end)
+		scap_put16(frame + word_at, scap_sum_fold((uint32_t)sum + (uint16_t)~headers));
+}
+
 uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet)
 {
+	bool exact = needs_exact_carrier(frame, captured_len, packet);
+	uint32_t start = exact ? packet->teredo_ip_at : packet->ip_at;
 	uint32_t end = SCAP_MIN(packet->end_at, captured_len);
-	uint32_t present = end - packet->payload_at;
-	uint8_t *ip = frame + packet->ip_at, *payload = frame + packet->payload_at;
-	uint32_t removed = scap_sum(payload, present);
-	uint16_t enclosed = scap_sum(ip, end - packet->ip_at);
+	uint32_t removed = scap_sum(frame + packet->payload_at, end - packet->payload_at);
+	uint16_t enclosed = scap_sum(frame + start, end - start);
+	uint16_t carried = exact ? carrier_share(frame, packet, end) : 0;
 
 	/* The pseudo-header counts the payload's length too. */
 	removed += scap_sum_fold(scap_packet_payload_len(packet));
 	scap_checksum_replace(frame + packet->transport_at + SCAP_TCP_CHECKSUM_AT,
 			      scap_sum_fold(removed), 0);
 	resize_ip(frame, packet, 0);
-	if (!packet->key.tunnel_depth)
+	if (!(packet->flags & SCAP_PACKET_ENCLOSED))
 		return packet->payload_at;
-
+	if (exact)
+		shorten_carrier(frame, packet, carried);
 	/* Outer headers keep their lengths and checksums if padding with the same sum remains. */
-	__builtin_memset(payload, 0, present);
-	if (present >= 2) {
-		uint16_t headers = scap_sum(ip, packet->payload_at - packet->ip_at);
-
-		scap_put16(payload, scap_sum_fold((uint32_t)enclosed + (uint16_t)~headers));
-	}
+	pad(frame, start, packet->payload_at, end, enclosed);
 	return captured_len;
 }

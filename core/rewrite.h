@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Edits a captured TCP segment in place. Checksums are updated, never recomputed,
- * so a corrupt segment stays corrupt. Those of enclosing tunnels stay as they were.
+ * so a corrupt segment stays corrupt. The same goes for those of enclosing tunnels.
  */
 #ifndef SCAP_CORE_REWRITE_H
 #define SCAP_CORE_REWRITE_H
@@ -12,7 +12,7 @@
 void scap_rewrite_numbers(uint8_t *frame, const struct scap_packet *packet, uint32_t seq,
 			  uint32_t ack);
 
-/* Writes a copy whose payload begins with more bytes. Not for tunnels, PPPoE or fragments. */
+/* Writes a copy whose payload begins with more bytes. Not for enclosed packets or fragments. */
 void scap_rewrite_prepend(uint8_t *to, const uint8_t *frame, const struct scap_packet *packet,
 			  const uint8_t *more, uint32_t more_len);
 

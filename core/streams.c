@@ -126,7 +126,7 @@ bool scap_streams_defragment(struct scap_streams *engine, struct scap_datagram *
 			engine->totals.packets_ignored += datagram->wire_packets;
 			return false;
 		}
-		if (!scap_defrag_add(&engine->defrag, datagram,
+		if (!scap_defrag_add(&engine->defrag, &engine->config.decoder, datagram,
 				     engine->host->fragment_policy(engine, &datagram->packet),
 				     buffer))
 			return false;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Gives Ethernet headers to frames of the link types that Snort reads only in part: it takes all
- * of raw IP and loopback for IPv4, knows no SLL2, and knows SLL only if it was built to.
+ * of raw IP and loopback for IPv4, knows no SLL2, and knows SLL, Cisco HDLC and PPP only if it
+ * was built to. PPP becomes PPPoE, which every build reads.
  */
 #ifndef SCAP_DAQ_FRAMING_H
 #define SCAP_DAQ_FRAMING_H

@@ -11,6 +11,7 @@
 #include "lib/triage/variables.h"
 
 #define DEFAULT_TCP_TIMEOUT_S 30
+#define DEFAULT_GTP_PORTS "[2152,3386]"
 
 static void read_tcp_policy(struct scap_snort_conf *conf, char **rest)
 {
@@ -29,6 +30,24 @@ static void read_tcp_policy(struct scap_snort_conf *conf, char **rest)
 static bool is(const char *word, const char *expected)
 {
 	return word && strcasecmp(word, expected) == 0;
+}
+
+static bool is_on(const char *word)
+{
+	return is(word, "1") || is(word, "on") || is(word, "yes") || is(word, "enable") ||
+	       is(word, "true");
+}
+
+/* Snort takes the variable as it stands at this statement. */
+static void enable_gtp(struct scap_snort_conf *conf, const struct scap_statement *statement)
+{
+	char ports[PATH_MAX];
+
+	scap_variables_expand(statement->variables, "$(GTP_PORTS:-" DEFAULT_GTP_PORTS ")", ports,
+			      sizeof(ports));
+	if (!scap_ports_parse(ports, &conf->gtp_ports))
+		conf->gtp_ports = (struct scap_ports){ 0 };
+	conf->opens_gtp = true;
 }
 
 static void read_setting(struct scap_snort_conf *conf, const struct scap_statement *statement,
@@ -50,6 +69,11 @@ static void read_setting(struct scap_snort_conf *conf, const struct scap_stateme
 		memcpy(conf->log_dir, value, len);
 	}
 	value = strtok_r(value, SCAP_SPACE, &rest);
+	if (is(name, "enable_gtp"))
+		enable_gtp(conf, statement);
+	if (is(name, "decode_esp") && value)
+		conf->opens_esp = is_on(value);
+	conf->opens_teredo_anywhere |= is(name, "enable_deep_teredo_inspection");
 	if ((is(name, "policy_mode") || is(name, "na_policy_mode")) && is(value, "inline"))
 		scap_fail(&conf->inline_policy, "%s(%u) has \"config %s: %s\"", statement->path,
 			  statement->line, name, value);
@@ -100,4 +124,39 @@ bool scap_snort_conf_read(const char *path, struct scap_snort_conf *conf)
 	if (!scap_statements_read((char *const *)&path, 1, &reader))
 		return scap_fail(conf->error, "out of memory");
 	return !conf->failed;
+}
+
+/* Exclusions are ignored: GTP is told by its header too, and too many ports divide no flow. */
+static void add_gtp_ports(struct scap_dialect *dialect, const struct scap_port_ranges *ranges)
+{
+	if (!ranges->count)
+		scap_dialect_add_ports(dialect, SCAP_UDP_GTP, 0, UINT16_MAX);
+	for (int i = 0; i < ranges->count; i++)
+		scap_dialect_add_ports(dialect, SCAP_UDP_GTP, ranges->list[i].first,
+				       ranges->list[i].last);
+}
+
+_Static_assert(3 + SCAP_MAX_PORT_RANGES <= SCAP_MAX_TUNNEL_PORTS, "GTP's ports must fit");
+
+struct scap_dialect scap_snort_conf_dialect(const struct scap_snort_conf *conf)
+{
+	struct scap_dialect dialect = {
+		/* Without a session table Snort has no flows of its own to follow. */
+		.omits = conf->tcp_timeout_ms ? SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_FIRST_TUNNEL : 0,
+		.quirks =
+			SCAP_QUIRK_UNSEQUENCED_ERSPAN | (conf->opens_esp ? SCAP_QUIRK_NULL_ESP : 0),
+	};
+
+	/* Snort matches these as plain UDP, and would lose every head if one were cut as a whole.
+	 */
+	scap_dialect_add_ports(&dialect, SCAP_UDP_VXLAN, SCAP_PORT_VXLAN, SCAP_PORT_VXLAN);
+	scap_dialect_add_ports(&dialect, SCAP_UDP_GENEVE, SCAP_PORT_GENEVE, SCAP_PORT_GENEVE);
+	if (conf->opens_teredo_anywhere)
+		scap_dialect_add_ports(&dialect, SCAP_UDP_TEREDO, 0, UINT16_MAX);
+	else
+		scap_dialect_add_ports(&dialect, SCAP_UDP_TEREDO, SCAP_PORT_TEREDO,
+				       SCAP_PORT_TEREDO);
+	if (conf->opens_gtp)
+		add_gtp_ports(&dialect, &conf->gtp_ports.included);
+	return dialect;
 }

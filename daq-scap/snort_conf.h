@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "lib/feed/options.h"
+#include "lib/triage/scope.h"
 
 struct scap_snort_conf {
 	const struct scap_paths *definitions; /* each NAME=VALUE of -S */
@@ -17,11 +18,16 @@ struct scap_snort_conf {
 	uint32_t ignored_checksums; /* SCAP_FRAME_ANY_ flags */
 	/* Where it has a setting that only an inline sensor needs; empty if nowhere. */
 	struct scap_error inline_policy, inline_daq;
+	struct scap_ports gtp_ports;
+	bool opens_gtp, opens_esp, opens_teredo_anywhere;
 	bool vlan_agnostic;
 	bool failed;
 };
 
 /* False if memory has run out. */
 bool scap_snort_conf_read(const char *path, struct scap_snort_conf *conf);
+
+/* How Snort opens tunnels and tells flows apart under what has been read. */
+struct scap_dialect scap_snort_conf_dialect(const struct scap_snort_conf *conf);
 
 #endif

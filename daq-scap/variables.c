@@ -99,8 +99,7 @@ static bool follow_engine(struct scap_options *options, struct scap_error *error
 	/* A run in one piece would wait for the next segment, and be inspected with half a message.
 	 */
 	options->flushes_by_twos = conf.tcp_timeout_ms != 0;
-	if (conf.tcp_timeout_ms)
-		options->engine_omits = SCAP_OMIT_OUTER_VLANS;
+	options->engine_dialect = scap_snort_conf_dialect(&conf);
 	if (conf.vlan_agnostic)
 		options->vlan_tracking = false;
 	if (!options->engine_timeout_ms)

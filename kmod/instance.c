@@ -67,7 +67,8 @@ static bool is_sane(const struct scap_kmod_setup *setup)
 	       !(setup->flags & ~SCAP_KMOD_ALL_FLAGS) &&
 	       memchr(setup->interface, '\0', sizeof(setup->interface)) &&
 	       (setup->link == SCAP_LINK_ETHERNET || setup->link == SCAP_LINK_RAW ||
-		(setup->flags & SCAP_KMOD_INJECTED && setup->link <= SCAP_LINK_LOOPBACK)) &&
+		setup->link == SCAP_LINK_CISCO_HDLC ||
+		(setup->flags & SCAP_KMOD_INJECTED && setup->link < SCAP_LINKS)) &&
 	       setup->memory >= SCAP_KMOD_LEAST_MEMORY && setup->memory <= MOST_MEMORY &&
 	       setup->overload_cutoff >= 0 && setup->base_threshold <= 1000 &&
 	       setup->max_connections && setup->max_connections <= MOST_CONNECTIONS;
@@ -85,7 +86,7 @@ int scap_instance_set_up(struct scap_instance *instance, const struct scap_kmod_
 	memset(&instance->setup.layout, 0, sizeof(instance->setup.layout));
 	instance->mode = setup->mode == SCAP_KMOD_PACKETS ? &scap_packets_mode : &scap_streams_mode;
 	instance->decoder.link = setup->link;
-	instance->decoder.omits = (u8)setup->omits;
+	instance->decoder.dialect = setup->dialect;
 	error = scap_kernel_rules_replace(instance, NULL);
 	if (!error)
 		error = instance->mode->set_up(instance);

@@ -4,13 +4,7 @@
 #include <linux/if_arp.h>
 #include <linux/rtnetlink.h>
 
-static enum scap_link link_of(const struct net_device *dev)
-{
-	if (dev->type == ARPHRD_ETHER || dev->type == ARPHRD_LOOPBACK)
-		return SCAP_LINK_ETHERNET;
-	return dev->type == ARPHRD_NONE || dev->type == ARPHRD_RAWIP ? SCAP_LINK_RAW :
-								       SCAP_LINK_UNKNOWN;
-}
+#include "core/hardware.h"
 
 static void note_state(struct scap_tap *tap, const struct net_device *dev)
 {
@@ -27,7 +21,7 @@ static int attach(struct scap_tap *tap)
 
 	if (!dev)
 		return -ENODEV;
-	if (link_of(dev) != tap->setup->link) {
+	if (scap_link_of_hardware(dev->type) != tap->setup->link) {
 		WRITE_ONCE(tap->state, SCAP_KMOD_LINK_CHANGED);
 		return -EMEDIUMTYPE;
 	}

@@ -12,9 +12,6 @@
 /* Enough for the headers of all but odd packets. The payload stays where it is until needed. */
 #define HEADERS_LEN 192
 
-/* The decoder looks this far past a UDP header to see whether it starts a tunnel. */
-#define DECODER_REACH 8
-
 struct scratch {
 	const struct sk_buff *skb;
 	int origin;  /* past the addresses, byte n of the frame is byte origin + n of the skb */
@@ -148,8 +145,9 @@ static void decode_scattered(const struct sk_buff *skb, int origin, bool tagged,
 	decode(decoder, datagram, scratch->present);
 	if (scratch->present == frame->captured_len)
 		return;
+	/* The decoder gives no flow if it lacks bytes that could change its mind. */
 	if ((packet->flags & (SCAP_PACKET_FLOW | SCAP_PACKET_FRAGMENT)) == SCAP_PACKET_FLOW &&
-	    packet->payload_at + DECODER_REACH <= scratch->present) {
+	    packet->payload_at <= scratch->present) {
 		frame->flags |= SCAP_FRAME_SCATTERED;
 		return;
 	}
@@ -162,7 +160,9 @@ void scap_wire_decode(const struct sk_buff *skb, const struct scap_decoder *deco
 {
 	bool ethernet = decoder->link == SCAP_LINK_ETHERNET;
 	/* On the way in, the link header has been stepped over. */
-	int origin = ethernet && skb_mac_header_was_set(skb) ? min(skb_mac_offset(skb), 0) : 0;
+	int origin = decoder->link != SCAP_LINK_RAW && skb_mac_header_was_set(skb) ?
+			     min(skb_mac_offset(skb), 0) :
+			     0;
 	u32 len = skb->len - origin;
 	bool tagged = ethernet && skb_vlan_tag_present(skb) && len >= ETH_HLEN;
 

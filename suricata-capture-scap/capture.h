@@ -72,6 +72,9 @@ void scap_receive_register(int slot);
 void scap_decode_register(int slot);
 bool scap_decode_supports(int datalink);
 
+/* How Suricata's decoders are configured to open tunnels and to tell flows apart. */
+struct scap_dialect scap_decode_dialect(void);
+
 /* counters.c */
 void scap_counters_register(struct scap_worker *worker);
 void scap_counters_publish(struct scap_worker *worker);

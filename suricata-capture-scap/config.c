@@ -139,8 +139,7 @@ static void follow_engine(struct scap_options *options)
 	options->disable_offloading = LiveGetOffload();
 	scap_rules_find(options);
 	follow_community_seed(options);
-	/* A tunnel's inner packet starts without tags, and an unused place for one holds 0. */
-	options->engine_omits = SCAP_OMIT_CARRIER_VLANS | SCAP_OMIT_VLAN_ZERO;
+	options->engine_dialect = scap_decode_dialect();
 	if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
 		options->vlan_tracking = track_vlans;
 	/* Suricata reports a bad value itself. */

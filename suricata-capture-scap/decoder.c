@@ -2,6 +2,10 @@
 /* The decode slot: Suricata's own decoders, chosen as -r chooses them. */
 #include "suricata-capture-scap/capture.h"
 
+#include "conf.h"
+#include "decode-geneve.h"
+#include "decode-teredo.h"
+#include "decode-vxlan.h"
 #include "source-pcap-file-helper.h"
 
 struct decoder {
@@ -14,6 +18,50 @@ bool scap_decode_supports(int datalink)
 	DecoderFunc unused;
 
 	return ValidateLinkType(datalink, &unused) == TM_ECODE_OK;
+}
+
+static bool opens(uint16_t tunnel, uint16_t port)
+{
+	if (tunnel == SCAP_UDP_VXLAN)
+		return DecodeVXLANEnabledForPort(port);
+	return tunnel == SCAP_UDP_GENEVE ? DecodeGeneveEnabledForPort(port, port) :
+					   DecodeTeredoEnabledForPort(port, port);
+}
+
+/* Asking about every port leaves the variables, defaults and limits of the settings to Suricata. */
+static void add_ports(struct scap_dialect *dialect, uint16_t tunnel)
+{
+	for (uint32_t port = 0; port <= UINT16_MAX; port++) {
+		uint16_t first = (uint16_t)port;
+
+		if (!opens(tunnel, first))
+			continue;
+		while (port < UINT16_MAX && opens(tunnel, (uint16_t)(port + 1)))
+			port++;
+		if (!scap_dialect_add_ports(dialect, tunnel, first, (uint16_t)port))
+			FatalError("scap: the decoders name more than %d ports for tunnels",
+				   SCAP_MAX_TUNNEL_PORTS);
+	}
+}
+
+struct scap_dialect scap_decode_dialect(void)
+{
+	/* A tunnel's inner packet starts without tags, and an unused place for one holds 0. */
+	struct scap_dialect dialect = { .omits = SCAP_OMIT_CARRIER_VLANS | SCAP_OMIT_VLAN_ZERO,
+					.quirks = SCAP_QUIRK_ERSPAN_VLAN };
+	int tracks_depth;
+
+	if (SCConfGetBool("decoder.recursion-level.use-for-tracking", &tracks_depth) == 1 &&
+	    !tracks_depth)
+		dialect.omits |= SCAP_OMIT_TUNNEL_DEPTH;
+	/* Suricata reads these only after its plugins have started, and again does no harm. */
+	DecodeVXLANConfig();
+	DecodeGeneveConfig();
+	DecodeTeredoConfig();
+	add_ports(&dialect, SCAP_UDP_VXLAN);
+	add_ports(&dialect, SCAP_UDP_GENEVE);
+	add_ports(&dialect, SCAP_UDP_TEREDO);
+	return dialect;
 }
 
 static TmEcode decode(ThreadVars *thread, Packet *packet, void *data)

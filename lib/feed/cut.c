@@ -70,7 +70,7 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		if (fate == SCAP_FATE_STRIP) {
 			frame->captured_len =
 				scap_rewrite_strip(packet->data, frame->captured_len, &layout);
-			if (!layout.key.tunnel_depth)
+			if (!(layout.flags & SCAP_PACKET_ENCLOSED))
 				frame->wire_len = frame->captured_len;
 		}
 	}

@@ -22,8 +22,7 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 		.head = options->head,
 		.ring_size = scap_options_ring_size(options),
 		.secret = feed->secret,
-		.omits = options->engine_omits | (options->vlan_tracking ? 0 : SCAP_OMIT_VLANS) |
-			 (options->tunnel_tracking ? 0 : SCAP_OMIT_TUNNEL_IDS),
+		.dialect = scap_options_dialect(options),
 		.promiscuous = options->promiscuous,
 		.kernel_filter = options->kernel_filter,
 		.log = feed->log,

@@ -77,6 +77,7 @@ struct scap_habits {
 	int64_t highest;		/* of all its payload, believable or not */
 	uint32_t timestamp;
 	uint32_t timestamp_advance;
+	uint16_t usual_len;   /* of its last segment below the MSS that had no PSH; or 0 */
 	uint16_t mss;	      /* 0 until its SYN has been seen */
 	uint8_t window_scale; /* 1 more than the shift; 0 if it offered none */
 	uint8_t ttl;

@@ -27,7 +27,7 @@ static void put_network(struct scap_json *json, const union scap_flow_key *key)
 			scap_json_number(json, NULL, key->vlan[tags]);
 		scap_json_close(json, ']');
 	}
-	if (key->tunnel_depth)
+	if (key->tunnel_id)
 		scap_json_number(json, "tunnel_id", key->tunnel_id);
 }
 

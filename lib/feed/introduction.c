@@ -56,6 +56,9 @@ static uint32_t put_frame(uint8_t *frame, const uint8_t *model, const struct sca
 	memcpy(frame, model, layout->ip_at);
 	if (link == SCAP_LINK_ETHERNET)
 		copy_pair(frame, model, ETHERNET_ADDRESS_LEN, step->reversed);
+	if (layout->ethernet_at)
+		copy_pair(frame + layout->ethernet_at, model + layout->ethernet_at,
+			  ETHERNET_ADDRESS_LEN, step->reversed);
 	tcp += put_ip(tcp, model + layout->ip_at, step->reversed, tcp_len);
 	memset(tcp, 0, TCP_HEADER_LEN);
 	copy_pair(tcp, model + layout->transport_at, 2, step->reversed);
@@ -72,8 +75,8 @@ static uint32_t put_frame(uint8_t *frame, const uint8_t *model, const struct sca
 
 bool scap_introduction_is_possible(const struct scap_packet *layout)
 {
-	return !layout->key.tunnel_depth && layout->ip_at <= SCAP_INTRODUCTION_MAX_LINK &&
-	       (layout->flags & (SCAP_PACKET_PPPOE | SCAP_PACKET_FLOW)) == SCAP_PACKET_FLOW;
+	return layout->ip_at <= SCAP_INTRODUCTION_MAX_LINK &&
+	       (layout->flags & (SCAP_PACKET_ENCLOSED | SCAP_PACKET_FLOW)) == SCAP_PACKET_FLOW;
 }
 
 bool scap_introduction_build(struct scap_introduction *introduction,

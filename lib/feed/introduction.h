@@ -13,7 +13,8 @@ struct scap_introduction {
 	uint8_t data[SCAP_INTRODUCTION_PACKETS][SCAP_INTRODUCTION_MAX_LINK + 40 + 28];
 };
 
-/* Not in a tunnel or in PPPoE, nor from a fragment other than the first. */
+/* Not from an enclosed packet, as in a tunnel or PPPoE, nor from a fragment other than the first.
+ */
 bool scap_introduction_is_possible(const struct scap_packet *layout);
 
 /*

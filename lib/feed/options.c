@@ -130,9 +130,9 @@ static const struct option table[] = {
 	{ "vlan-tracking", FIELD(vlan_tracking), SWITCH, "yes", .help =
 	  "Whether VLAN ids tell flows apart. It follows Suricata's vlan.use-for-tracking and "
 	  "Snort's vlan_agnostic." },
-	{ "tunnel-tracking", FIELD(tunnel_tracking), SWITCH, "yes", .help =
-	  "Whether VNIs, GRE keys and ERSPAN session ids tell flows apart. Turn it off if a flow's two "
-	  "directions have different ones." },
+	{ "tunnel-tracking", FIELD(tunnel_tracking), SWITCH, "no", .help =
+	  "Whether VNIs, GRE keys and ERSPAN session ids tell flows apart, which they do in neither "
+	  "engine. Turn it on only if tenants share addresses and each connection keeps one id." },
 	{ "promiscuous", FIELD(promiscuous), SWITCH, "yes", .help =
 	  "Whether to put the interface in promiscuous mode. In Snort it follows -p." },
 	{ "disable-offloading", FIELD(disable_offloading), SWITCH, "no", .help =
@@ -285,6 +285,7 @@ void scap_options_init(struct scap_options *options)
 	struct scap_error unused;
 
 	memset(options, 0, sizeof(*options));
+	options->engine_dialect = SCAP_USUAL_DIALECT;
 	for (size_t i = 0; i < SCAP_COUNT_OF(table); i++)
 		if (table[i].initial)
 			scap_options_set(options, table[i].name, table[i].initial, &unused);
@@ -302,6 +303,15 @@ void scap_options_free(struct scap_options *options)
 	for (size_t i = 0; i < options->priorities.count; i++)
 		free(options->priorities.list[i].expression);
 	memset(options, 0, sizeof(*options));
+}
+
+struct scap_dialect scap_options_dialect(const struct scap_options *options)
+{
+	struct scap_dialect dialect = options->engine_dialect;
+
+	dialect.omits |= options->vlan_tracking ? 0 : SCAP_OMIT_VLANS;
+	dialect.omits |= options->tunnel_tracking ? 0 : SCAP_OMIT_TUNNEL_IDS;
+	return dialect;
 }
 
 size_t scap_options_ring_size(const struct scap_options *options)

@@ -72,7 +72,7 @@ struct scap_options {
 	uint64_t drain_time_ms;
 	uint64_t ledger_size, ledger_interval_ms;
 	uint64_t community_seed;
-	uint8_t engine_omits; /* not an option: the SCAP_OMIT_ flags for the engine's flow keys */
+	struct scap_dialect engine_dialect; /* not an option: how the engine decodes */
 	bool verbatim;	      /* not an option: the adapter wants no byte of a packet changed */
 	bool flushes_by_twos; /* not an option: the engine inspects a stream once it has two
 				 segments */
@@ -108,6 +108,9 @@ bool scap_options_parse(struct scap_options *options, const char *text, struct s
 
 /* Checks what no single option shows, and replaces "auto" with numbers. */
 bool scap_options_settle(struct scap_options *options, struct scap_error *error);
+
+/* The engine's, less what the tracking options leave out of keys. */
+struct scap_dialect scap_options_dialect(const struct scap_options *options);
 
 /* The ring's share of memory. The rest is divided among the workers. */
 size_t scap_options_ring_size(const struct scap_options *options);

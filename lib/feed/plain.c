@@ -155,6 +155,23 @@ static uint16_t room_for(const struct scap_lane *lane, const struct scap_held_pa
 	return (uint16_t)SCAP_MAX(SCAP_MIN(edge - offset, SCAP_MAX_MERGED_PAYLOAD), 0);
 }
 
+/*
+ * A segment is full if its sender would have put more in it. One that keeps below the MSS, as after
+ * path MTU discovery, shows its limit by segments without PSH. A multiple of the size is a run that
+ * the network card has merged already.
+ */
+static bool note_size(struct scap_habits *habits, const struct scap_segment *segment,
+		      uint32_t offered_len)
+{
+	bool full = segment->len % offered_len == 0 ||
+		    (habits->usual_len && segment->len % habits->usual_len == 0);
+
+	if (!(segment->tcp_flags & SCAP_TCP_PSH) && segment->len >= DEFAULT_MSS &&
+	    segment->len < offered_len)
+		habits->usual_len = (uint16_t)segment->len;
+	return full;
+}
+
 static void mark_plain(struct scap_lane *lane, struct scap_held_packet *packet,
 		       const struct headers *headers)
 {
@@ -173,9 +190,9 @@ static void mark_plain(struct scap_lane *lane, struct scap_held_packet *packet,
 	packet->ip_at = (uint8_t)headers->layout->ip_at;
 	packet->payload_at = (uint8_t)headers->layout->payload_at;
 	packet->room = room_for(lane, packet);
-	/* A multiple is a run that the network card has merged already. */
 	if (packet->segment.len)
-		packet->plain = packet->segment.len % full_len ? SCAP_PLAIN_SHORT : SCAP_PLAIN_FULL;
+		packet->plain = note_size(habits, &packet->segment, full_len) ? SCAP_PLAIN_FULL :
+										SCAP_PLAIN_SHORT;
 	else if (packet->segment.tcp_flags == SCAP_TCP_ACK)
 		packet->plain = SCAP_PLAIN_ACK;
 }
@@ -191,13 +208,12 @@ void scap_plain_note(struct scap_lane *lane, struct scap_held_packet *packet,
 				   .tcp = packet->data + layout->transport_at };
 	bool plain;
 
-	/* The lengths in a tunnel's or PPPoE's headers would not fit a merged segment. */
 	if (!segment->tcp || lane->config.options->deliver == SCAP_DELIVER_PACKETS ||
-	    lane->config.options->deliver == SCAP_DELIVER_GROUPED ||
-	    lane->config.options->dry_run || layout->key.tunnel_depth ||
-	    layout->flags & SCAP_PACKET_PPPOE)
+	    lane->config.options->deliver == SCAP_DELIVER_GROUPED || lane->config.options->dry_run)
 		return;
-	if (layout->end_at > packet->view.frame.captured_len ||
+	/* The lengths in a tunnel's or PPPoE's headers would not fit a merged segment. */
+	if (layout->flags & SCAP_PACKET_ENCLOSED ||
+	    layout->end_at > packet->view.frame.captured_len ||
 	    layout->payload_at > SCAP_MAX_MERGED_HEADERS) {
 		habits->odd = true;
 		return;

@@ -47,7 +47,7 @@ struct scap_source *scap_preflight_source(const struct scap_source_config *confi
 					     .live = true,
 					     .interfaces = idle->group.members,
 					     .interface_count = idle->group.count };
-	scap_source_set_link(&idle->source, idle->group.members->datalink, config->omits);
+	scap_source_set_link(&idle->source, idle->group.members->datalink, &config->dialect);
 	return &idle->source;
 }
 

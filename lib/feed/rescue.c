@@ -288,8 +288,7 @@ static uint32_t context_wanted(const struct scap_lane *lane, const struct scap_t
 	if (trial->takes_up)
 		return trial->context_len;
 	if (trial->segment.resumes != SCAP_RESUMES_SIDE || options->verbatim || options->dry_run ||
-	    layout->key.tunnel_depth || layout->flags & SCAP_PACKET_PPPOE ||
-	    layout->end_at > trial->frame->captured_len ||
+	    layout->flags & SCAP_PACKET_ENCLOSED || layout->end_at > trial->frame->captured_len ||
 	    layout->end_at + trial->context_len > UINT16_MAX)
 		return 0;
 	if (engine_end <= offset)

@@ -201,7 +201,7 @@ static bool wait_for_block(struct afpacket_source *live, int timeout_ms, struct 
 static void check_tags(struct afpacket_source *live)
 {
 	live->tags_checked = true;
-	if (live->source.decoder.omits & SCAP_OMIT_VLANS ||
+	if (live->source.decoder.dialect.omits & SCAP_OMIT_VLANS ||
 	    !scap_interface_strips_tags(live->interface, live->fd))
 		return;
 	live->program.table->link = SCAP_LINK_UNKNOWN;
@@ -345,7 +345,8 @@ static bool attach_program(struct afpacket_source *live, const struct scap_sourc
 {
 	struct scap_error why_not;
 
-	if (live->xdp && !scap_cut_program_attach_xdp(&live->program, config->name, &why_not))
+	if (live->xdp &&
+	    !scap_cut_program_attach_xdp(&live->program, live->interface->name, &why_not))
 		return scap_fail(error, "backend xdp: cannot attach to %s: %s", config->name,
 				 why_not.text);
 	if (!live->xdp && !scap_cut_program_attach_socket(&live->program, live->fd, &why_not)) {
@@ -374,7 +375,7 @@ static bool set_up(struct afpacket_source *live, const struct scap_source_config
 	if (live->xdp && live->interface->datalink != DLT_EN10MB)
 		return scap_fail(error, "backend xdp: %s is not an Ethernet interface",
 				 config->name);
-	scap_source_set_link(&live->source, live->interface->datalink, config->omits);
+	scap_source_set_link(&live->source, live->interface->datalink, &config->dialect);
 	return open_ring(live, config->ring_size, error) &&
 	       (!config->kernel_filter || attach_program(live, config, error));
 }

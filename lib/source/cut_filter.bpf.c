@@ -56,12 +56,11 @@ SCAP_INLINE void decode(struct __sk_buff *skb, struct scap_cursor *cursor,
 	    scap_wire_read(skb, 0, headers, sizeof(headers)) &&
 	    scap_decode_usual(headers, sizeof(headers), skb->len, &cursor->packet))
 		return;
-	scap_layers_begin(skb, cursor, table->link, skb->len);
-	cursor->omits = table->omits;
+	scap_layers_begin(skb, cursor, table->link, &table->dialect, skb->len);
 	/* User space sees this tag back in the frame, as one more layer. */
 	if (tagged)
 		scap_layer_push_vlan(cursor, (uint16_t)skb->vlan_tci);
-	scap_hook_decode(skb, cursor, tagged);
+	scap_hook_decode(skb, cursor, &table->dialect, tagged);
 }
 
 __attribute__((noinline)) uint32_t scap_find(struct __sk_buff *wire, struct scap_cursor *cursor)

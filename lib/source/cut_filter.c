@@ -28,7 +28,7 @@ struct scap_cut_filter *scap_cut_filter_adopt(struct scap_cut_table *table,
 	}
 	table->secret = *secret;
 	table->link = decoder->link;
-	table->omits = decoder->omits;
+	table->dialect = decoder->dialect;
 	filter->table = table;
 	pthread_mutex_init(&filter->lock, NULL);
 	return filter;

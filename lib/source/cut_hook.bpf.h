@@ -17,9 +17,10 @@ struct {
 
 /* Global, so that the verifier walks it once rather than once for each path of the loop. */
 /* NOLINTNEXTLINE(misc-definitions-in-headers): each program includes this once */
-__attribute__((noinline)) int scap_step(SCAP_CONTEXT *wire, struct scap_cursor *cursor)
+__attribute__((noinline)) int scap_step(SCAP_CONTEXT *wire, struct scap_cursor *cursor,
+					const struct scap_dialect *dialect)
 {
-	return cursor && scap_layers_step(wire, cursor);
+	return cursor && dialect && scap_layers_step(wire, cursor, dialect);
 }
 
 /* NULL while no flow is cut. */
@@ -32,13 +33,13 @@ SCAP_INLINE struct scap_cut_table *scap_hook_table(void)
 }
 
 /* Goes on from a cursor that has begun, and may have counted a layer. */
-SCAP_INLINE void scap_hook_decode(scap_wire_t *wire, struct scap_cursor *cursor, bool has_one_layer)
+SCAP_INLINE void scap_hook_decode(scap_wire_t *wire, struct scap_cursor *cursor,
+				  const struct scap_dialect *dialect, bool has_one_layer)
 {
-	if (has_one_layer || scap_step(wire, cursor)) {
-		/* Without CAP_PERFMON the verifier follows wrong predictions, round and round. */
-#pragma unroll
+	if (has_one_layer || scap_step(wire, cursor, dialect)) {
+		SCAP_UNROLLED
 		for (int layer = 1; layer < SCAP_MAX_LAYERS; layer++)
-			if (!scap_step(wire, cursor))
+			if (!scap_step(wire, cursor, dialect))
 				break;
 	}
 	scap_layers_end(cursor);

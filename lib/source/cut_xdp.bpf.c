@@ -25,9 +25,9 @@ __attribute__((noinline)) uint32_t scap_find(struct xdp_md *wire, struct scap_cu
 
 	if (!table || !cursor)
 		return SCAP_CUT_SLOTS;
-	scap_layers_begin(wire, cursor, table->link, (uint32_t)bpf_xdp_get_buff_len(wire));
-	cursor->omits = table->omits;
-	scap_hook_decode(wire, cursor, false);
+	scap_layers_begin(wire, cursor, table->link, &table->dialect,
+			  (uint32_t)bpf_xdp_get_buff_len(wire));
+	scap_hook_decode(wire, cursor, &table->dialect, false);
 	return scap_cut_table_find(table, &cursor->packet);
 }
 

@@ -167,7 +167,7 @@ struct scap_source *scap_file_open(const struct scap_source_config *config, cons
 	file->source.ops = &file_ops;
 	file->source.backend = "file";
 	file->source.snaplen = pcap_snapshot(file->pcap);
-	scap_source_set_link(&file->source, pcap_datalink(file->pcap), config->omits);
+	scap_source_set_link(&file->source, pcap_datalink(file->pcap), &config->dialect);
 	file->direct =
 		file->bytes_read == FILE_HEADER_LEN &&
 		file->source.decoder.link != SCAP_LINK_UNKNOWN &&

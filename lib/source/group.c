@@ -12,7 +12,7 @@
 bool scap_group_is_several(const char *name)
 {
 	/* The path of a capture that lacks its "file:" gets the advice for that. */
-	return strchr(name, ':') && access(name, F_OK) != 0;
+	return strchr(name, ':') && access(name, F_OK) != 0 && !scap_interface_is_label(name);
 }
 
 static bool fits_in(const struct scap_group *group, const struct scap_interface *member,

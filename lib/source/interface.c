@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
@@ -17,7 +18,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "core/hardware.h"
 #include "lib/base/system.h"
+#include "lib/source/members.h"
 
 /* A link that flaps must not flood the log. */
 #define MOST_LINES 10
@@ -36,14 +39,53 @@ static bool query(const struct scap_interface *interface, int fd, unsigned long 
 /* -1 for hardware whose frames have a header that engines do not read. */
 static int datalink_of(unsigned int hardware)
 {
-	if (hardware == ARPHRD_ETHER || hardware == ARPHRD_LOOPBACK)
+	switch (scap_link_of_hardware(hardware)) {
+	case SCAP_LINK_ETHERNET:
 		return DLT_EN10MB;
-	return hardware == ARPHRD_NONE || hardware == ARPHRD_RAWIP ? DLT_RAW : -1;
+	case SCAP_LINK_CISCO_HDLC:
+		return DLT_C_HDLC;
+	case SCAP_LINK_RAW:
+		return DLT_RAW;
+	default:
+		return -1;
+	}
+}
+
+bool scap_interface_is_label(const char *name)
+{
+	const char *colon = strchr(name, ':');
+	struct ifaddrs *addresses;
+	bool found = false;
+
+	if (!colon || colon == name || !colon[1] || if_nametoindex(colon + 1))
+		return false;
+	/* A number is the customary label, and libpcap takes one that no address has yet. */
+	if (!colon[1 + strspn(colon + 1, "0123456789")])
+		return true;
+	if (getifaddrs(&addresses) != 0)
+		return false;
+	for (const struct ifaddrs *each = addresses; each; each = each->ifa_next)
+		found |= strcmp(each->ifa_name, name) == 0;
+	freeifaddrs(addresses);
+	return found;
+}
+
+static bool fail_absent(const char *name, struct scap_error *error)
+{
+	if (strcmp(name, "any") == 0)
+		return scap_fail(error,
+				 "\"any\" is libpcap's name for all interfaces, which cannot be "
+				 "captured as one; name one, or join up to %d as in eth0:eth1",
+				 SCAP_MAX_MEMBERS);
+	return scap_fail(error, "no such interface: %s (%s)", name,
+			 access(name, F_OK) == 0 ? "to read a capture, write file:PATH" :
+						   "\"ip link\" lists them");
 }
 
 bool scap_interface_find(struct scap_interface *interface, const char *name,
 			 struct scap_error *error)
 {
+	size_t len = scap_interface_is_label(name) ? strcspn(name, ":") : strlen(name);
 	struct ifreq reply;
 	bool found = false;
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -51,20 +93,20 @@ bool scap_interface_find(struct scap_interface *interface, const char *name,
 	if (fd < 0)
 		return scap_fail(error, "cannot look up interface %s: %m", name);
 	/* The kernel would take "eth0:eth1" for an alias of eth0. */
-	if (strlen(name) < sizeof(interface->name) && !strchr(name, ':')) {
-		memcpy(interface->name, name, strlen(name) + 1);
+	if (len < sizeof(interface->name) && !memchr(name, ':', len)) {
+		snprintf(interface->name, sizeof(interface->name), "%.*s", (int)len, name);
 		found = query(interface, fd, SIOCGIFHWADDR, &reply);
 	}
 	close(fd);
 	if (!found)
-		return scap_fail(error, "no such interface: %s (%s)", name,
-				 access(name, F_OK) == 0 ? "to read a capture, write file:PATH" :
-							   "\"ip link\" lists them");
+		return fail_absent(name, error);
 	interface->datalink = datalink_of(reply.ifr_hwaddr.sa_family);
 	interface->loopback = reply.ifr_hwaddr.sa_family == ARPHRD_LOOPBACK;
 	return interface->datalink >= 0 ||
-	       scap_fail(error, "interface %s has link type %u; only Ethernet and raw IP work",
-			 name, reply.ifr_hwaddr.sa_family);
+	       scap_fail(
+		       error,
+		       "interface %s has link type %u; only Ethernet, raw IP, PPP and Cisco HDLC work",
+		       name, reply.ifr_hwaddr.sa_family);
 }
 
 bool scap_interface_join(struct scap_interface *interface, int fd, struct scap_error *error)

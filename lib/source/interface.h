@@ -26,7 +26,10 @@ struct scap_interface {
 	} at_last_count;
 };
 
-/* Finds the interface and its link type. Needs no privileges. */
+/* Whether the name is the label of an address, such as eth0:1, and not two interfaces. */
+bool scap_interface_is_label(const char *name);
+
+/* Finds the interface, also by a label, and its link type. Needs no privileges. */
 bool scap_interface_find(struct scap_interface *interface, const char *name,
 			 struct scap_error *error);
 

@@ -162,14 +162,14 @@ static bool open_ring(struct kmod_source *live, const struct scap_source_config 
 		.mode = SCAP_KMOD_PACKETS,
 		.flags = (config->promiscuous ? SCAP_KMOD_PROMISCUOUS : 0) |
 			 (config->kernel_filter ? SCAP_KMOD_CUT_TABLE : 0),
-		.omits = config->omits,
+		.dialect = config->dialect,
 		.memory = config->ring_size,
 		.overload_cutoff = (int64_t)config->head,
 		.base_threshold = LAST_RESORT,
 		.max_connections = (uint32_t)(config->ring_size / RING_BYTES_PER_FLOW),
 	};
 
-	scap_source_set_link(&live->source, live->interface.datalink, config->omits);
+	scap_source_set_link(&live->source, live->interface.datalink, &config->dialect);
 	setup.link = live->source.decoder.link;
 	memcpy(setup.interface, live->interface.name, sizeof(setup.interface));
 	live->interrupt_fd = eventfd(0, EFD_CLOEXEC);

@@ -7,6 +7,9 @@
 #include "lib/source/group.h"
 #include "lib/source/module.h"
 
+/* Suricata writes the hardware type of a GRE device into its captures, and reads it back. */
+#define DLT_OF_GRE_DEVICE 778
+
 bool scap_source_is_file(const char *name)
 {
 	return strncmp(name, SCAP_FILE_PREFIX, strlen(SCAP_FILE_PREFIX)) == 0;
@@ -68,22 +71,29 @@ static enum scap_link link_of(int datalink)
 	case DLT_RAW:
 	case DLT_IPV4:
 	case DLT_IPV6:
+	case DLT_OF_GRE_DEVICE:
 		return SCAP_LINK_RAW;
 	case DLT_NULL:
 	case DLT_LOOP:
 		return SCAP_LINK_LOOPBACK;
+	case DLT_PPP:
+	case DLT_PPP_SERIAL:
+		return SCAP_LINK_PPP;
+	case DLT_C_HDLC:
+		return SCAP_LINK_CISCO_HDLC;
 	default:
 		return SCAP_LINK_UNKNOWN;
 	}
 }
 
-struct scap_decoder scap_source_decoder(int datalink, uint8_t omits)
+struct scap_decoder scap_source_decoder(int datalink, const struct scap_dialect *dialect)
 {
-	return (struct scap_decoder){ .link = link_of(datalink), .omits = omits };
+	return (struct scap_decoder){ .link = link_of(datalink), .dialect = *dialect };
 }
 
-void scap_source_set_link(struct scap_source *source, int datalink, uint8_t omits)
+void scap_source_set_link(struct scap_source *source, int datalink,
+			  const struct scap_dialect *dialect)
 {
 	source->datalink = datalink;
-	source->decoder = scap_source_decoder(datalink, omits);
+	source->decoder = scap_source_decoder(datalink, dialect);
 }

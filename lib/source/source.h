@@ -39,7 +39,7 @@ struct scap_source_config {
 	size_t ring_size;
 	uint64_t head; /* the bytes of a flow that a ring should lose last */
 	struct scap_hash_secret secret;
-	uint8_t omits; /* SCAP_OMIT_ flags */
+	struct scap_dialect dialect;
 	bool promiscuous;
 	bool kernel_filter;
 	bool mirror; /* the operator's word that the host needs none of these packets */
@@ -105,9 +105,10 @@ struct scap_source *scap_kmod_open(const struct scap_source_config *config,
 /* Of all its interfaces. Any thread. */
 uint64_t scap_source_link_errors(const struct scap_source *source);
 
-struct scap_decoder scap_source_decoder(int datalink, uint8_t omits);
+struct scap_decoder scap_source_decoder(int datalink, const struct scap_dialect *dialect);
 
 /* Sets datalink and decoder. */
-void scap_source_set_link(struct scap_source *source, int datalink, uint8_t omits);
+void scap_source_set_link(struct scap_source *source, int datalink,
+			  const struct scap_dialect *dialect);
 
 #endif

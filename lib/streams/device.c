@@ -38,9 +38,10 @@ static bool use_source(scap_t *sc, struct scap_source *source)
 	sc->config.decoder = source->decoder;
 	sc->source = source;
 	return source->decoder.link != SCAP_LINK_UNKNOWN ||
-	       scap_fail(scap_thread_error(),
-			 "%s has link type %d; only Ethernet, SLL, SLL2, loopback and raw IP work",
-			 sc->device.name, source->datalink);
+	       scap_fail(
+		       scap_thread_error(),
+		       "%s has link type %d; only Ethernet, SLL, SLL2, loopback, raw IP, PPP and Cisco HDLC work",
+		       sc->device.name, source->datalink);
 }
 
 static bool open_source(scap_t *sc)
@@ -56,7 +57,7 @@ static bool open_module(scap_t *sc)
 	    !scap_module_open(&sc->module, scap_thread_error()))
 		return false;
 	sc->datalink = sc->interface.datalink;
-	sc->config.decoder = scap_source_decoder(sc->datalink, 0);
+	sc->config.decoder = scap_source_decoder(sc->datalink, &sc->device.dialect);
 	return true;
 }
 
@@ -64,7 +65,9 @@ bool scap_device_open(scap_t *sc, const char *device)
 {
 	struct scap_source_config *config = &sc->device;
 
-	*config = (struct scap_source_config){ .promiscuous = true, .kernel_filter = true };
+	*config = (struct scap_source_config){ .dialect = SCAP_USUAL_DIALECT,
+					       .promiscuous = true,
+					       .kernel_filter = true };
 	config->name = strip_backend(device, config);
 	if (config->backend == SCAP_BACKEND_XDP && !config->mirror)
 		return scap_fail(

@@ -32,6 +32,7 @@ bool scap_in_kernel_prepare(scap_t *sc)
 		.memory = sc->memory_size,
 		.overload_cutoff = config->overload_cutoff,
 		.link = config->decoder.link,
+		.dialect = config->decoder.dialect,
 		.base_threshold = config->base_threshold,
 		.max_connections = config->max_connections ?
 					   config->max_connections :

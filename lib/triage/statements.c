@@ -120,14 +120,20 @@ static char *after(char *text, const char *word, const char *dividers)
 	return text + len + strspn(text + len, dividers);
 }
 
-/* Acts on the statements that decide which files are read. False for any other. */
+/* Acts on the statements that set variables or decide which files are read. False for any other. */
 static bool follow(struct walk *walk)
 {
 	char *file = after(walk->text, "include", SCAP_SPACE);
 	char *variable = after(walk->text, "var", SCAP_SPACE);
 	char *policy = after(after(walk->text, "config", SCAP_SPACE), "binding", SCAP_SPACE ":");
+	char *ports = after(walk->text, "portvar", SCAP_SPACE);
 	char *rest = file ? file : variable, *first, *second;
 
+	/* A list of ports may have spaces in it. */
+	if (ports && (first = strtok_r(ports, SCAP_SPACE, &rest))) {
+		scap_variables_set(&walk->variables, first, rest);
+		return true;
+	}
 	if (!rest && !policy)
 		return false;
 	first = strtok_r(rest ? rest : policy, SCAP_SPACE, &rest);

@@ -90,7 +90,7 @@ def test_one_tuple_in_two_vlans_or_tunnels_is_two_flows(client, capture):
     frames = download(1, 50 * KIB)
     copies = [[in_vxlan(frame, vni) for frame in frames] for vni in (1, 2)]
     copies += [[tagged(frame, (0x88A8, 9), (0x8100, n)) for frame in frames] for n in (3, 4)]
-    client.read(capture(interleave(copies)), "cutoff=8K")
+    client.read(capture(interleave(copies)), "cutoff=8K", "tunnel-tracking=yes")
     keys = [(record.get("tunnel_id"), record.get("vlan")) for record in client.ledger()]
     assert sorted(keys, key=str) == [(1, None), (2, None), (None, [9, 3]), (None, [9, 4])]
 

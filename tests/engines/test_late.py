@@ -167,7 +167,7 @@ def test_snort_misses_the_attack_if_its_timeout_is_misstated(bed, tmp_path):
 @pytest.mark.usefixtures("snort")
 def test_a_tunnelled_flow_that_snort_forgot_is_not_called_delivered(bed, tmp_path):
     engine, begun = forgetful(Snort, tmp_path), Attacks(wrap=lambda frame: in_vxlan(frame, 9))
-    wait_behind_others(bed, engine, begun, [])
+    wait_behind_others(bed, engine, begun, [], "tunnel-tracking=yes")
     records = [record for record in engine.ledger() if record["ranges"]]
     assert {record["src_port"] for record in records} == begun.ports
     assert all(record["tunnel_id"] == 9 for record in records)

@@ -105,7 +105,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct scap_options options;
 	struct scap_lane_config config = {
 		.options = &options,
-		.decoder = { link <= SCAP_LINK_LOOPBACK ? link : SCAP_LINK_ETHERNET, wire >> 4,
+		.decoder = { link < SCAP_LINKS ? link : SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT,
 			     true },
 		.live = true,
 		.triage = how & 8 ? shared_triage() : NULL,
@@ -115,6 +115,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scap_options_init(&options);
 	REQUIRE(scap_options_parse(&options, "max-flows=16,cutoff-jitter=0", &error) &&
 		scap_options_parse(&options, settings[how & 7], &error));
+	config.decoder.dialect.omits = (uint8_t)(1U << (wire >> 5)) >> 1;
+	config.decoder.dialect.quirks = wire & 0x10 ? UINT8_MAX : 0;
 	options.verbatim = how & 16;
 	options.flushes_by_twos = how & 32;
 	REQUIRE(scap_lane_init(&lane, &config, how & 64 ? MEMORY : 2 * MEMORY, &error));

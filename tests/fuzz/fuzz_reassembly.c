@@ -143,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 .act = release_some };
 	uint8_t how = script_byte(&script), shape = script_byte(&script);
 	const struct scap_streams_config config = {
-		.decoder = { SCAP_LINK_ETHERNET, 0, false },
+		.decoder = { SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT, false },
 		.secret = { { 3, 4 } },
 		.parameters = { .chunk_size = 256U << (shape & 7),
 				.overlap = shape & 8 ? 100 : 0,

@@ -32,8 +32,9 @@ def scripts():
             steps.append(bytes([SEND, rng.randrange(8), rng.randrange(256)]))
             steps.append(bytes([rng.choice([WAIT, ACT]), rng.randrange(32)]))
         steps.append(bytes([FRAGMENTS, 0, 2, 0x70, 0x78]))
-        steps.append(bytes([WRAPPED, 0, 16, 0, 9, 0, 0, 0, 0, how % 32, 0, 0]))
-        yield bytes([how, 1]) + b"".join(steps) + raw * (how % 2)
+        for wrapping in (how // 3, 63 - how // 3):
+            steps.append(bytes([WRAPPED, 0, 16, 0, 9, 0, 0, 0, 0, wrapping, 0, 0]))
+        yield bytes([how, 1 | how % 16 << 4]) + b"".join(steps) + raw * (how % 2)
 
 
 def options():

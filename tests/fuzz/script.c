@@ -121,7 +121,7 @@ static void send_wrapped(struct script *script, uint8_t who)
 	struct encapsulation unused;
 	uint8_t at;
 
-	if (!encapsulate(script_byte(script) % 32, &frame, &unused))
+	if (!encapsulate(script_byte(script) % 64, &frame, &unused))
 		wrap_ethernet(&frame, frame.bytes[0] >> 4 == 6 ? 0x86dd : 0x0800);
 	at = script_byte(script);
 	frame.bytes[at] ^= script_byte(script);

@@ -139,7 +139,7 @@ def test_a_link_type_that_cannot_be_decoded_is_refused_at_the_start(engine_class
     with tun_device(bed, "can0", ARPHRD_CAN):
         status, output = engine_class(tmp_path).attempt("can0", wrap=bed.wrap)
     assert status != 0
-    assert f"interface can0 has link type {ARPHRD_CAN}; only Ethernet and raw IP work" in output
+    assert f"interface can0 has link type {ARPHRD_CAN}; only Ethernet, raw IP, PPP" in output
 
 
 @contextmanager

@@ -62,6 +62,7 @@ def test_ten_thousand_flows_in_one_mirror_are_balanced_and_cut_one_by_one(
         return [wrap(at_port(f, 7000 + n), 7) for n, wrap in enumerate(kinds) for f in frames]
 
     options = ["cutoff=8K", "memory=256M", f"threads={WORKERS if suricata else 1}"]
+    options.append("tunnel-tracking=yes")
     set_mtu(bed, 1600)
     with watching(bed, engine, *options, arguments=with_worker_counters(engine)) as sensor:
         sensor.feed(mirrored(crowd + elephant[:40]))
@@ -103,7 +104,7 @@ def test_tenants_with_one_tuple_do_not_cut_each_other(engine_class, bed, tmp_pat
         modest.send(TO_CLIENT, b"." * (7 * KIB))
         frames += [wrap(f, 1) for f in greedy.frames] + [wrap(f, 2) for f in modest.frames]
     set_mtu(bed, 1600)
-    with watching(bed, engine, "cutoff=8K") as sensor:
+    with watching(bed, engine, "cutoff=8K", "tunnel-tracking=yes") as sensor:
         sensor.pour(frames)
     assert [record["tunnel_id"] for record in engine.ledger()] == [1] * len(TUNNELS)
     assert engine.stats()["kernel_dropped"] > len(frames) / 2
@@ -111,13 +112,13 @@ def test_tenants_with_one_tuple_do_not_cut_each_other(engine_class, bed, tmp_pat
     assert len(engine.alert_list()) == len(TUNNELS)
 
 
-def test_directions_with_different_tunnel_ids_can_be_made_one_flow(engine_class, bed, tmp_path):
+def test_directions_with_different_tunnel_ids_are_one_flow(engine_class, bed, tmp_path):
     engine, kinds = engine_class(tmp_path, rule()), decoded_by(engine_class)
     flows = [
         [wrap(frame, 1 + from_client(frame)) for frame in attack(number, reply=400 * KIB)]
         for number, wrap in enumerate(kinds)
     ]
-    options = ["threads=1", "memory=8M", "cutoff=8K", "tunnel-tracking=no"]
+    options = ["threads=1", "memory=8M", "cutoff=8K"]
     set_mtu(bed, 1600)
     with watching(bed, engine, *options) as sensor:
         held = sensor.pile_up(bulk(1500 * KIB, flows=250) + interleave(flows))

@@ -107,6 +107,11 @@ static uint16_t type_of(const struct frame *ip)
 	return ip->bytes[0] >> 4 == 6 ? 0x86dd : 0x0800;
 }
 
+static uint8_t ppp_protocol_of(const struct frame *ip)
+{
+	return type_of(ip) == 0x0800 ? 0x21 : 0x57;
+}
+
 struct frame craft_ethernet(struct craft craft)
 {
 	struct frame frame = craft_ip(craft);
@@ -164,8 +169,58 @@ static bool wrap_link(int index, struct frame *frame, struct encapsulation *expe
 		break;
 	case 9:
 		expected->name = "PPPoE";
-		WRAP(frame, 0x11, 0, 0, 1, 0, 0, 0, type == 0x0800 ? 0x21 : 0x57);
+		WRAP(frame, 0x11, 0, 0, 1, 0, 0, 0, ppp_protocol_of(frame));
 		type = 0x8864;
+		break;
+	case 10:
+		*expected = (struct encapsulation){ "PPP", .link = SCAP_LINK_PPP };
+		WRAP(frame, 0xff, 3, 0, ppp_protocol_of(frame));
+		return true;
+	case 11:
+		*expected = (struct encapsulation){ "compressed PPP", .link = SCAP_LINK_PPP };
+		WRAP(frame, ppp_protocol_of(frame));
+		return true;
+	case 12:
+		*expected = (struct encapsulation){ "Cisco HDLC", .link = SCAP_LINK_CISCO_HDLC };
+		WRAP(frame, 0x0f, 0, high, low);
+		return true;
+	case 13:
+		expected->name = "VN-Tag in an E-Tag";
+		WRAP(frame, 0, 1, 0, 2, 0, 0, 0x89, 0x26, 0x80, 1, 0, 2, high, low);
+		type = 0x893f;
+		break;
+	case 14:
+		expected->name = "Cisco metadata in a tag of type 0x9200";
+		expected->vlan[0] = 4;
+		WRAP(frame, 0, 4, 0x89, 0x09, 1, 1, 0, 1, 0, 7, high, low);
+		type = 0x9200;
+		break;
+	case 15:
+		expected->name = "FabricPath";
+		wrap_ethernet(frame, type);
+		WRAP(frame, 0, 0x60);
+		type = 0x8903;
+		break;
+	case 16:
+		expected->name = "802.1ah";
+		wrap_ethernet(frame, type);
+		WRAP(frame, 0, 0, 0, 100);
+		type = 0x88e7;
+		break;
+	case 17:
+		expected->name = "NSH around IP";
+		WRAP(frame, 0x0f, 0xc2, 2, type == 0x0800 ? 1 : 2, 0, 0, 1, 255);
+		type = 0x894f;
+		break;
+	case 18:
+		expected->name = "NSH around MPLS";
+		WRAP(frame, 0x0f, 0xc2, 2, 5, 0, 0, 1, 255, 0, 2, 1, 64);
+		type = 0x894f;
+		break;
+	case 19:
+		expected->name = "SNAP";
+		WRAP(frame, 0xaa, 0xaa, 3, 0, 0, 0, high, low);
+		type = (uint16_t)SCAP_MIN(frame->len, 1500);
 		break;
 	default:
 		return false;
@@ -208,6 +263,9 @@ static bool wrap_tunnel(int index, struct frame *frame, struct encapsulation *ex
 		{ "VXLAN", true, 0, 4789, 258, 8, { 8, 0, 0, 0, 0, 1, 2 }, 0 },
 		{ "GENEVE with options", true, 0, 6081, 3, 16, { 2, 0, 0x65, 0x58, 0, 0, 3 }, 0 },
 		{ "IP in IP", false, 4, 0, 0, 0, { 0 }, 0 },
+		{ "VXLAN on Linux's port", true, 0, 8472, 1, 8, { 8, [6] = 1 }, 0 },
+		{ "GRE with a route", false, 47, 0, 0, 20, { 0x40, [8] = 8, [11] = 4 }, 2 },
+		{ "MPLS in IP", false, 137, 0, 0, 4, { 0, 2, 1, 64 }, 0 },
 	};
 	uint16_t type = type_of(frame);
 
@@ -231,21 +289,106 @@ static bool wrap_tunnel(int index, struct frame *frame, struct encapsulation *ex
 	return true;
 }
 
+/* Teredo carries only IPv6, so IPv4 takes one more tunnel. */
+static void wrap_teredo(struct frame *frame, struct encapsulation *expected, bool indicators)
+{
+	if (type_of(frame) == 0x0800) {
+		wrap_ipv6(frame, 4, false);
+		expected->tunnel_depth++;
+	}
+	if (indicators) {
+		WRAP(frame, 0, 0, 1, 2, 3, 4, 5, 6);
+		WRAP(frame, 0, 1, 2, 0, 'i', 'd', 1, 2, 3, 4, 5, 6, 7, 8, 0);
+	}
+	wrap_udp_ipv4(frame, 3544);
+}
+
+static void wrap_gtp(struct frame *frame, uint8_t flags, uint32_t uncounted, uint16_t port)
+{
+	WRAP(frame, flags, 255, 0, 0, 0, 0, 0, 9);
+	scap_put16(frame->bytes + 2, (uint16_t)(frame->len - uncounted));
+	wrap_udp_ipv4(frame, port);
+}
+
+/* Those whose headers depend on what is in them. */
+static bool wrap_fitted_tunnel(int index, struct frame *frame, struct encapsulation *expected)
+{
+	uint8_t next_header = type_of(frame) == 0x0800 ? 4 : 41;
+
+	expected->tunnel_depth = 1;
+	switch (index) {
+	case 0:
+	case 1:
+		expected->name = index ? "Teredo with indicators" : "Teredo";
+		wrap_teredo(frame, expected, index);
+		break;
+	case 2:
+		expected->name = "Teredo in VXLAN";
+		expected->tunnel_depth = 2;
+		wrap_teredo(frame, expected, true);
+		wrap_ethernet(frame, 0x0800);
+		WRAP(frame, 8, 0, 0, 0, 0, 0, 0, 0);
+		wrap_udp_ipv4(frame, 4789);
+		break;
+	case 3:
+		expected->name = "GTP";
+		wrap_gtp(frame, 0x30, 8, 2152);
+		break;
+	case 4:
+		expected->name = "GTP with extensions";
+		WRAP(frame, 0, 0, 0, 0x85, 1, 0x10, 9, 0x40, 1, 8, 0x68, 0);
+		wrap_gtp(frame, 0x34, 8, 2152);
+		break;
+	case 5:
+		expected->name = "GTP version 0";
+		wrap(frame, (const uint8_t[12]){ 0 }, 12);
+		wrap_gtp(frame, 0x1e, 20, 3386);
+		break;
+	case 6:
+		expected->name = "PPTP";
+		WRAP(frame, 0x30, 0x81, 0x88, 0x0b, 0, 0, 0, 7, 0, 0, 0, 1, 0, 0, 0, 1,
+		     ppp_protocol_of(frame));
+		wrap_ipv4(frame, 47, false);
+		break;
+	case 7:
+		expected->name = "ESP without encryption";
+		memcpy(frame->bytes + frame->len, (const uint8_t[16]){ 1, 2, 2, next_header }, 16);
+		frame->len += expected->trailer_len = 16;
+		WRAP(frame, 0, 0, 0, 9, 0, 0, 0, 1);
+		wrap_ipv4(frame, 50, false);
+		break;
+	default:
+		return false;
+	}
+	wrap_ethernet(frame, 0x0800);
+	return true;
+}
+
 bool encapsulate(int index, struct frame *frame, struct encapsulation *expected)
 {
-	const int links = 10;
+	const int links = 20, tunnels = 12;
 
 	*expected = (struct encapsulation){ .link = SCAP_LINK_ETHERNET };
-	return index < links ? wrap_link(index, frame, expected) :
-			       wrap_tunnel(index - links, frame, expected);
+	if (index < links)
+		return wrap_link(index, frame, expected);
+	return wrap_tunnel(index - links, frame, expected) ||
+	       wrap_fitted_tunnel(index - links - tunnels, frame, expected);
+}
+
+struct scap_decoder decoder_for(enum scap_link link)
+{
+	struct scap_decoder decoder = { .link = link, .dialect = SCAP_USUAL_DIALECT };
+
+	decoder.dialect.quirks = SCAP_QUIRK_NULL_ESP;
+	return decoder;
 }
 
 struct scap_packet decode_as(enum scap_link link, const struct frame *frame)
 {
+	struct scap_decoder decoder = decoder_for(link);
 	struct scap_packet packet;
 
-	scap_decode(&(struct scap_decoder){ .link = link }, frame->bytes, frame->len, frame->len,
-		    &packet);
+	scap_decode(&decoder, frame->bytes, frame->len, frame->len, &packet);
 	return packet;
 }
 

@@ -40,10 +40,16 @@ struct encapsulation {
 	uint16_t vlan[SCAP_KEY_VLANS];
 	uint32_t tunnel_id;
 	uint8_t tunnel_depth;
+	uint32_t trailer_len;
 };
+
+#define ENCAPSULATIONS 40
 
 /* Returns false past the last one. */
 bool encapsulate(int index, struct frame *frame, struct encapsulation *expected);
+
+/* One that opens them all. */
+struct scap_decoder decoder_for(enum scap_link link);
 
 struct scap_packet decode_as(enum scap_link link, const struct frame *frame);
 struct scap_packet decode(const struct frame *frame);

@@ -58,8 +58,9 @@ static void run_pager(struct sim *sim)
 struct sim *sim_create(const char *options, size_t memory)
 {
 	struct sim *sim = aligned_alloc(_Alignof(struct sim), sizeof(*sim));
-	struct scap_lane_config config = { .decoder = { SCAP_LINK_ETHERNET, 0, true },
-					   .live = true };
+	struct scap_lane_config config = {
+		.decoder = { SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT, true }, .live = true
+	};
 	struct scap_error error;
 
 	*sim = (struct sim){ .bypass_flow = -1,

@@ -21,6 +21,7 @@ struct rig {
 
 static struct rig attach(enum scap_link link)
 {
+	struct scap_decoder decoder = decoder_for(link);
 	struct scap_error error;
 	struct rig rig;
 
@@ -30,8 +31,7 @@ static struct rig attach(enum scap_link link)
 			skip();
 		fail_msg("%s", error.text);
 	}
-	rig.filter = scap_cut_filter_adopt(rig.program.table, &secret,
-					   &(struct scap_decoder){ .link = link }, &error);
+	rig.filter = scap_cut_filter_adopt(rig.program.table, &secret, &decoder, &error);
 	assert_non_null(rig.filter);
 	return rig;
 }
@@ -71,21 +71,23 @@ static int add(const struct rig *rig, struct scap_cut_entry *entry,
 /* Also for damaged frames: the kernel must drop a frame just if user space finds that flow. */
 TEST(the_kernel_finds_the_same_flow_as_user_space)
 {
+	struct rig rig = attach(SCAP_LINK_ETHERNET);
 	uint64_t seed = 5;
 
-	for (int index = 0; index < 19; index++) {
+	for (int index = 0; index < ENCAPSULATIONS; index++) {
 		struct frame frame =
 			craft_ip((struct craft){ .ipv6 = index & 1, .udp = true, .len = 20 });
 		struct scap_cut_entry entry = { .cut = { 1, 1 } };
 		struct encapsulation kind;
 		struct scap_packet packet;
-		struct rig rig;
+		struct scap_cut_counts counts;
+		int slot;
 
 		encapsulate(index, &frame, &kind);
 		packet = decode_as(kind.link, &frame);
-		rig = attach(kind.link);
+		rig.program.table->link = kind.link;
 		assert_true(frame_passes(&rig, &frame));
-		add(&rig, &entry, &packet);
+		slot = add(&rig, &entry, &packet);
 		assert_false(frame_passes(&rig, &frame));
 		for (int round = 0; round < 1000; round++) {
 			struct frame damaged = frame;
@@ -98,8 +100,9 @@ TEST(the_kernel_finds_the_same_flow_as_user_space)
 						 !(packet.flags & SCAP_PACKET_FRAGMENT) &&
 						 scap_key_equal(&packet.key, &entry.key));
 		}
-		detach(&rig);
+		scap_cut_filter_remove(rig.filter, slot, &counts);
 	}
+	detach(&rig);
 }
 
 TEST(a_cut_side_loses_only_what_the_engine_can_spare)

@@ -32,14 +32,16 @@ TEST(every_encapsulation_gives_the_inner_flow_both_ways)
 			if (!(packet.flags & SCAP_PACKET_FLOW) ||
 			    !scap_key_equal(&packet.key, &plain.key))
 				fail_msg("wrong flow in %s", expected.name);
+			assert_int_equal(!(packet.flags & SCAP_PACKET_TUNNELLED),
+					 !expected.tunnel_depth);
 			assert_int_equal(packet.side, craft.from_server);
 			assert_int_equal(packet.key.port[0], 40000);
-			assert_int_equal(packet.payload_at, frame.len - 33);
+			assert_int_equal(packet.payload_at, frame.len - expected.trailer_len - 33);
 			assert_int_equal(scap_packet_payload_len(&packet), 33);
 			assert_int_equal(packet.seq, 5);
 			assert_int_equal(packet.ack, 6);
 		}
-	assert_int_equal(index, 20);
+	assert_int_equal(index, ENCAPSULATIONS + 1);
 }
 
 TEST(padding_is_not_payload)
@@ -113,9 +115,122 @@ TEST(vlans_can_be_left_out_of_the_key)
 
 	WRAP(&tagged, 0, 9, 8, 0);
 	wrap_ethernet(&tagged, 0x8100);
-	scap_decode(&(struct scap_decoder){ .link = SCAP_LINK_ETHERNET, .omits = SCAP_OMIT_VLANS },
+	scap_decode(&(struct scap_decoder){ .link = SCAP_LINK_ETHERNET,
+					    .dialect.omits = SCAP_OMIT_VLANS },
 		    tagged.bytes, tagged.len, tagged.len, &packet);
 	assert_true(scap_key_equal(&packet.key, &expected.key));
+}
+
+static struct scap_packet decode_in(struct scap_dialect dialect, const struct frame *ip)
+{
+	struct scap_packet packet;
+
+	scap_decode(&(struct scap_decoder){ .link = SCAP_LINK_RAW, .dialect = dialect }, ip->bytes,
+		    ip->len, ip->len, &packet);
+	return packet;
+}
+
+static struct frame in_vxlan(uint16_t port)
+{
+	struct frame frame = craft_ethernet((struct craft){ 0 });
+
+	WRAP(&frame, 8, 0, 0, 0, 0, 0, 0, 0);
+	wrap_udp_ipv4(&frame, port);
+	return frame;
+}
+
+TEST(a_tunnel_is_opened_only_on_the_ports_of_the_dialect)
+{
+	struct scap_dialect dialect = { 0 };
+
+	for (int i = 1; i < SCAP_MAX_TUNNEL_PORTS; i++)
+		assert_true(scap_dialect_add_ports(&dialect, SCAP_UDP_GENEVE, 99, 99));
+	assert_true(scap_dialect_add_ports(&dialect, SCAP_UDP_VXLAN, 100, 102));
+	assert_false(scap_dialect_add_ports(&dialect, SCAP_UDP_VXLAN, 103, 103));
+	for (uint16_t port = 99; port <= 103; port++) {
+		struct frame frame = in_vxlan(port);
+		struct scap_packet packet = decode_in(dialect, &frame);
+
+		assert_true(packet.flags & SCAP_PACKET_FLOW);
+		assert_int_equal(packet.key.protocol == SCAP_PROTO_TCP, port >= 100 && port <= 102);
+	}
+}
+
+TEST(the_dialect_says_which_tunnels_count_in_the_key)
+{
+	struct frame once = craft_ip((struct craft){ 0 }), twice, overlay = in_vxlan(4789);
+	struct scap_dialect dialect = SCAP_USUAL_DIALECT;
+
+	wrap_ipv4(&once, 4, false);
+	twice = once;
+	wrap_ipv4(&twice, 4, false);
+	dialect.omits = SCAP_OMIT_FIRST_TUNNEL;
+	assert_int_equal(decode_in(dialect, &once).key.tunnel_depth, 0);
+	assert_int_equal(decode_in(dialect, &twice).key.tunnel_depth, 1);
+	assert_int_equal(decode_in(dialect, &overlay).key.tunnel_depth, 1);
+	dialect.omits = SCAP_OMIT_TUNNEL_DEPTH;
+	assert_int_equal(decode_in(dialect, &twice).key.tunnel_depth, 0);
+	assert_int_equal(decode_in(dialect, &overlay).key.tunnel_depth, 0);
+	assert_true(decode_in(dialect, &overlay).flags & SCAP_PACKET_TUNNELLED);
+}
+
+static void assert_outer_flow(const struct frame *ip, uint8_t protocol)
+{
+	struct scap_packet packet = decode_as(SCAP_LINK_RAW, ip);
+
+	assert_int_equal(packet.flags, SCAP_PACKET_HOSTS | SCAP_PACKET_FLOW);
+	assert_int_equal(packet.key.protocol, protocol);
+}
+
+TEST(what_carries_no_packet_stays_in_the_flow_of_its_tunnel)
+{
+	static const uint8_t like_ipv6[60] = { 0x60 }, gtp_echo[12] = { 0x32, 1, 0, 4 };
+	struct frame frame = craft_ip((struct craft){
+		.udp = true, .server_port = 3544, .len = 60, .payload = like_ipv6 });
+
+	assert_outer_flow(&frame, SCAP_PROTO_UDP);
+	frame = craft_ip(
+		(struct craft){ .udp = true, .server_port = 2152, .len = 12, .payload = gtp_echo });
+	assert_outer_flow(&frame, SCAP_PROTO_UDP);
+
+	frame.len = 60;
+	WRAP(&frame, 0x30, 1, 0x88, 0x0b, 0, 62, 0, 7, 0, 0, 0, 1, 0, 0xfd); /* encrypted PPTP */
+	wrap_ipv4(&frame, 47, false);
+	assert_outer_flow(&frame, 47);
+	wrap_ipv4(&frame, 50, false);
+	assert_outer_flow(&frame, 50);
+}
+
+/* The module relies on this when it decodes a frame's first bytes alone. */
+TEST(a_frame_that_is_captured_in_part_has_the_right_flow_or_none)
+{
+	for (int index = 0; index < ENCAPSULATIONS; index++) {
+		struct frame frame = craft_ip((struct craft){ .ipv6 = true, .len = 8 });
+		struct scap_packet whole, packet;
+		struct scap_decoder decoder;
+		struct encapsulation kind;
+
+		encapsulate(index, &frame, &kind);
+		decoder = decoder_for(kind.link);
+		whole = decode_as(kind.link, &frame);
+		for (uint32_t len = 0; len < frame.len; len++) {
+			scap_decode(&decoder, frame.bytes, len, frame.len, &packet);
+			if (packet.flags & SCAP_PACKET_FLOW &&
+			    !scap_key_equal(&packet.key, &whole.key))
+				fail_msg("another flow in %u bytes of %s", len, kind.name);
+		}
+	}
+}
+
+TEST(van_jacobson_headers_are_tcp_whatever_their_slot)
+{
+	struct frame frame = craft_ip((struct craft){ 0 });
+	struct scap_packet plain = decode_as(SCAP_LINK_RAW, &frame), packet;
+
+	frame.bytes[9] = 3;
+	WRAP(&frame, 0x2f);
+	packet = decode_as(SCAP_LINK_PPP, &frame);
+	assert_true(scap_key_equal(&packet.key, &plain.key));
 }
 
 TEST(tunnels_have_a_depth_limit)
@@ -155,18 +270,19 @@ TEST(damaged_frames_stay_in_bounds)
 		struct frame frame =
 			craft_ip((struct craft){ .ipv6 = round & 1, .udp = round & 2, .len = 8 });
 		struct encapsulation kind;
+		struct scap_decoder decoder;
 		struct scap_packet packet;
 		uint32_t len;
 		uint8_t *exact;
 
-		encapsulate((int)random_below(&seed, 19), &frame, &kind);
+		encapsulate((int)random_below(&seed, ENCAPSULATIONS), &frame, &kind);
 		for (uint32_t flips = random_below(&seed, 4); flips; flips--)
 			frame.bytes[random_below(&seed, frame.len)] =
 				(uint8_t)random_below(&seed, 256);
 		len = round & 4 ? frame.len : 1 + random_below(&seed, frame.len);
 		exact = memcpy(malloc(len), frame.bytes, len);
-		scap_decode(&(struct scap_decoder){ .link = kind.link }, exact, len, frame.len,
-			    &packet);
+		decoder = decoder_for(kind.link);
+		scap_decode(&decoder, exact, len, frame.len, &packet);
 		free(exact);
 		if (!(packet.flags & SCAP_PACKET_FLOW))
 			continue;
@@ -198,6 +314,11 @@ int main(void)
 		cmocka_unit_test(ipv6_extension_headers_are_skipped),
 		cmocka_unit_test(only_a_first_fragment_has_a_flow_but_all_share_their_hosts),
 		cmocka_unit_test(vlans_can_be_left_out_of_the_key),
+		cmocka_unit_test(a_tunnel_is_opened_only_on_the_ports_of_the_dialect),
+		cmocka_unit_test(the_dialect_says_which_tunnels_count_in_the_key),
+		cmocka_unit_test(what_carries_no_packet_stays_in_the_flow_of_its_tunnel),
+		cmocka_unit_test(a_frame_that_is_captured_in_part_has_the_right_flow_or_none),
+		cmocka_unit_test(van_jacobson_headers_are_tcp_whatever_their_slot),
 		cmocka_unit_test(tunnels_have_a_depth_limit),
 		cmocka_unit_test(lying_lengths_give_no_flow),
 		cmocka_unit_test(damaged_frames_stay_in_bounds),

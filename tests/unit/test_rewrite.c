@@ -4,26 +4,26 @@
 #include "tests/unit/craft.h"
 #include "tests/unit/unit.h"
 
-#define VXLAN 16
-
 TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 {
 	uint64_t seed = 3;
 
 	for (int round = 0; round < 4000; round++) {
-		bool corrupt = round & 2, tunnelled = round & 4;
+		bool corrupt = round & 2, in_udp;
 		struct frame frame =
 			craft_ip((struct craft){ .ipv6 = round & 1,
 						 .seq = random_below(&seed, ~0U),
 						 .flags = SCAP_TCP_ACK,
-						 .len = 2 + random_below(&seed, 1400) });
+						 .len = 3 + random_below(&seed, 1400) });
 		uint32_t seq = random_below(&seed, ~0U), ack = random_below(&seed, ~0U);
 		struct encapsulation kind;
 		struct scap_packet packet;
 
 		frame.bytes[frame.len - 1] ^= corrupt;
-		encapsulate(tunnelled ? VXLAN : 4, &frame, &kind);
-		packet = decode(&frame);
+		encapsulate(round / 4 % ENCAPSULATIONS, &frame, &kind);
+		in_udp = kind.tunnel_depth && frame.bytes[14] == 0x45 &&
+			 frame.bytes[23] == SCAP_PROTO_UDP;
+		packet = decode_as(kind.link, &frame);
 		assert_int_equal(scap_checksum_check(frame.bytes, frame.len, &packet) ==
 					 SCAP_CHECKSUM_RIGHT,
 				 !corrupt);
@@ -31,14 +31,16 @@ TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);
 
 		frame.len = scap_rewrite_strip(frame.bytes, frame.len, &packet);
-		packet = decode(&frame);
+		packet = decode_as(kind.link, &frame);
 		assert_true(packet.flags & SCAP_PACKET_FLOW);
 		assert_int_equal(scap_packet_payload_len(&packet), 0);
 		assert_int_equal(packet.seq, seq);
 		assert_int_equal(packet.ack, ack);
 		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);
-		if (tunnelled)
+		if (in_udp)
 			assert_true(checksums_hold(frame.bytes + 14));
+		if (packet.teredo_udp_at)
+			assert_true(checksums_hold(frame.bytes + packet.teredo_ip_at));
 	}
 }
 
