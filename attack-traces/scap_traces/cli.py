@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .arguments import Parser
 from .background import MIXES
 from .generate import DEFAULT_ATTACKS, LABELS_NAME, TRACE_NAME, generate
 from .load_rules import ENGINES, load_rules
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="scap-traces", description="Traces with labelled, inert attacks for testing an IDS."
     )
     commands = parser.add_subparsers(required=True, dest="command")

@@ -80,7 +80,7 @@ def one_round(stock: Engine, trace: Trace, labels: Sequence[Label]) -> Round:
     theirs = overwhelm(stock, trace, FIRST_GUESS * estimate_capacity(from_file, trace))
     runs = {"stock": theirs}
     for backend in BACKENDS:
-        ours = replace(stock, capture="scap", scap_options=[f"backend={backend}"])
+        ours = replace(stock, capture="scap", scap_options=[f"backend={backend}"]).without_spool()
         runs[backend] = live(ours, trace, mbps_of(theirs))
     limit_mbps = mbps_of(theirs) * (1 - theirs.drop_share)
     return Round(limit_mbps, score(labels, from_file.outcome.alerts), runs)

@@ -29,9 +29,11 @@ class Alert:
     time: float | None = None
 
 
-def read_alerts(path: Path) -> list[Alert]:
+def read_alerts(path: Path, errors: str = "strict") -> list[Alert]:
     """Reads either format."""
-    return parse_lines(path, lambda line: (parse_eve if line[0] == "{" else parse_fast)(line))
+    return parse_lines(
+        path, lambda line: (parse_eve if line[0] == "{" else parse_fast)(line), errors
+    )
 
 
 def alert_counts(alerts: Iterable[Alert]) -> Counter[tuple[int, Flow]]:

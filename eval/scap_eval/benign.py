@@ -30,7 +30,7 @@ def watchdog_cost(bench: Bench, engine: Engine, mbps: float, repeats: int, busy:
         )
         # The order of attaching decides whose ring gets a packet first, so it alternates.
         order = SETTINGS[::-1] if repeat % 2 else SETTINGS
-        pairs.append(_run_pair(bench, engine.paging(), order, mbps, busy))
+        pairs.append(_run_pair(bench, engine.using("scap"), order, mbps, busy))
     valid = [pair for pair in pairs if not pair["invalid"]]
     return {
         "engine": engine.name,

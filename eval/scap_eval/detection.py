@@ -66,7 +66,7 @@ def detection(
 ) -> Record:
     # Without a backlog nothing is deferred, and only a dry run records what the timer catches.
     timer = (f"watchdog-low={low}us", f"watchdog-high={high}us", "dry-run=yes")
-    engine = engine.paging().with_defaults(*timer)
+    engine = engine.using("scap").with_defaults(*timer)
     return {
         "engine": engine.name,
         "low_us": low,

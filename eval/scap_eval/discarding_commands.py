@@ -36,7 +36,7 @@ def spd_command(options: Namespace) -> Record:
 
 
 def heads_command(options: Namespace) -> Record:
-    stock = the_engine(options)
+    stock = the_engine(options).without_spool()
     scap = stock.using("scap")
     engines = [scap] if options.no_stock else [stock, scap]
     bench = make_bench(options, engines)
@@ -61,7 +61,7 @@ def heads_command(options: Namespace) -> Record:
 
 
 def triage_command(options: Namespace) -> Record:
-    stock = the_engine(options)
+    stock = the_engine(options).without_spool()
     engines = [variant(stock, name) for name in dict.fromkeys(options.variant)]
     bench = make_bench(options, engines)
     if not any(label.placement in PLACEMENTS for label in bench.labels or ()):

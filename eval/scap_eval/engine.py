@@ -1,10 +1,8 @@
 """What the harness needs to know about an engine, and what both engines share."""
 
 import codecs
-import gzip
 import os
 import re
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,10 +11,10 @@ from typing import ClassVar, Self
 
 from .alerts import Alert
 from .bed import Bed
-from .errors import EvalError
-from .jsonl import GZIP_MAGIC
+from .files import read_bytes
 
 MIB = 1 << 20
+LARGEST_RULES_MIB = 256
 CAPTURES = ("stock", "tuned", "scap")
 STATS_FILE = "scap-stats.json"
 LEDGER_FILE = "scap-ledger.jsonl"
@@ -89,9 +87,9 @@ class Engine(ABC):
         kept = [option for option in self.scap_options if option.partition("=")[0] not in fixed]
         return replace(self, capture="scap", variant=variant, scap_options=[*kept, *options])
 
-    def paging(self) -> Self:
-        """scap as it is shipped, with its spool on."""
-        return self.using("scap").with_defaults("spool-size=auto")
+    def without_spool(self) -> Self:
+        """For experiments on discarding: any spool would outlast their traces."""
+        return self.with_defaults("spool-size=0")
 
     @abstractmethod
     def prepare(self, source: Source, directory: Path) -> list[str]:
@@ -109,9 +107,9 @@ class Engine(ABC):
         return directory
 
     def scap_settings(self, directory: Path, **more_defaults: str) -> list[tuple[str, str]]:
+        """As shipped, but for the memory and for where the files go."""
         defaults = {
             "memory": f"{self.memory // MIB}M",
-            "spool-size": "0",
             "spool-dir": str(directory / SPOOL_DIRECTORY),
             "stats-file": str(directory / STATS_FILE),
             "ledger": str(directory / LEDGER_FILE),
@@ -133,10 +131,6 @@ class Engine(ABC):
 
 
 def _read_rules(path: Path) -> bytes:
-    try:
-        data = path.read_bytes()
-        if data.startswith(GZIP_MAGIC):
-            data = gzip.decompress(data)
-    except (OSError, EOFError, zlib.error) as error:
-        raise EvalError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    """Rules stay bytes. The engines stumble over what an editor on Windows adds to them."""
+    data = read_bytes(path, LARGEST_RULES_MIB)
     return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"

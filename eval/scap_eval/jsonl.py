@@ -1,49 +1,29 @@
-"""Reads line-based files as people and programs really write them."""
+"""Parses records, a line or a file each, and checks their fields."""
 
-import codecs
-import gzip
-import io
 import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .errors import EvalError
+from .files import LARGEST_FILE_MIB, read_bytes, read_text
 
 Record = dict[str, Any]
 T = TypeVar("T")
 Line = TypeVar("Line")
 
-GZIP_MAGIC = b"\x1f\x8b"
 
-
-def read_text(path: Path) -> Iterator[str]:
-    """Yields every line of a file that may be gzipped or have a BOM."""
-    try:
-        with path.open("rb") as file:
-            raw = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
-            # Windows PowerShell redirects output as UTF-16.
-            wide = raw.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            text = io.TextIOWrapper(raw, "utf-16" if wide else "utf-8", errors="replace")
-            for line in text:
-                # Concatenated files have a BOM in the middle too.
-                yield line.lstrip("\ufeff")
-    except (OSError, EOFError, zlib.error) as error:
-        raise EvalError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yields the numbered, non-blank lines."""
-    return non_blank(read_text(path))
+def read_record(path: Path, most_mib: int = LARGEST_FILE_MIB) -> Record:
+    """A file that is one JSON object. Raises ValueError if it is not."""
+    return parse_record(read_bytes(path, most_mib).decode("utf-8-sig"))
 
 
 def non_blank(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
 
 
-def parse_lines(path: Path, parse: Callable[[str], T | None]) -> list[T]:
-    return parse_numbered(path, read_lines(path), parse)
+def parse_lines(path: Path, parse: Callable[[str], T | None], errors: str = "strict") -> list[T]:
+    return parse_numbered(path, non_blank(read_text(path, errors)), parse)
 
 
 def parse_numbered(

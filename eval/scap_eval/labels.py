@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from .alerts import NO_FLOW, Alert
 from .errors import EvalError
+from .files import read_text
 from .flows import DIRECTIONS, Flow, parse_flow
 from .jsonl import (
     Record,
@@ -17,10 +19,9 @@ from .jsonl import (
     optional,
     parse_numbered,
     parse_record,
-    read_text,
     seconds,
 )
-from .spreadsheet import read_rows, typed
+from .spreadsheet import MOST_ROWS_ABOVE, read_rows, typed
 
 VERSION = 1
 POSITIONS = ("head", "tail")
@@ -53,8 +54,10 @@ class Label:
 
 def read_labels(path: Path) -> list[Label]:
     """Takes JSON Lines, or a table as a spreadsheet saves it."""
-    lines = list(read_text(path))
-    starts = [line[0] for _, line in non_blank(lines)]
+    rest = read_text(path)
+    top = list(islice(rest, MOST_ROWS_ABOVE))
+    lines = chain(top, rest)
+    starts = [line[0] for _, line in non_blank(top)]
     if starts[:1] == ["["]:
         raise EvalError(f"{path}: a JSON array; give one object a line, as jq -c '.[]' does")
     # By most lines, so that a stray one on top is named instead of being taken for a title.

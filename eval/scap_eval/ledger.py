@@ -13,12 +13,13 @@ from .jsonl import (
     count,
     parse_lines,
     parse_record,
-    read_lines,
+    read_record,
     required,
     seconds,
 )
 
 VERSION = 1
+LARGEST_STATS_MIB = 16
 OUTCOMES = ("delivered", "filtered", "bypassed", "shed", "lost", "queued")
 COUNTERS = ("seen", *OUTCOMES)
 
@@ -107,7 +108,7 @@ def read_ledger(path: Path) -> Ledger:
 def read_stats(path: Path) -> Record:
     """The whole statistics object, with the seven counters checked to be numbers."""
     try:
-        stats = parse_record("\n".join(line for _, line in read_lines(path)))
+        stats = read_record(path, LARGEST_STATS_MIB)
         check_version(stats, VERSION)
         return stats | {name: count(stats, name) for name in COUNTERS}
     except ValueError as error:

@@ -1,9 +1,9 @@
 """The command line."""
 
-import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .arguments import Parser
 from .engine import CAPTURES, default_work_dir
 from .limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
 from .suite import EXPERIMENT_NAMES
@@ -20,8 +20,6 @@ from .values import (
 
 ENGINES = ("suricata", "snort")
 SHAPES = ("connection", "connections", "sources")
-
-Parser = argparse.ArgumentParser
 
 
 def build_parser() -> Parser:

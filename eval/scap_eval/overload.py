@@ -28,17 +28,25 @@ def overload(
 def comparison(
     bench: Bench, engines: Sequence[Engine], mbps: float, runs: Sequence[Record]
 ) -> Record:
+    absorbed = any(map(_was_absorbed, runs))
     return {
         "engine": engines[0].name,
         "mbps": mbps,
         "memory": engines[0].memory,
-        "sustained": bench.is_sustained(engines[0]),
+        "sustained": bench.is_sustained(engines[0]) and not absorbed,
+        "absorbed_by_spool": absorbed,
         "runs": runs,
         "summary": {
             engine.title: summarise([run for run in runs if run["variant"] == engine.title])
             for engine in engines
         },
     }
+
+
+def _was_absorbed(run: Record) -> bool:
+    """A spool that never fills turns the overload into a burst."""
+    stats = run["accounting"]["stats"] if run["accounting"] else {}
+    return bool(stats.get("paged") and not stats["shed"])
 
 
 def summarise(runs: Sequence[Record]) -> Record:

@@ -24,7 +24,7 @@ SOAK_COST_MS = 20
 
 def burst_command(options: Namespace) -> Record:
     engine = the_engine(options)
-    engines = [engine.paging()] if options.no_stock else [engine, engine.paging()]
+    engines = [engine.using("scap")] if options.no_stock else [engine, engine.using("scap")]
     bench = make_bench(options, engines)
     calm, limit_mbps = calm_and_limit(options, bench, engine, options.limit)
     result = burst(bench, engines, calm, limit_mbps, options.load, options.repeats)
@@ -33,7 +33,7 @@ def burst_command(options: Namespace) -> Record:
 
 
 def paging_command(options: Namespace) -> Record:
-    engine = the_engine(options).paging()
+    engine = the_engine(options).using("scap")
     bench = Bench(Trace(options.trace)) if options.feeder else make_bench(options, [engine])
     result = paging_rate(
         bench, engine, options.feeder, options.loops, options.rate, options.replays
@@ -46,7 +46,7 @@ def pcre_command(options: Namespace) -> Record:
     engine = with_limit_lifted(the_engine(options), options.cost_ms)
     from .pcre import Experiment, pcre, shapes
 
-    bench = make_bench(options, [engine, engine.paging()])
+    bench = make_bench(options, [engine, engine.using("scap")])
     given = options.rate / BACKGROUND_LOAD if options.rate else options.limit
     calm, limit_mbps = calm_and_limit(options, bench, engine, given)
     mbps = BACKGROUND_LOAD * limit_mbps
@@ -84,7 +84,7 @@ def watchdog_command(options: Namespace) -> Record:
     from .detection import detection
 
     require_bed()
-    engine.paging().check()
+    engine.using("scap").check()
     costs, flows = options.cost_us, options.flows
     result = detection(engine, options.low, options.high, costs, flows, options.keep)
     report.print_detection(result)
@@ -93,7 +93,7 @@ def watchdog_command(options: Namespace) -> Record:
 
 def watchdog_cost_command(options: Namespace) -> Record:
     engine = the_engine(options)
-    bench = make_bench(options, [engine.paging()])
+    bench = make_bench(options, [engine.using("scap")])
     mbps = options.rate or CALM_LOAD * bench.calm(engine).estimate_mbps
     result = watchdog_cost(bench, engine, mbps, options.repeats, options.busy)
     report.print_watchdog_cost(result)
@@ -101,7 +101,7 @@ def watchdog_cost_command(options: Namespace) -> Record:
 
 
 def soak_command(options: Namespace) -> Record:
-    engine = with_limit_lifted(the_engine(options), SOAK_COST_MS).paging()
+    engine = with_limit_lifted(the_engine(options), SOAK_COST_MS).using("scap")
     from .soak import Soak, print_soak
 
     require_bed()

@@ -212,7 +212,7 @@ class Experiment:
 def pcre(
     experiment: Experiment, threshold: float, times: float, chosen: Sequence[Shape]
 ) -> list[Record]:
-    engine = experiment.engine.paging().with_defaults("drain-time=0s")
+    engine = experiment.engine.using("scap").with_defaults("drain-time=0s")
     return [experiment.run(engine, shape, times * threshold) for shape in chosen]
 
 

@@ -68,6 +68,9 @@ def print_overload(result: Record, rate_basis: str, brief: bool = False) -> None
     size = f"{SUSTAINED_FACTOR} times the {result['memory'] >> 20} MiB of memory"
     if result["sustained"]:
         say(f"The load is sustained: the trace is at least {size}.")
+    elif result["absorbed_by_spool"]:
+        say("The load is NOT sustained for scap: its spool held all that had to wait.")
+        say("To see it choose what to give up, add --scap-option spool-size=0.")
     else:
         say(f"The load is NOT sustained: the trace is under {size}.")
 

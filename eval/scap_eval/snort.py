@@ -64,7 +64,9 @@ class Snort(Engine):
         if not totals:
             raise EvalError("Snort printed no packet totals; is it Snort 2.9, and not set quiet?")
         log = directory / self.alert_file
-        return read_alerts(log) if log.exists() else [], Counts(int(totals[1]), int(totals[2]))
+        # Rule files are bytes, and Snort copies their messages into its log as they are.
+        alerts = read_alerts(log, errors="backslashreplace") if log.exists() else []
+        return alerts, Counts(int(totals[1]), int(totals[2]))
 
     def _write_config(self, directory: Path) -> Path:
         # Snort looks for files such as unicode.map beside the outermost configuration, and its

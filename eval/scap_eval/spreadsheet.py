@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from .errors import EvalError
@@ -27,11 +28,12 @@ ALIASES = {"signature_id": "sid", "alert_signature_id": "sid"}
 Row = dict[str, str]
 
 
-def read_rows(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Row]]:
+def read_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Row]]:
     """Yields the line number and the filled cells of each row under the heading."""
+    first = list(islice(lines, MOST_ROWS_ABOVE))
     try:
-        delimiter, top, names = _find_heading(path, lines)
-        reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+        delimiter, top, names = _find_heading(path, first)
+        reader = csv.reader(chain(first[top:], lines), delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
             number = top + reader.line_num
             cells = [cell.strip() for cell in cells]
@@ -73,7 +75,7 @@ def _field(cell: str) -> str:
 def _find_heading(path: Path, lines: Sequence[str]) -> tuple[str, int, list[str]]:
     """The delimiter, the number of lines up to the heading's end, and the columns' fields."""
     for delimiter in DELIMITERS:
-        reader = csv.reader(lines[:MOST_ROWS_ABOVE], delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         for cells in reader:
             names = [_field(cell) for cell in cells]
             if "sid" not in names or "src_ip" not in names:

@@ -39,7 +39,7 @@ class Trace:
             with path.open("rb") as file:
                 self._index(file)
         except OSError as error:
-            raise EvalError(f"{path}: {error.strerror}") from error
+            raise EvalError(f"{path}: {error.strerror or error}") from error
         except (ValueError, IndexError, struct.error) as error:
             raise EvalError(f"{path}: cut off or damaged after {self.packets} packets") from error
         if not self.size:

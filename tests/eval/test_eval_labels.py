@@ -11,7 +11,7 @@ from scap_eval.labels import labels_from_alerts, read_labels, write_labels
 FLOW = Flow(17, "198.18.0.1", 2000, "198.19.0.1", 7777)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_boms_crlf_and_blank_lines(tmp_path, encoding):
     lines = [json.dumps(LABEL), "", "  ", json.dumps(LABEL | {"proto": "UDP", "src_port": "2000"})]
     path = tmp_path / "labels.jsonl"

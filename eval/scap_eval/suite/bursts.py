@@ -22,7 +22,7 @@ def _wait(run: Record, group: str = "all") -> float | None:
 
 def _burst(subject: Subject, load: float, share: float, variant: str) -> Record:
     bench, stock, limit = subject.bench, subject.engine, subject.limit_mbps
-    engine = stock.paging() if variant == "scap" else stock.using(variant)
+    engine = stock.using(variant)
     with scratch(stock.work_dir) as directory:
         phases = split(bench.trace, bench.trace.size, directory, (1 - share) / 2)
         run = run_burst(bench, engine, phases, subject.calm, CALM_LOAD * limit, load * limit)

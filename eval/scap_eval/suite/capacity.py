@@ -54,11 +54,14 @@ def capacity(lab: Lab) -> Iterator[Record]:
 
 
 def _engine(stock: Engine, criterion: str, variant: str) -> Engine:
+    if variant == PAGING:
+        return stock.using("scap")
+    stock = stock.without_spool()
     if (criterion, variant) == (KEEPS_UP, "scap"):
         return stock.as_variant("scap", "deliver=streams", "bypass=no")
     if variant == BYPASSING:
         return stock.as_variant(BYPASSING, "deliver=streams").tuned_alike()
-    return stock.paging() if variant == PAGING else stock.using(variant)
+    return stock.using(variant)
 
 
 def _highest(subject: Subject, criterion: str, variant: str) -> Record:

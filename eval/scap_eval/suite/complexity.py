@@ -73,7 +73,7 @@ def _pcre(lab: Lab, subject: Subject, title: str) -> Record:
         "stock": lifted,
         "tuned": lifted.using("tuned"),
         LIMITED: _limited(lab, subject.engine),
-        "scap": lifted.paging().with_defaults("drain-time=0s"),
+        "scap": lifted.using("scap").with_defaults("drain-time=0s"),
     }
     most_mbps = subject.bench.trace.size * 8e-6 / LEAST_SECONDS
     mbps = min(BACKGROUND_LOAD * subject.limit_mbps, most_mbps)

@@ -85,7 +85,7 @@ def load(lab: Lab) -> Iterator[Record]:
 
 
 def _load(lab: Lab, subject: Subject, title: str) -> Record:
-    engines = {name: subject.engine.using(name) for name in ("stock", "tuned", "scap")}
+    engines = {name: subject.engine.without_spool().using(name) for name in ("stock", "tuned", "scap")}
     if spd := lab.spd(subject.engine):
         engines["spd"] = spd
     both = subject.mix == "web" and subject.engine.name == "suricata"
@@ -143,7 +143,8 @@ def ladder(lab: Lab) -> Iterator[Record]:
 
 def _ladder(lab: Lab, subject: Subject) -> Record:
     def measure(without: str) -> Record:
-        return subject.replay(subject.engine.as_variant("scap", *STEPS[without]), LADDER_LOAD)
+        engine = subject.engine.without_spool().as_variant("scap", *STEPS[without])
+        return subject.replay(engine, LADDER_LOAD)
 
     runs = lab.sweep(["ladder", subject.name], measure, without=list(STEPS))
     found = {name: median(runs, found_percent, without=name) for name in STEPS}

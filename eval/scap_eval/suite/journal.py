@@ -6,7 +6,8 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..jsonl import Record, check_version, parse_record
+from ..errors import EvalError
+from ..jsonl import Record, check_version, read_record
 
 VERSION = 1
 
@@ -16,7 +17,14 @@ def digest(value: object) -> str:
 
 
 def digest_files(paths: Iterable[Path]) -> str:
-    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in paths])
+    return digest([_digest_file(path) for path in paths])
+
+
+def _digest_file(path: Path) -> str:
+    if not path.is_file():
+        raise EvalError(f"{path}: not a regular file")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_whole(path: Path, record: Record) -> None:
@@ -65,8 +73,8 @@ class Journal:
 
 def _read(path: Path) -> Record | None:
     try:
-        record = parse_record(path.read_text())
+        record = read_record(path) if path.exists() else {}
         check_version(record, VERSION)
-    except (FileNotFoundError, ValueError):
+    except ValueError:
         return None
     return record.get("result")

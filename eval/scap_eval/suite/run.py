@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..engine import MIB, Engine
 from ..errors import EvalError
-from ..jsonl import Record, parse_record
+from ..jsonl import Record, read_record
 from ..locate import find_libraries, find_slow_rules
 from ..machine import describe_machine, engine_version
 from ..page import write_page, write_plots
@@ -99,9 +99,10 @@ def _set_up(options: Namespace, engines: Sequence[Engine]) -> list[object]:
 
 def _earlier(directory: Path, journal: Journal) -> Record:
     """The last results, if they were measured in the same way. --only leaves the rest of them."""
+    path = directory / RESULTS_NAME
     try:
-        result = parse_record((directory / RESULTS_NAME).read_text())
-    except (FileNotFoundError, ValueError):
+        result = read_record(path) if path.exists() else {}
+    except ValueError:
         result = {}
     same = result.get("version") == VERSION and result.get("set_up") == journal.set_up
     return result if same else {"about": [], "sections": []}
@@ -116,8 +117,8 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
         "Traffic": f"Generated with seed {lab.options.seed}, as are its labels.",
         "Cores": "The engine and all of scap's threads share one. The replayer has another.",
         "Captures": "All have the same memory. tuned is bypass for Suricata and PPM's fast path "
-        "for Snort; spd is Snort's stock capture with the preprocessor. scap's spool is on only "
-        "for bursts, delay and slow packets, and where a bar says so.",
+        "for Snort; spd is Snort's stock capture with the preprocessor. scap's spool is off "
+        "under sustained load, which it would only absorb, unless a bar says otherwise.",
         "L": "The highest rate at which stock capture drops under 0.01% of the same trace.",
     }
     for engine in lab.engines:
