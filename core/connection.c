@@ -183,8 +183,7 @@ static void set_parameter(struct scap_streams *engine, struct scap_connection *c
 		if (other)
 			other->parameters.idle_seconds = 0;
 		connection->flow.self_timed = true;
-		scap_flow_table_touch(&engine->connections, &connection->flow,
-				      connection->flow.last_ns);
+		scap_flow_table_relist(&engine->connections, &connection->flow);
 	}
 	scap_timer_arm(engine, detail);
 }

@@ -5,9 +5,6 @@
 #define OPENING_TIMEOUT_NS (60 * SCAP_NS_PER_S)
 #define DATAGRAM_TIMEOUT_NS (120 * SCAP_NS_PER_S)
 
-/* 2^35 ns are 34 s. */
-#define FUTURE_BITS 35
-
 /* How many pinned flows one search steps over in each list. */
 #define PINNED_SKIPS 16
 
@@ -136,6 +133,7 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 
 	if (!table->free && table->ever_used == table->capacity)
 		return NULL;
+	scap_packet_clock_set(&table->clock, now_ns);
 	number = table->free ? table->free : ++table->ever_used;
 	flow = scap_flow_table_at(table, number);
 	if (table->free)
@@ -159,7 +157,24 @@ void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow
 {
 	if (flow->listed != list_for(flow) || (flow->last_ns ^ now_ns) >> SCAP_ORDER_GRAIN_BITS)
 		list_renew(table, flow);
-	flow->last_ns = SCAP_MAX(flow->last_ns, now_ns);
+	scap_packet_clock_set(&table->clock, now_ns);
+	if (scap_time_is_a_step_after(flow->last_ns, now_ns)) {
+		flow->first_ns = SCAP_MIN(flow->first_ns, now_ns);
+		flow->last_ns = now_ns;
+	} else {
+		flow->last_ns = SCAP_MAX(flow->last_ns, now_ns);
+	}
+}
+
+void scap_flow_table_relist(struct scap_flow_table *table, struct scap_flow *flow)
+{
+	if (flow->listed != list_for(flow))
+		list_renew(table, flow);
+}
+
+static uint64_t idle_since(const struct scap_flow_table *table, const struct scap_flow *flow)
+{
+	return scap_packet_clock_since(&table->clock, flow->last_ns);
 }
 
 /* The idlest flow of a list that is not pinned, if it was last active by the deadline. */
@@ -168,7 +183,7 @@ static struct scap_flow *idlest(struct scap_flow_table *table, int state, uint64
 	for (int i = 0; i < PINNED_SKIPS && table->lists[state].oldest; i++) {
 		struct scap_flow *flow = scap_flow_table_at(table, table->lists[state].oldest);
 
-		if (flow->last_ns > deadline_ns)
+		if (idle_since(table, flow) > deadline_ns)
 			break;
 		if (!flow->pins)
 			return flow;
@@ -181,16 +196,10 @@ struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_
 {
 	struct scap_flow *flow = NULL;
 
-	for (int state = 0; state < SCAP_FLOW_STATES && !flow; state++) {
-		uint32_t oldest = table->lists[state].oldest;
-
-		/* A flow stamped in the future would hold up all that are behind it. */
-		if (oldest && scap_flow_table_at(table, oldest)->last_ns >> FUTURE_BITS >
-				      (now_ns >> FUTURE_BITS) + 1)
-			list_renew(table, scap_flow_table_at(table, oldest));
+	scap_packet_clock_set(&table->clock, now_ns);
+	for (int state = 0; state < SCAP_FLOW_STATES && !flow; state++)
 		if (now_ns >= table->timeout_ns[state])
 			flow = idlest(table, state, now_ns - table->timeout_ns[state]);
-	}
 	return flow;
 }
 
@@ -204,7 +213,8 @@ struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table)
 	if (victim)
 		return victim;
 	for (int list = SCAP_FLOW_OPENING; list < SCAP_FLOW_LISTS; list++) {
-		struct scap_flow *flow = idlest(table, list, victim ? victim->last_ns : ~0ULL);
+		struct scap_flow *flow =
+			idlest(table, list, victim ? idle_since(table, victim) : ~0ULL);
 
 		if (flow)
 			victim = flow;

@@ -3,7 +3,9 @@
 #ifndef SCAP_CORE_FLOW_TABLE_H
 #define SCAP_CORE_FLOW_TABLE_H
 
+#include "core/clock.h"
 #include "core/flow.h"
+#include "core/frame.h"
 
 /* Moving a flow writes to three others, so a busy one moves only every 2^27 ns (134 ms). */
 #define SCAP_ORDER_GRAIN_BITS 27
@@ -30,6 +32,7 @@ struct scap_flow_table {
 		uint32_t oldest, newest, count;
 	} lists[SCAP_FLOW_LISTS];
 	uint64_t timeout_ns[SCAP_FLOW_STATES];
+	struct scap_packet_clock clock; /* set by each call that is given the time */
 };
 
 /* record_size is that of the owner's struct, which starts with a struct scap_flow. */
@@ -41,6 +44,14 @@ SCAP_INLINE struct scap_flow *scap_flow_table_at(const struct scap_flow_table *t
 						 uint32_t number)
 {
 	return (struct scap_flow *)(table->records + (size_t)(number - 1) * table->record_size);
+}
+
+/* The time to give the table for this frame. */
+SCAP_INLINE uint64_t scap_flow_table_time(const struct scap_flow_table *table,
+					  const struct scap_frame *frame)
+{
+	return frame->flags & SCAP_FRAME_STRAY_TIME && table->clock.now_ns ? table->clock.now_ns :
+									     frame->time_ns;
 }
 
 SCAP_INLINE uint32_t *scap_flow_table_bucket(const struct scap_flow_table *table, uint32_t hash)
@@ -92,6 +103,9 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 
 /* Notes activity, and any change of state. */
 void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow, uint64_t now_ns);
+
+/* Notes a change of self_timed, which is no activity. */
+void scap_flow_table_relist(struct scap_flow_table *table, struct scap_flow *flow);
 
 /* These two name a flow, or none; the caller finishes with it and removes it. */
 struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_t now_ns);

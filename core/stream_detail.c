@@ -101,27 +101,30 @@ void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail)
 		scap_detail_free(engine, detail);
 }
 
-static uint64_t flush_deadline(const struct scap_detail *detail)
+static uint64_t flush_deadline(const struct scap_streams *engine, const struct scap_detail *detail)
 {
 	bool waits = has_undelivered(detail) ||
 		     (detail->early.first && !scap_detail_stream(detail)->strict);
 
 	if (!waits || !detail->parameters.flush_ms)
 		return NEVER;
-	return detail->waiting_since_ns + detail->parameters.flush_ms * SCAP_NS_PER_MS;
+	return scap_packet_clock_since(&engine->connections.clock, detail->waiting_since_ns) +
+	       detail->parameters.flush_ms * SCAP_NS_PER_MS;
 }
 
-static uint64_t idle_deadline(const struct scap_detail *detail)
+static uint64_t idle_deadline(const struct scap_streams *engine, const struct scap_detail *detail)
 {
 	if (!detail->parameters.idle_seconds)
 		return NEVER;
-	return detail->connection->flow.last_ns + detail->parameters.idle_seconds * SCAP_NS_PER_S;
+	return scap_packet_clock_since(&engine->connections.clock,
+				       detail->connection->flow.last_ns) +
+	       detail->parameters.idle_seconds * SCAP_NS_PER_S;
 }
 
 /* A timer may fire early, or for nothing. Then it is only set again. */
 void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail)
 {
-	uint64_t flush = flush_deadline(detail), idle = idle_deadline(detail);
+	uint64_t flush = flush_deadline(engine, detail), idle = idle_deadline(engine, detail);
 	uint64_t tick = (SCAP_MIN(flush, idle) >> SCAP_TICK_BITS) + 1;
 	struct scap_detail **slot;
 
@@ -139,11 +142,11 @@ void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail)
 
 static void fire(struct scap_streams *engine, struct scap_detail *detail)
 {
-	if (idle_deadline(detail) <= engine->now_ns) {
+	if (idle_deadline(engine, detail) <= engine->now_ns) {
 		scap_connection_end(engine, detail->connection, SCAP_PHASE_TIMEOUT);
 		return;
 	}
-	if (flush_deadline(detail) <= engine->now_ns) {
+	if (flush_deadline(engine, detail) <= engine->now_ns) {
 		if (!scap_detail_stream(detail)->strict)
 			scap_reassembly_give_up(engine, detail);
 		scap_chunk_deliver(engine, detail);

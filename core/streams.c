@@ -58,6 +58,8 @@ void scap_streams_init(struct scap_streams *engine, const struct scap_streams_co
 	for (int state = 0; state < SCAP_FLOW_STATES; state++)
 		engine->connections.timeout_ns[state] =
 			state == SCAP_FLOW_CLOSED ? SCAP_MIN(idle_ns, LINGER_NS) : idle_ns;
+	/* Only a file is read without loss. On a link, the host keeps the clock going. */
+	engine->connections.clock.has_no_gaps = !config->lossless;
 	scap_pool_init(&engine->waiting, memory + part_at(config, WAITING), config->waiting_memory);
 	scap_defrag_init(&engine->defrag, memory + part_at(config, DEFRAG), &engine->waiting,
 			 &config->secret);
@@ -99,6 +101,7 @@ static bool catch_up(struct scap_streams *engine)
 bool scap_streams_advance(struct scap_streams *engine, uint64_t now_ns)
 {
 	engine->now_ns = now_ns;
+	scap_packet_clock_set(&engine->connections.clock, now_ns);
 	if (now_ns >> SCAP_TICK_BITS != engine->tick || engine->behind)
 		engine->behind = !catch_up(engine);
 	return !engine->behind;
@@ -209,7 +212,8 @@ void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *
 
 		if (i + LOOKAHEAD < count)
 			prefetch_working_set(engine, i + LOOKAHEAD);
-		scap_streams_advance(engine, frames[i].time_ns);
+		datagram->frame.time_ns = scap_flow_table_time(&engine->connections, &frames[i]);
+		scap_streams_advance(engine, datagram->frame.time_ns);
 		if (datagram->packet.flags & SCAP_PACKET_FRAGMENT) {
 			if (!scap_streams_defragment(engine, datagram, engine->datagram_buffer))
 				continue;

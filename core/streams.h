@@ -160,7 +160,7 @@ size_t scap_streams_size(const struct scap_streams_config *config);
 void scap_streams_init(struct scap_streams *engine, const struct scap_streams_config *config,
 		       const struct scap_streams_host *host, void *zeroed, void *chunk_memory);
 
-/* Up to SCAP_STREAMS_BATCH frames. Their time stamps also move the clock. */
+/* Up to SCAP_STREAMS_BATCH frames. Their time stamps also move the clock, unless they stray. */
 void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *frames, int count);
 /* This and scap_streams_finish() return false if the host ran out of room: call again later. */
 bool scap_streams_advance(struct scap_streams *engine, uint64_t now_ns);

@@ -1,7 +1,7 @@
 # The applications. They reach the library through its public API only.
 
 APP_NAMES := scap-flows scap-match scap-classify scap-http
-APP_SOURCES := $(wildcard tools/app/*.c) lib/base/json.c lib/base/quantity.c
+APP_SOURCES := $(wildcard tools/app/*.c) tools/ctl/flags.c lib/base/json.c lib/base/quantity.c
 SCAN_SOURCES := $(wildcard tools/scan/*.c)
 HTTP_SOURCES := $(wildcard tools/http/*.c)
 

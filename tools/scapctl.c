@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl: the operator's tool. */
-#include <getopt.h>
 #include <stdlib.h>
 #include <streamcap/scap.h>
 #include <string.h>
@@ -14,6 +13,7 @@
 #include "tools/spool/commands.h"
 
 #define DATALINK_ETHERNET 1
+#define SPOOL_PATHS "a spool file or directory"
 
 static const char usage[] =
 	"usage: scapctl COMMAND\n"
@@ -54,10 +54,10 @@ static int check(int argc, char **argv)
 	struct scap_error error;
 	bool ok;
 
-	if (argc != 2)
+	if (!flags_check_only_operands(argc, argv, 1, 1, "a list of options", ctl_say))
 		return ctl_misuse();
 	scap_options_init(&options);
-	ok = scap_options_parse(&options, argv[1], &error) &&
+	ok = scap_options_parse(&options, argv[optind], &error) &&
 	     scap_options_settle(&options, &error) &&
 	     (!options.bpf_filter || compiles("BPF filter", options.bpf_filter, &error));
 	for (size_t i = 0; ok && i < options.priorities.count; i++)
@@ -70,25 +70,51 @@ static int check(int argc, char **argv)
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int spool(int argc, char **argv)
+/* For argv[1]. context is the command before it, with a space. */
+static int unknown_command(const char *context, char **argv)
+{
+	if (flags_next(2, argv, "", NULL, ctl_say) == -1)
+		ctl_say("unknown command \"%s%.80s\"", context, argv[1]);
+	return ctl_misuse();
+}
+
+static int list_spools(int argc, char **argv)
+{
+	if (!flags_check_only_operands(argc, argv, 1, INT_MAX, SPOOL_PATHS, ctl_say))
+		return ctl_misuse();
+	return spool_list(argv + optind, argc - optind) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int export_spools(int argc, char **argv)
 {
 	const char *output = NULL;
 	int option;
 
-	if (argc < 2)
-		return ctl_misuse();
-	argc--, argv++;
-	while ((option = getopt(argc, argv, "o:")) != -1) {
-		if (option != 'o' || output)
+	while ((option = flags_next(argc, argv, "o:", NULL, ctl_say)) != -1) {
+		if (option != 'o' || (output && !ctl_say("-o is given twice")))
 			return ctl_misuse();
 		output = optarg;
 	}
-	if (optind < argc && !output && strcmp(argv[0], "list") == 0)
-		return spool_list(argv + optind, argc - optind) ? EXIT_SUCCESS : EXIT_FAILURE;
-	if (optind < argc && output && strcmp(argv[0], "export") == 0)
-		return spool_export(argv + optind, argc - optind, output) ? EXIT_SUCCESS :
-									    EXIT_FAILURE;
-	return ctl_misuse();
+	if (!flags_check_operands(argc, argv, 1, INT_MAX, SPOOL_PATHS, ctl_say))
+		return ctl_misuse();
+	if (!output) {
+		ctl_say("export needs -o OUT");
+		return ctl_misuse();
+	}
+	return spool_export(argv + optind, argc - optind, output) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int spool(int argc, char **argv)
+{
+	if (argc < 2) {
+		ctl_say("spool needs list or export");
+		return ctl_misuse();
+	}
+	if (strcmp(argv[1], "list") == 0)
+		return list_spools(argc - 1, argv + 1);
+	if (strcmp(argv[1], "export") == 0)
+		return export_spools(argc - 1, argv + 1);
+	return unknown_command("spool ", argv);
 }
 
 static int rules(int argc, char **argv)
@@ -101,14 +127,14 @@ static int rules(int argc, char **argv)
 	enum rules_format format = RULES_SUMMARY;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "", formats, NULL)) != -1) {
+	while ((option = flags_next(argc, argv, "", formats, ctl_say)) != -1) {
 		if (option == '?')
 			return ctl_misuse();
 		/* JSON has each rule anyway. */
 		if (format != RULES_JSON)
 			format = option;
 	}
-	if (optind == argc)
+	if (!flags_check_operands(argc, argv, 1, INT_MAX, "a rule file or directory", ctl_say))
 		return ctl_misuse();
 	return rules_report(argv + optind, (size_t)(argc - optind), format) ? EXIT_SUCCESS :
 									      EXIT_FAILURE;
@@ -116,13 +142,20 @@ static int rules(int argc, char **argv)
 
 static int list_options(int argc, char **argv)
 {
+	static const struct option styles[] = {
+		{ "markdown", no_argument, NULL, SCAP_OPTIONS_MARKDOWN },
+		{ "man", no_argument, NULL, SCAP_OPTIONS_MAN },
+		{ 0 },
+	};
 	enum scap_options_style style = SCAP_OPTIONS_TEXT;
+	int option;
 
-	if (argc == 2 && strcmp(argv[1], "--markdown") == 0)
-		style = SCAP_OPTIONS_MARKDOWN;
-	else if (argc == 2 && strcmp(argv[1], "--man") == 0)
-		style = SCAP_OPTIONS_MAN;
-	else if (argc != 1)
+	while ((option = flags_next(argc, argv, "", styles, ctl_say)) != -1) {
+		if (option == '?')
+			return ctl_misuse();
+		style = option;
+	}
+	if (!flags_check_operands(argc, argv, 0, 0, NULL, ctl_say))
 		return ctl_misuse();
 	scap_options_describe(stdout, style);
 	return ctl_finish(EXIT_SUCCESS);
@@ -130,7 +163,8 @@ static int list_options(int argc, char **argv)
 
 static int version(int argc, char **argv)
 {
-	(void)argc, (void)argv;
+	if (!flags_check_only_operands(argc, argv, 0, 0, NULL, ctl_say))
+		return ctl_misuse();
 	puts(scap_version());
 	return ctl_finish(EXIT_SUCCESS);
 }
@@ -155,9 +189,8 @@ int main(int argc, char **argv)
 		fputs(usage, stdout);
 		return ctl_finish(EXIT_SUCCESS);
 	}
-	opterr = 0;
 	for (size_t i = 0; i < SCAP_COUNT_OF(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);
-	return ctl_misuse();
+	return unknown_command("", argv);
 }

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "core/cutoff.h"
+#include "lib/base/community_id.h"
 #include "lib/feed/feed.h"
 #include "lib/triage/triage.h"
 #include "lib/watchdog/marks.h"
@@ -227,6 +228,8 @@ struct scap_feed_flow {
 	struct scap_progress arrived; /* admitted, as it will be once the paged packets are back */
 	struct scap_screening screening;
 	struct scap_unlisted unlisted;
+	struct scap_pseudo_ports pseudo_ports;
+	uint64_t latest_ns; /* unlike core.last_ns, it does not follow a clock that steps back */
 };
 
 static inline bool scap_flow_is_paged(const struct scap_feed_flow *flow)

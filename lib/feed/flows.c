@@ -80,8 +80,9 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 		forget(lane, victim);
 		lane->counters.flows_evicted++;
 	}
-	flow = (struct scap_feed_flow *)scap_flow_table_insert(&lane->flows, &arrival->packet.key,
-							       arrival->hash, frame->time_ns);
+	flow = (struct scap_feed_flow *)scap_flow_table_insert(
+		&lane->flows, &arrival->packet.key, arrival->hash,
+		scap_flow_table_time(&lane->flows, frame));
 	begin(lane, flow, scap_classifier_level(lane->config.classifier, frame, &arrival->packet));
 	return flow;
 }
@@ -108,7 +109,7 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 					struct scap_segment *segment)
 {
 	const struct scap_packet *packet = &arrival->packet;
-	uint64_t now_ns = arrival->view.frame.time_ns;
+	uint64_t now_ns = scap_flow_table_time(&lane->flows, &arrival->view.frame);
 	bool intact = is_intact(arrival);
 	struct scap_feed_flow *flow = (struct scap_feed_flow *)scap_flow_table_find(
 		&lane->flows, &packet->key, arrival->hash);
@@ -127,6 +128,9 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	if (segment->tcp_flags & SCAP_TCP_ACK)
 		note_received(flow, segment);
 	scap_blame_note_handshake(&flow->watch, packet);
+	if (!segment->tcp)
+		scap_pseudo_ports_note(&flow->pseudo_ports, &arrival->view.frame, packet);
+	flow->latest_ns = SCAP_MAX(flow->latest_ns, now_ns);
 	scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
 	return flow;
 }

@@ -141,8 +141,8 @@ static void tick(struct intake *intake, uint32_t now_ms)
 static void note_file_times(struct intake *intake, int count)
 {
 	for (int i = 0; i < count; i++)
-		scap_span_add(&intake->read, 1, intake->frames[i].time_ns,
-			      intake->frames[i].time_ns);
+		scap_span_add(&intake->read, !(intake->frames[i].flags & SCAP_FRAME_STRAY_TIME),
+			      intake->frames[i].time_ns, intake->frames[i].time_ns);
 	atomic_store_explicit(&intake->feed->first_ns, intake->read.start_ns, memory_order_relaxed);
 	atomic_store_explicit(&intake->feed->last_ns, intake->read.end_ns, memory_order_relaxed);
 }

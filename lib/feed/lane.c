@@ -149,7 +149,7 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 	else if (!lane->gathering.count)
 		keep_pace(lane);
 	for (int i = 0; i < count; i++) {
-		uint64_t time_ns = arrivals[i]->view.frame.time_ns;
+		uint64_t time_ns = scap_flow_table_time(&lane->flows, &arrivals[i]->view.frame);
 
 		if (scap_gather_is_due(lane, time_ns)) {
 			keep_pace(lane);

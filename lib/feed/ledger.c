@@ -181,7 +181,8 @@ static void put_ranges(struct scap_json *json, const struct scap_skip *by_reason
 void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flow *flow,
 			  bool ongoing)
 {
-	const struct scap_span span = { 1, flow->core.first_ns, flow->core.last_ns };
+	const struct scap_span span = { 1, flow->core.first_ns,
+					SCAP_MAX(flow->core.last_ns, flow->latest_ns) };
 	int client = flow->core.client;
 	char text[MAX_RECORD];
 	struct scap_json json = SCAP_JSON_ON(text);
@@ -190,6 +191,8 @@ void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flo
 		return;
 	begin_record(ledger, &json, "flow", &span);
 	scap_json_flow(&json, &flow->core.key, client, (uint16_t)ledger->options->community_seed);
+	scap_json_community_ids(&json, &flow->core.key, &flow->pseudo_ports,
+				(uint16_t)ledger->options->community_seed);
 	if (ongoing)
 		scap_json_bool(&json, "ongoing", true);
 	if (ledger->options->dry_run)

@@ -2,7 +2,6 @@
 /* Sets up what lets packets wait long: the spool, each lane's pager, and the holding of flows. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/system.h"
 #include "lib/feed/state.h"
@@ -10,6 +9,11 @@
 #define HOLD_INTERVAL_MS 250
 #define LEAST_BLOCKS 2
 #define USUAL_LEAST_BLOCKS 32
+
+static void record_deletion(void *ledger, const struct scap_span *packets)
+{
+	scap_ledger_add_span(ledger, "deleted", packets);
+}
 
 static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_error *error)
 {
@@ -19,7 +23,7 @@ static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_e
 		.named = options->spool_dir,
 		.interface = options->interface,
 		.size = options->spool_size,
-		.log = feed->log,
+		.audience = { feed->log, record_deletion, feed->ledger },
 	};
 	struct scap_spool_header header = { .block_size = scap_pager_block_size(lane_memory),
 					    .datalink = feed->source->datalink };
@@ -36,7 +40,7 @@ static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_e
 	       place.size / header.block_size < USUAL_LEAST_BLOCKS)
 		header.block_size /= 2;
 	if (place.size / header.block_size < LEAST_BLOCKS) {
-		close(place.fd);
+		scap_spool_place_close(&place);
 		scap_log(feed->log, SCAP_LOG_WARNING,
 			 "%s: no paging: there is no room for spool %s", options->interface,
 			 place.path);
@@ -124,6 +128,9 @@ void scap_waiting_stop(struct scap_feed *feed)
 		sem_destroy(&feed->holder_stops);
 		feed->holder_runs = false;
 	}
+	/* All are told first. Once one hangs, the others are not waited for, but they do end. */
+	for (unsigned int i = 0; i < feed->pager_count; i++)
+		feed->pagers[i].stops = true;
 	for (unsigned int i = 0; i < feed->pager_count && !feed->disk_hangs; i++)
 		if (!scap_pager_stop(&feed->pagers[i])) {
 			feed->disk_hangs = true;

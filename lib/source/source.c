@@ -6,6 +6,7 @@
 
 #include "lib/source/group.h"
 #include "lib/source/module.h"
+#include "lib/source/strays.h"
 
 /* Suricata writes the hardware type of a GRE device into its captures, and reads it back. */
 #define DLT_OF_GRE_DEVICE 778
@@ -41,7 +42,9 @@ struct scap_source *scap_source_open(const struct scap_source_config *config,
 				     struct scap_error *error)
 {
 	if (scap_source_is_file(config->name))
-		return scap_file_open(config, config->name + strlen(SCAP_FILE_PREFIX), error);
+		return scap_strays_mark(
+			scap_file_open(config, config->name + strlen(SCAP_FILE_PREFIX), error),
+			error);
 	if (!scap_source_suits_backend(config, error))
 		return NULL;
 	if (config->backend == SCAP_BACKEND_AUTO && !scap_group_is_several(config->name))

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/spool/place.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,7 +15,6 @@
 
 #include "lib/spool/survey.h"
 
-#define LEFT_SUFFIX ".left" SCAP_SPOOL_SUFFIX
 #define MOST_AUTO_SIZE ((uint64_t)4 << 30)
 #define MOST_SENSORS 64
 #define MOST_NAMES 1000
@@ -124,7 +122,7 @@ static bool move_aside(struct search *search, char *name, size_t size)
 
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
 	for (int number = 0; number < MOST_NAMES; number++) {
-		snprintf(name, size, "%.*s.%s%s%.0d" LEFT_SUFFIX,
+		snprintf(name, size, "%.*s.%s%s%.0d" SCAP_SPOOL_LEFT_SUFFIX,
 			 (int)(strlen(search->name) - strlen(SCAP_SPOOL_SUFFIX)), search->name,
 			 stamp, number ? "-" : "", number);
 		if (fstatat(search->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -149,62 +147,55 @@ static bool clear(struct search *search, struct scap_error *error)
 		return true;
 	moved = move_aside(search, name, sizeof(name)) ||
 		scap_fail(error, "cannot move the last run's spool %s aside: %m", place->path);
+	if (moved && readable)
+		scap_leftover_compact(place->fd, &survey.header, survey.slots);
 	close(place->fd);
 	if (!moved)
 		return false;
 	place->left = survey.packets;
 	if (readable)
 		scap_log(
-			search->wish->log, SCAP_LOG_WARNING,
+			search->wish->audience.log, SCAP_LOG_WARNING,
 			"the last run left %" PRIu64
 			" uninspected packets in %s/%s; \"scapctl spool export\" turns them into pcapng",
 			survey.packets.packets, search->directory, name);
 	else
-		scap_log(search->wish->log, SCAP_LOG_WARNING, "%s; moved to %s", why_not.text,
-			 name);
+		scap_log(search->wish->audience.log, SCAP_LOG_WARNING, "%s; moved to %s",
+			 why_not.text, name);
 	return claim_any(search, error);
-}
-
-/* The disk space that this interface's earlier runs have left in use. */
-static uint64_t measure_leftovers(const struct search *search)
-{
-	size_t stem = strlen(search->name) - strlen(SCAP_SPOOL_SUFFIX) + 1;
-	DIR *directory = opendir(search->directory);
-	const struct dirent *entry;
-	uint64_t bytes = 0;
-
-	while (directory && (entry = readdir(directory))) {
-		const char *suffix = NULL;
-		struct stat status;
-
-		if (strlen(entry->d_name) > stem && memcmp(entry->d_name, search->name, stem) == 0)
-			suffix = strchr(entry->d_name + stem, '.');
-		if (suffix && strcmp(suffix, LEFT_SUFFIX) == 0 &&
-		    fstatat(search->directory_fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-			bytes += (uint64_t)status.st_blocks * 512;
-	}
-	if (directory)
-		closedir(directory);
-	return bytes;
 }
 
 static void settle_size(const struct search *search)
 {
-	uint64_t size = search->wish->size, left = measure_leftovers(search);
+	struct scap_spool_place *place = search->place;
+	char stem[sizeof(search->name)];
+	const struct scap_leftovers leftovers = { search->directory, search->directory_fd, stem,
+						  search->wish->audience };
+	uint64_t size = search->wish->size, kept;
 	struct statvfs space;
 
+	snprintf(stem, sizeof(stem), "%.*s",
+		 (int)(strlen(search->name) - strlen(SCAP_SPOOL_SUFFIX)), search->name);
 	/* The engine's logs are often on the same disk. */
-	if (size == SCAP_SPOOL_AUTO_SIZE)
-		size = fstatvfs(search->place->fd, &space) != 0 ?
-			       0 :
-			       SCAP_MIN(((uint64_t)space.f_bavail * space.f_frsize + left) / 4,
-					MOST_AUTO_SIZE);
-	search->place->size = size - SCAP_MIN(size, left);
-	if (left)
-		scap_log(search->wish->log, SCAP_LOG_WARNING,
+	if (size == SCAP_SPOOL_AUTO_SIZE) {
+		uint64_t room = scap_leftovers_measure(&leftovers);
+
+		if (fstatvfs(place->fd, &space) == 0)
+			room += (uint64_t)space.f_bavail * space.f_frsize;
+		size = SCAP_MIN(room / 4, MOST_AUTO_SIZE);
+	}
+	kept = scap_leftovers_limit(&leftovers, size / 2, &place->excess);
+	place->size = size - SCAP_MIN(size, kept);
+	if (kept)
+		scap_log(leftovers.audience.log, SCAP_LOG_WARNING,
 			 "earlier runs' files take %" PRIu64 " of the spool's %" PRIu64
-			 " MiB; export %s/*" LEFT_SUFFIX " if you want them, then delete them",
-			 left >> 20, size >> 20, search->directory);
+			 " MiB%s; export %s/*" SCAP_SPOOL_LEFT_SUFFIX
+			 " if you want them, then delete them",
+			 scap_leftovers_measure(&leftovers) >> 20, size >> 20,
+			 place->excess ?
+				 ", and will be cut to half of it when paging needs the room" :
+				 "",
+			 search->directory);
 }
 
 bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
@@ -223,4 +214,10 @@ bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool
 		settle_size(&search);
 	close(search.directory_fd);
 	return found;
+}
+
+void scap_spool_place_close(const struct scap_spool_place *place)
+{
+	scap_excess_keep(place->excess);
+	close(place->fd);
 }

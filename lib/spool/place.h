@@ -5,8 +5,7 @@
 
 #include <linux/limits.h>
 
-#include "lib/source/source.h"
-#include "lib/spool/format.h"
+#include "lib/spool/leftovers.h"
 
 #define SCAP_SPOOL_AUTO_SIZE UINT64_MAX
 
@@ -15,13 +14,14 @@ struct scap_spool_wish {
 	bool named;	       /* by the operator, so that a second sensor there is a mistake */
 	const char *interface;
 	uint64_t size;
-	scap_log_fn *log;
+	struct scap_deletion_audience audience; /* its log takes every other message too */
 };
 
 struct scap_spool_place {
 	int fd;
-	uint64_t size;	       /* what earlier runs' files leave of the size wished for */
-	struct scap_span left; /* by the run before this one */
+	uint64_t size;		    /* what earlier runs' files leave of the size wished for */
+	struct scap_excess *excess; /* to be deleted before all of size is used; or NULL */
+	struct scap_span left;	    /* by the run before this one */
 	char path[PATH_MAX];
 };
 
@@ -32,5 +32,8 @@ bool scap_spool_name_directory(const char *wished, char *path, size_t size,
 /* The descriptor is all that is needed later, so a chroot or a new user does not matter. */
 bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
 			   struct scap_error *error);
+
+/* For one that no spool has taken over. */
+void scap_spool_place_close(const struct scap_spool_place *place);
 
 #endif

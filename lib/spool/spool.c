@@ -29,7 +29,7 @@ struct scap_spool {
 	atomic_bool failing, broken;
 	atomic_int logged; /* the error that the log has been told of */
 
-	pthread_mutex_t lock; /* guards the rest, and the file's length */
+	pthread_mutex_t lock; /* guards the rest, the place's excess, and the file's length */
 	uint32_t ever_used;
 	uint32_t free;
 };
@@ -46,7 +46,7 @@ struct scap_spool *scap_spool_create(const struct scap_spool_place *place,
 	struct scap_spool *spool = scap_memory_reserve(sizeof(*spool));
 
 	if (!spool) {
-		close(place->fd);
+		scap_spool_place_close(place);
 		scap_fail(error, "out of memory");
 		return NULL;
 	}
@@ -71,7 +71,7 @@ void scap_spool_close(struct scap_spool *spool)
 	if (!spool)
 		return;
 	scap_spool_shrink(spool);
-	close(spool->place.fd);
+	scap_spool_place_close(&spool->place);
 	pthread_mutex_destroy(&spool->lock);
 	scap_memory_release(spool->slots, slots_size(spool));
 	scap_memory_release(spool, sizeof(*spool));
@@ -148,6 +148,28 @@ static bool fail_to_write(struct scap_spool *spool)
 	return false;
 }
 
+/* It is the operator's from then on, and a deleted file must not keep its space through us. */
+static void let_go_of_touched_excess(struct scap_spool *spool)
+{
+	if (!spool->place.excess || scap_excess_is_untouched(spool->place.excess))
+		return;
+	scap_excess_keep(spool->place.excess);
+	spool->place.excess = NULL;
+}
+
+static void make_room(struct scap_spool *spool, uint32_t slots)
+{
+	struct scap_spool_place *place = &spool->place;
+
+	let_go_of_touched_excess(spool);
+	if (!place->excess ||
+	    scap_spool_offset(spool->block_size, slots) + scap_excess_bytes(place->excess) <=
+		    place->size)
+		return;
+	scap_excess_delete(place->excess);
+	place->excess = NULL;
+}
+
 static uint32_t take_slot(struct scap_spool *spool)
 {
 	uint32_t slot = NO_SLOT;
@@ -160,6 +182,7 @@ static uint32_t take_slot(struct scap_spool *spool)
 		fail_to_write(spool);
 	} else if (spool->ever_used < spool->capacity) {
 		slot = spool->ever_used++;
+		make_room(spool, spool->ever_used);
 	}
 	spool->used += slot != NO_SLOT;
 	pthread_mutex_unlock(&spool->lock);
@@ -217,6 +240,7 @@ bool scap_spool_read(struct scap_spool *spool, uint32_t slot, struct scap_spool_
 void scap_spool_shrink(struct scap_spool *spool)
 {
 	pthread_mutex_lock(&spool->lock);
+	let_go_of_touched_excess(spool);
 	if (!spool->used && spool->ever_used && ftruncate(spool->place.fd, 0) == 0) {
 		spool->ever_used = 0;
 		spool->free = NO_SLOT;

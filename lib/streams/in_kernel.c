@@ -85,13 +85,17 @@ static bool watch(scap_t *sc, struct scap_error *failure)
 
 static bool inject_file(scap_t *sc, struct scap_error *failure)
 {
+	struct scap_kmod_injection injection = { 0 };
 	struct scap_frame frame;
 	int count;
 
 	while ((count = sc->source->ops->read(sc->source, &frame, 1, 0, failure)) > 0) {
-		struct scap_kmod_injection injection = { (uintptr_t)frame.data, frame.time_ns,
-							 frame.captured_len, frame.wire_len };
+		bool strays = frame.flags & SCAP_FRAME_STRAY_TIME;
 
+		injection =
+			(struct scap_kmod_injection){ (uintptr_t)frame.data,
+						      strays ? injection.time_ns : frame.time_ns,
+						      frame.captured_len, frame.wire_len };
 		if (!scap_module_request(sc->module.fd, SCAP_IOC_INJECT, &injection))
 			return scap_fail(failure, "backend kmod: cannot take a packet: %m");
 	}

@@ -25,12 +25,17 @@ int scap_lines_open(struct scap_lines *lines, const char *path)
 	return 0;
 }
 
-bool scap_lines_close(struct scap_lines *lines)
+static bool is_endless(const struct scap_lines *lines)
 {
-	bool ok = !ferror(lines->file);
+	return lines->line_len > SCAP_LONGEST_LINE;
+}
+
+int scap_lines_close(struct scap_lines *lines)
+{
+	int failure = ferror(lines->file) ? EIO : 0;
 
 	fclose(lines->file);
-	return ok;
+	return is_endless(lines) ? EMSGSIZE : failure;
 }
 
 /* Gives every kind of line end as a newline. */
@@ -66,7 +71,9 @@ static size_t append_line(struct scap_lines *lines, struct scap_statement *state
 	size_t start = len;
 	int byte;
 
-	while ((byte = next_byte(lines)) != EOF && byte != '\n') {
+	lines->line_len = 0;
+	while ((byte = next_byte(lines)) != EOF && byte != '\n' &&
+	       ++lines->line_len <= SCAP_LONGEST_LINE) {
 		comment |= len == start && begins_comment(byte, text, len);
 		if (comment)
 			continue;
@@ -105,6 +112,8 @@ bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement)
 		if (!len)
 			statement->line = lines->count;
 		len = append_line(lines, statement, len);
+		if (is_endless(lines))
+			return false;
 		if (len && statement->text[len - 1] == '\\' && (len > before || statement->problem))
 			len--;
 		else if (len > before || statement->problem)

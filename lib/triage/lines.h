@@ -7,9 +7,13 @@
 
 #include "lib/triage/statements.h"
 
+/* A line past SCAP_MAX_STATEMENT is left out. One past this ends the file. */
+#define SCAP_LONGEST_LINE (16U << 20)
+
 struct scap_lines {
 	FILE *file;
 	uint32_t count;
+	uint32_t line_len;
 };
 
 /* Returns 0 or an errno, which is EILSEQ for a file that is not text. */
@@ -18,7 +22,7 @@ int scap_lines_open(struct scap_lines *lines, const char *path);
 /* Fills all but the path; the text has room for SCAP_MAX_STATEMENT bytes. False at the end. */
 bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement);
 
-/* False if reading had failed. */
-bool scap_lines_close(struct scap_lines *lines);
+/* Returns 0, or an errno if reading had failed, which is EMSGSIZE for too long a line. */
+int scap_lines_close(struct scap_lines *lines);
 
 #endif

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/base/paths.h"
@@ -18,6 +19,7 @@
 
 #define MAX_DEPTH 16
 #define MAX_FILES 4096
+#define NULL_DEVICE makedev(1, 3)
 
 struct walk {
 	const struct scap_statement_reader *reader;
@@ -44,6 +46,8 @@ const char *scap_statements_failure(int failure)
 		return "it is not a regular file";
 	case EILSEQ:
 		return "it is not plain text; unpack it, or save it as UTF-8";
+	case EMSGSIZE:
+		return "a line is longer than 16 MiB";
 	case E2BIG:
 		return "there are too many files, or they include each other too deeply";
 	default:
@@ -72,7 +76,8 @@ static void enter(struct walk *walk, const char *path)
 
 	if (stat(path, &status) != 0)
 		failure = errno;
-	else if (S_ISCHR(status.st_mode) || was_seen(walk, &status))
+	else if ((S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE) ||
+		 was_seen(walk, &status))
 		return; /* /dev/null is the usual way to name no rules */
 	else if (!S_ISREG(status.st_mode))
 		failure = ESPIPE; /* a pipe can be read only once, and that is for the engine */
@@ -158,8 +163,10 @@ static bool read_entered(struct walk *walk)
 						    .variables = &walk->variables };
 
 		if (!going || !scap_lines_next(lines, &statement)) {
-			if (!scap_lines_close(lines))
-				report(walk, statement.path, EIO);
+			int failure = scap_lines_close(lines);
+
+			if (failure)
+				report(walk, statement.path, failure);
 			walk->depth--;
 		} else if (statement.problem || !follow(walk)) {
 			going = walk->reader->statement(&statement, walk->reader->context);

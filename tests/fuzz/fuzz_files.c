@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A file as a capture, plain or gzipped, and as what scapctl reads: statistics and a ledger. */
 #include "daq-scap/framing.h"
-#include "lib/source/source.h"
+#include "lib/source/strays.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/ctl/commands.h"
 #include "tools/ledger/files.h"
@@ -22,8 +22,8 @@ static void as_capture(const char *path)
 {
 	static uint8_t framed[SCAP_FRAMING_MAX_LEN];
 	struct scap_error error;
-	struct scap_source *source =
-		scap_file_open(&(struct scap_source_config){ 0 }, path, &error);
+	struct scap_source *source = scap_strays_mark(
+		scap_file_open(&(struct scap_source_config){ 0 }, path, &error), &error);
 	struct scap_frame frames[BATCH];
 	int count = 1;
 

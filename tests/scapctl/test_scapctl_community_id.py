@@ -1,5 +1,8 @@
 """The ledger's Community IDs, against those of the real Suricata's EVE log."""
 
+import json
+from ipaddress import ip_address
+
 import pytest
 from scapctl_runner import NO, UNKNOWN, YES
 
@@ -8,7 +11,8 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 from support.engines import Suricata
 from support.traffic import connect, json_lines, saved, tagged
 
-ICMP = 1
+ICMP, IPV6, GRE, ESP, ICMPV6, OSPF, SCTP = 1, 41, 47, 50, 58, 89, 132
+ABSENT = "1:" + "A" * 27 + "="
 ENDS = [
     (("198.18.0.1", 40000), ("198.19.0.1", 7000)),
     (("198.19.0.2", 300), ("198.18.0.2", 7001)),
@@ -64,12 +68,71 @@ def test_the_seed_of_a_disabled_log_is_not_taken(tmp_path):
     assert json_lines(tmp_path / "ledger.jsonl.runs")[0]["community_id_seed"] == 0
 
 
-def test_an_icmp_flow_has_none_and_does_not_pass_for_inspected(scapctl, tmp_path):
-    engine = Suricata(tmp_path)
-    client, server = (Endpoint.parse(f"198.18.0.{host}", 0).address for host in (1, 2))
-    pings = [ip_frame(client, server, ICMP, b"\x08\x00\xf7\xff" + bytes(600))] * 5
-    engine.read(saved(tmp_path / "in.pcap", pings), *eve_settings(0), options=["cutoff=100"])
-    (flow,) = engine.events("flow")
-    result = scapctl("ledger", engine.ledger_file, "--community-id", flow["community_id"])
-    assert result.status == UNKNOWN and "has no Community ID here" in result.out
-    assert scapctl("ledger", engine.ledger_file, "--host", "198.18.0.2").status == NO
+def portless(protocol, header, ends, body=600):
+    source, target = (Endpoint.parse(address, 0).address for address in ends)
+    return [ip_frame(source, target, protocol, header + bytes(body))] * 3
+
+
+def icmp(kind, ends, code=0):
+    return portless(ICMPV6 if ":" in ends[0] else ICMP, bytes([kind, code]), ends)
+
+
+def esp(spi, ends):
+    return portless(ESP, spi.to_bytes(4), ends)
+
+
+def hosts(number):
+    """In both versions of IP, with the lower address first and last."""
+    for prefix in (f"198.18.{number}.", f"2001:db8:{number}::"):
+        yield prefix + "1", prefix + "2"
+        yield prefix + "4", prefix + "3"
+
+
+def test_those_of_protocols_without_ports_equal_suricatas(scapctl, tmp_path):
+    engine, frames = Suricata(tmp_path), []
+    for kind in [*range(20), *range(128, 160)]:
+        frames += [frame for ends in hosts(kind) for frame in icmp(kind, ends, code=kind % 2)]
+    for ends in hosts(200):
+        frames += icmp(128, ends) + icmp(129, ends[::-1]) + icmp(13, ends) + icmp(135, ends)
+        frames += esp(0x1234ABCD, ends) + esp(0x00C0FFEE, ends[::-1])
+        frames += portless(GRE, b"\x00\x00\x88\xb5", ends) + portless(OSPF, b"", ends)
+        frames += portless(SCTP, b"\x9c\x40\x1b\x58", ends)
+    frames += [frame for ends in hosts(201) for frame in portless(IPV6, b"", ends)]
+    engine.read(saved(tmp_path / "in.pcap", frames), *eve_settings(9), options=["cutoff=100"])
+
+    ours = {
+        (community_id, frozenset([record["src_ip"], record["dst_ip"]]))
+        for record in engine.ledger()
+        if record["type"] == "flow"
+        for community_id in record.get("community_ids", [record["community_id"]])
+    }
+    flows = engine.events("flow")
+    assert {"ICMP", "IPv6-ICMP", "ESP", "SCTP"} <= {flow["proto"] for flow in flows}
+    for flow in flows:
+        ends = frozenset(str(ip_address(flow[end])) for end in ("src_ip", "dest_ip"))
+        assert (flow["community_id"], ends) in ours, flow
+    for flow in {flow["proto"]: flow for flow in flows}.values():
+        result = scapctl("ledger", engine.ledger_file, "--community-id", flow["community_id"])
+        assert result.status == NO and "1 flow open" in result.out
+    assert scapctl("ledger", engine.ledger_file, "--community-id", ABSENT).status == YES
+
+
+def test_a_flow_with_more_ids_than_are_listed_does_not_pass_for_inspected(scapctl, tmp_path):
+    engine, ends = Suricata(tmp_path), next(hosts(1))
+    frames = [frame for spi in range(256, 276) for frame in esp(spi, ends)]
+    engine.read(saved(tmp_path / "in.pcap", frames), *eve_settings(0), options=["cutoff=100"])
+    result = scapctl("ledger", engine.ledger_file, "--community-id", ABSENT)
+    assert result.status == UNKNOWN and "may have this Community ID" in result.out
+
+
+@pytest.mark.parametrize("protocol", [ICMP, ESP])
+def test_nor_does_one_in_a_ledger_of_version_1(scapctl, tmp_path, protocol):
+    engine, frames = Suricata(tmp_path), portless(protocol, b"", next(hosts(1)))
+    engine.read(saved(tmp_path / "in.pcap", frames), options=["cutoff=100"])
+    (record,) = engine.ledger()
+    del record["community_ids"]
+    if protocol == ICMP:
+        del record["community_id"]
+    engine.ledger_file.write_text(json.dumps(record) + "\n")
+    assert scapctl("ledger", engine.ledger_file, "--community-id", ABSENT).status == UNKNOWN
+    assert scapctl("ledger", engine.ledger_file, "--host", "198.18.1.2").status == NO

@@ -51,11 +51,11 @@ DAMAGE = {
     "zeros after a power cut": lambda data: data + bytes(5000),
     "endless line": lambda data: data + b"[" * 200_000,
     "gzip cut short": lambda data: gzip.compress(data)[:-12],
+    "byte-order mark": lambda data: b"\xef\xbb\xbf" + data,
     "UTF-16": lambda data: data.decode().encode("utf-16"),
     "later version": lambda data: data.replace(b'"version":1', b'"version":2'),
 }
 HARMLESS = {
-    "byte-order mark": lambda data: b"\xef\xbb\xbf" + data,
     "CRLF and blank lines": lambda data: data.replace(b"\n", b"\r\n\r\n"),
     "no final newline": bytes.rstrip,
     "gzip": gzip.compress,

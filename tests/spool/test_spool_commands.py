@@ -287,7 +287,7 @@ def test_a_failed_write_is_reported_once(spool, good, target, reason):
 )
 def test_misuse_prints_the_usage(spool, words):
     status, output = spool(*words.split())
-    assert status == 2 and output.startswith("usage:")
+    assert status == 2 and output.startswith("scapctl: ") and "\nusage:" in output
 
 
 def test_version_1_stays_readable(spool, tmp_path, out):

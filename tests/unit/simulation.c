@@ -15,8 +15,9 @@ static const struct scap_hash_secret secret = { { 3, 4 } };
 
 static struct scap_spool *create_spool(struct sim *sim)
 {
-	struct scap_spool_wish wish = { sim->spool_dir, true, "sim", sim->options.spool_size,
-					NULL };
+	struct scap_spool_wish wish = {
+		sim->spool_dir, true, "sim", sim->options.spool_size, { 0 }
+	};
 	struct scap_spool_header header = { .block_size = SCAP_SPOOL_LEAST_BLOCK,
 					    .datalink = DLT_EN10MB };
 	struct scap_spool_place place;

@@ -112,6 +112,34 @@ TEST(each_state_has_its_timeout)
 	free(table.buckets);
 }
 
+TEST(after_a_step_back_flows_have_their_whole_timeout_and_no_more)
+{
+	struct scap_flow_table table = create(4);
+	struct scap_flow *idle = add(&table, 1, SCAP_FLOW_ESTABLISHED, SECONDS(90000));
+	struct scap_flow *busy = add(&table, 2, SCAP_FLOW_ESTABLISHED, SECONDS(90000));
+
+	assert_null(scap_flow_table_expired(&table, SECONDS(1000)));
+	scap_flow_table_touch(&table, busy, SECONDS(1100));
+	assert_null(scap_flow_table_expired(&table, SECONDS(1599)));
+	assert_ptr_equal(scap_flow_table_expired(&table, SECONDS(1600)), idle);
+	scap_flow_table_remove(&table, idle);
+	assert_null(scap_flow_table_expired(&table, SECONDS(1699)));
+	assert_ptr_equal(scap_flow_table_expired(&table, SECONDS(1700)), busy);
+	free(table.buckets);
+}
+
+TEST(so_they_have_after_a_live_clock_steps_ahead)
+{
+	struct scap_flow_table table = create(4);
+	struct scap_flow *flow = add(&table, 1, SCAP_FLOW_ESTABLISHED, SECONDS(1000));
+
+	table.clock.has_no_gaps = true;
+	for (int second = 0; second < 600; second++)
+		assert_null(scap_flow_table_expired(&table, SECONDS(90000 + second)));
+	assert_ptr_equal(scap_flow_table_expired(&table, SECONDS(90600)), flow);
+	free(table.buckets);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +147,8 @@ int main(void)
 		cmocka_unit_test(the_least_recently_used_flow_is_evicted),
 		cmocka_unit_test(a_syn_flood_does_not_evict_connections),
 		cmocka_unit_test(each_state_has_its_timeout),
+		cmocka_unit_test(after_a_step_back_flows_have_their_whole_timeout_and_no_more),
+		cmocka_unit_test(so_they_have_after_a_live_clock_steps_ahead),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "tools/app/options.h"
 
-#include <getopt.h>
 #include <limits.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/quantity.h"
+#include "tools/ctl/flags.h"
 
 #define FILE_PREFIX "file:"
 #define KIB 1024ULL
@@ -214,7 +214,7 @@ enum options_result options_parse(const struct app *app, int argc, char **argv,
 		.checksums = true,
 	};
 	describe_to_getopt(app, longs, shorts);
-	while ((key = getopt_long(argc, argv, shorts, longs, NULL)) != -1) {
+	while ((key = flags_next(argc, argv, shorts, longs, app_say)) != -1) {
 		const struct declaration *option = declarations;
 
 		if (key == '?') {

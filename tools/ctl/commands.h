@@ -3,7 +3,9 @@
 #ifndef SCAP_TOOLS_CTL_COMMANDS_H
 #define SCAP_TOOLS_CTL_COMMANDS_H
 
-/* Prints the usage, and returns its exit status. */
+#include "tools/ctl/flags.h"
+
+/* For after the mistake has been named. Prints the usage, and returns its exit status. */
 int ctl_misuse(void);
 
 int doctor_command(int argc, char **argv);

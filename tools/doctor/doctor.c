@@ -98,7 +98,7 @@ int doctor_command(int argc, char **argv)
 	struct scap_error error;
 	bool ok;
 
-	if (getopt(argc, argv, "") != -1 || argc - optind < 1 || argc - optind > 2)
+	if (!flags_check_only_operands(argc, argv, 1, 2, "an interface", ctl_say))
 		return ctl_misuse();
 	scap_options_init(&doctor.options);
 	ok = scap_options_parse(&doctor.options, argv[optind + 1] ?: "", &error) &&

@@ -117,7 +117,7 @@ void answer_unnamed_flow(struct question *question, const json_t *record)
 
 	if (!was_withheld(record))
 		return;
-	scap_fail(&why, "%s was not inspected in full, and has no Community ID here",
+	scap_fail(&why, "%s was not inspected in full, and may have this Community ID",
 		  record_name_flow(record).text);
 	answer_gap(question, VERDICT_UNKNOWN, record_text(record, "source"),
 		   record_seconds(record, "start"), record_seconds(record, "end"), why.text);

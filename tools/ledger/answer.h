@@ -27,7 +27,7 @@ static inline bool question_spans(const struct question *question, double start,
 
 void answer_flow(struct question *question, const json_t *record);
 
-/* For one that may be the flow of the question, but has no Community ID to tell by. */
+/* For one that may be the flow of the question, but does not list all its Community IDs. */
 void answer_unnamed_flow(struct question *question, const json_t *record);
 
 /* For a time that no flow's record speaks of. Does nothing outside the question's. */

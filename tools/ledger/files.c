@@ -13,10 +13,15 @@
 
 #include "core/port.h"
 
-#define LONGEST_LINE 65536
+/* Over twice the longest record that a sensor can write. */
+#define LONGEST_LINE_KIB 64
+
+/* A power cut can leave megabytes of zeros before good records. More than this is no ledger. */
+#define MOST_JUNK_MIB 64
+#define MOST_JUNK_LINES 10000
+
 #define MOST_COMPLAINTS 3
 #define MOST_ROTATED 4096
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool is_blank(const char *line, size_t len)
 {
@@ -26,13 +31,9 @@ static bool is_blank(const char *line, size_t len)
 /* NULL if it is no record. Its length is given, since a crash can leave zeros in a file. */
 static json_t *parse_line(const char *line, size_t len, struct scap_error *error)
 {
-	size_t mark = strlen(BYTE_ORDER_MARK);
 	json_error_t syntax;
-	json_t *record;
+	json_t *record = json_loadb(line, len, 0, &syntax);
 
-	if (strncmp(line, BYTE_ORDER_MARK, mark) != 0)
-		mark = 0;
-	record = json_loadb(line + mark, len - mark, 0, &syntax);
 	if (!record)
 		scap_fail(error, "it is not JSON in UTF-8: %s", syntax.text);
 	else if (record_check_version(record, error))
@@ -41,10 +42,11 @@ static json_t *parse_line(const char *line, size_t len, struct scap_error *error
 	return NULL;
 }
 
-/* Returns its length, or 0 at the end. The line lasts until the next call. */
+/* Returns its length, or 0 at the end. A long one comes in parts. Each lasts until the next call.
+ */
 static size_t read_line(gzFile file, const char **line)
 {
-	static char text[LONGEST_LINE];
+	static char text[(LONGEST_LINE_KIB << 10) + 1];
 	z_off_t before = gztell(file);
 
 	*line = text;
@@ -56,42 +58,81 @@ static void note_damage(struct reading *reading, double until)
 	reading->damaged_until = SCAP_MAX(reading->damaged_until, until);
 }
 
+/* The times of a pipe or a device say nothing of what comes out of it. */
 static double changed_at(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 ? (double)status.st_mtime + 1 : DBL_MAX;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? (double)status.st_mtime + 1 :
+								     DBL_MAX;
+}
+
+struct progress {
+	const char *path;
+	unsigned long long line, bad_lines;
+	size_t junk_bytes, junk_lines; /* since the last record */
+};
+
+static void note_bad_line(struct progress *progress, const char *why)
+{
+	progress->junk_lines++;
+	if (progress->bad_lines++ < MOST_COMPLAINTS)
+		ctl_say("%s, line %llu: %s", progress->path, progress->line, why);
+}
+
+static void take_line(const char *line, size_t len, struct progress *progress,
+		      struct reading *reading, bool *undated)
+{
+	struct scap_error error;
+	json_t *record = NULL;
+
+	if (len == LONGEST_LINE_KIB << 10 && line[len - 1] != '\n')
+		scap_fail(&error, "it is longer than %d KiB", LONGEST_LINE_KIB);
+	else if (is_blank(line, len))
+		return;
+	else
+		record = parse_line(line, len, &error);
+	if (!record) {
+		note_bad_line(progress, error.text);
+		*undated = true;
+		return;
+	}
+	if (*undated && record_seconds(record, "written") > 0) {
+		note_damage(reading, record_seconds(record, "written"));
+		*undated = false;
+	}
+	progress->junk_bytes = progress->junk_lines = 0;
+	reading->take(record, reading->context);
+	json_decref(record);
+}
+
+static bool is_worth_reading(const struct progress *progress)
+{
+	if (progress->junk_bytes > (size_t)MOST_JUNK_MIB << 20)
+		return ctl_say("%s has %d MiB without a record; the rest is not read",
+			       progress->path, MOST_JUNK_MIB);
+	return progress->junk_lines < MOST_JUNK_LINES ||
+	       ctl_say("%s has %d lines in a row that are not records; the rest is not read",
+		       progress->path, MOST_JUNK_LINES);
 }
 
 /* Returns false if it ends with damage that no later record dates. */
 static bool read_lines(const char *path, gzFile file, struct reading *reading)
 {
-	unsigned long long number = 1, bad = 0;
-	bool undated = false;
+	struct progress progress = { .path = path, .line = 1 };
+	bool undated = false, at_start = true;
 	const char *line;
 
-	for (size_t len; (len = read_line(file, &line)); number += line[len - 1] == '\n') {
-		struct scap_error error;
-		json_t *record;
-
-		if (is_blank(line, len))
-			continue;
-		record = parse_line(line, len, &error);
-		if (!record) {
-			if (bad++ < MOST_COMPLAINTS)
-				ctl_say("%s, line %llu: %s", path, number, error.text);
-			undated = true;
-			continue;
-		}
-		if (undated && record_seconds(record, "written") > 0) {
-			note_damage(reading, record_seconds(record, "written"));
-			undated = false;
-		}
-		reading->take(record, reading->context);
-		json_decref(record);
+	for (size_t len; (len = read_line(file, &line)); progress.line += at_start) {
+		progress.junk_bytes += len;
+		if (at_start)
+			take_line(line, len, &progress, reading, &undated);
+		if (!is_worth_reading(&progress))
+			return false;
+		at_start = line[len - 1] == '\n';
 	}
-	if (bad > MOST_COMPLAINTS)
-		ctl_say("%s has %llu more such lines", path, bad - MOST_COMPLAINTS);
+	if (progress.bad_lines > MOST_COMPLAINTS)
+		ctl_say("%s has %llu more such lines", path, progress.bad_lines - MOST_COMPLAINTS);
 	return !undated;
 }
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl ledger: was this host's traffic inspected between these times, and if not, why? */
 #include <arpa/inet.h>
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/community_id.h"
 #include "lib/base/system.h"
 #include "tools/ctl/commands.h"
 #include "tools/ledger/files.h"
@@ -36,12 +36,27 @@ static bool is_asked_host(const struct question *question, const json_t *record,
 	       scap_endpoints_match(&question->hosts, six ? 6 : 4, address, 0);
 }
 
+static bool has_id(const json_t *record, const char *id)
+{
+	const json_t *ids = json_object_get(record, "community_ids");
+
+	for (size_t i = 0; i < json_array_size(ids); i++)
+		if (strcmp(json_string_value(json_array_get(ids, i)) ?: "", id) == 0)
+			return true;
+	return strcmp(record_text(record, "community_id"), id) == 0;
+}
+
+/* The first release wrote no list, and no id of Suricata's for a flow without ports. */
+static bool has_all_its_ids(const json_t *record)
+{
+	if (json_object_get(record, "community_ids"))
+		return !record_flag(record, "more_community_ids");
+	return scap_protocol_has_ports((unsigned int)record_count(record, "proto")) &&
+	       *record_text(record, "community_id");
+}
+
 static bool is_asked_flow(const struct question *question, const json_t *record)
 {
-	const char *id = record_text(record, "community_id");
-
-	if (question->community_id && *id && strcmp(id, question->community_id) != 0)
-		return false;
 	return !question->hosts.count || is_asked_host(question, record, "src_ip") ||
 	       is_asked_host(question, record, "dst_ip");
 }
@@ -54,8 +69,9 @@ static void take_flow(struct query *query, json_t *record)
 	    !question_spans(&query->question, record_seconds(record, "start"),
 			    record_seconds(record, "end")))
 		return;
-	if (query->question.community_id && !*record_text(record, "community_id")) {
-		answer_unnamed_flow(&query->question, record);
+	if (query->question.community_id && !has_id(record, query->question.community_id)) {
+		if (!has_all_its_ids(record))
+			answer_unnamed_flow(&query->question, record);
 		return;
 	}
 	scap_fail(&key, "%llu %s", record_count(record, "run"), record_name_flow(record).text);
@@ -72,6 +88,8 @@ static void take_record(json_t *record, void *context)
 		{ "lost", "packets", "packets of any flows were lost in the ring" },
 		{ "untracked", "packets", "packets without a flow were shed" },
 		{ "left", "packets", "packets of any flows were left on the spool" },
+		{ "deleted", "packets",
+		  "uninspected packets of any flows were deleted from the spool" },
 		{ "overflow", "records", "records could not be written to the ledger" },
 	};
 	const char *type = record_text(record, "type"), *source = record_text(record, "source");
@@ -210,13 +228,13 @@ int ledger_command(int argc, char **argv)
 	int option, status;
 	char *path;
 
-	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
+	while ((option = flags_next(argc, argv, "", options, ctl_say)) != -1) {
 		if (option == '?')
 			return ctl_misuse();
 		if (!take_option(&query, option, now))
 			return CTL_EXIT_USAGE;
 	}
-	if (argc - optind > 1)
+	if (!flags_check_operands(argc, argv, 0, 1, NULL, ctl_say))
 		return ctl_misuse();
 	if (query.question.has_from && query.question.has_until &&
 	    query.question.from > query.question.until) {

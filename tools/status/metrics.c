@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl metrics: the statistics files in Prometheus's text format. */
-#include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -158,7 +157,7 @@ int metrics_command(int argc, char **argv)
 	int option;
 	bool ok;
 
-	while ((option = getopt(argc, argv, "o:")) != -1) {
+	while ((option = flags_next(argc, argv, "o:", NULL, ctl_say)) != -1) {
 		if (option != 'o')
 			return ctl_misuse();
 		output = strcmp(optarg, "-") == 0 ? NULL : optarg;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A sensor's state for people: scapctl status. */
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,7 +128,7 @@ int status_command(int argc, char **argv)
 	static struct sensors sensors;
 	int status = EXIT_SUCCESS;
 
-	if (getopt(argc, argv, "") != -1)
+	if (flags_next(argc, argv, "", NULL, ctl_say) != -1)
 		return ctl_misuse();
 	if (!sensors_read(&sensors, argv + optind, argc - optind))
 		status = EXIT_FAILURE;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl top: the status with rates, each second. */
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -128,9 +127,14 @@ int top_command(int argc, char **argv)
 	json_t *history;
 	int option;
 
-	while ((option = getopt(argc, argv, "n:")) != -1)
-		if (option != 'n' || !scap_parse_count(optarg, &frames) || !frames)
+	while ((option = flags_next(argc, argv, "n:", NULL, ctl_say)) != -1) {
+		if (option != 'n')
 			return ctl_misuse();
+		if (!scap_parse_count(optarg, &frames) || !frames) {
+			ctl_say("bad value \"%.80s\" for -n: expected a number above 0", optarg);
+			return ctl_misuse();
+		}
+	}
 	if (!sensors_read(&sensors, argv + optind, argc - optind)) {
 		sensors_free(&sensors);
 		return EXIT_FAILURE;
