@@ -24,6 +24,8 @@ enum {
 	SCAP_QUIRK_ERSPAN_VLAN = 1 << 0,	/* the VLAN in a type II header counts as a tag */
 	SCAP_QUIRK_UNSEQUENCED_ERSPAN = 1 << 1, /* type II needs no sequence number */
 	SCAP_QUIRK_NULL_ESP = 1 << 2,		/* ESP is opened if it looks unencrypted */
+	SCAP_QUIRK_LONG_ERSPAN = 1 << 3,	/* type III needs no flag for its second header */
+	SCAP_QUIRK_SLOT_IS_PROTOCOL = 1 << 4,	/* of Van Jacobson's slots, only 0 stands for TCP */
 };
 
 /* The tunnels that only a UDP port announces. */

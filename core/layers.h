@@ -61,7 +61,10 @@ SCAP_INLINE enum scap_layer scap_layer_ipv4(struct scap_cursor *c, const uint8_t
 	__builtin_memcpy(p->key.address[0], h + 12, 4);
 	__builtin_memcpy(p->key.address[1], h + 16, 4);
 	p->key.ip_version = 4;
-	p->key.protocol = c->is_van_jacobson ? SCAP_PROTO_TCP : h[9];
+	p->key.protocol = h[9];
+	if (c->is_van_jacobson && !(c->quirks & SCAP_QUIRK_SLOT_IS_PROTOCOL && h[9]))
+		p->key.protocol = SCAP_PROTO_TCP;
+	c->is_van_jacobson = false;
 	if (header_len > 20)
 		p->flags |= SCAP_PACKET_IP_OPTIONS;
 	if (fragment & 0x3fff)
@@ -96,6 +99,9 @@ SCAP_INLINE enum scap_layer scap_layer_extension(scap_wire_t *wire, struct scap_
 	uint8_t h[8];
 
 	if (c->at + 8 > p->end_at || !scap_wire_read(wire, c->at, h, sizeof(h)))
+		return SCAP_LAYER_DONE;
+	/* The engines disagree on where an AH ends that is too short for its own fields. */
+	if (kind == SCAP_PROTO_AH && !h[1])
 		return SCAP_LAYER_DONE;
 	p->key.protocol = h[0];
 	if (kind == SCAP_PROTO_FRAGMENT) {
@@ -137,10 +143,8 @@ SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_
 	case SCAP_PROTO_MPLS:
 		return enter ? scap_layer_tunnel(c, 0, SCAP_ETH_MPLS, 0) : scap_layer_payload(c, 0);
 	case SCAP_PROTO_ESP:
-		/* A fragment has no trailer to say what it carries. */
-		return c->quirks & SCAP_QUIRK_NULL_ESP && !(p->flags & SCAP_PACKET_FRAGMENT) ?
-			       scap_layer_null_esp(wire, c) :
-			       scap_layer_payload(c, 0);
+		return c->quirks & SCAP_QUIRK_NULL_ESP ? scap_layer_null_esp(wire, c) :
+							 scap_layer_payload(c, 0);
 	case SCAP_PROTO_MOBILITY:
 	case SCAP_PROTO_HIP:
 	case SCAP_PROTO_SHIM6:

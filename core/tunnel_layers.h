@@ -8,14 +8,20 @@
 
 #include "core/link_layers.h"
 
-/* A frame in more than these has no flow. */
-#define SCAP_MAX_TUNNELS 4
+/* A frame in more than these has no flow. Suricata's default limit of layers allows seven. */
+#define SCAP_MAX_TUNNELS 8
 
 #define SCAP_TEREDO_PREFIX 0x20010000
 
 SCAP_INLINE bool scap_layer_may_enter(const struct scap_cursor *c)
 {
 	return c->enters_fragments || !(c->packet.flags & SCAP_PACKET_FRAGMENT);
+}
+
+/* The rest of a datagram may yet show a tunnel that its first fragment is too short to show. */
+SCAP_INLINE bool scap_layer_is_partial(const struct scap_cursor *c)
+{
+	return c->packet.flags & SCAP_PACKET_FRAGMENT;
 }
 
 /* An overlay is VXLAN or GENEVE. */
@@ -51,6 +57,19 @@ SCAP_INLINE bool scap_layer_tunnel_carries(uint16_t type)
 	       type == SCAP_ETH_MPLS || type == SCAP_ETH_VLAN;
 }
 
+/* Whether a type III header at this place has the optional 8 bytes. */
+SCAP_INLINE bool scap_layer_is_long_erspan(scap_wire_t *wire, const struct scap_cursor *c,
+					   uint32_t at, const uint8_t *h)
+{
+	uint8_t type[2];
+
+	if (h[11] & 1)
+		return true;
+	return c->quirks & SCAP_QUIRK_LONG_ERSPAN &&
+	       scap_wire_read(wire, at + 20 + 12, type, sizeof(type)) &&
+	       scap_layer_tunnel_carries(scap_get16(type));
+}
+
 /* len is that of the GRE header. */
 SCAP_INLINE enum scap_layer scap_layer_erspan(scap_wire_t *wire, struct scap_cursor *c,
 					      uint32_t len, uint16_t type, bool sequenced,
@@ -65,7 +84,10 @@ SCAP_INLINE enum scap_layer scap_layer_erspan(scap_wire_t *wire, struct scap_cur
 	if (type == SCAP_ETH_ERSPAN && !sequenced &&
 	    !(c->quirks & SCAP_QUIRK_UNSEQUENCED_ERSPAN && h[0] >> 4 == 1))
 		return scap_layer_tunnel(c, len, SCAP_ETH_BRIDGED, id);
-	len += type == SCAP_ETH_ERSPAN ? 8 : 12 + (h[11] & 1U) * 8;
+	if (type == SCAP_ETH_ERSPAN)
+		len += 8;
+	else
+		len += scap_layer_is_long_erspan(wire, c, c->at + len, h) ? 20 : 12;
 	next = scap_layer_tunnel(c, len, SCAP_ETH_BRIDGED, scap_get16(h + 2) & 0x03ffU);
 	if (type == SCAP_ETH_ERSPAN && c->quirks & SCAP_QUIRK_ERSPAN_VLAN)
 		scap_layer_push_vlan(c, scap_get16(h));
@@ -79,7 +101,7 @@ SCAP_INLINE enum scap_layer scap_layer_gre_ppp(scap_wire_t *wire, struct scap_cu
 	uint8_t h[4], protocol;
 
 	if (c->at + len + sizeof(h) > c->packet.end_at)
-		return scap_layer_payload(c, 0);
+		return scap_layer_is_partial(c) ? SCAP_LAYER_DONE : scap_layer_payload(c, 0);
 	if (!scap_wire_read(wire, c->at + len, h, sizeof(h)))
 		return SCAP_LAYER_DONE;
 	return scap_layer_ppp_len(h, &protocol) ? scap_layer_tunnel(c, len, SCAP_ETH_PPP, id) :
@@ -145,6 +167,9 @@ SCAP_INLINE enum scap_layer scap_layer_null_esp(scap_wire_t *wire, struct scap_c
 	struct scap_packet *p = &c->packet;
 	uint8_t trailer[2], h[4];
 
+	/* A fragment has no trailer to say what it carries. */
+	if (scap_layer_is_partial(c))
+		return SCAP_LAYER_DONE;
 	if (c->at + HEADER_LEN + LEAST_IP_LEN + TRAILER_LEN > p->end_at)
 		return scap_layer_payload(c, 0);
 	if (!scap_wire_read(wire, p->end_at - TRAILER_LEN, trailer, sizeof(trailer)) ||
@@ -267,8 +292,10 @@ SCAP_INLINE enum scap_layer scap_layer_udp(scap_wire_t *wire, struct scap_cursor
 	if (!scap_wire_read(wire, c->at, udp, sizeof(udp)))
 		return SCAP_LAYER_DONE;
 	tunnels = scap_layer_tunnels_at(dialect, scap_get16(udp), scap_get16(udp + 2));
-	if (!tunnels || !scap_layer_may_enter(c) || c->at + 16 > c->packet.end_at)
+	if (!tunnels || !scap_layer_may_enter(c))
 		return scap_layer_ports(c, udp, 8);
+	if (c->at + 16 > c->packet.end_at)
+		return scap_layer_is_partial(c) ? SCAP_LAYER_DONE : scap_layer_ports(c, udp, 8);
 	len = scap_get16(udp + 4);
 	if (!scap_wire_read(wire, c->at + 8, h, sizeof(h)) ||
 	    (tunnels & SCAP_UDP_TEREDO && !scap_layer_find_teredo(wire, c, h, len, &teredo_len)))

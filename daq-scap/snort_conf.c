@@ -143,12 +143,11 @@ struct scap_dialect scap_snort_conf_dialect(const struct scap_snort_conf *conf)
 	struct scap_dialect dialect = {
 		/* Without a session table Snort has no flows of its own to follow. */
 		.omits = conf->tcp_timeout_ms ? SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_FIRST_TUNNEL : 0,
-		.quirks =
-			SCAP_QUIRK_UNSEQUENCED_ERSPAN | (conf->opens_esp ? SCAP_QUIRK_NULL_ESP : 0),
+		.quirks = SCAP_QUIRK_UNSEQUENCED_ERSPAN | SCAP_QUIRK_LONG_ERSPAN |
+			  (conf->opens_esp ? SCAP_QUIRK_NULL_ESP : 0),
 	};
 
-	/* Snort matches these as plain UDP, and would lose every head if one were cut as a whole.
-	 */
+	/* Snort matches these as plain UDP, but would lose every head if one were cut whole. */
 	scap_dialect_add_ports(&dialect, SCAP_UDP_VXLAN, SCAP_PORT_VXLAN, SCAP_PORT_VXLAN);
 	scap_dialect_add_ports(&dialect, SCAP_UDP_GENEVE, SCAP_PORT_GENEVE, SCAP_PORT_GENEVE);
 	if (conf->opens_teredo_anywhere)

@@ -20,10 +20,22 @@ bool scap_decode_supports(int datalink)
 	return ValidateLinkType(datalink, &unused) == TM_ECODE_OK;
 }
 
+/* Earlier versions of this function take the source port as well. */
+#define VXLAN_TEST_IF(type) \
+	_Generic(&DecodeVXLANEnabledForPort, type : DecodeVXLANEnabledForPort, default : NULL)
+
+static bool opens_vxlan(uint16_t port)
+{
+	bool (*one)(uint16_t) = VXLAN_TEST_IF(bool (*)(uint16_t));
+	bool (*both)(uint16_t, uint16_t) = VXLAN_TEST_IF(bool (*)(uint16_t, uint16_t));
+
+	return one ? one(port) : both(port, port);
+}
+
 static bool opens(uint16_t tunnel, uint16_t port)
 {
 	if (tunnel == SCAP_UDP_VXLAN)
-		return DecodeVXLANEnabledForPort(port);
+		return opens_vxlan(port);
 	return tunnel == SCAP_UDP_GENEVE ? DecodeGeneveEnabledForPort(port, port) :
 					   DecodeTeredoEnabledForPort(port, port);
 }
@@ -48,7 +60,8 @@ struct scap_dialect scap_decode_dialect(void)
 {
 	/* A tunnel's inner packet starts without tags, and an unused place for one holds 0. */
 	struct scap_dialect dialect = { .omits = SCAP_OMIT_CARRIER_VLANS | SCAP_OMIT_VLAN_ZERO,
-					.quirks = SCAP_QUIRK_ERSPAN_VLAN };
+					.quirks = SCAP_QUIRK_ERSPAN_VLAN |
+						  SCAP_QUIRK_SLOT_IS_PROTOCOL };
 	int tracks_depth;
 
 	if (SCConfGetBool("decoder.recursion-level.use-for-tracking", &tracks_depth) == 1 &&

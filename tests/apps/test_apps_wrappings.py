@@ -5,7 +5,13 @@ from apps_runner import App, both_builds
 from support.wrappings import FIRST_PORT, WRAPPINGS, conversations
 
 # These need an engine's settings, or its way of reading a header.
-OF_ONE_ENGINE = {"geneve-6082", "gtp-u-2205", "null-esp", "erspan-2-unsequenced"}
+OF_ONE_ENGINE = {
+    "geneve-6082",
+    "gtp-u-2205",
+    "null-esp",
+    "erspan-2-unsequenced",
+    "erspan-3-unflagged-one-way",
+}
 
 
 @both_builds

@@ -13,6 +13,8 @@ from scap_traces.sessions import TO_CLIENT, TcpSession
 
 ROOT = Path(__file__).resolve().parents[2]
 RAW, OPEN, SEND, STRAY, WRAPPED, FRAGMENTS, WAIT, ACT = range(8)  # as in script.c
+# The encapsulations of craft.c that are not Ethernet, each with its enum scap_link.
+OTHER_LINKS = {0: 4, 1: 5, 2: 2, 3: 3, 10: 6, 11: 6, 12: 7}
 
 
 def frames():
@@ -35,6 +37,8 @@ def scripts():
         for wrapping in (how // 3, 63 - how // 3):
             steps.append(bytes([WRAPPED, 0, 16, 0, 9, 0, 0, 0, 0, wrapping, 0, 0]))
         yield bytes([how, 1 | how % 16 << 4]) + b"".join(steps) + raw * (how % 2)
+    for wrapping, link in OTHER_LINKS.items():
+        yield bytes([0, link, OPEN, 0, 1, 2, WRAPPED, 0, 16, 0, 9, 0, 0, 0, 0, wrapping, 0, 0])
 
 
 def options():

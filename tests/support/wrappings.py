@@ -70,6 +70,11 @@ def pppoe(frame):
     return frame[:12] + struct.pack("!HHHH", 0x8864, 0x1100, 1, len(ppp(frame))) + ppp(frame)
 
 
+def van_jacobson(frame):
+    """The slot's number stands where the protocol does, and here both are 6."""
+    return pppoe(frame)[:20] + b"\0\x2f" + frame[14:]
+
+
 def over_ip(protocol, payload):
     return ip_frame(NEAR.address, FAR.address, protocol, payload)
 
@@ -114,6 +119,10 @@ def pptp(call, compressed=False):
 def erspan(session, vlan=0, sequenced=True):
     start = struct.pack("!HH4x", 0x1000, 0x88BE) if sequenced else struct.pack("!HH", 0, 0x88BE)
     return lambda frame: over_ip(GRE, start + struct.pack("!HH4x", 0x1000 | vlan, session) + frame)
+
+
+def erspan_3(flags):
+    return in_gre(f"1000 22eb 00000000 2000 0001 00000000 0000 {flags:04x}" + "00" * 8)
 
 
 def in_gre(text):
@@ -175,6 +184,7 @@ LINK_HEADERS = [
     Wrapping("mpls-label-each-way", BOTH, before_ip("8847 00064140"), before_ip("8847 00065140")),
     Wrapping("pseudowire", (SURICATA,), around("8847 00064140 00000000")),
     Wrapping("pppoe", BOTH, pppoe),
+    Wrapping("van-jacobson-one-way", BOTH, pppoe, van_jacobson),
     Wrapping("shim6", (SURICATA,), behind_shim6, plain, ipv6=True),
 ]
 TUNNELS = [
@@ -193,9 +203,9 @@ TUNNELS = [
         erspan(1, vlan=5),
         nested(lambda frame: tagged(frame, (0x8100, 5)), erspan(1)),
     ),
-    Wrapping(
-        "erspan-3", (SNORT,), in_gre("1000 22eb 00000000 2000 0001 00000000 00000001" + "00" * 8)
-    ),
+    Wrapping("erspan-3", (SNORT,), erspan_3(1)),
+    Wrapping("erspan-3-unflagged-one-way", (SNORT,), erspan_3(1), erspan_3(0)),
+    Wrapping("six-tunnels", (SURICATA,), nested(*[ip_in_ip] * 6)),
     Wrapping("vxlan-8472", (SURICATA,), vxlan(8472), needs_setting=True),
     Wrapping("geneve-vni-each-way", (SURICATA,), geneve(6081, 1), geneve(6081, 2)),
     Wrapping("geneve-6082", (SURICATA,), geneve(6082), geneve(6082, back=True), needs_setting=True),

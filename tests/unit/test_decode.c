@@ -233,14 +233,68 @@ TEST(van_jacobson_headers_are_tcp_whatever_their_slot)
 	assert_true(scap_key_equal(&packet.key, &plain.key));
 }
 
+TEST(a_reader_may_take_van_jacobsons_slot_for_the_protocol)
+{
+	struct scap_decoder decoder = { .link = SCAP_LINK_PPP,
+					.dialect.quirks = SCAP_QUIRK_SLOT_IS_PROTOCOL };
+	struct frame frame = craft_ip((struct craft){ .udp = true });
+	struct scap_packet packet;
+
+	wrap_ipv4(&frame, 4, false);
+	WRAP(&frame, 0x2f);
+	scap_decode(&decoder, frame.bytes, frame.len, frame.len, &packet);
+	assert_true(packet.flags & SCAP_PACKET_FLOW);
+	assert_int_equal(packet.key.protocol, SCAP_PROTO_UDP);
+	frame.bytes[1 + 9] = 0;
+	scap_decode(&decoder, frame.bytes, frame.len, frame.len, &packet);
+	assert_int_equal(packet.key.protocol, SCAP_PROTO_TCP);
+}
+
+TEST(an_authentication_header_of_no_length_gives_no_flow)
+{
+	struct frame frame = craft_ip((struct craft){ .ipv6 = true, .len = 20 });
+
+	frame.len -= 40;
+	memmove(frame.bytes, frame.bytes + 40, frame.len);
+	WRAP(&frame, SCAP_PROTO_TCP, 0, 0, 0, 0, 0, 0, 1);
+	wrap_ipv6(&frame, 51, false);
+	assert_int_equal(decode_as(SCAP_LINK_RAW, &frame).flags, SCAP_PACKET_HOSTS);
+}
+
+/* Or the sender could choose, packet by packet, which of two flows its connection is in. */
+TEST(a_tunnels_first_fragment_has_the_inner_flow_or_none)
+{
+	struct scap_decoder decoder = decoder_for(SCAP_LINK_ETHERNET);
+
+	decoder.enters_fragments = true;
+	for (int index = 0; index < ENCAPSULATIONS; index++) {
+		struct frame frame = craft_ip((struct craft){ .ipv6 = true, .len = 40 });
+		struct scap_packet whole, packet;
+		struct encapsulation kind;
+
+		encapsulate(index, &frame, &kind);
+		if (!kind.tunnel_depth || scap_get16(frame.bytes + 12) != 0x0800)
+			continue;
+		whole = decode(&frame);
+		frame.bytes[14 + 6] = 0x20;
+		for (uint32_t len = 14 + 20; len < frame.len; len += 8) {
+			scap_put16(frame.bytes + 14 + 2, (uint16_t)(len - 14));
+			scap_decode(&decoder, frame.bytes, len, len, &packet);
+			if (packet.flags & SCAP_PACKET_FLOW &&
+			    !scap_key_equal(&packet.key, &whole.key))
+				fail_msg("another flow in %u bytes of %s", len, kind.name);
+		}
+	}
+}
+
 TEST(tunnels_have_a_depth_limit)
 {
 	struct frame frame = craft_ip((struct craft){ 0 });
 
-	for (int depth = 1; depth <= 8; depth++) {
+	for (int depth = 1; depth <= 12; depth++) {
 		wrap_ipv4(&frame, 4, false);
 		assert_int_equal(!!(decode_as(SCAP_LINK_RAW, &frame).flags & SCAP_PACKET_FLOW),
-				 depth <= 4);
+				 depth <= 8);
 	}
 }
 
@@ -319,6 +373,9 @@ int main(void)
 		cmocka_unit_test(what_carries_no_packet_stays_in_the_flow_of_its_tunnel),
 		cmocka_unit_test(a_frame_that_is_captured_in_part_has_the_right_flow_or_none),
 		cmocka_unit_test(van_jacobson_headers_are_tcp_whatever_their_slot),
+		cmocka_unit_test(a_reader_may_take_van_jacobsons_slot_for_the_protocol),
+		cmocka_unit_test(an_authentication_header_of_no_length_gives_no_flow),
+		cmocka_unit_test(a_tunnels_first_fragment_has_the_inner_flow_or_none),
 		cmocka_unit_test(tunnels_have_a_depth_limit),
 		cmocka_unit_test(lying_lengths_give_no_flow),
 		cmocka_unit_test(damaged_frames_stay_in_bounds),
