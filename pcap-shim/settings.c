@@ -33,6 +33,8 @@ bool shim_read_options(struct scap_options *options, struct scap_error *error)
 	scap_options_init(options);
 	options->deliver = SCAP_DELIVER_PACKETS;
 	options->verbatim = true;
+	/* There is no telling whether the program joins what is in a tunnel with what is not. */
+	options->engine_dialect.omits = SCAP_OMIT_TUNNEL_DEPTH | SCAP_OMIT_CARRIER_VLANS;
 	options->program = program_invocation_short_name;
 	options->transient = true;
 	if (scap_options_parse(options, text ? text : "", &why) && suit_a_program(options, &why))

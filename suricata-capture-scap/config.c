@@ -104,6 +104,18 @@ static int find_sources(const char **sources, const SCConfNode *list, const char
 	return count;
 }
 
+/* Without livedev tracking, Suricata takes what several interfaces see for one connection. */
+static bool must_join(const char *const *sources, int count)
+{
+	int tracks_devices;
+
+	for (int i = 0; i < count; i++)
+		if (scap_source_is_file(sources[i]))
+			return false;
+	return count > 1 && SCConfGetBool("livedev.use-for-tracking", &tracks_devices) == 1 &&
+	       !tracks_devices;
+}
+
 static void follow_community_seed(struct scap_options *options)
 {
 	const SCConfNode *outputs = SCConfGetNode("outputs"), *output;
@@ -184,6 +196,29 @@ static void check_combination(const struct scap_options *options, int count)
 	}
 }
 
+/* The options of one capture, which joins these sources. */
+static void read_options(struct scap_options *options, const SCConfNode *list,
+			 const char *const *sources, int count, const char *arguments)
+{
+	char name[PATH_MAX] = "";
+	struct scap_error error;
+
+	scap_options_init(options);
+	follow_engine(options);
+	apply_entry(options, list, "default");
+	for (int i = 0; i < count; i++) {
+		size_t len = strlen(name);
+
+		apply_entry(options, list, sources[i]);
+		snprintf(name + len, sizeof(name) - len, "%s%s", i ? ":" : "", sources[i]);
+	}
+	if (count > 1)
+		SCLogNotice("scap: capturing %s as one, since livedev.use-for-tracking is off",
+			    name);
+	check(scap_options_parse(options, arguments, &error), &error);
+	apply_engine_settings(options, count > 1 ? name : sources[0]);
+}
+
 int scap_read_config(const char *arguments, struct scap_options *options)
 {
 	const SCConfNode *list = checked_list();
@@ -197,13 +232,12 @@ int scap_read_config(const char *arguments, struct scap_options *options)
 	scap_options_init(&from_arguments);
 	check(scap_options_parse(&from_arguments, arguments, &error), &error);
 	count = find_sources(sources, list, from_arguments.interface);
-	for (int i = 0; i < count; i++) {
-		scap_options_init(&options[i]);
-		follow_engine(&options[i]);
-		apply_entry(&options[i], list, "default");
-		apply_entry(&options[i], list, sources[i]);
-		check(scap_options_parse(&options[i], arguments, &error), &error);
-		apply_engine_settings(&options[i], sources[i]);
+	if (must_join(sources, count)) {
+		read_options(options, list, sources, count, arguments);
+		count = 1;
+	} else {
+		for (int i = 0; i < count; i++)
+			read_options(&options[i], list, &sources[i], 1, arguments);
 	}
 	scap_options_free(&from_arguments);
 	check_combination(options, count);

@@ -90,6 +90,19 @@ def test_a_taps_two_interfaces_make_one_flow_on_one_worker(engine_class, tap, tm
         assert {event["in_iface"] for event in ours.events("alert")} == {JOINED}
 
 
+def test_interfaces_that_suricata_does_not_tell_apart_are_joined(tap, tmp_path):
+    engine, tap.sensor_interface = Suricata(tmp_path, rule()), "sensor0"
+    arguments = ["--scap=sensor1", "--set", "livedev.use-for-tracking=false"]
+    behind = bulk(1500 * KIB, flows=250) + interleave(attack(n, reply=50 * KIB) for n in range(10))
+    with (
+        split_by_direction(tap) as send,
+        watching(tap, engine, "threads=1", "memory=12M", arguments=arguments, send=send) as sensor,
+    ):
+        assert sensor.pile_up(behind)["step"] >= 1
+    assert f"capturing {JOINED} as one" in sensor.output
+    assert (alerted(engine), engine.stats()["flows"]) == ({*range(10)}, 260)
+
+
 @pytest.mark.parametrize("kernel_filter", ["yes", "no"])
 def test_joined_interfaces_share_a_cutoff_and_one_can_be_replaced(
     engine_class, tap, tmp_path, kernel_filter

@@ -9,6 +9,7 @@ from shim_runner import Client, by_flow, pcap_stats
 
 from scap_traces.sessions import TO_SERVER
 from support.traffic import KIB, MIB, connect, download, interleave, play, tagged
+from support.wrappings import Wrapping, conversation, gre, plain
 
 WEB, MAIL = download(1, 20 * KIB, port=80), download(2, 20 * KIB, port=25)
 BOTH = interleave([WEB, MAIL])
@@ -211,6 +212,14 @@ def test_what_passes_a_cutoff_is_not_rewritten(bed, client):
         program.stop()
     assert stats["filtered"] > 0 and stats["delivered"] == stats["delivered_by"]["original"]
     assert set(client.frames()) < set(WEB) and WEB[-2] in client.frames()
+
+
+def test_a_connection_with_one_direction_in_a_tunnel_is_one_flow(bed, client):
+    frames = conversation(0, Wrapping("", (), gre(1), plain), reply=KIB)
+    with client.listen(bed) as program:
+        play(bed, frames)
+        assert client.wait_for_packets(len(frames))["flows"] == 1
+        program.stop()
 
 
 def test_a_slow_flow_waits_and_is_named(bed, client):
