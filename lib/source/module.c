@@ -38,7 +38,9 @@ bool scap_module_open(struct scap_module *module, struct scap_error *error)
 	else
 		scap_fail(
 			error,
-			"backend kmod: the module speaks version %d and the library %d; load the module of this release",
+			"backend kmod: the module speaks version %d and the library %d; install the module of this release, "
+			"stop the captures that use it, then run \"rmmod " SCAP_KMOD_NAME
+			" && modprobe " SCAP_KMOD_NAME "\"",
 			version, SCAP_KMOD_VERSION);
 	scap_module_close(module);
 	return false;
