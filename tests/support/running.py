@@ -8,11 +8,12 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 from scap_eval.process import wait_until
 
 from .accounts import PATIENCE
+
+SEIZE, INTERRUPT, DETACH, ANY_THREAD = 0x4206, 0x4207, 17, 0x40000000
+_ptrace = ctypes.CDLL(None, use_errno=True).ptrace
 
 
 class Running:
@@ -70,22 +71,36 @@ def run(command, directory, **settings):
     return done.returncode, done.stdout.decode(errors="replace")
 
 
+def _stop_if_asleep(thread):
+    """Stops a thread, but lets it go on unless that found it in the system call it slept in."""
+    call = Path(f"/proc/{thread}/syscall")
+    before = call.read_text()
+    if not before[0].isdigit():
+        return False
+    assert _ptrace(SEIZE, thread, None, None) == 0, os.strerror(ctypes.get_errno())
+    _ptrace(INTERRUPT, thread, None, None)
+    os.waitpid(thread, ANY_THREAD)
+    if call.read_text() == before:
+        return True
+    _ptrace(DETACH, thread, None, None)
+    return False
+
+
 @contextmanager
 def worker_held(pid, number=0):
-    """Stops a packet thread of an engine that this test started, and no other thread."""
-    seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
+    """Stops a packet thread of an engine that this test started, and no other thread.
+
+    An idle worker wakes every second. Stopped just then, it could keep its lane's lock, and so
+    stop the intake and the statistics too.
+    """
     tasks = Path(f"/proc/{pid}/task").iterdir()
     workers = [int(task.name) for task in tasks if (task / "comm").read_text().startswith("W#")]
     thread = workers[number] if workers else pid
-    ptrace = ctypes.CDLL(None, use_errno=True).ptrace
-    if ptrace(seize, thread, None, None) != 0:
-        pytest.skip(f"cannot hold a thread: {os.strerror(ctypes.get_errno())}")
-    ptrace(interrupt, thread, None, None)
-    os.waitpid(thread, any_thread)
+    wait_until(lambda: _stop_if_asleep(thread), PATIENCE, "the worker to wait for packets")
     try:
         yield
     finally:
-        ptrace(detach, thread, None, None)
+        _ptrace(DETACH, thread, None, None)
 
 
 @contextmanager

@@ -19,7 +19,8 @@ def pytest_addoption(parser):
 
 def judged(report, config):
     if report.skipped and config.getoption("strict_skips"):
-        reason = getattr(report, "wasxfail", None) or report.longrepr[2].removeprefix("Skipped: ")
+        expected = vars(report).pop("wasxfail", None) is not None
+        reason = "xfail" if expected else report.longrepr[2].removeprefix("Skipped: ")
         if reason not in ALLOWED:
             report.outcome = "failed"
             report.longrepr = f"--strict-skips does not allow this skip: {reason}"
