@@ -70,12 +70,25 @@ SCAP_INLINE int64_t scap_cutoff_point(const struct scap_progress *progress,
 enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_progress *progress,
 				 struct scap_segment *segment);
 
+/* Moves a side to where a sequence or ACK number puts it. Such a number also counts a FIN. */
+SCAP_INLINE void scap_progress_resync(struct scap_progress *progress, int side, int64_t offset)
+{
+	if (offset == progress->end[side] || offset == progress->end[side] + progress->fin[side])
+		return;
+	progress->start[side] = progress->end[side] = offset;
+	progress->acked[!side] = SCAP_MIN(progress->acked[!side], offset);
+}
+
 SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 				       const struct scap_segment *segment)
 {
 	uint8_t side = segment->side;
 	int64_t end = segment->offset + segment->len;
 
+	if (segment->resyncs)
+		scap_progress_resync(progress, side, segment->offset);
+	if (segment->resyncs && segment->tcp_flags & SCAP_TCP_ACK)
+		scap_progress_resync(progress, !side, segment->acked);
 	if (segment->resumes == SCAP_RESUMES_AFRESH)
 		progress->fin[0] = progress->fin[1] = false;
 	if (segment->resumes) {

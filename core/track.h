@@ -14,6 +14,7 @@ struct scap_segment {
 	uint8_t tcp_flags;
 	bool tcp : 1;
 	bool fragment : 1;
+	bool resyncs : 1; /* both sides go on from where it says; the tracker leaves it false */
 	uint8_t resumes; /* an enum scap_resumption; the tracker leaves it 0 */
 };
 

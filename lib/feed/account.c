@@ -27,6 +27,7 @@ static void mark_listed(struct scap_lane *lane, struct scap_feed_flow *flow)
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
+	scap_disposition_note_skip(flow, reason, skip->bytes);
 	if (!flow->skips) {
 		/* The pool has a piece for every flow in the table. */
 		flow->skips = scap_pool_alloc(&lane->skips, sizeof(*flow->skips));
@@ -61,11 +62,11 @@ void scap_account_fragment(struct scap_lane *lane, const struct scap_held_packet
 
 	if (!flow || !segment->tcp)
 		return;
-	if (scap_held_is_doomed(packet))
-		reason = flow->doomed_reason;
+	if (scap_held_is_purged(packet))
+		reason = flow->disposition.purge.reason;
 	else if (scap_held_flow(packet) &&
-		 (flow->withheld || segment->offset >= flow->cut.at[segment->side]))
-		reason = scap_cut_reason(flow, segment->side);
+		 (flow->disposition.reason || segment->offset >= flow->disposition.cut.at[segment->side]))
+		reason = scap_disposition_reason(&flow->disposition, segment->side);
 	if (!reason || reason == SCAP_REASON_BYPASS)
 		return;
 	skip.to = skip.from + UINT16_MAX;
@@ -106,9 +107,10 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
 			    enum scap_reason otherwise)
 {
-	enum scap_reason doom = scap_held_doom(packet);
+	enum scap_reason purged = scap_held_purge_reason(packet);
 
-	scap_account_held(lane, packet, doom && !lane->config.options->dry_run ? doom : otherwise);
+	scap_account_held(lane, packet,
+			  purged && !lane->config.options->dry_run ? purged : otherwise);
 }
 
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)

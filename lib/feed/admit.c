@@ -95,10 +95,13 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 		return;
 	}
 	packet->segment.fragment = arrival->packet.flags & SCAP_PACKET_FRAGMENT;
-	if (spill == SCAP_NO_SPILL)
+	if (spill == SCAP_NO_SPILL) {
 		enqueue(lane, packet);
-	else
-		scap_paging_append(lane, spill, packet);
+		return;
+	}
+	/* The connection may get a record while this is away, and must not overtake it then. */
+	lane->paging.lacks_flows |= (arrival->packet.flags & SCAP_PACKET_FLOW) != 0;
+	scap_paging_append(lane, spill, packet);
 }
 
 static void drop(struct scap_lane *lane, struct scap_feed_flow *flow,
@@ -121,9 +124,9 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 			    !(segment->tcp_flags & SCAP_TCP_CONTROL);
 
 	if (scap_flow_is_past(flow, segment, head))
-		scap_cut_if_past(lane, flow, segment, head, reason);
-	else if (!flow->withheld && !is_spare_ack)
-		scap_cut_withhold(lane, flow, reason);
+		scap_disposition_cut_if_past(lane, flow, segment, head, reason);
+	else if (!flow->disposition.reason && !is_spare_ack)
+		scap_disposition_refuse(lane, flow, reason);
 	drop(lane, flow, segment, reason);
 }
 
@@ -160,6 +163,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	bool tail;
 	int spill;
 
+	scap_disposition_review(lane, flow, segment);
 	trial.tail = scap_head_note(lane, &trial);
 	scap_screen_note(lane, &trial);
 	/* Making room may cut this very flow, so each try decides afresh. */
@@ -187,6 +191,8 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	packet->segment = *segment;
 	packet->tail = tail;
 	flow->core.pins++;
+	if (flow->disposition.state == SCAP_DISPOSITION_RESUMING)
+		scap_disposition_resume(lane, flow, &decision.segment);
 	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
 	if (spill == SCAP_NO_SPILL) {
 		take_in(lane, packet, &trial.layout, &decision);
@@ -194,7 +200,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	}
 	if (!scap_flow_is_paged(flow)) {
 		flow->arrived = flow->admitted;
-		flow->cut_under_paged = false;
+		scap_disposition_note_paging(flow);
 	}
 	scap_progress_advance(&flow->arrived, &decision.segment);
 	/* Now, since a new connection may have taken the record over by the time that it is back.
@@ -209,19 +215,23 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 /* The cutoff of the moment is for new arrivals. This one meets only a cut that is already made. */
 void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_doom(packet) };
+	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_purge_reason(packet) };
 	struct scap_feed_flow *flow = scap_held_flow(packet);
 	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_packet layout;
 
 	packet->since_ms = lane->now_ms;
-	if (!decision.reason && scap_held_is_stranded(packet))
-		decision.reason = SCAP_REASON_MEMORY;
+	if (!decision.reason && scap_held_is_stranded(packet)) {
+		/* The engine must see the connection close, or it would refuse the tuple's next. */
+		if (packet->segment.len || !(packet->segment.tcp_flags & SCAP_TCP_CONTROL))
+			decision.reason = SCAP_REASON_MEMORY;
+		packet->segment.resyncs = !(packet->segment.tcp_flags & SCAP_TCP_SYN);
+	}
 	if (decision.reason) {
 		decision.fate = SCAP_FATE_DROP;
-	} else if (flow && scap_cut_any(&flow->cut)) {
-		decision.fate = scap_cutoff_apply(&flow->cut, &flow->admitted, &decision.segment);
-		decision.reason = scap_cut_reason(flow, packet->segment.side);
+	} else if (flow && scap_cut_any(&flow->disposition.cut)) {
+		decision.fate = scap_cutoff_apply(&flow->disposition.cut, &flow->admitted, &decision.segment);
+		decision.reason = scap_disposition_reason(&flow->disposition, packet->segment.side);
 		if (decision.reason == SCAP_REASON_SCANNED)
 			decision.reason = SCAP_REASON_OVERLOAD;
 	}

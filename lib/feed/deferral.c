@@ -58,7 +58,7 @@ bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet
 	if (lane->config.options->dry_run)
 		return false;
 	if (is_full(lane, flow)) {
-		scap_cut_doom(lane, flow, packet->serial, SCAP_REASON_MEMORY);
+		scap_disposition_purge_with(lane, packet, SCAP_REASON_MEMORY);
 		scap_account_abandoned(lane, packet, SCAP_REASON_MEMORY);
 		return true;
 	}
@@ -152,7 +152,7 @@ bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason)
 	if (!flow)
 		return false;
 	packet = pop_from(lane, flow);
-	scap_cut_doom(lane, flow, packet->serial, reason);
+	scap_disposition_purge_with(lane, packet, reason);
 	scap_account_abandoned(lane, packet, reason);
 	return true;
 }

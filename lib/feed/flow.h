@@ -5,8 +5,8 @@
 
 #include <sys/queue.h>
 
-#include "core/cutoff.h"
 #include "lib/base/community_id.h"
+#include "lib/feed/disposition.h"
 #include "lib/feed/feed.h"
 #include "lib/triage/triage.h"
 #include "lib/watchdog/marks.h"
@@ -95,7 +95,6 @@ struct scap_absence {
 	struct scap_fifo deferred; /* those at hand */
 	TAILQ_ENTRY(scap_feed_flow) link;
 	struct scap_skip on_disk[2];
-	uint32_t stranded_serial; /* 0 for none; see scap_held_is_stranded() */
 };
 
 /* Why a flow has been deferred, from the least telling. */
@@ -171,13 +170,15 @@ struct scap_presence {
 	struct scap_bridge bridge;
 	uint32_t serial;
 	uint8_t client;
-	bool opened; /* it has got a SYN */
+	bool opened;	   /* it has got a SYN, or is owed one */
+	uint8_t handshake; /* how many of its three steps it has got */
+	bool fin[2];
 	uint64_t handle;
 	uint32_t era;
 	uint32_t held_ms;
 	uint32_t introductions;
 	bool held, forgotten;
-	bool passed_over; /* it has got nothing of the connection so far */
+	bool starved; /* shedding has kept the flow from it for so long that it may be forgotten */
 };
 
 /* For a flow with skips that the ledger does not have yet. */
@@ -192,22 +193,15 @@ struct scap_feed_flow {
 	struct scap_flow core;
 	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
 	uint8_t level;
-	uint8_t cut_reason[2];
-	bool cut_under_paged;  /* it was cut ahead of packets that had been paged */
-	uint8_t withheld;      /* a reason to admit no more of the flow */
-	uint8_t kernel_sides;  /* a bit for each that its kernel entry cuts */
-	uint8_t drops;	       /* in user space, modulo 256 */
-	uint8_t doomed_reason; /* a reason to drop what is queued of the connections up to
-				  doomed_serial */
-	uint8_t interest;      /* the best hit that screening has had */
-	uint32_t doomed_serial;
+	uint8_t kernel_sides; /* a bit for each that its kernel entry cuts */
+	uint8_t drops;	      /* in user space, modulo 256 */
+	uint8_t interest;     /* the best hit that screening has had */
 	int kernel_slot;
 	uint32_t queued_heads; /* of the tuple */
-	struct scap_cut cut;
+	struct scap_disposition disposition;
 	int64_t received[2]; /* how much of the side its peer has acknowledged */
 	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
 	int64_t answer_at;   /* where the response to the request that last started afresh begins */
-	bool gapped;	     /* payload has been shed since the engine last started afresh */
 	bool unscanned;	     /* for a while from unscanned_ms, since scanning was too much */
 	uint32_t unscanned_ms;
 	uint32_t rescues;
@@ -215,7 +209,8 @@ struct scap_feed_flow {
 	struct scap_sifting sifting;
 	struct scap_progress admitted;
 	struct scap_progress committed; /* by the packets that can no longer be shed as tail */
-	struct scap_fifo tail;		/* the first waiting tail packet, and all behind it */
+	uint32_t committed_serial;	/* the connection that the latest of those belongs to */
+	struct scap_fifo tail;		/* the tuple's first waiting tail packet, and all behind it */
 	TAILQ_ENTRY(scap_feed_flow) tail_link;
 	LIST_ENTRY(scap_feed_flow) kernel_link;
 	struct scap_fifo gathered;
@@ -289,17 +284,16 @@ static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packe
 	return packet->flow && packet->flow->serial == packet->serial ? packet->flow : NULL;
 }
 
+static inline bool scap_serial_is_up_to(uint32_t serial, uint32_t last)
+{
+	return (int32_t)(serial - last) <= 0;
+}
+
 /* Whether a paged packet may lie past a cut that went with its connection's record. */
 static inline bool scap_held_is_stranded(const struct scap_held_packet *packet)
 {
-	return packet->flow && packet->flow->away.stranded_serial &&
-	       (int32_t)(packet->serial - packet->flow->away.stranded_serial) <= 0;
-}
-
-/* Whether a cut for this reason is the load's doing, so that the side may be resumed. */
-static inline bool scap_reason_is_passing(enum scap_reason reason)
-{
-	return reason >= SCAP_REASON_OVERLOAD && reason <= SCAP_REASON_SCANNED;
+	return packet->flow && packet->flow->disposition.purge.paged_serial &&
+	       scap_serial_is_up_to(packet->serial, packet->flow->disposition.purge.paged_serial);
 }
 
 /* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */
@@ -317,21 +311,22 @@ static inline bool scap_reason_spares(enum scap_reason reason, const struct scap
 	       (reason == SCAP_REASON_BYPASS && segment->tcp_flags & SCAP_TCP_CONTROL);
 }
 
-/* Whether the packet's connection has been given up. */
-static inline bool scap_held_is_doomed(const struct scap_held_packet *packet)
+/* Whether the packet was waiting when its connection was refused or bypassed. */
+static inline bool scap_held_is_purged(const struct scap_held_packet *packet)
 {
-	const struct scap_feed_flow *flow = packet->flow;
+	const struct scap_purge *purge = packet->flow ? &packet->flow->disposition.purge : NULL;
 
-	return flow && flow->doomed_reason && (int32_t)(packet->serial - flow->doomed_serial) <= 0;
+	return purge && purge->reason && scap_serial_is_up_to(packet->serial, purge->last_serial) &&
+	       packet->view.number <= purge->last_number;
 }
 
 /* Why a queued packet is no longer to be delivered, or 0. */
-static inline enum scap_reason scap_held_doom(const struct scap_held_packet *packet)
+static inline enum scap_reason scap_held_purge_reason(const struct scap_held_packet *packet)
 {
-	if (!scap_held_is_doomed(packet) ||
-	    scap_reason_spares(packet->flow->doomed_reason, &packet->segment))
+	if (!scap_held_is_purged(packet) ||
+	    scap_reason_spares(packet->flow->disposition.purge.reason, &packet->segment))
 		return SCAP_REASON_ORIGINAL;
-	return packet->flow->doomed_reason;
+	return packet->flow->disposition.purge.reason;
 }
 
 #endif

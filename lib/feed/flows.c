@@ -8,10 +8,8 @@ static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level
 	flow->serial = ++lane->next_serial;
 	flow->level = (uint8_t)level;
 	flow->kernel_slot = SCAP_CUT_NO_SLOT;
-	flow->cut = SCAP_UNCUT;
 	lane->counters.flows++;
-	if (lane->backlogged && !scap_shed_admits_flow(lane, level))
-		flow->withheld = SCAP_REASON_MEMORY;
+	scap_disposition_begin(lane, flow);
 }
 
 static void conclude(struct scap_lane *lane, struct scap_feed_flow *flow)
@@ -28,22 +26,23 @@ static void forget(struct scap_lane *lane, struct scap_flow *flow)
 	scap_flow_table_remove(&lane->flows, flow);
 }
 
-/* The record and its level stay, so that the new connection queues behind the old one. */
+/*
+ * The record and its level stay, so that the new connection queues behind the old one. A tail
+ * stays a tail, or a reset and a SYN would carry any amount of data in among the heads.
+ */
 static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
 {
 	int level = flow->level;
 
-	scap_shed_promote_tail(lane, flow);
 	conclude(lane, flow);
-	if (!scap_flow_is_paged(flow))
-		flow->away.stranded_serial = 0;
-	else if (flow->cut_under_paged)
-		flow->away.stranded_serial = flow->serial;
 	scap_track_restart(&flow->core, now_ns);
 	*flow = (struct scap_feed_flow){
 		.core = flow->core,
-		.doomed_reason = flow->doomed_reason,
-		.doomed_serial = flow->doomed_serial,
+		.disposition = scap_disposition_inherit(flow),
+		.committed = flow->committed,
+		.committed_serial = flow->committed_serial,
+		.tail = flow->tail,
+		.tail_link = flow->tail_link,
 		/* Screening cannot tell the two connections' packets apart. */
 		.interest = flow->core.pins ? SCAP_HIT_RARE : SCAP_HIT_NONE,
 		.gathered = flow->gathered,
@@ -74,7 +73,6 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 	if (lane->flows.count == lane->flows.capacity) {
 		struct scap_flow *victim = victim_of(&lane->flows);
 
-		lane->paging.lacks_flows |= !victim;
 		if (!victim)
 			return NULL;
 		forget(lane, victim);

@@ -40,6 +40,13 @@ void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
 			  is_listed(&lane->host_limits.never_cut, &flow->core);
 }
 
+void scap_head_renew(struct scap_feed_flow *flow, const struct scap_segment *segment)
+{
+	for (int side = 0; side < 2; side++)
+		flow->head.start[side] = SCAP_MAX(
+			flow->core.half[side].next - (side == segment->side ? segment->len : 0), 0);
+}
+
 int64_t scap_head_end(const struct scap_feed_flow *flow, int side)
 {
 	const struct scap_head *head = &flow->head;
@@ -90,7 +97,7 @@ static void note_request(struct scap_lane *lane, const struct scap_trial *trial)
 					      SCAP_MIN(received, segment->offset) :
 					      segment->offset;
 	if (heard->packets && may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
-		if (scap_reason_is_passing(flow->cut_reason[server]))
+		if (scap_reason_is_passing(flow->disposition.cut_reason[server]))
 			scap_offload_remove(lane, flow);
 		head->start[server] = SCAP_MIN(segment->acked, heard->next);
 	}
@@ -107,7 +114,7 @@ bool scap_head_note(struct scap_lane *lane, const struct scap_trial *trial)
 
 	if (!segment->len || head->never_cut)
 		return false;
-	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client && !flow->withheld)
+	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client && !flow->disposition.reason)
 		note_request(lane, trial);
 	if (!scap_flow_is_past(flow, segment, head->size))
 		return false;
@@ -121,39 +128,24 @@ bool scap_head_note(struct scap_lane *lane, const struct scap_trial *trial)
 	return segment->offset >= head->promoted_to[side];
 }
 
-static void move_tail_up(struct scap_lane *lane, struct scap_feed_flow *flow)
-{
-	size_t most = SCAP_MIN(scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_PROMOTED_TAIL,
-			       lane->config.options->promote);
-	struct scap_held_packet *packet;
-	size_t bytes = 0;
-
-	for (packet = flow->tail.first; packet && bytes <= most; packet = packet->next)
-		bytes += packet->size;
-	if (bytes > most)
-		return;
-	for (packet = flow->tail.first; packet; packet = packet->next)
-		scap_lane_move(lane, packet, SCAP_PLACE_HEADS);
-	scap_shed_promote_tail(lane, flow);
-}
-
 /* Not to a higher level: whoever can raise an alert could then starve every other flow. */
 void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet)
 {
 	int64_t more = (int64_t)lane->config.options->promote;
+	size_t most_moved = SCAP_MIN(
+		scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_PROMOTED_TAIL, (size_t)more);
 	struct scap_feed_flow *flow;
 
 	pthread_mutex_lock(&lane->lock);
 	flow = scap_held_flow((const struct scap_held_packet *)packet);
-	if (more && flow && !flow->withheld &&
+	if (more && flow && !flow->disposition.reason &&
 	    scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME)) {
-		if (scap_reason_is_passing(flow->cut_reason[0]) ||
-		    scap_reason_is_passing(flow->cut_reason[1]))
+		if (flow->disposition.state == SCAP_DISPOSITION_CUT)
 			scap_offload_remove(lane, flow);
 		lane->counters.promotions += !flow->head.promoted_to[0];
 		for (int side = 0; side < 2; side++)
 			flow->head.promoted_to[side] = flow->core.half[side].next + more;
-		move_tail_up(lane, flow);
+		scap_tails_promote(lane, flow, most_moved);
 	}
 	pthread_mutex_unlock(&lane->lock);
 }

@@ -48,13 +48,12 @@ bool scap_trial_begins_message(const struct scap_trial *trial)
 static void cut_at_holes(struct scap_feed_flow *flow, const struct scap_progress *progress)
 {
 	for (int side = 0; side < 2; side++) {
-		if (progress->end[side] >= SCAP_MIN(flow->holed_to[side], flow->cut.at[side]))
+		if (progress->end[side] >= SCAP_MIN(flow->holed_to[side], flow->disposition.cut.at[side]))
 			continue;
-		if (flow->cut_reason[side] == SCAP_REASON_CUTOFF)
+		if (flow->disposition.cut_reason[side] == SCAP_REASON_CUTOFF)
 			continue;
-		flow->cut.at[side] = progress->end[side];
-		if (!flow->cut_reason[side])
-			flow->cut_reason[side] = SCAP_REASON_OVERLOAD;
+		scap_disposition_cut(flow, side, progress->end[side],
+				     flow->disposition.cut_reason[side] ?: SCAP_REASON_OVERLOAD);
 	}
 }
 
@@ -71,7 +70,7 @@ static void resume(struct scap_lane *lane, struct scap_trial *trial, const struc
 	int side = segment->side;
 
 	scap_offload_remove(lane, flow);
-	scap_cut_lift(flow, side);
+	scap_disposition_lift(flow, side);
 	flow->holed_to[side] = flow->core.half[side].next;
 	/* The windows that merging goes by no longer say what the engine takes. */
 	flow->habits[side].odd |= segment->offset < terms->progress->end[side];
@@ -101,7 +100,7 @@ static bool may_go_back(const struct scap_trial *trial)
 
 static bool may_take_up(const struct scap_trial *trial, const struct terms *terms)
 {
-	return trial->flow->cut_reason[trial->segment.side] != SCAP_REASON_CUTOFF &&
+	return trial->flow->disposition.cut_reason[trial->segment.side] != SCAP_REASON_CUTOFF &&
 	       scap_judge_may_resume(trial->flow) &&
 	       (!is_behind(trial, terms) || may_go_back(trial));
 }
@@ -130,14 +129,14 @@ static void hold_to_limit(struct scap_lane *lane, struct scap_trial *trial,
 		return;
 	if (trial->tail && scap_flow_is_past(trial->flow, &trial->segment, terms->limit)) {
 		if (!scap_rescue_begin(lane, trial))
-			scap_cut_if_past(lane, trial->flow, &trial->segment, terms->limit,
+			scap_disposition_cut_if_past(lane, trial->flow, &trial->segment, terms->limit,
 					 terms->reason);
 	} else if (trial->segment.offset >= terms->progress->end[side]) {
 		scap_rescue_forget(lane, trial->sifting, side);
 	}
 }
 
-/* Returns whether the payload is withheld. */
+/* Returns whether the payload is cut off. */
 static bool judge_payload(struct scap_lane *lane, struct scap_trial *trial,
 			  const struct terms *terms)
 {
@@ -155,16 +154,16 @@ static bool judge_payload(struct scap_lane *lane, struct scap_trial *trial,
 		scap_rescue_sift(lane, trial);
 		trial->tail = false;
 	}
-	if (segment->offset < flow->cut.at[side] && !is_behind(trial, terms))
+	if (segment->offset < flow->disposition.cut.at[side] && !is_behind(trial, terms))
 		hold_to_limit(lane, trial, terms);
-	if ((segment->offset >= flow->cut.at[side] || is_behind(trial, terms)) &&
+	if ((segment->offset >= flow->disposition.cut.at[side] || is_behind(trial, terms)) &&
 	    !is_taken_up(lane, trial, terms))
 		return true;
-	if (flow->gapped && !lane->config.options->verbatim && begins_request(trial) &&
+	if (flow->disposition.gapped && !lane->config.options->verbatim && begins_request(trial) &&
 	    (segment->resumes || segment->offset == terms->progress->end[side]) &&
 	    scap_judge_may_resume(flow)) {
 		mark(lane, segment, SCAP_RESUMES_AFRESH);
-		flow->gapped = false;
+		scap_disposition_note_gap(flow, false);
 		flow->answer_at = SCAP_MAX(flow->answer_at, segment->acked);
 	}
 	return false;
@@ -177,7 +176,7 @@ static void make_place_for_fragment(struct scap_lane *lane, struct scap_trial *t
 	struct scap_feed_flow *flow = trial->flow;
 	const struct scap_segment *segment = &trial->segment;
 
-	if (segment->offset >= flow->cut.at[segment->side] || is_behind(trial, terms)) {
+	if (segment->offset >= flow->disposition.cut.at[segment->side] || is_behind(trial, terms)) {
 		if (!may_take_up(trial, terms))
 			return;
 		resume(lane, trial, terms);
@@ -192,29 +191,55 @@ static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *tri
 	int side = trial->segment.side;
 	struct scap_decision decision;
 	struct scap_cut cut;
-	bool withheld;
+	bool sheds;
 
 	cut_at_holes(flow, terms->progress);
 	if (trial->segment.fragment && trial->segment.tcp && trial->segment.len &&
 	    !(trial->segment.tcp_flags & SCAP_TCP_SYN))
 		make_place_for_fragment(lane, trial, terms);
-	withheld = scap_cutoff_exceeded(&trial->segment, INT64_MIN) &&
+	sheds = scap_cutoff_exceeded(&trial->segment, INT64_MIN) &&
 		   judge_payload(lane, trial, terms);
 	decision = (struct scap_decision){ trial->segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
-	if (!withheld && !scap_cut_any(&flow->cut))
+	if (!sheds && !scap_cut_any(&flow->disposition.cut))
 		return decision;
-	decision.reason = scap_cut_reason(flow, side);
-	cut = flow->cut;
-	if (withheld && flow->cut_reason[side] != SCAP_REASON_CUTOFF) {
-		decision.reason = scap_rescue_reason(trial, flow->cut_reason[side]);
-		if (flow->cut_reason[side] && flow->kernel_slot == SCAP_CUT_NO_SLOT)
-			flow->cut_reason[side] = decision.reason;
-		flow->gapped |=
-			trial->segment.offset + trial->segment.len > terms->progress->end[side];
+	decision.reason = scap_disposition_reason(&flow->disposition, side);
+	cut = flow->disposition.cut;
+	if (sheds && flow->disposition.cut_reason[side] != SCAP_REASON_CUTOFF) {
+		decision.reason = scap_rescue_reason(trial, flow->disposition.cut_reason[side]);
+		if (flow->disposition.cut_reason[side] && flow->kernel_slot == SCAP_CUT_NO_SLOT)
+			scap_disposition_cut(flow, side, cut.at[side], decision.reason);
+		if (trial->segment.offset + trial->segment.len > terms->progress->end[side])
+			scap_disposition_note_gap(flow, true);
 	}
-	if (withheld)
+	if (sheds)
 		cut.at[side] = SCAP_MIN(cut.at[side], trial->segment.offset);
 	decision.fate = scap_cutoff_apply(&cut, terms->progress, &decision.segment);
+	/* Only payload lifts a cut, and a side may send none for hours. Its keepalives must pass. */
+	if (decision.fate == SCAP_FATE_DROP && terms->lifts && !trial->segment.len &&
+	    scap_reason_is_passing(decision.reason))
+		decision.fate = SCAP_FATE_RENUMBER;
+	/* The other side goes on from this packet's ACK. */
+	if (decision.fate == SCAP_FATE_DROP && trial->segment.resyncs)
+		decision.fate = trial->segment.len ? SCAP_FATE_STRIP : SCAP_FATE_RENUMBER;
+	return decision;
+}
+
+/* The first sound ACK of a readmitted connection shows where both of its sides now stand. */
+static struct scap_decision judge_readmitted(const struct scap_lane *lane,
+					     const struct scap_trial *trial,
+					     const struct scap_progress *progress)
+{
+	const struct scap_disposition *disposition = &trial->flow->disposition;
+	struct scap_decision decision = { trial->segment, SCAP_FATE_PASS,
+					  scap_disposition_reason(disposition, trial->segment.side) };
+	struct scap_segment *segment = &decision.segment;
+
+	decision.fate = scap_cutoff_apply(&disposition->cut, progress, segment);
+	segment->resyncs = (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_ACK &&
+			   !scap_trial_is_corrupt(trial);
+	if (segment->resyncs && segment->len && disposition->gapped &&
+	    !lane->config.options->verbatim && begins_request(trial))
+		segment->resumes = SCAP_RESUMES_AFRESH;
 	return decision;
 }
 
@@ -226,7 +251,7 @@ static void cut_as_asked(struct scap_lane *lane, struct scap_feed_flow *flow,
 	int side = segment->side;
 	int64_t limit;
 
-	if (flow->head.never_cut || flow->cut_reason[side] == SCAP_REASON_CUTOFF)
+	if (flow->head.never_cut || flow->disposition.cut_reason[side] == SCAP_REASON_CUTOFF)
 		return;
 	if (bytes != SCAP_UNLIMITED && scap_flow_is_past(flow, segment, (int64_t)bytes))
 		limit = (int64_t)bytes;
@@ -238,8 +263,7 @@ static void cut_as_asked(struct scap_lane *lane, struct scap_feed_flow *flow,
 	if (!scap_cutoff_exceeded(segment, limit))
 		return;
 	scap_offload_remove(lane, flow);
-	flow->cut.at[side] = SCAP_MIN(flow->cut.at[side], limit);
-	flow->cut_reason[side] = SCAP_REASON_CUTOFF;
+	scap_disposition_cut(flow, side, SCAP_MIN(flow->disposition.cut.at[side], limit), SCAP_REASON_CUTOFF);
 }
 
 struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_trial *trial)
@@ -250,11 +274,13 @@ struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_tria
 			       scap_head_cutoff(lane, flow, segment->side), SCAP_REASON_OVERLOAD,
 			       scap_shed_has_lifted(lane) };
 
-	if (flow->withheld && scap_reason_spares(flow->withheld, segment))
+	if (flow->disposition.reason && scap_reason_spares(flow->disposition.reason, segment))
 		return (struct scap_decision){ *segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
-	if (flow->withheld)
-		return (struct scap_decision){ *segment, SCAP_FATE_DROP, flow->withheld };
+	if (flow->disposition.reason)
+		return (struct scap_decision){ *segment, SCAP_FATE_DROP, flow->disposition.reason };
 	cut_as_asked(lane, flow, segment);
+	if (flow->disposition.state == SCAP_DISPOSITION_RESUMING)
+		return judge_readmitted(lane, trial, terms.progress);
 	return judge(lane, trial, &terms);
 }
 

@@ -15,7 +15,7 @@ struct scap_trial {
 	bool tail; /* a hit clears it */
 
 	bool sifted, rescued;
-	bool takes_up;		  /* a flow that was passed over; its context is only a seam */
+	bool takes_up;		  /* a flow that was screened out; its context is only a seam */
 	enum scap_reason verdict; /* of the scan: why the payload goes, if it does */
 	uint32_t context_len;	  /* of a hit: the bytes just before it */
 	uint8_t *context;	  /* room for them */
@@ -24,7 +24,7 @@ struct scap_trial {
 struct scap_decision {
 	struct scap_segment segment; /* as the engine is to see it */
 	enum scap_fate fate;
-	enum scap_reason reason; /* for whatever is withheld */
+	enum scap_reason reason; /* for whatever is not delivered */
 };
 
 bool scap_trial_is_corrupt(const struct scap_trial *trial);
@@ -41,14 +41,14 @@ struct scap_decision scap_judge_queued(struct scap_lane *lane, struct scap_trial
 /* Paged packets past a cut are dropped as they come back, so until then the cut must stand. */
 static inline bool scap_judge_may_resume(const struct scap_feed_flow *flow)
 {
-	return !(flow->cut_under_paged && scap_flow_is_paged(flow));
+	return !(flow->disposition.cut_under_paged && scap_flow_is_paged(flow));
 }
 
 static inline bool scap_decision_reshapes(const struct scap_decision *decision,
 					  const struct scap_feed_flow *flow)
 {
-	return scap_cut_any(&flow->cut) || decision->fate != SCAP_FATE_PASS ||
-	       decision->segment.resumes;
+	return scap_cut_any(&flow->disposition.cut) || decision->fate != SCAP_FATE_PASS ||
+	       decision->segment.resumes || decision->segment.resyncs;
 }
 
 #endif

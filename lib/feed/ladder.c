@@ -73,5 +73,5 @@ uint32_t scap_ladder_allowance(uint64_t head_bytes, uint64_t capacity)
 	if (head_bytes * 1000 < REFUSE_FROM * capacity)
 		return UINT32_MAX;
 	halvings = (head_bytes * 1000 / capacity - REFUSE_FROM) / ALLOWANCE_HALVES_EVERY;
-	return SCAP_MAX(MOST_ALLOWANCE >> halvings, LEAST_ALLOWANCE);
+	return SCAP_MAX(MOST_ALLOWANCE >> SCAP_MIN(halvings, 31), LEAST_ALLOWANCE);
 }

@@ -136,6 +136,8 @@ struct scap_lane {
 		uint32_t swept_ms;
 		size_t swept_to; /* the heads' bytes after the last sweep */
 		int64_t cutoff;
+		uint32_t pressed_ms; /* when it last had a cutoff, or lacked room */
+		bool was_pressed;
 	} level[SCAP_LEVELS];
 
 	struct scap_counters counters;
@@ -183,7 +185,7 @@ void scap_lane_hold_flows(struct scap_lane *lane, scap_hold_fn *hold, uint32_t n
 /* late.c. prepare is for a packet about to be served, and fails if the engine could not use it. */
 bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_late_note_inspected(const struct scap_held_packet *packet);
-void scap_late_note_passed_over(const struct scap_held_packet *packet);
+void scap_late_note_screened(const struct scap_held_packet *packet);
 void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns);
 bool scap_late_is_fragile(const struct scap_lane *lane, const struct scap_held_packet *packet);
 
@@ -212,6 +214,7 @@ void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival);
 /* head.c. note comes first for each segment, and returns whether its payload is tail. */
 void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow);
 bool scap_head_note(struct scap_lane *lane, const struct scap_trial *trial);
+void scap_head_renew(struct scap_feed_flow *flow, const struct scap_segment *segment);
 int64_t scap_head_end(const struct scap_feed_flow *flow, int side);
 int64_t scap_head_cutoff(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side);
 
@@ -242,16 +245,19 @@ void scap_flows_expire(struct scap_lane *lane, uint64_t now_ns, uint32_t at_most
 void scap_flows_end_all(struct scap_lane *lane);
 
 /* cut.c */
-void scap_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
-		      const struct scap_segment *segment, int64_t limit, enum scap_reason reason);
-void scap_cut_lift(struct scap_feed_flow *flow, int side);
-enum scap_reason scap_cut_reason(const struct scap_feed_flow *flow, int side);
 void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 		      const struct scap_segment *wanted, enum scap_fate fate);
-void scap_cut_withhold(struct scap_lane *lane, struct scap_feed_flow *flow,
-		       enum scap_reason reason);
-void scap_cut_doom(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
-		   enum scap_reason reason);
+
+/* tails.c */
+
+/* Keeps of the flow's queued tail only what is head or a hit. */
+void scap_tails_shed(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason);
+
+/* Makes heads of the flow's queued tail, unless it takes more than so many bytes. */
+void scap_tails_promote(struct scap_lane *lane, struct scap_feed_flow *flow, size_t most_bytes);
+
+/* Frees at once what a purge covers of the flow's queued tail. */
+void scap_tails_drop_purged(struct scap_lane *lane, struct scap_feed_flow *flow);
 
 /* shed.c */
 void scap_shed_assess(struct scap_lane *lane);
@@ -259,7 +265,6 @@ void scap_shed_status(const struct scap_lane *lane, struct scap_status *status);
 bool scap_shed_something(struct scap_lane *lane, int level);
 bool scap_shed_admits_flow(struct scap_lane *lane, int level);
 void scap_shed_overdue(struct scap_lane *lane);
-void scap_shed_promote_tail(struct scap_lane *lane, struct scap_feed_flow *flow);
 
 /* shed.c. Whether the heads leave the engine time for something that is worth this much. */
 enum scap_worth {
@@ -287,6 +292,9 @@ bool scap_shed_screens(const struct scap_lane *lane, int level);
 
 /* shed.c. Whether it has been calm for long enough to resume what was cut. */
 bool scap_shed_has_lifted(const struct scap_lane *lane);
+
+/* shed.c. Whether that long has passed since the level's last cutoff, and since the given time. */
+bool scap_shed_is_relieved(const struct scap_lane *lane, int level, uint32_t since_ms);
 
 /* offload.c. review takes back a flow that user space has a use for again. */
 void scap_offload_review(struct scap_lane *lane, struct scap_feed_flow *flow);

@@ -11,6 +11,11 @@
 #define HOLD_AGAIN_MS 2000
 #define RECORDS_PER_LOCK 512
 
+#define HANDSHAKE_STEPS 3
+
+/* For an engine that does not say. It is Suricata's shortest TCP timeout outside an emergency. */
+#define ASSUMED_TIMEOUT_NS (60 * SCAP_NS_PER_S)
+
 static uint64_t timeout_ns(const struct scap_lane *lane)
 {
 	return lane->config.live ? lane->config.options->engine_timeout_ms * SCAP_NS_PER_MS : 0;
@@ -52,6 +57,16 @@ static bool has_timed_out(const struct scap_lane *lane, const struct scap_presen
 	       reached_ns > deadline_ns + SCAP_NS_PER_S / 2;
 }
 
+/* A flow that is busy on the wire looks idle to the engine for as long as it is shed. */
+static bool is_starved(const struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	uint64_t last_ns = packet->flow->presence.taken.last_ns;
+
+	return last_ns && packet->flow->disposition.shed_ns > last_ns &&
+	       packet->view.frame.time_ns > last_ns + (timeout_ns(lane) ?: ASSUMED_TIMEOUT_NS) &&
+	       !lane->config.options->verbatim && !lane->config.options->dry_run;
+}
+
 /* The sender must not get to say where its connection stands, so junk is no model. */
 static bool is_believable(const struct scap_held_packet *packet, const struct scap_packet *layout)
 {
@@ -80,18 +95,19 @@ static bool introduce(struct scap_lane *lane, struct scap_held_packet *packet)
 		return false;
 	packet->plain = SCAP_NOT_PLAIN;
 	lane->late.introduced = &packet->view;
-	presence->forgotten = false;
+	presence->forgotten = presence->starved = presence->fin[0] = presence->fin[1] = false;
+	presence->handshake = HANDSHAKE_STEPS;
 	presence->introductions++;
 	lane->counters.reintroduced++;
 	return true;
 }
 
-static bool needs_introduction(const struct scap_presence *presence,
-			       const struct scap_segment *segment)
+/* The engine has dealt with a forgotten flow's last data, so its ACKs can come as they are. */
+static bool calls_for_session(const struct scap_presence *presence,
+			      const struct scap_segment *segment)
 {
-	/* The engine has dealt with a forgotten flow's last data, so its ACKs can come as they are.
-	 */
-	return presence->forgotten && presence->opened && segment->len &&
+	return presence->opened &&
+	       (segment->len || (segment->resyncs && !(segment->tcp_flags & SCAP_TCP_FIN))) &&
 	       (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK)) == SCAP_TCP_ACK;
 }
 
@@ -126,11 +142,65 @@ static struct scap_presence *presence_for(const struct scap_held_packet *packet)
 	return presence;
 }
 
-void scap_late_note_passed_over(const struct scap_held_packet *packet)
+static void follow_handshake(struct scap_presence *presence, const struct scap_segment *segment)
+{
+	static const uint8_t steps[HANDSHAKE_STEPS] = { SCAP_TCP_SYN, SCAP_TCP_SYN | SCAP_TCP_ACK,
+							SCAP_TCP_ACK };
+	uint8_t step = presence->handshake;
+
+	if (step < HANDSHAKE_STEPS &&
+	    (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == steps[step] &&
+	    (segment->side == presence->client) == (step != 1))
+		presence->handshake++;
+}
+
+/* Closes up what has been shed of a side, unless the engine has had nothing to join it to. */
+static void resync_side(struct scap_presence *presence, int side, int64_t offset)
+{
+	int64_t *end = &presence->taken.end[side];
+
+	if (offset == *end || offset == *end + presence->fin[side])
+		return;
+	if (presence->taken.last_ns) {
+		presence->bridge.shift[side] += (uint32_t)(offset - presence->fin[side] - *end);
+		presence->bridge.start[side] = offset - presence->fin[side];
+		presence->bridge.in_use = true;
+	}
+	*end = offset - presence->fin[side];
+}
+
+static void resync(const struct scap_held_packet *packet)
+{
+	const struct scap_segment *segment = &packet->segment;
+	const struct scap_flow *wire = &packet->flow->core;
+	struct scap_presence *presence = &packet->flow->presence;
+
+	resync_side(presence, segment->side, segment->offset);
+	if (segment->tcp_flags & SCAP_TCP_ACK)
+		resync_side(presence, !segment->side, segment->acked);
+	presence->inspected = presence->taken;
+	/* The engine is owed a handshake only if there has been one. */
+	if (presence->handshake < HANDSHAKE_STEPS &&
+	    wire->half[0].flags & wire->half[1].flags & SCAP_HALF_SYN) {
+		presence->forgotten = presence->opened = true;
+		presence->client = wire->client;
+	}
+}
+
+/* A screened flow's introduction must not begin after this payload, or after its seam. */
+static void make_way_for(struct scap_presence *presence, const struct scap_segment *segment)
+{
+	int64_t *end = &presence->taken.end[segment->side];
+
+	*end = SCAP_MIN(*end, SCAP_MAX(segment->offset, 0));
+	presence->inspected = presence->taken;
+}
+
+void scap_late_note_screened(const struct scap_held_packet *packet)
 {
 	struct scap_presence *presence = presence_for(packet);
 
-	presence->passed_over = presence->forgotten = true;
+	presence->forgotten = true;
 	extend(&presence->taken, packet);
 	presence->inspected = presence->taken;
 }
@@ -146,15 +216,22 @@ bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 		return true;
 	}
 	presence = presence_for(packet);
-	presence->passed_over = false;
 	presence->forgotten |= has_timed_out(lane, presence, time_ns);
+	presence->starved |= is_starved(lane, packet);
+	follow_handshake(presence, segment);
+	if (segment->resyncs && !lane->config.options->verbatim)
+		resync(packet);
+	if (presence->forgotten && !presence->handshake && segment->tcp && segment->len)
+		make_way_for(presence, segment);
 	scap_bridge_cross(lane, packet);
-	if (needs_introduction(presence, segment)) {
+	if (presence->forgotten && calls_for_session(presence, segment)) {
 		if (!introduce(lane, packet))
 			return false;
-	} else if (segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) {
+	} else if ((segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) ||
+		   (presence->starved && calls_for_session(presence, segment))) {
 		introduce(lane, packet);
 	}
+	presence->fin[segment->side] |= segment->tcp_flags & SCAP_TCP_FIN;
 	scap_late_note_clock(lane, time_ns);
 	extend(&presence->taken, packet);
 	presence->era = lane->late.era;

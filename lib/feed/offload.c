@@ -10,13 +10,13 @@
 
 static uint8_t turn_budget(const struct scap_feed_flow *flow)
 {
-	return flow->withheld ? 0 : TURN_BUDGET;
+	return flow->disposition.reason ? 0 : TURN_BUDGET;
 }
 
 /* Whether the next bytes of a side that the load has cut are to be scanned or delivered. */
 static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
 {
-	return scap_reason_is_passing(flow->cut_reason[side]) && scap_judge_may_resume(flow) &&
+	return scap_reason_is_passing(flow->disposition.cut_reason[side]) && scap_judge_may_resume(flow) &&
 	       (flow->core.half[side].next < scap_head_end(flow, side) ||
 		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
 }
@@ -25,8 +25,10 @@ static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_fee
 {
 	uint8_t sides = 0;
 
+	if (scap_disposition_may_readmit(lane, flow))
+		return 0;
 	for (int side = 0; side < 2; side++)
-		if (flow->withheld || (flow->cut_reason[side] && !is_awaited(lane, flow, side)))
+		if (flow->disposition.reason || (flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side)))
 			sides |= 1 << side;
 	return sides;
 }
@@ -51,13 +53,13 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		return;
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
-		int64_t at = flow->cut.at[side];
+		int64_t at = flow->disposition.cut.at[side];
 
 		entry.cut[side] = flow->kernel_sides >> side & 1;
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
-		if (flow->cut_reason[side] == SCAP_REASON_SCANNED)
-			flow->cut_reason[side] = SCAP_REASON_OVERLOAD;
-		if (flow->withheld)
+		if (flow->disposition.cut_reason[side] == SCAP_REASON_SCANNED)
+			scap_disposition_cut(flow, side, at, SCAP_REASON_OVERLOAD);
+		if (flow->disposition.reason)
 			continue;
 		entry.side[side].cut_seq = scap_half_seq(half, at);
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
@@ -68,9 +70,9 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
-	entry.closes = !flow->withheld;
+	entry.closes = !flow->disposition.reason;
 	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
-						scap_cut_reason(flow, 0));
+						scap_disposition_reason(&flow->disposition, 0));
 	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
 		LIST_INSERT_HEAD(&lane->kernel_flows, flow, kernel_link);
 }
@@ -81,8 +83,8 @@ static int64_t first_droppable(const struct scap_feed_flow *flow, int side)
 	bool acknowledged =
 		flow->core.key.protocol == SCAP_PROTO_TCP && flow->core.half[!side].packets;
 
-	if (!flow->withheld)
-		return flow->cut.at[side];
+	if (!flow->disposition.reason)
+		return flow->disposition.cut.at[side];
 	return acknowledged ? flow->admitted.acked[!side] : flow->admitted.end[side];
 }
 
@@ -94,7 +96,7 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 
 	for (int side = 0; side < 2; side++) {
 		struct scap_half *half = &flow->core.half[side];
-		enum scap_reason reason = scap_cut_reason(flow, side);
+		enum scap_reason reason = scap_disposition_reason(&flow->disposition, side);
 		struct scap_skip skip = { half->next, half->next, counts->packets[side],
 					  counts->bytes[side] };
 
@@ -110,7 +112,8 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 								 counts->next_seq[side]);
 			half->next = skip.to = SCAP_MAX(half->next, reached);
 			skip.from = SCAP_MIN(skip.from, skip.to);
-			flow->gapped |= scap_reason_is_passing(reason);
+			if (scap_reason_is_passing(reason))
+				scap_disposition_note_gap(flow, true);
 		}
 		half->packets += skip.packets;
 		half->bytes += skip.bytes;

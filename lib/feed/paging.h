@@ -39,7 +39,8 @@ struct scap_paging {
 	struct scap_span untracked; /* on disk, without a flow */
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
-	bool lacks_flows; /* since the spills were last empty, a packet has found the table full */
+	bool lacks_flows; /* since the spills were last empty, they have taken a packet that found
+			     the table full */
 	bool closed;	  /* the pager must leave the lane alone */
 	bool writer_sleeps, reader_sleeps;
 	sem_t write_wanted, read_wanted;

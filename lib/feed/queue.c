@@ -6,10 +6,15 @@
 
 static void commit(const struct scap_held_packet *packet)
 {
-	struct scap_feed_flow *flow = scap_held_flow(packet);
+	struct scap_feed_flow *flow = packet->flow;
 
-	if (flow)
-		scap_progress_advance(&flow->committed, &packet->segment);
+	if (!flow)
+		return;
+	if (flow->committed_serial != packet->serial) {
+		flow->committed = (struct scap_progress){ 0 };
+		flow->committed_serial = packet->serial;
+	}
+	scap_progress_advance(&flow->committed, &packet->segment);
 }
 
 void scap_queue_init(struct scap_queue *queue)
@@ -24,13 +29,13 @@ void scap_queue_init(struct scap_queue *queue)
 static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
 {
 	struct scap_queue_level *level = &queue->level[packet->level];
-	struct scap_feed_flow *flow = scap_held_flow(packet);
+	struct scap_feed_flow *flow = packet->flow;
 
 	if (!flow || (!packet->tail && !flow->tail.first)) {
 		commit(packet);
 		scap_fifo_append(&level->heads, packet);
-		if (packet->flow)
-			packet->flow->queued_heads++;
+		if (flow)
+			flow->queued_heads++;
 		return;
 	}
 	if (!flow->tail.first)

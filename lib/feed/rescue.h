@@ -44,7 +44,7 @@ void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial);
 /* Makes head of the trial's payload and of what closely follows it, as after a hit. */
 void scap_rescue_extend(const struct scap_trial *trial);
 
-/* Why the trial's payload is withheld, if its side was cut for this reason. */
+/* Why the trial's payload is shed, if its side was cut for this reason. */
 enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut);
 
 /* Returns the packet, or a longer one in its place. The trial and the decision then describe it. */

@@ -24,9 +24,11 @@ static void keep_seam(struct scap_screening *screening, int side, const uint8_t 
 	screening->end[side] += len;
 }
 
-static bool engine_knows(const struct scap_feed_flow *flow)
+static bool may_be_screened(const struct scap_feed_flow *flow)
 {
-	return flow->presence.serial == flow->serial && !flow->presence.passed_over;
+	return flow->disposition.state == SCAP_DISPOSITION_SCREENED ||
+	       (flow->disposition.state == SCAP_DISPOSITION_OPEN &&
+		flow->presence.serial != flow->serial);
 }
 
 static uint32_t seam_len(const struct scap_trial *trial)
@@ -53,7 +55,7 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 	const struct scap_segment *segment = &trial->segment;
 	const struct scap_feed_flow *flow = trial->flow;
 
-	if (segment->fragment || flow->head.never_cut || flow->withheld || engine_knows(flow) ||
+	if (segment->fragment || flow->head.never_cut || !may_be_screened(flow) ||
 	    (segment->tcp &&
 	     (lane->config.options->verbatim || !scap_introduction_is_possible(&trial->layout))))
 		return SCAP_HIT_RARE;
@@ -66,23 +68,22 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 	return scap_rescue_scan(lane, trial, seam_of(trial), seam_len(trial));
 }
 
-/* The introduction must not begin after this payload, nor after a literal that ends in it. */
-static void take_up(struct scap_trial *trial)
+/* A literal that ends in this payload may have begun in what was screened out. */
+static void add_seam(struct scap_trial *trial)
 {
-	struct scap_presence *presence = &trial->flow->presence;
 	const struct scap_segment *segment = &trial->segment;
-	int64_t *start = &presence->taken.end[segment->side];
+	const int64_t *screened_to = trial->flow->presence.taken.end;
+	/* The other side's payload would then come first, and acknowledge the seam unseen. */
+	bool other_waits = trial->flow->screening.end[!segment->side] > screened_to[!segment->side];
 
-	if (follows_on(trial) && segment->offset == *start && !segment->fragment &&
-	    trial->layout.end_at + SCAP_TRIAGE_SEAM <= UINT16_MAX &&
+	if (follows_on(trial) && segment->offset == screened_to[segment->side] && !other_waits &&
+	    !segment->fragment && trial->layout.end_at + SCAP_TRIAGE_SEAM <= UINT16_MAX &&
 	    trial->layout.end_at <= trial->frame->captured_len &&
 	    !scap_trial_begins_message(trial)) {
 		trial->context_len = seam_len(trial);
 		trial->takes_up = true;
 		memcpy(trial->context, seam_of(trial), trial->context_len);
 	}
-	*start = SCAP_MIN(*start, SCAP_MAX(segment->offset - trial->context_len, 0));
-	presence->inspected = presence->taken;
 }
 
 void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial)
@@ -95,8 +96,8 @@ void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial)
 		return;
 	hit = interest_in(lane, trial);
 	if (hit > flow->interest && segment->tcp && segment->len &&
-	    flow->presence.serial == flow->serial && flow->presence.passed_over)
-		take_up(trial);
+	    flow->disposition.state == SCAP_DISPOSITION_SCREENED)
+		add_seam(trial);
 	flow->interest = SCAP_MAX(flow->interest, hit);
 	if (hit != SCAP_HIT_RARE)
 		keep_seam(&flow->screening, segment->side,
@@ -110,10 +111,12 @@ static bool is_passed_over(const struct scap_lane *lane, const struct scap_held_
 {
 	const struct scap_feed_flow *flow = scap_held_flow(packet);
 
-	if (!flow || flow->interest == SCAP_HIT_RARE)
+	if (!flow || flow->interest == SCAP_HIT_RARE || !may_be_screened(flow))
 		return false;
-	if (flow->presence.serial == flow->serial)
-		return flow->presence.passed_over && flow->interest == flow->screening.passed_at;
+	/* Only payload ends the state, so that a literal which began before it is still whole. */
+	if (flow->disposition.state == SCAP_DISPOSITION_SCREENED)
+		return flow->interest == flow->screening.passed_at &&
+		       (packet->segment.len || !scap_shed_has_lifted(lane));
 	return scap_shed_screens(lane, flow->level) &&
 	       !affords(lane, flow->level,
 			flow->interest == SCAP_HIT_NONE ? SCAP_WORTH_NO_HIT :
@@ -126,16 +129,22 @@ static void pass_over(struct scap_lane *lane, struct scap_held_packet *packet)
 
 	lane->counters.flows_passed_over += flow->presence.serial != flow->serial;
 	flow->screening.passed_at = flow->interest;
-	scap_late_note_passed_over(packet);
+	scap_disposition_screen(flow);
+	scap_late_note_screened(packet);
 	scap_account_abandoned(lane, packet, SCAP_REASON_SCANNED);
 }
 
 bool scap_screen_passes_over(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	if (!is_passed_over(lane, packet, scap_shed_affords))
-		return false;
-	pass_over(lane, packet);
-	return true;
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+
+	if (is_passed_over(lane, packet, scap_shed_affords)) {
+		pass_over(lane, packet);
+		return true;
+	}
+	if (flow && flow->interest != flow->screening.passed_at)
+		scap_disposition_unscreen(flow);
+	return false;
 }
 
 static bool sweep_is_due(const struct scap_lane *lane, int level)

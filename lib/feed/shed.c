@@ -121,7 +121,7 @@ bool scap_shed_is_crowding(const struct scap_lane *lane, int level,
 		return false;
 	allowance = scap_ladder_allowance(head_bytes(lane, level),
 					  scap_arena_capacity(&lane->packets.arena));
-	if (!flow || flow->withheld == SCAP_REASON_MEMORY)
+	if (!flow || flow->disposition.reason == SCAP_REASON_MEMORY)
 		return allowance != UINT32_MAX;
 	return !flow->head.never_cut &&
 	       flow->core.pins - flow->away.packets[SCAP_AWAY_TAILS] >= allowance;
@@ -152,6 +152,19 @@ bool scap_shed_screens(const struct scap_lane *lane, int level)
 bool scap_shed_has_lifted(const struct scap_lane *lane)
 {
 	return !lane->backlogged && lane->now_ms - lane->backlogged_ms >= CALM_BEFORE_LIFTING_MS;
+}
+
+static void note_pressure(struct scap_lane *lane, int level)
+{
+	lane->level[level].was_pressed = true;
+	lane->level[level].pressed_ms = lane->now_ms;
+}
+
+bool scap_shed_is_relieved(const struct scap_lane *lane, int level, uint32_t since_ms)
+{
+	return lane->now_ms - since_ms >= CALM_BEFORE_LIFTING_MS &&
+	       (!lane->level[level].was_pressed ||
+		lane->now_ms - lane->level[level].pressed_ms >= CALM_BEFORE_LIFTING_MS);
 }
 
 void scap_shed_status(const struct scap_lane *lane, struct scap_status *status)
@@ -193,90 +206,12 @@ void scap_shed_assess(struct scap_lane *lane)
 		lane->level[level].cutoff =
 			lane->backlogged ? scap_ladder_cutoff(&backlog, (int64_t)options->head) :
 					   SCAP_NO_CUTOFF;
+		if (lane->level[level].cutoff != SCAP_NO_CUTOFF)
+			note_pressure(lane, level);
 	}
 	lane->peak_step = SCAP_MAX(lane->peak_step, step_of(lane));
 	for (int level = 0; level < SCAP_LEVELS; level++)
 		scap_screen_sweep(lane, level);
-}
-
-static void push_as_head(struct scap_lane *lane, struct scap_held_packet *packet)
-{
-	packet->tail = false;
-	/* Its wait as tail says nothing about how far behind the heads are. */
-	packet->since_ms = lane->now_ms;
-	scap_queue_push(&lane->queue, packet);
-}
-
-void scap_shed_promote_tail(struct scap_lane *lane, struct scap_feed_flow *flow)
-{
-	struct scap_held_packet *packet = scap_queue_take_tail(&lane->queue, flow), *next;
-
-	for (; packet; packet = next) {
-		next = packet->next;
-		push_as_head(lane, packet);
-	}
-}
-
-static void retry(struct scap_lane *lane, struct scap_held_packet *packet,
-		  struct scap_sifting *sifting, enum scap_reason reason)
-{
-	struct scap_feed_flow *flow = packet->flow;
-	const struct scap_frame *frame = &packet->view.frame;
-	struct scap_trial trial = { .flow = flow,
-				    .sifting = sifting,
-				    .frame = frame,
-				    .segment = packet->segment,
-				    .context = lane->rescuing.context_of_queued,
-				    .tail = packet->tail };
-	struct scap_decision decision;
-
-	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
-		    &trial.layout);
-	decision = scap_judge_queued(lane, &trial, reason);
-	if (decision.fate == SCAP_FATE_DROP) {
-		scap_account_held(lane, packet, decision.reason);
-		return;
-	}
-	if (decision.fate == SCAP_FATE_STRIP)
-		scap_account_segment(lane, flow, &packet->segment, decision.reason, false);
-	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
-	scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
-	scap_progress_advance(&flow->admitted, &decision.segment);
-	scap_lane_move(lane, packet, SCAP_PLACE_HEADS);
-	push_as_head(lane, packet);
-}
-
-/* Admits the flow's waiting packets once more, as if the cutoff had been its head all along. */
-static void shed_tail(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
-{
-	struct scap_held_packet *packet, *next;
-	struct scap_sifting sifting = { 0 };
-	struct scap_cut latest = flow->cut;
-	bool gapped = flow->gapped;
-	uint8_t reasons[2];
-
-	/* What the flow has in the batch must be judged with the rest. */
-	if (flow->gathered.first)
-		scap_gather_seal(lane);
-	scap_offload_remove(lane, flow);
-	packet = scap_queue_take_tail(&lane->queue, flow);
-	flow->admitted = flow->committed;
-	flow->cut_under_paged |= scap_flow_is_paged(flow);
-	for (int side = 0; side < 2; side++) {
-		reasons[side] = flow->cut_reason[side];
-		scap_cut_lift(flow, side);
-	}
-	for (; packet; packet = next) {
-		next = packet->next;
-		retry(lane, packet, &sifting, reason);
-	}
-	for (int side = 0; side < 2; side++)
-		if (latest.at[side] <= flow->cut.at[side]) {
-			flow->cut.at[side] = latest.at[side];
-			flow->cut_reason[side] = reasons[side];
-		}
-	flow->gapped |= gapped;
-	scap_rescue_join(lane, &flow->sifting, &sifting);
 }
 
 /* What follows a gap in a head is of no use to the engine, so the whole flow goes. */
@@ -284,8 +219,7 @@ static void shed_oldest_head(struct scap_lane *lane, int level, enum scap_reason
 {
 	struct scap_held_packet *packet = scap_queue_take_head(&lane->queue, level, NULL);
 
-	if (packet->flow)
-		scap_cut_doom(lane, packet->flow, packet->serial, reason);
+	scap_disposition_purge_with(lane, packet, reason);
 	scap_account_abandoned(lane, packet, reason);
 }
 
@@ -297,7 +231,7 @@ static bool shed_a_tail(struct scap_lane *lane, int level)
 	if (scap_unpage_tails(lane, level))
 		return true;
 	if (flow)
-		shed_tail(lane, flow, SCAP_REASON_MEMORY);
+		scap_tails_shed(lane, flow, SCAP_REASON_MEMORY);
 	return flow != NULL;
 }
 
@@ -305,6 +239,7 @@ bool scap_shed_something(struct scap_lane *lane, int level)
 {
 	scap_queue_reorder(&lane->queue);
 	lane->backlogged = true;
+	note_pressure(lane, level);
 	lane->peak_step = SCAP_MAX(lane->peak_step, scap_rescue_step(lane));
 	if (scap_deferral_shed(lane, SCAP_REASON_MEMORY))
 		return true;
@@ -369,7 +304,7 @@ void scap_shed_overdue(struct scap_lane *lane)
 
 			next = TAILQ_NEXT(flow, tail_link);
 			if (age > max_delay_ms) {
-				shed_tail(lane, flow, SCAP_REASON_EXPIRED);
+				scap_tails_shed(lane, flow, SCAP_REASON_EXPIRED);
 				continue;
 			}
 			oldest = SCAP_MAX(oldest, age);

@@ -11,6 +11,24 @@ static void drop(struct scap_lane *lane, int spill, struct scap_held_packet *pac
 	scap_account_abandoned(lane, packet, reason);
 }
 
+/* Returns true if the packet lies past a cut, which is made now if need be. */
+static bool cut_at(struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+	const struct scap_segment *segment = &packet->segment;
+
+	if (flow && packet->tail)
+		scap_disposition_cut_if_past(lane, flow, segment,
+					     (int64_t)lane->config.options->head,
+					     SCAP_REASON_MEMORY);
+	if (!packet->flow || segment->tcp_flags & SCAP_TCP_CONTROL)
+		return false;
+	/* A connection that has ended has no cut left, so all of its tail goes. */
+	if (!flow)
+		return packet->tail && scap_cutoff_exceeded(segment, 0);
+	return scap_cutoff_exceeded(segment, flow->disposition.cut.at[segment->side]);
+}
+
 /* Cuts each flow where its payload is first dropped. What is on disk lies before that. */
 bool scap_unpage_tails(struct scap_lane *lane, int level)
 {
@@ -20,18 +38,12 @@ bool scap_unpage_tails(struct scap_lane *lane, int level)
 	struct scap_held_packet **link = &spill->outgoing.first, *kept = NULL, *packet;
 
 	while (spill->has_payload && freed < enough && (packet = *link)) {
-		struct scap_feed_flow *flow = scap_held_flow(packet);
-
-		if (flow && packet->tail)
-			scap_cut_if_past(lane, flow, &packet->segment,
-					 (int64_t)lane->config.options->head, SCAP_REASON_MEMORY);
-		if (!flow || packet->segment.tcp_flags & SCAP_TCP_CONTROL ||
-		    !scap_cutoff_exceeded(&packet->segment, flow->cut.at[packet->segment.side])) {
+		if (!cut_at(lane, packet)) {
 			kept = packet;
 			link = &packet->next;
 			continue;
 		}
-		flow->cut_under_paged = true;
+		scap_disposition_note_cut_under_paged(packet->flow, packet->serial);
 		*link = packet->next;
 		if (!*link)
 			spill->outgoing.last = kept;
@@ -49,8 +61,7 @@ bool scap_unpage_oldest(struct scap_lane *lane, int spill)
 
 	if (!packet)
 		return false;
-	if (packet->flow)
-		scap_cut_doom(lane, packet->flow, packet->serial, SCAP_REASON_MEMORY);
+	scap_disposition_purge_with(lane, packet, SCAP_REASON_MEMORY);
 	drop(lane, spill, packet, SCAP_REASON_MEMORY);
 	return true;
 }
@@ -59,12 +70,10 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 {
 	struct scap_absence *away = &flow->away;
 	uint64_t packets = away->on_disk[0].packets + away->on_disk[1].packets;
-	bool bypassed =
-		flow->doomed_reason == SCAP_REASON_BYPASS && flow->doomed_serial == flow->serial;
 
 	if (!packets)
 		return;
-	if (bypassed)
+	if (flow->disposition.state == SCAP_DISPOSITION_BYPASSED)
 		reason = SCAP_REASON_BYPASS;
 	for (int side = 0; side < 2; side++) {
 		if (away->on_disk[side].packets)
@@ -78,7 +87,7 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		away->packets_on_disk[kind] = 0;
 	flow->core.pins -= (uint32_t)packets;
 	lane->counters.by_reason[reason] += packets;
-	scap_cut_doom(lane, flow, flow->serial, reason);
+	scap_disposition_purge(lane, flow, flow->serial, reason);
 }
 
 /* The flows know what they have on disk, so nothing is read. The blocks stay, for an export. */
@@ -104,6 +113,7 @@ void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason)
 	lane->counters.queued -= paging->on_disk;
 	lane->deciding.lost_count = true;
 	paging->untracked.packets = paging->on_disk = 0;
+	paging->lacks_flows &= paging->packets > 0;
 }
 
 void scap_unpage_all(struct scap_lane *lane)

@@ -46,7 +46,7 @@ static struct scap_held_packet *next_to_serve(struct scap_lane *lane,
 /* Returns false if the packet has been dealt with in another way. */
 static bool hand_over(struct scap_lane *lane, struct scap_held_packet *packet, bool was_deferred)
 {
-	enum scap_reason reason = scap_held_doom(packet);
+	enum scap_reason reason = scap_held_purge_reason(packet);
 
 	if (reason && !lane->config.options->dry_run) {
 		scap_account_held(lane, packet, reason);
@@ -256,7 +256,7 @@ bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *pac
 	pthread_mutex_lock(&lane->lock);
 	flow = bypassable_flow(lane, held);
 	if (flow) {
-		scap_cut_doom(lane, flow, held->serial, SCAP_REASON_BYPASS);
+		scap_disposition_bypass(lane, flow, held->serial);
 		scap_offload_add(lane, flow);
 	}
 	pthread_mutex_unlock(&lane->lock);
@@ -275,7 +275,7 @@ bool scap_bypass_covers(const struct scap_bypass *bypass, const struct scap_feed
 static bool still_holds(const struct scap_bypass *bypass)
 {
 	return bypass->flow->core.key.ip_version && bypass->flow->serial == bypass->serial &&
-	       bypass->flow->withheld == SCAP_REASON_BYPASS;
+	       bypass->flow->disposition.state == SCAP_DISPOSITION_BYPASSED;
 }
 
 bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_totals *totals)
@@ -300,9 +300,7 @@ bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_tot
 void scap_bypass_end(const struct scap_bypass *bypass)
 {
 	pthread_mutex_lock(&bypass->lane->lock);
-	if (still_holds(bypass)) {
-		scap_cut_withhold(bypass->lane, bypass->flow, SCAP_REASON_ORIGINAL);
-		bypass->flow->doomed_reason = SCAP_REASON_ORIGINAL;
-	}
+	if (still_holds(bypass))
+		scap_disposition_end_bypass(bypass->lane, bypass->flow);
 	pthread_mutex_unlock(&bypass->lane->lock);
 }

@@ -78,6 +78,11 @@ struct sim *sim_create(const char *options, size_t memory)
 		config.spool = create_spool(sim);
 	if (strncmp(options, "triage,", 7) == 0)
 		config.triage = open_triage(sim);
+	if (strstr(options, "kernel-filter=yes")) {
+		sim->cut_table = calloc(1, sizeof(*sim->cut_table));
+		config.cut_filter =
+			scap_cut_filter_adopt(sim->cut_table, &secret, &config.decoder, &error);
+	}
 	if (sim->options.watchdog)
 		config.marks = scap_marks_create((uint32_t)sim->options.watchdog_memory_ms, &secret,
 						 &error);
@@ -91,14 +96,16 @@ struct sim *sim_create(const char *options, size_t memory)
 struct scap_status sim_status(struct sim *sim)
 {
 	struct scap_status status;
-	uint64_t sum;
+	uint64_t sum, sent = sim->sent;
 
 	scap_lane_status(&sim->lane, &status);
+	/* The lane learns at its next tick what the kernel has dropped. */
+	sent -= sim->kernel_dropped - status.counters.kernel_dropped;
 	sum = status.counters.queued;
 	for (enum scap_outcome outcome = 0; outcome < SCAP_OUTCOMES; outcome++)
 		sum += scap_counters_total(&status.counters, outcome);
-	assert_int_equal(status.counters.seen, sim->sent);
-	assert_int_equal(sum, sim->sent);
+	assert_int_equal(status.counters.seen, sent);
+	assert_int_equal(sum, sent);
 	assert_int_equal(scap_counters_total(&status.counters, SCAP_DELIVERED), sim->served);
 	return status;
 }
@@ -112,6 +119,7 @@ void sim_destroy(struct sim *sim)
 {
 	scap_lane_finish(&sim->lane);
 	assert_int_equal(sim_status(sim).counters.queued, 0);
+	assert_int_equal(sim_status(sim).counters.seen, sim->sent);
 	assert_int_equal(sim_status(sim).backlog_bytes, 0);
 	assert_int_equal(sim->lane.packets.arena.used, 0);
 	assert_int_equal(sim->lane.skips.arena.used + sim->lane.rescuing.spare.arena.used, 0);
@@ -125,6 +133,8 @@ void sim_destroy(struct sim *sim)
 		unlink(sim->spool_path);
 		assert_int_equal(rmdir(sim->spool_dir), 0);
 	}
+	scap_cut_filter_close(sim->lane.config.cut_filter);
+	free(sim->cut_table);
 	scap_marks_destroy(sim->lane.config.marks);
 	scap_lane_destroy(&sim->lane);
 	scap_triage_close(sim->lane.config.triage);
@@ -147,6 +157,10 @@ void sim_frame(struct sim *sim, const struct frame *frame)
 	};
 	const struct scap_arrival *batch = &arrival;
 
+	if (sim->cut_table && scap_cut_table_drops(sim->cut_table, &arrival.packet)) {
+		sim->kernel_dropped++;
+		return;
+	}
 	arrival.hash = scap_hash_flow(&secret, &arrival.packet.key);
 	scap_lane_admit(&sim->lane, &batch, 1, sim->now_ms);
 	run_pager(sim);
@@ -159,6 +173,7 @@ static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
 	int other = !direction;
 	struct frame frame = craft_ethernet((struct craft){
 		.ipv6 = index % 3 == 2 && !flow->host,
+		.udp = flow->udp,
 		.client_host = flow->host,
 		.from_server = direction,
 		.client_port = (uint16_t)(FIRST_PORT + index),
@@ -244,7 +259,7 @@ void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
 
 		segment(sim, flow, direction, SCAP_TCP_ACK, len);
 		bytes -= len;
-		if (count % 2 == 0)
+		if (count % 2 == 0 && !sim->flows[flow].udp)
 			segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
 	}
 }
@@ -254,6 +269,16 @@ void sim_fetch(struct sim *sim, int flow, uint32_t bytes)
 	sim_open(sim, flow);
 	sim_send(sim, flow, TO_SERVER, 200);
 	sim_send(sim, flow, TO_CLIENT, bytes);
+}
+
+void sim_ack(struct sim *sim, int flow, int direction)
+{
+	segment(sim, flow, direction, SCAP_TCP_ACK, 0);
+}
+
+void sim_reset(struct sim *sim, int flow)
+{
+	segment(sim, flow, TO_SERVER, SCAP_TCP_RST | SCAP_TCP_ACK, 0);
 }
 
 void sim_close(struct sim *sim, int flow)
@@ -298,6 +323,15 @@ static void check_bytes(const struct sim_flow *flow, const struct scap_packet *p
 				 (uint8_t)(bridged ? payload[0] + i * 7 : (packet->seq + i) * 7));
 }
 
+/* An engine ignores the ACKs and FINs of a connection that it has never seen open. The servers of
+ * a tuple's connections start 2^28 apart. */
+static bool has_session(const struct sim_flow *flow, const struct scap_packet *packet)
+{
+	uint32_t server = direction_of(packet) == TO_CLIENT ? packet->seq : packet->ack;
+
+	return flow->syns && server - flow->engine_isn[TO_CLIENT] + (1U << 27) < 1U << 28;
+}
+
 static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 		       const uint8_t *payload)
 {
@@ -315,6 +349,8 @@ static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 		flow->syns++;
 		return;
 	}
+	if (!len && !has_session(flow, packet))
+		return;
 	acked = packet->ack - flow->engine_isn[other] - 1;
 	if (!flow->tolerate_gaps) {
 		assert_int_equal(packet->seq - flow->engine_isn[direction] - 1,
@@ -359,8 +395,11 @@ static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
 	flow->last_number = view->number;
 	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));
 	assert_true(checksums_hold(frame->data + packet.ip_at));
-	check_bytes(flow, &packet, frame->data + packet.payload_at, sim->lane.counters.resumptions);
-	follow_tcp(flow, &packet, frame->data + packet.payload_at);
+	check_bytes(flow, &packet, frame->data + packet.payload_at,
+		    sim->lane.counters.resumptions || flow->udp);
+	flow->got_in_all += scap_packet_payload_len(&packet);
+	if (!flow->udp)
+		follow_tcp(flow, &packet, frame->data + packet.payload_at);
 	if (sim->last_flow == sim->alert_flow && scap_packet_payload_len(&packet)) {
 		scap_lane_promote(&sim->lane, view);
 		sim->alert_flow = -1;

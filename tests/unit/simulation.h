@@ -21,6 +21,7 @@ enum { TO_SERVER, TO_CLIENT };
 
 struct sim_flow {
 	uint16_t server_port; /* 0 means 80 */
+	bool udp;	      /* it is then neither opened nor closed */
 	uint32_t isn[2];
 	uint32_t sent[2];
 	bool fin_sent[2];
@@ -28,6 +29,7 @@ struct sim_flow {
 	/* As the engine has seen it. */
 	uint32_t engine_isn[2];
 	uint32_t got[2], got_acked[2];
+	uint64_t got_in_all; /* both ways, and whatever the handshakes */
 	int syns, fins;
 	bool got_fin[2];
 	uint64_t last_number;
@@ -58,7 +60,8 @@ struct sim {
 	uint32_t segment_size;
 	uint32_t largest; /* payload that the engine has got at once */
 	uint32_t now_ms;
-	uint64_t sent, served;
+	uint64_t sent, served, kernel_dropped;
+	struct scap_cut_table *cut_table;
 	uint64_t last_number;
 	bool reordered; /* across flows */
 	int last_flow;
@@ -68,8 +71,8 @@ struct sim {
 	struct sim_flow flows[SIM_FLOWS];
 };
 
-/* It has a spool only if the options give a size, and a rule for SIM_ATTACK only if they begin
- * with "triage,". */
+/* It has a spool only if the options give a size, a rule for SIM_ATTACK only if they begin with
+ * "triage,", and the kernel's cut table only if they say "kernel-filter=yes". */
 struct sim *sim_create(const char *options, size_t memory);
 
 /* Finishes the lane, and checks that everything is accounted for and given back. */
@@ -94,6 +97,8 @@ void sim_stray(struct sim *sim, struct sim_stray stray);
 
 /* Opens a connection, and sends a short request and a reply of this size. */
 void sim_fetch(struct sim *sim, int flow, uint32_t bytes);
+void sim_ack(struct sim *sim, int flow, int direction);
+void sim_reset(struct sim *sim, int flow);
 void sim_close(struct sim *sim, int flow);
 void sim_wait(struct sim *sim, uint32_t ms);
 

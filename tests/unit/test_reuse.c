@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A tail stays a tail, whatever its sender does next. */
+#include "lib/feed/ladder.h"
+#include "tests/unit/simulation.h"
+#include "tests/unit/unit.h"
+
+#define KIB 1024U
+#define MIB (1024 * KIB)
+#define MEMORY (4 * (size_t)MIB)
+
+#define FIRST_SHORT 100
+#define SHORT_FLOWS 1000
+
+static void send_bulk_and_reuse(struct sim *sim, int flows, uint32_t bytes)
+{
+	for (int flow = 0; flow < flows; flow++) {
+		sim_fetch(sim, flow, bytes);
+		sim_reset(sim, flow);
+		sim_fetch(sim, flow, 100);
+	}
+}
+
+static void send_short_flows(struct sim *sim)
+{
+	for (int flow = FIRST_SHORT; flow < FIRST_SHORT + SHORT_FLOWS; flow++)
+		sim_fetch(sim, flow, 1000);
+}
+
+static int short_flows_inspected(const struct sim *sim)
+{
+	int count = 0;
+
+	for (int flow = FIRST_SHORT; flow < FIRST_SHORT + SHORT_FLOWS; flow++)
+		count += sim->flows[flow].got[TO_CLIENT] == 1000;
+	return count;
+}
+
+TEST(the_tail_of_a_reused_tuple_makes_room_for_heads)
+{
+	/* It waits in the queue, in a batch, and for a disk that takes no more. */
+	static const char *const options[] = { "", "deliver=streams,batch-timeout=50ms",
+					       "spool-size=64M" };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(options); i++) {
+		struct sim *sim = sim_create(options[i], MEMORY);
+
+		sim->disk_stalls = true;
+		send_bulk_and_reuse(sim, 8, 400 * KIB);
+		send_short_flows(sim);
+		sim_wait(sim, 50);
+		sim_drain(sim);
+		assert_int_equal(short_flows_inspected(sim), SHORT_FLOWS);
+		for (int flow = 0; flow < 8; flow++) {
+			assert_int_equal(sim->flows[flow].resets, 1);
+			assert_int_equal(sim->flows[flow].got[TO_CLIENT], 100);
+		}
+		sim_destroy(sim);
+	}
+}
+
+TEST(with_room_it_only_waits_for_them)
+{
+	/* It arrived before the backlog, during it, and comes back from the disk. */
+	static const uint32_t sizes[] = { 200 * KIB, MIB, 8 * MIB };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(sizes); i++) {
+		struct sim *sim = sim_create("spool-size=64M", MEMORY);
+
+		send_bulk_and_reuse(sim, 1, sizes[i]);
+		send_short_flows(sim);
+		while (short_flows_inspected(sim) < SHORT_FLOWS / 10)
+			sim_serve(sim, 1);
+		assert_true(sim->flows[0].got_in_all < 32 * KIB);
+		sim_drain(sim);
+		assert_int_equal(sim->served, sim->sent);
+		sim_destroy(sim);
+	}
+}
+
+TEST(it_is_scanned_before_it_is_shed)
+{
+	struct sim *sim = sim_create("triage,never-cut=81", MEMORY);
+
+	sim_fetch(sim, 0, MIB);
+	sim_attack(sim, 0, TO_CLIENT, 7);
+	sim_send(sim, 0, TO_CLIENT, 800 * KIB);
+	sim_reset(sim, 0);
+	sim_fetch(sim, 0, 100);
+	sim->flows[1].server_port = 81;
+	sim_fetch(sim, 1, 2 * MIB);
+	sim_drain(sim);
+	assert_true(sim->flows[0].got_in_all < 64 * KIB);
+	assert_int_equal(sim->flows[0].attacks, 1);
+	assert_int_equal(sim->flows[1].got[TO_CLIENT], 2 * MIB);
+	sim_destroy(sim);
+}
+
+TEST(a_bypass_frees_the_queued_tail_at_once)
+{
+	struct sim *sim = sim_create("", MEMORY);
+
+	sim->bypass_flow = 0;
+	sim_fetch(sim, 0, MIB);
+	sim_wait(sim, 50);
+	sim_serve(sim, 4);
+	assert_true(sim_status(sim).backlog_bytes < 64 * KIB);
+	sim_destroy(sim);
+}
+
+TEST(the_allowance_stays_least_however_far_heads_overshoot)
+{
+	for (uint64_t bytes = 1000; bytes < 3000; bytes++)
+		assert_int_equal(scap_ladder_allowance(bytes, 1000),
+				 scap_ladder_allowance(1000, 1000));
+}
+
+TEST(a_table_that_was_once_full_does_not_send_later_heads_to_the_disk)
+{
+	struct sim *sim = sim_create("spool-size=64M,max-flows=16", MEMORY);
+
+	for (int flow = 0; flow < 20; flow++)
+		sim_fetch(sim, flow, 100);
+	sim_drain(sim);
+	sim_fetch(sim, 20, 4 * MIB);
+	assert_true(sim_status(sim).spool_packets > 0);
+	assert_false(sim->lane.paging.lacks_flows);
+	sim_destroy(sim);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_tail_of_a_reused_tuple_makes_room_for_heads),
+		cmocka_unit_test(with_room_it_only_waits_for_them),
+		cmocka_unit_test(it_is_scanned_before_it_is_shed),
+		cmocka_unit_test(a_bypass_frees_the_queued_tail_at_once),
+		cmocka_unit_test(the_allowance_stays_least_however_far_heads_overshoot),
+		cmocka_unit_test(a_table_that_was_once_full_does_not_send_later_heads_to_the_disk),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
