@@ -15,7 +15,7 @@ struct scap_segment {
 	bool tcp : 1;
 	bool fragment : 1;
 	bool resyncs : 1; /* both sides go on from where it says; the tracker leaves it false */
-	uint8_t resumes; /* an enum scap_resumption; the tracker leaves it 0 */
+	uint8_t resumes;  /* an enum scap_resumption; the tracker leaves it 0 */
 };
 
 /*

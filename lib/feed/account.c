@@ -65,7 +65,8 @@ void scap_account_fragment(struct scap_lane *lane, const struct scap_held_packet
 	if (scap_held_is_purged(packet))
 		reason = flow->disposition.purge.reason;
 	else if (scap_held_flow(packet) &&
-		 (flow->disposition.reason || segment->offset >= flow->disposition.cut.at[segment->side]))
+		 (flow->disposition.reason ||
+		  segment->offset >= flow->disposition.cut.at[segment->side]))
 		reason = scap_disposition_reason(&flow->disposition, segment->side);
 	if (!reason || reason == SCAP_REASON_BYPASS)
 		return;

@@ -84,7 +84,7 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 {
 	int level = scap_classifier_level(lane->config.classifier, &arrival->view.frame,
 					  &arrival->packet);
-	int spill = scap_paging_choose(lane, NULL, level, false);
+	int spill = scap_paging_choose(lane, NULL, &arrival->view.frame, level, false);
 	struct scap_held_packet *packet = NULL;
 
 	if (!is_crowded_out(lane, &arrival->packet, level, NULL))
@@ -95,13 +95,10 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 		return;
 	}
 	packet->segment.fragment = arrival->packet.flags & SCAP_PACKET_FRAGMENT;
-	if (spill == SCAP_NO_SPILL) {
+	if (spill == SCAP_NO_SPILL)
 		enqueue(lane, packet);
-		return;
-	}
-	/* The connection may get a record while this is away, and must not overtake it then. */
-	lane->paging.lacks_flows |= (arrival->packet.flags & SCAP_PACKET_FLOW) != 0;
-	scap_paging_append(lane, spill, packet);
+	else
+		scap_paging_append(lane, spill, packet);
 }
 
 static void drop(struct scap_lane *lane, struct scap_feed_flow *flow,
@@ -178,7 +175,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 			return;
 		}
 		tail = is_tail(&trial, &decision.segment);
-		spill = scap_paging_choose(lane, flow, flow->level, tail);
+		spill = scap_paging_choose(lane, flow, trial.frame, flow->level, tail);
 		packet = copy(lane, arrival, flow->level, spill);
 	} while (!packet && make_room(lane, flow->level));
 	if (!packet) {
@@ -215,7 +212,8 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 /* The cutoff of the moment is for new arrivals. This one meets only a cut that is already made. */
 void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS, scap_held_purge_reason(packet) };
+	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS,
+					  scap_held_purge_reason(packet) };
 	struct scap_feed_flow *flow = scap_held_flow(packet);
 	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_packet layout;
@@ -230,7 +228,8 @@ void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packe
 	if (decision.reason) {
 		decision.fate = SCAP_FATE_DROP;
 	} else if (flow && scap_cut_any(&flow->disposition.cut)) {
-		decision.fate = scap_cutoff_apply(&flow->disposition.cut, &flow->admitted, &decision.segment);
+		decision.fate = scap_cutoff_apply(&flow->disposition.cut, &flow->admitted,
+						  &decision.segment);
 		decision.reason = scap_disposition_reason(&flow->disposition, packet->segment.side);
 		if (decision.reason == SCAP_REASON_SCANNED)
 			decision.reason = SCAP_REASON_OVERLOAD;

@@ -99,23 +99,30 @@ static bool heeds_offences(const struct scap_lane *lane)
 	return is_contended(lane) || lane->config.options->dry_run;
 }
 
-bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow)
+static enum scap_suspicion suspicion_of(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	struct scap_watch *watch = &flow->watch;
+	const struct scap_watch *watch = &flow->watch;
 	enum scap_mark mark;
 
 	if (watch->has_offended && heeds_offences(lane) &&
-	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms) {
-		suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
-		return true;
-	}
+	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms)
+		return SCAP_SUSPICION_SLOW_PACKET;
 	if (!is_contended(lane))
-		return false;
+		return SCAP_SUSPICION_NONE;
 	mark = mark_of_opener(lane, flow);
-	if (!mark && !watch->costly)
+	if (mark == SCAP_MARK_OFFENDER)
+		return SCAP_SUSPICION_SOURCE;
+	return mark || watch->costly ? SCAP_SUSPICION_COST : SCAP_SUSPICION_NONE;
+}
+
+bool scap_blame_defers(struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	struct scap_feed_flow *flow = packet->flow;
+	enum scap_suspicion suspicion = suspicion_of(lane, flow);
+
+	if (!suspicion || scap_flow_is_partial(flow, &lane->config.decoder, &packet->view.frame))
 		return false;
-	suspect(lane, watch,
-		mark == SCAP_MARK_OFFENDER ? SCAP_SUSPICION_SOURCE : SCAP_SUSPICION_COST);
+	suspect(lane, &flow->watch, suspicion);
 	return true;
 }
 
@@ -259,7 +266,8 @@ void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *pa
 		watch->offences++;
 		watch->has_offended = true;
 		watch->offended_ms = lane->now_ms;
-		if (heeds_offences(lane))
+		if (heeds_offences(lane) &&
+		    !scap_flow_is_partial(packet->flow, &lane->config.decoder, &packet->view.frame))
 			suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
 	}
 	capped.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(watch->merged, 1));

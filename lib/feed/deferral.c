@@ -50,7 +50,7 @@ bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet
 	struct scap_feed_flow *flow = packet->flow;
 
 	if (!flow || !lane->config.marks ||
-	    !(flow->away.packets[SCAP_AWAY_DEFERRED] || scap_blame_defers(lane, flow)))
+	    !(flow->away.packets[SCAP_AWAY_DEFERRED] || scap_blame_defers(lane, packet)))
 		return false;
 	flow->watch.deferred_packets++;
 	flow->watch.deferred_bytes += packet->segment.len;

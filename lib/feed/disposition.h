@@ -63,9 +63,9 @@ static inline enum scap_reason scap_disposition_reason(const struct scap_disposi
 						       int side)
 {
 	/* A side that is not cut loses only its ACKs of the other side's cut data. */
-	return disposition->reason	      ?:
-	       disposition->cut_reason[side] ?:
-					       disposition->cut_reason[!side];
+	return disposition->reason		     ?:
+		       disposition->cut_reason[side] ?:
+						       disposition->cut_reason[!side];
 }
 
 struct scap_lane;

@@ -196,8 +196,11 @@ struct scap_feed_flow {
 	uint8_t kernel_sides; /* a bit for each that its kernel entry cuts */
 	uint8_t drops;	      /* in user space, modulo 256 */
 	uint8_t interest;     /* the best hit that screening has had */
+	bool two_way;	      /* both directions of the tuple have been seen */
+	bool reused;	      /* an earlier connection has had the tuple */
 	int kernel_slot;
-	uint32_t queued_heads; /* of the tuple */
+	uint32_t queued_heads;	/* of the tuple */
+	uint32_t queued_shared; /* the tuple's packets in the shared tail */
 	struct scap_disposition disposition;
 	int64_t received[2]; /* how much of the side its peer has acknowledged */
 	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
@@ -210,7 +213,7 @@ struct scap_feed_flow {
 	struct scap_progress admitted;
 	struct scap_progress committed; /* by the packets that can no longer be shed as tail */
 	uint32_t committed_serial;	/* the connection that the latest of those belongs to */
-	struct scap_fifo tail;		/* the tuple's first waiting tail packet, and all behind it */
+	struct scap_fifo tail; /* the tuple's first waiting tail packet, and all behind it */
 	TAILQ_ENTRY(scap_feed_flow) tail_link;
 	LIST_ENTRY(scap_feed_flow) kernel_link;
 	struct scap_fifo gathered;

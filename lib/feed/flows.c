@@ -48,6 +48,9 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.gathered = flow->gathered,
 		.next_gathered = flow->next_gathered,
 		.queued_heads = flow->queued_heads,
+		.queued_shared = flow->queued_shared,
+		.two_way = flow->two_way,
+		.reused = true,
 		.presence = flow->presence,
 		.watch = scap_blame_inherit(flow),
 		.away = flow->away,
@@ -121,6 +124,7 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	if (!flow)
 		return NULL;
 	scap_track(&flow->core, packet, intact, segment);
+	flow->two_way |= flow->core.half[!packet->side].packets > 0;
 	if (!flow->head.size)
 		scap_head_begin(lane, flow);
 	if (segment->tcp_flags & SCAP_TCP_ACK)

@@ -46,8 +46,11 @@ void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet)
 	bool urgent = packet->level > SCAP_DEFAULT_LEVEL &&
 		      lane->config.options->deliver == SCAP_DELIVER_AUTO;
 
-	/* A fragment without a flow may belong to any in the batch, so it must keep its place. */
-	if (!is_gathering(lane) || (!flow && packet->segment.fragment))
+	/* IP without a flow may belong to any in the batch, so it must keep its place. */
+	if (!is_gathering(lane) ||
+	    (!flow && gathering->count &&
+	     (packet->segment.fragment ||
+	      scap_host_pairs_of(&lane->config.decoder, &packet->view.frame).count)))
 		scap_gather_seal(lane);
 	if (!is_gathering(lane) || !flow || urgent) {
 		scap_queue_push(&lane->queue, packet);
@@ -92,7 +95,8 @@ bool scap_gather_is_due(const struct scap_lane *lane, uint64_t packet_time_ns)
 	return lane->now_ms - gathering->since_ms >= timeout_ms;
 }
 
-static void queue_service(struct scap_lane *lane, unsigned int service)
+/* Sets unpaired packets aside, since they must not be grouped. */
+static void queue_service(struct scap_lane *lane, unsigned int service, struct scap_fifo *unpaired)
 {
 	struct scap_feed_flow *flow = lane->gathering.service[service].first;
 
@@ -102,7 +106,10 @@ static void queue_service(struct scap_lane *lane, unsigned int service)
 
 		while ((packet = scap_fifo_pop(&flow->gathered))) {
 			packet->since_ms = lane->now_ms;
-			scap_queue_push(&lane->queue, packet);
+			if (scap_is_unpaired(flow))
+				scap_fifo_append(unpaired, packet);
+			else
+				scap_queue_push(&lane->queue, packet);
 		}
 	}
 }
@@ -110,12 +117,18 @@ static void queue_service(struct scap_lane *lane, unsigned int service)
 void scap_gather_seal(struct scap_lane *lane)
 {
 	struct scap_gathering *gathering = &lane->gathering;
+	struct scap_fifo unpaired = { 0 };
+	struct scap_held_packet *packet;
 
 	if (!gathering->count)
 		return;
 	for (unsigned int word = 0; word < SCAP_COUNT_OF(gathering->services_used); word++)
 		for (uint64_t *used = &gathering->services_used[word]; *used; *used &= *used - 1)
-			queue_service(lane, word * 64 + (unsigned int)__builtin_ctzll(*used));
+			queue_service(lane, word * 64 + (unsigned int)__builtin_ctzll(*used),
+				      &unpaired);
+	scap_fifo_sort(&unpaired);
+	while ((packet = scap_fifo_pop(&unpaired)))
+		scap_queue_push(&lane->queue, packet);
 	gathering->count = 0;
 	gathering->bytes = 0;
 }

@@ -114,7 +114,8 @@ bool scap_head_note(struct scap_lane *lane, const struct scap_trial *trial)
 
 	if (!segment->len || head->never_cut)
 		return false;
-	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client && !flow->disposition.reason)
+	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client &&
+	    !flow->disposition.reason)
 		note_request(lane, trial);
 	if (!scap_flow_is_past(flow, segment, head->size))
 		return false;

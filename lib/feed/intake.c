@@ -155,12 +155,14 @@ void *scap_intake_run(void *argument)
 	uint32_t tick_ms = scap_options_always_group(&feed->options) ?
 				   (uint32_t)SCAP_MIN(feed->options.batch_timeout_ms / 2, TICK_MS) :
 				   TICK_MS;
+	uint32_t now_ms = intake.last_tick_ms;
 	int count;
 
 	do {
-		uint32_t now_ms;
+		uint32_t since_tick_ms = source->live ? now_ms - intake.last_tick_ms : 0;
 
-		count = source->ops->read(source, intake.frames, BATCH, (int)tick_ms,
+		count = source->ops->read(source, intake.frames, BATCH,
+					  (int)(tick_ms - SCAP_MIN(since_tick_ms, tick_ms)),
 					  &feed->failure);
 		now_ms = scap_clock_ms();
 		if (count > 0) {
@@ -172,8 +174,8 @@ void *scap_intake_run(void *argument)
 		}
 		if (count > 0 && !source->live)
 			note_file_times(&intake, count);
-		/* A file's only clock is its packets. */
-		if (source->live && (count <= 0 || now_ms - intake.last_tick_ms >= tick_ms))
+		/* A file's only clock is its packets. An empty read need not have waited. */
+		if (source->live && (count < 0 || now_ms - intake.last_tick_ms >= tick_ms))
 			tick(&intake, now_ms);
 	} while (count >= 0);
 

@@ -48,7 +48,8 @@ bool scap_trial_begins_message(const struct scap_trial *trial)
 static void cut_at_holes(struct scap_feed_flow *flow, const struct scap_progress *progress)
 {
 	for (int side = 0; side < 2; side++) {
-		if (progress->end[side] >= SCAP_MIN(flow->holed_to[side], flow->disposition.cut.at[side]))
+		if (progress->end[side] >=
+		    SCAP_MIN(flow->holed_to[side], flow->disposition.cut.at[side]))
 			continue;
 		if (flow->disposition.cut_reason[side] == SCAP_REASON_CUTOFF)
 			continue;
@@ -129,8 +130,8 @@ static void hold_to_limit(struct scap_lane *lane, struct scap_trial *trial,
 		return;
 	if (trial->tail && scap_flow_is_past(trial->flow, &trial->segment, terms->limit)) {
 		if (!scap_rescue_begin(lane, trial))
-			scap_disposition_cut_if_past(lane, trial->flow, &trial->segment, terms->limit,
-					 terms->reason);
+			scap_disposition_cut_if_past(lane, trial->flow, &trial->segment,
+						     terms->limit, terms->reason);
 	} else if (trial->segment.offset >= terms->progress->end[side]) {
 		scap_rescue_forget(lane, trial->sifting, side);
 	}
@@ -198,7 +199,7 @@ static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *tri
 	    !(trial->segment.tcp_flags & SCAP_TCP_SYN))
 		make_place_for_fragment(lane, trial, terms);
 	sheds = scap_cutoff_exceeded(&trial->segment, INT64_MIN) &&
-		   judge_payload(lane, trial, terms);
+		judge_payload(lane, trial, terms);
 	decision = (struct scap_decision){ trial->segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
 	if (!sheds && !scap_cut_any(&flow->disposition.cut))
 		return decision;
@@ -214,7 +215,8 @@ static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *tri
 	if (sheds)
 		cut.at[side] = SCAP_MIN(cut.at[side], trial->segment.offset);
 	decision.fate = scap_cutoff_apply(&cut, terms->progress, &decision.segment);
-	/* Only payload lifts a cut, and a side may send none for hours. Its keepalives must pass. */
+	/* Only payload lifts a cut, and a side may send none for hours. Its keepalives must pass.
+	 */
 	if (decision.fate == SCAP_FATE_DROP && terms->lifts && !trial->segment.len &&
 	    scap_reason_is_passing(decision.reason))
 		decision.fate = SCAP_FATE_RENUMBER;
@@ -231,7 +233,8 @@ static struct scap_decision judge_readmitted(const struct scap_lane *lane,
 {
 	const struct scap_disposition *disposition = &trial->flow->disposition;
 	struct scap_decision decision = { trial->segment, SCAP_FATE_PASS,
-					  scap_disposition_reason(disposition, trial->segment.side) };
+					  scap_disposition_reason(disposition,
+								  trial->segment.side) };
 	struct scap_segment *segment = &decision.segment;
 
 	decision.fate = scap_cutoff_apply(&disposition->cut, progress, segment);
@@ -263,7 +266,8 @@ static void cut_as_asked(struct scap_lane *lane, struct scap_feed_flow *flow,
 	if (!scap_cutoff_exceeded(segment, limit))
 		return;
 	scap_offload_remove(lane, flow);
-	scap_disposition_cut(flow, side, SCAP_MIN(flow->disposition.cut.at[side], limit), SCAP_REASON_CUTOFF);
+	scap_disposition_cut(flow, side, SCAP_MIN(flow->disposition.cut.at[side], limit),
+			     SCAP_REASON_CUTOFF);
 }
 
 struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_trial *trial)

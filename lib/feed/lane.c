@@ -36,7 +36,7 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 	sem_init(&lane->paging.read_wanted, 0, 0);
 	if (config->spool)
 		lane->paging.disk = scap_spool_state(config->spool);
-	scap_queue_init(&lane->queue);
+	scap_queue_init(&lane->queue, &lane->config.decoder);
 	TAILQ_INIT(&lane->deferral.flows);
 	TAILQ_INIT(&lane->unlisted);
 	for (int level = 0; level < SCAP_LEVELS; level++)

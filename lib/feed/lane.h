@@ -204,7 +204,7 @@ bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason);
 void scap_blame_note_handshake(struct scap_watch *watch, const struct scap_packet *packet);
 struct scap_watch scap_blame_inherit(const struct scap_feed_flow *flow);
 void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet);
-bool scap_blame_defers(struct scap_lane *lane, struct scap_feed_flow *flow);
+bool scap_blame_defers(struct scap_lane *lane, const struct scap_held_packet *packet);
 uint64_t scap_blame_rate(const struct scap_feed_flow *flow);
 
 /* admit.c */

@@ -205,30 +205,48 @@ void scap_late_note_screened(const struct scap_held_packet *packet)
 	presence->inspected = presence->taken;
 }
 
+/*
+ * For payload that finds the engine without a session. In calm it is delivered all the same, for
+ * the rules that need none, or a tunnelled flow would be shed for as long as it lives.
+ */
+static bool passes_without_session(struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	if (!scap_shed_has_lifted(lane))
+		return false;
+	if (packet->segment.len)
+		scap_account_segment(lane, packet->flow, &packet->segment, SCAP_REASON_EXPIRED,
+				     false);
+	return true;
+}
+
 bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	const struct scap_segment *segment = &packet->segment;
 	uint64_t time_ns = packet->view.frame.time_ns;
 	struct scap_presence *presence;
+	bool renumbers;
 
 	if (!packet->flow) {
 		scap_late_note_clock(lane, time_ns);
 		return true;
 	}
 	presence = presence_for(packet);
+	/* The engine may be getting the other half, whose numbers cannot be changed to fit. */
+	renumbers = !scap_flow_is_half_connection(packet->flow);
 	presence->forgotten |= has_timed_out(lane, presence, time_ns);
 	presence->starved |= is_starved(lane, packet);
 	follow_handshake(presence, segment);
-	if (segment->resyncs && !lane->config.options->verbatim)
+	if (renumbers && segment->resyncs && !lane->config.options->verbatim)
 		resync(packet);
 	if (presence->forgotten && !presence->handshake && segment->tcp && segment->len)
 		make_way_for(presence, segment);
-	scap_bridge_cross(lane, packet);
+	if (renumbers)
+		scap_bridge_cross(lane, packet);
 	if (presence->forgotten && calls_for_session(presence, segment)) {
-		if (!introduce(lane, packet))
+		if (!introduce(lane, packet) && !passes_without_session(lane, packet))
 			return false;
-	} else if ((segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) ||
-		   (presence->starved && calls_for_session(presence, segment))) {
+	} else if (renumbers && ((segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) ||
+				 (presence->starved && calls_for_session(presence, segment)))) {
 		introduce(lane, packet);
 	}
 	presence->fin[segment->side] |= segment->tcp_flags & SCAP_TCP_FIN;

@@ -16,7 +16,8 @@ static uint8_t turn_budget(const struct scap_feed_flow *flow)
 /* Whether the next bytes of a side that the load has cut are to be scanned or delivered. */
 static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
 {
-	return scap_reason_is_passing(flow->disposition.cut_reason[side]) && scap_judge_may_resume(flow) &&
+	return scap_reason_is_passing(flow->disposition.cut_reason[side]) &&
+	       scap_judge_may_resume(flow) &&
 	       (flow->core.half[side].next < scap_head_end(flow, side) ||
 		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
 }
@@ -28,7 +29,8 @@ static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_fee
 	if (scap_disposition_may_readmit(lane, flow))
 		return 0;
 	for (int side = 0; side < 2; side++)
-		if (flow->disposition.reason || (flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side)))
+		if (flow->disposition.reason ||
+		    (flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side)))
 			sides |= 1 << side;
 	return sides;
 }

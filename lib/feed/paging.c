@@ -42,20 +42,55 @@ static bool is_stocked(const struct scap_lane *lane, int spill)
 	       is_past(lane, all, ALL_AT_HAND + MORE_FOR_EACH_LEVEL * (size_t)own);
 }
 
-int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow, int level,
-		       bool tail)
+static const struct scap_spool_block *first_block(const struct scap_lane *lane,
+						  const struct scap_spill *spill)
+{
+	return spill->blocks ? &scap_spool_slot(lane->config.spool, spill->first_slot)->block :
+			       NULL;
+}
+
+static const struct scap_held_packet *first_in_memory(const struct scap_spill *spill)
+{
+	return spill->writing.first ? spill->writing.first : spill->outgoing.first;
+}
+
+/* Returns UINT64_MAX if the spill is empty. */
+static uint64_t oldest_number(const struct scap_lane *lane, int spill)
+{
+	const struct scap_spool_block *block = first_block(lane, &lane->paging.spills[spill]);
+	const struct scap_held_packet *packet = first_in_memory(&lane->paging.spills[spill]);
+
+	if (block)
+		return block->lowest_number;
+	return packet ? packet->view.number : UINT64_MAX;
+}
+
+/* Whether the spill has a packet of this flow, or one that has any of these pairs of hosts. */
+static bool must_follow(const struct scap_lane *lane, int spill, const struct scap_feed_flow *flow,
+			const struct scap_host_pairs *pairs)
+{
+	enum scap_away kind = scap_spill_kind(spill);
+
+	for (int i = 0; i < pairs->count && !scap_opens_tuple(flow, pairs); i++)
+		if (lane->paging.latest[kind][pairs->slot[i]] >= oldest_number(lane, spill))
+			return true;
+	return flow && flow->away.packets[kind];
+}
+
+int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+		       const struct scap_frame *frame, int level, bool tail)
 {
 	const struct scap_spill *spills = lane->paging.spills;
 	int heads = scap_spill_of(level, false), own = scap_spill_of(level, tail);
+	struct scap_host_pairs pairs = { 0 };
 
 	if (!lane->backlogged)
 		return SCAP_NO_SPILL;
-	if (flow && flow->away.packets[SCAP_AWAY_TAILS])
+	if (scap_is_unpaired(flow) && lane->paging.packets)
+		pairs = scap_host_pairs_of(&lane->config.decoder, frame);
+	if (must_follow(lane, scap_spill_of(level, true), flow, &pairs))
 		return scap_spill_of(level, true);
-	if (flow && flow->away.packets[SCAP_AWAY_HEADS])
-		return own;
-	/* No record says which connections have packets in there. */
-	if (lane->paging.lacks_flows && spills[heads].packets)
+	if (must_follow(lane, heads, flow, &pairs))
 		return own;
 	if (!lane->paging.disk.works || lane->paging.disk.fill == 1000)
 		return SCAP_NO_SPILL;
@@ -82,13 +117,18 @@ static void count(struct scap_lane *lane, int spill, const struct scap_held_pack
 	if (spill == SCAP_DEFERRED_SPILL)
 		return;
 	lane->paging.packets += (uint64_t)change;
-	lane->paging.lacks_flows &= lane->paging.packets > 0;
 	if (packet->flow)
 		packet->flow->away.packets[scap_spill_kind(spill)] += (uint32_t)change;
 }
 
 void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_packet *packet)
 {
+	struct scap_host_pairs pairs = { 0 };
+
+	if (spill != SCAP_DEFERRED_SPILL && scap_is_unpaired(packet->flow))
+		pairs = scap_host_pairs_of(&lane->config.decoder, &packet->view.frame);
+	for (int i = 0; i < pairs.count; i++)
+		lane->paging.latest[scap_spill_kind(spill)][pairs.slot[i]] = packet->view.number;
 	scap_fifo_append(&lane->paging.spills[spill].outgoing, packet);
 	lane->paging.spills[spill].outgoing_bytes += packet->size;
 	lane->paging.spills[spill].has_payload |= packet->tail && packet->segment.len;
@@ -120,18 +160,6 @@ void scap_paging_bring_back(struct scap_lane *lane, int spill, struct scap_held_
 	scap_admit_returning(lane, packet);
 }
 
-static const struct scap_spool_block *first_block(const struct scap_lane *lane,
-						  const struct scap_spill *spill)
-{
-	return spill->blocks ? &scap_spool_slot(lane->config.spool, spill->first_slot)->block :
-			       NULL;
-}
-
-static const struct scap_held_packet *first_in_memory(const struct scap_spill *spill)
-{
-	return spill->writing.first ? spill->writing.first : spill->outgoing.first;
-}
-
 uint64_t scap_paging_oldest_ns(const struct scap_lane *lane, int spill)
 {
 	const struct scap_spool_block *block = first_block(lane, &lane->paging.spills[spill]);
@@ -145,14 +173,8 @@ uint64_t scap_paging_oldest_ns(const struct scap_lane *lane, int spill)
 /* Whether the packets up to this number may come back now. */
 static bool is_due(const struct scap_lane *lane, int spill, uint64_t number)
 {
-	if (scap_spill_kind(spill) == SCAP_AWAY_TAILS) {
-		const struct scap_spill *heads = &lane->paging.spills[spill + 1];
-		const struct scap_spool_block *block = first_block(lane, heads);
-		const struct scap_held_packet *packet = first_in_memory(heads);
-
-		if (block ? block->lowest_number < number : packet && packet->view.number < number)
-			return false;
-	}
+	if (scap_spill_kind(spill) == SCAP_AWAY_TAILS && oldest_number(lane, spill + 1) < number)
+		return false;
 	/* What comes back may be deferred faster than the disk takes it, and would then be shed. */
 	if (spill != SCAP_DEFERRED_SPILL && scap_paging_next_write(lane) == SCAP_DEFERRED_SPILL)
 		return false;

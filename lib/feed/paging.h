@@ -7,6 +7,7 @@
  *
  * Once a flow has packets in a spill, its later ones follow them. A flow may go on from its
  * heads' spill to its tails', so no tail comes back while an older head of its level is away.
+ * Unpaired packets follow those with which they have a pair of hosts in common, in the same way.
  * The lane's lock guards everything here.
  */
 #ifndef SCAP_FEED_PAGING_H
@@ -14,7 +15,7 @@
 
 #include <semaphore.h>
 
-#include "lib/feed/flow.h"
+#include "lib/feed/unpaired.h"
 #include "lib/spool/spool.h"
 
 /* From the least valuable. */
@@ -39,11 +40,11 @@ struct scap_paging {
 	struct scap_span untracked; /* on disk, without a flow */
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
-	bool lacks_flows; /* since the spills were last empty, they have taken a packet that found
-			     the table full */
-	bool closed;	  /* the pager must leave the lane alone */
+	bool closed;		      /* the pager must leave the lane alone */
 	bool writer_sleeps, reader_sleeps;
 	sem_t write_wanted, read_wanted;
+	/* The number of each pair's latest unpaired packet in a spill of heads, and of tails. */
+	uint64_t latest[SCAP_AWAY_TAILS + 1][SCAP_HOST_PAIR_SLOTS];
 };
 
 struct scap_lane;
@@ -61,8 +62,8 @@ static inline enum scap_away scap_spill_kind(int spill)
 }
 
 /* paging.c. flow may be NULL. */
-int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow, int level,
-		       bool tail);
+int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+		       const struct scap_frame *frame, int level, bool tail);
 bool scap_paging_takes_deferred(const struct scap_lane *lane);
 bool scap_paging_has_room(const struct scap_lane *lane);
 void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_packet *packet);

@@ -140,7 +140,8 @@ static bool may_merge(const struct scap_lane *lane, const struct scap_held_packe
 	    (!lane->backlogged || (packet->segment.len && !packet->tail)))
 		return false;
 	return flow->habits[0].mss && flow->habits[1].mss && !flow->habits[0].odd &&
-	       !flow->habits[1].odd && !flow->disposition.reason && !scap_cut_any(&flow->disposition.cut);
+	       !flow->habits[1].odd && !flow->disposition.reason &&
+	       !scap_cut_any(&flow->disposition.cut);
 }
 
 static uint16_t room_for(const struct scap_lane *lane, const struct scap_held_packet *packet)

@@ -17,13 +17,55 @@ static void commit(const struct scap_held_packet *packet)
 	scap_progress_advance(&flow->committed, &packet->segment);
 }
 
-void scap_queue_init(struct scap_queue *queue)
+void scap_queue_init(struct scap_queue *queue, const struct scap_decoder *decoder)
 {
-	*queue = (struct scap_queue){ 0 };
+	queue->decoder = decoder;
 	for (int level = 0; level < SCAP_LEVELS; level++) {
 		TAILQ_INIT(&queue->level[level].tails);
 		queue->level[level].heads_until_ns = UINT64_MAX;
+		queue->level[level].shared.level = (uint8_t)level;
 	}
+}
+
+static bool must_follow(const struct scap_queue_level *level, const struct scap_feed_flow *flow,
+			const struct scap_host_pairs *pairs)
+{
+	for (int i = 0; i < pairs->count && !scap_opens_tuple(flow, pairs); i++)
+		if (level->shared_at[pairs->slot[i]] - level->shared_out - 1 <
+		    level->shared_in - level->shared_out)
+			return true;
+	return false;
+}
+
+/* Returns true if the packet belongs in the shared tail, and has been counted in. */
+static bool joins_shared(struct scap_queue *queue, const struct scap_held_packet *packet)
+{
+	struct scap_queue_level *level = &queue->level[packet->level];
+	struct scap_feed_flow *flow = packet->flow;
+	bool follows_own = flow && flow->queued_shared;
+	struct scap_host_pairs pairs = { 0 };
+
+	if (scap_is_unpaired(flow) && (packet->tail || level->shared.tail.first))
+		pairs = scap_host_pairs_of(queue->decoder, &packet->view.frame);
+	if (!follows_own && !(scap_is_unpaired(flow) && packet->tail) &&
+	    !must_follow(level, flow, &pairs))
+		return false;
+	level->shared_in++;
+	for (int i = 0; i < pairs.count; i++)
+		level->shared_at[pairs.slot[i]] = level->shared_in;
+	if (flow)
+		flow->queued_shared++;
+	return true;
+}
+
+static void note_leaving(struct scap_queue_level *level, const struct scap_feed_flow *owner,
+			 const struct scap_held_packet *packet)
+{
+	if (owner != &level->shared)
+		return;
+	level->shared_out++;
+	if (packet->flow)
+		packet->flow->queued_shared--;
 }
 
 static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
@@ -31,7 +73,9 @@ static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
 	struct scap_queue_level *level = &queue->level[packet->level];
 	struct scap_feed_flow *flow = packet->flow;
 
-	if (!flow || (!packet->tail && !flow->tail.first)) {
+	if (joins_shared(queue, packet)) {
+		flow = &level->shared;
+	} else if (!flow || (!packet->tail && !flow->tail.first)) {
 		commit(packet);
 		scap_fifo_append(&level->heads, packet);
 		if (flow)
@@ -70,14 +114,23 @@ static struct scap_held_packet *pop_head(struct scap_queue_level *level)
 	return packet;
 }
 
-static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
+/* Any of the heads may belong ahead of the shared tail, so that never goes before them. */
+static struct scap_feed_flow *next_tail(const struct scap_queue_level *level)
 {
 	struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
+
+	return flow == &level->shared && level->heads.first ? TAILQ_NEXT(flow, tail_link) : flow;
+}
+
+static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
+{
+	struct scap_feed_flow *flow = next_tail(level);
 	struct scap_held_packet *packet;
 
 	if (!flow)
 		return NULL;
 	packet = scap_fifo_pop(&flow->tail);
+	note_leaving(level, flow, packet);
 	commit(packet);
 	level->turn_bytes += packet->size;
 	if (!flow->tail.first || level->turn_bytes >= TAIL_TURN_BYTES) {
@@ -92,7 +145,7 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 /* The first flow's tail must not be served ahead of its own heads, which are older than it. */
 static bool heads_go_first(const struct scap_queue_level *level)
 {
-	const struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
+	const struct scap_feed_flow *flow = next_tail(level);
 	const struct scap_held_packet *head = level->heads.first;
 
 	return head &&
@@ -119,7 +172,7 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 	const struct scap_held_packet *packet = queue->arrivals.first;
 
 	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
-		const struct scap_feed_flow *flow = TAILQ_FIRST(&queue->level[level].tails);
+		const struct scap_feed_flow *flow = next_tail(&queue->level[level]);
 
 		if (heads_go_first(&queue->level[level]))
 			packet = queue->level[level].heads.first;
@@ -150,8 +203,10 @@ struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue, struct s
 
 	if (first)
 		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, tail_link);
-	for (const struct scap_held_packet *packet = first; packet; packet = packet->next)
+	for (const struct scap_held_packet *packet = first; packet; packet = packet->next) {
+		note_leaving(&queue->level[flow->level], flow, packet);
 		queue->count--;
+	}
 	flow->tail.first = NULL;
 	return first;
 }

@@ -56,6 +56,7 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 	const struct scap_feed_flow *flow = trial->flow;
 
 	if (segment->fragment || flow->head.never_cut || !may_be_screened(flow) ||
+	    scap_flow_is_half_connection(flow) ||
 	    (segment->tcp &&
 	     (lane->config.options->verbatim || !scap_introduction_is_possible(&trial->layout))))
 		return SCAP_HIT_RARE;
@@ -63,6 +64,7 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 		return SCAP_HIT_NONE;
 	if (trial->tail || !follows_on(trial) || !scap_shed_screens(lane, flow->level) ||
 	    trial->layout.end_at > trial->frame->captured_len || scap_trial_is_corrupt(trial) ||
+	    scap_flow_is_partial(flow, &lane->config.decoder, trial->frame) ||
 	    !scap_rescue_pay_for_head(lane, segment->len))
 		return SCAP_HIT_RARE;
 	return scap_rescue_scan(lane, trial, seam_of(trial), seam_len(trial));

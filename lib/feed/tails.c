@@ -21,7 +21,8 @@ void scap_tails_promote(struct scap_lane *lane, struct scap_feed_flow *flow, siz
 {
 	size_t bytes = 0;
 
-	for (const struct scap_held_packet *packet = flow->tail.first; packet; packet = packet->next)
+	for (const struct scap_held_packet *packet = flow->tail.first; packet;
+	     packet = packet->next)
 		if ((bytes += packet->size) > most_bytes)
 			return;
 	push_as_heads(lane, scap_queue_take_tail(&lane->queue, flow));
@@ -134,18 +135,47 @@ static void shed_current(struct scap_lane *lane, struct scap_fifo *packets, stru
 	scap_rescue_join(lane, &flow->sifting, &pass.sifting);
 }
 
+static void shed_tuple(struct scap_lane *lane, struct scap_fifo *packets, struct scap_fifo *kept,
+		       enum scap_reason reason)
+{
+	while (packets->first)
+		if (scap_held_flow(packets->first))
+			shed_current(lane, packets, kept, reason);
+		else
+			shed_ended(lane, packets, kept, reason);
+}
+
+/* A flow with packets in the shared tail has none in its own, which is free to collect them. */
+static void shed_shared(struct scap_lane *lane, struct scap_fifo *packets, struct scap_fifo *kept,
+			enum scap_reason reason)
+{
+	struct scap_flow_list flows = TAILQ_HEAD_INITIALIZER(flows);
+	struct scap_held_packet *packet;
+	struct scap_feed_flow *flow;
+
+	while ((packet = scap_fifo_pop(packets))) {
+		flow = packet->flow;
+		if (flow && !flow->tail.first)
+			TAILQ_INSERT_TAIL(&flows, flow, tail_link);
+		scap_fifo_append(flow ? &flow->tail : kept, packet);
+	}
+	TAILQ_FOREACH (flow, &flows, tail_link)
+		shed_tuple(lane, &flow->tail, kept, reason);
+	scap_fifo_sort(kept);
+}
+
 void scap_tails_shed(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
 {
+	bool shared = flow == &lane->queue.level[flow->level].shared;
 	struct scap_fifo packets = { 0 }, kept = { 0 };
 
 	/* What the flow has in the batch must be judged with the rest. */
-	if (flow->gathered.first)
+	if (shared || flow->gathered.first)
 		scap_gather_seal(lane);
 	packets.first = scap_queue_take_tail(&lane->queue, flow);
-	while (packets.first)
-		if (scap_held_flow(packets.first))
-			shed_current(lane, &packets, &kept, reason);
-		else
-			shed_ended(lane, &packets, &kept, reason);
+	if (shared)
+		shed_shared(lane, &packets, &kept, reason);
+	else
+		shed_tuple(lane, &packets, &kept, reason);
 	push_as_heads(lane, kept.first);
 }

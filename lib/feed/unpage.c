@@ -113,7 +113,6 @@ void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason)
 	lane->counters.queued -= paging->on_disk;
 	lane->deciding.lost_count = true;
 	paging->untracked.packets = paging->on_disk = 0;
-	paging->lacks_flows &= paging->packets > 0;
 }
 
 void scap_unpage_all(struct scap_lane *lane)

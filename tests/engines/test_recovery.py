@@ -1,10 +1,11 @@
 """What an overload does to a flow must end with the overload, on the real engines."""
 
-import time
+import struct
+from collections import Counter
 
 import pytest
 
-from scap_traces.packets import Endpoint
+from scap_traces.packets import Endpoint, checksum, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.accounts import payload_ranges
 from support.backlog import bulk, pile_up, pour
@@ -12,8 +13,10 @@ from support.engines import MARKER_RULE
 from support.running import worker_held
 from support.traffic import KIB, MIB, connect, download, interleave
 
-TCP, SYSLOG = 1, 2
-RULES = f'{MARKER_RULE}\nalert udp any any -> any 514 (msg:"u"; content:"MARKER"; sid:{SYSLOG};)'
+SYSLOG, PING = 2, 3
+RULES = f"""{MARKER_RULE}
+alert udp any any -> any 514 (msg:"u"; content:"MARKER"; sid:{SYSLOG};)
+alert icmp any any -> any any (msg:"i"; content:"MARKER"; sid:{PING};)"""
 CALM_SECONDS = 3
 # The spool is as small as it can be, so that a short peak fills it.
 SPOOLS = pytest.mark.parametrize("spool", ["2M", "0"], ids=["full-spool", "no-spool"])
@@ -29,16 +32,16 @@ def new_frames(sessions, act):
     return interleave(sent)
 
 
-def chat(session):
-    for _ in range(4):
+def chat(session, turns=4):
+    for _ in range(turns):
         session.send(TO_SERVER, b"." * 3000)
         session.send(TO_CLIENT, b"." * 3000)
 
 
 def attack(session):
-    """Only a reassembled stream has the marker."""
+    """Only a reassembled stream has a marker. Snort's own pieces may divide one of the two."""
     direction = session.client.port % 2
-    session.send(direction, b"....MARKER....", split_at=[7])
+    session.send(direction, b"....MARKER..MARKER....", split_at=[7, 15])
     session.send(1 - direction, b"ok")
     session.close()
 
@@ -51,20 +54,39 @@ def log(text):
     return send_lines
 
 
-@SPOOLS
-def test_flows_that_began_in_a_peak_are_inspected_after_it(bed, engine_class, tmp_path, spool):
-    engine = engine_class(tmp_path, RULES)
+def pings(text):
+    """They stand for the protocols without ports."""
+    src, dst = (Endpoint.parse(host, 0).address for host in ("198.18.0.77", "198.19.0.1"))
+    echo = struct.pack("!HH", 1, 1) + text
+    return [
+        ip_frame(src, dst, 1, struct.pack("!BBH", 8, 0, checksum(b"\x08\0\0\0" + echo)) + echo)
+    ] * 10
+
+
+def unscreenable(number):
+    """No scan vouches for segments that are out of order."""
+    session = connect(number)
+    session.send(TO_SERVER, b"." * 2800, last_first=True)
+    return session.frames
+
+
+def assert_recovery(bed, engine, spool, make_peak):
+    """Returns the statistics, and the ledger's records by the client's port."""
     server = Endpoint.parse("198.19.0.1", 514)
     syslogs = [UdpSession(Endpoint.parse(f"198.18.0.{n}", 30000 + n), server) for n in range(1, 11)]
-    refused = [connect(number) for number in range(1, 11)]
-    # The engine knows these, which then run out of room in mid-head.
+    new = [connect(number) for number in range(1, 11)]
+    # The engine knows these before the peak. The first have heads in it, and the others tails.
     known = [connect(number) for number in range(11, 21)]
-    before = [frame for session in known for frame in session.frames]
-    # Each head has the rule's literal, so that screening cannot make room.
-    peak = interleave(download(1000 + n, 12 * KIB, request=b"MARKER") for n in range(800))
-    peak += [frame for session in refused for frame in session.frames]
-    peak += new_frames(refused + known, chat) + new_frames(syslogs, log(b"MARKER"))
-    after = new_frames(syslogs, log(b"MARKER")) + new_frames(refused + known, attack)
+    long = [connect(number) for number in range(21, 31)]
+    for session in long:
+        chat(session, 12)
+    before = [frame for session in known + long for frame in session.frames]
+    during = [frame for session in new for frame in session.frames]
+    during += new_frames(new + known, chat) + new_frames(syslogs, log(b"filler")) + pings(b"filler")
+    during += new_frames(long, lambda session: session.send(TO_CLIENT, b"." * 100 * KIB))
+    peak = make_peak(during)
+    sessions = new + known + long
+    after = new_frames(syslogs, log(b"MARKER")) + new_frames(sessions, attack) + pings(b"MARKER")
     options = ["threads=1", "memory=4M", f"spool-size={spool}", "max-delay=10min"]
     with engine.listen(bed, options=options) as running:
         pid = running.process.pid
@@ -74,27 +96,50 @@ def test_flows_that_began_in_a_peak_are_inspected_after_it(bed, engine_class, tm
             pile_up(bed, engine, peak, pid, earlier=len(before))
         engine.wait_for_packets(len(before) + len(peak))
         calm = engine.wait_for(lambda stats: stats["step"] == 0)
-        time.sleep(CALM_SECONDS)
+        engine.wait_for(lambda stats: stats["time"] >= calm["time"] + CALM_SECONDS)
         pour(bed, after, pid)
         engine.wait_for_packets(len(before) + len(peak) + len(after))
         running.stop()
 
     alerts, stats = engine.alert_list(), engine.stats()
-    ports = [{alert.flow.src_port, alert.flow.dst_port} for alert in alerts]
-    assert [sum(s.client.port in pair for pair in ports) for s in syslogs] == [10] * 10
-    assert all(any(s.client.port in pair for pair in ports) for s in refused + known)
-    assert stats["shed"] == calm["shed"] and stats["kernel_dropped"] > 0 == stats["lost"]
-    records = {record["src_port"]: record for record in engine.ledger() if "src_port" in record}
-    for session in refused:
-        record = records[session.client.port]
-        assert record["reintroduced"] == 1
-        assert payload_ranges(record) == {
-            ("to_server", "memory"): (0, 12000),
-            ("to_client", "memory"): (0, 12000),
+    found = Counter(max(a.flow.src_port, a.flow.dst_port) for a in alerts if a.sid != PING)
+    assert [found[session.client.port] for session in syslogs] == [10] * 10
+    assert [s.client.port for s in sessions if not found[s.client.port]] == []
+    assert sum(alert.sid == PING for alert in alerts) == 10
+    assert stats["shed"] == calm["shed"] and not stats["lost"]
+    records = {record.get("src_port"): record for record in engine.ledger()}
+    assert all(records[session.client.port]["reintroduced"] == 1 for session in new)
+    return stats, records
+
+
+def assert_ranges(records, reason):
+    """The ledger has what the new flows sent in the peak, and nothing of what they sent after."""
+    for number in range(1, 11):
+        assert payload_ranges(records[20000 + number]) == {
+            ("to_server", reason): (0, 12000),
+            ("to_client", reason): (0, 12000),
         }
-    for session in syslogs:
-        assert payload_ranges(records[session.client.port]) == {("to_server", "memory"): (0, 160)}
-    assert any(session.client.port in records for session in known)
+        assert payload_ranges(records[30000 + number]) == {("to_server", reason): (0, 160)}
+
+
+@SPOOLS
+def test_flows_that_found_no_room_are_inspected_after_the_peak(bed, engine_class, tmp_path, spool):
+    def make_peak(during):
+        return [frame for n in range(2000) for frame in unscreenable(1000 + n)] + during
+
+    stats, records = assert_recovery(bed, engine_class(tmp_path, RULES), spool, make_peak)
+    assert_ranges(records, "memory")
+    assert all(20000 + number in records for number in range(11, 31))
+    assert stats["kernel_dropped"]
+
+
+def test_flows_that_were_passed_over_are_inspected_after_the_peak(bed, engine_class, tmp_path):
+    def make_peak(during):
+        crowd = [frame for n in range(600) for frame in download(1000 + n, 6 * KIB)]
+        return crowd[:1600] + during + crowd[1600:]
+
+    _, records = assert_recovery(bed, engine_class(tmp_path, RULES), "0", make_peak)
+    assert_ranges(records, "scanned")
 
 
 def reused(number, size):

@@ -11,6 +11,9 @@
 
 #define FIRST_PORT 10000
 
+#define UNKNOWN_ETHERTYPE 0x88b5
+#define UNKNOWN_TUNNEL_PORT 9999
+
 static const struct scap_hash_secret secret = { { 3, 4 } };
 
 static struct scap_spool *create_spool(struct sim *sim)
@@ -166,6 +169,44 @@ void sim_frame(struct sim *sim, const struct frame *frame)
 	run_pager(sim);
 }
 
+static void put_in_wrapping(struct frame *frame, enum sim_wrapping wrapping, int index,
+			    int direction)
+{
+	if (wrapping == SIM_OWN_VLAN) {
+		WRAP(frame, 0, 0, 0, 0);
+		memmove(frame->bytes, frame->bytes + 4, 12);
+		scap_put32(frame->bytes + 12, 0x81000001U + (uint32_t)direction);
+	} else if (wrapping == SIM_UNKNOWN_LINK) {
+		wrap_ethernet(frame, UNKNOWN_ETHERTYPE);
+	} else if (wrapping == SIM_KNOWN_TUNNEL) {
+		WRAP(frame, 0, 0, 0x65, 0x58);
+		wrap_ipv4(frame, 47, direction);
+		wrap_ethernet(frame, 0x0800);
+	} else if (wrapping == SIM_UNKNOWN_TUNNEL) {
+		WRAP(frame, 0, 0, UNKNOWN_TUNNEL_PORT >> 8, UNKNOWN_TUNNEL_PORT & 0xff, 0, 0, 0, 0);
+		scap_put16(frame->bytes, (uint16_t)(FIRST_PORT + 2 * index + direction));
+		scap_put16(frame->bytes + 4, (uint16_t)frame->len);
+		wrap_ipv4(frame, SCAP_PROTO_UDP, direction);
+		wrap_ethernet(frame, 0x0800);
+	}
+}
+
+static struct scap_frame unwrapped(struct scap_frame frame)
+{
+	uint32_t len = 0;
+
+	if (frame.captured_len > 14 && scap_get16(frame.data + 12) == UNKNOWN_ETHERTYPE)
+		len = 14;
+	else if (frame.captured_len > 42 && scap_get16(frame.data + 12) == 0x0800 &&
+		 frame.data[23] == SCAP_PROTO_UDP &&
+		 scap_get16(frame.data + 36) == UNKNOWN_TUNNEL_PORT)
+		len = 42;
+	frame.data += len;
+	frame.captured_len -= len;
+	frame.wire_len -= len;
+	return frame;
+}
+
 static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
 		       const uint8_t *payload, uint32_t len)
 {
@@ -186,6 +227,7 @@ static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
 		.payload = payload,
 	});
 
+	put_in_wrapping(&frame, flow->wrapping[direction], index, direction);
 	flow->sent[direction] += len;
 	flow->fin_sent[direction] |= flags & SCAP_TCP_FIN;
 	sim_frame(sim, &frame);
@@ -375,7 +417,7 @@ static bool is_introduction(const struct sim *sim, const struct scap_feed_packet
 /* Returns what the packet has cost. */
 static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
 {
-	const struct scap_frame *frame = &view->frame;
+	const struct scap_frame inner = unwrapped(view->frame), *frame = &inner;
 	struct scap_packet packet;
 	struct sim_flow *flow;
 
@@ -390,7 +432,9 @@ static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
 		return 0;
 	flow = &sim->flows[sim->last_flow];
 	/* The ACK after a merged segment may have come before the last of its parts. */
-	assert_true(view->number > flow->last_number || flow->last_was_merged);
+	if (view->number <= flow->last_number && !flow->last_was_merged)
+		fail_msg("flow %d: packet %llu came after %llu", sim->last_flow,
+			 (unsigned long long)view->number, (unsigned long long)flow->last_number);
 	flow->last_was_merged = view == &sim->reader.merged.view || is_introduction(sim, view);
 	flow->last_number = view->number;
 	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));

@@ -19,7 +19,17 @@
 
 enum { TO_SERVER, TO_CLIENT };
 
+/* The simulated engine joins a connection's directions, whatever each is wrapped in. */
+enum sim_wrapping {
+	SIM_BARE,
+	SIM_OWN_VLAN,
+	SIM_UNKNOWN_LINK,
+	SIM_UNKNOWN_TUNNEL, /* over UDP, with a source port for each flow */
+	SIM_KNOWN_TUNNEL,   /* which both see through */
+};
+
 struct sim_flow {
+	enum sim_wrapping wrapping[2];
 	uint16_t server_port; /* 0 means 80 */
 	bool udp;	      /* it is then neither opened nor closed */
 	uint32_t isn[2];

@@ -171,6 +171,26 @@ TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
 	sim_destroy(sim);
 }
 
+TEST(a_flow_that_cannot_be_introduced_is_delivered_again_and_listed)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+	const struct scap_feed_flow *flow;
+
+	crowd(sim, FIRST_OF_CROWD);
+	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL },
+					   .tolerate_gaps = true };
+	sim_fetch(sim, 0, 3000);
+	calm_down(sim);
+	assert_is_inspected(sim, 0, TO_SERVER);
+	assert_int_equal(sim->flows[0].syns, 0);
+	flow = (const void *)scap_flow_table_at(&sim->lane.flows, sim->lane.flows.ever_used);
+	for (int side = 0; side < 2; side++)
+		assert_int_equal(
+			flow->skips->by[side][SCAP_REASON_EXPIRED - SCAP_FIRST_FLOW_REASON].bytes,
+			6000);
+	sim_destroy(sim);
+}
+
 static void overload_at_random(struct sim *sim, uint64_t *seed, int flows)
 {
 	uint32_t pace = random_below(seed, 4), longest = random_below(seed, 2) ? 12000 : 40000;
@@ -253,6 +273,7 @@ int main(void)
 		cmocka_unit_test(
 			a_flow_that_was_cut_for_longer_than_the_engine_remembers_is_introduced),
 		cmocka_unit_test(a_bypass_and_a_fixed_cutoff_outlast_the_load),
+		cmocka_unit_test(a_flow_that_cannot_be_introduced_is_delivered_again_and_listed),
 		cmocka_unit_test(after_any_overload_every_packet_of_every_flow_is_delivered),
 	};
 

@@ -114,16 +114,22 @@ TEST(the_allowance_stays_least_however_far_heads_overshoot)
 				 scap_ladder_allowance(1000, 1000));
 }
 
-TEST(a_table_that_was_once_full_does_not_send_later_heads_to_the_disk)
+TEST(a_table_that_was_once_full_does_not_hold_later_heads_back)
 {
-	struct sim *sim = sim_create("spool-size=64M,max-flows=16", MEMORY);
+	struct sim *sim = sim_create("spool-size=2M,max-flows=16", MEMORY);
+	int flow = 0;
 
-	for (int flow = 0; flow < 20; flow++)
+	for (; flow < 20; flow++)
 		sim_fetch(sim, flow, 100);
 	sim_drain(sim);
-	sim_fetch(sim, 20, 4 * MIB);
-	assert_true(sim_status(sim).spool_packets > 0);
-	assert_false(sim->lane.paging.lacks_flows);
+	/* These heads fill the spool, so a new one is better off in memory. */
+	sim->options.head = 16 * (uint64_t)MIB;
+	sim_fetch(sim, flow++, 3 * MIB);
+	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	sim_fetch(sim, flow, 100);
+	while (!sim->flows[flow].got[TO_CLIENT])
+		assert_int_equal(sim_serve(sim, 1), 1);
+	assert_true(sim->flows[flow - 1].got[TO_CLIENT] < 2 * MIB);
 	sim_destroy(sim);
 }
 
@@ -135,7 +141,7 @@ int main(void)
 		cmocka_unit_test(it_is_scanned_before_it_is_shed),
 		cmocka_unit_test(a_bypass_frees_the_queued_tail_at_once),
 		cmocka_unit_test(the_allowance_stays_least_however_far_heads_overshoot),
-		cmocka_unit_test(a_table_that_was_once_full_does_not_send_later_heads_to_the_disk),
+		cmocka_unit_test(a_table_that_was_once_full_does_not_hold_later_heads_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

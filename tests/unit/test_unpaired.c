@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the lane takes for two flows, or none, keeps its order. The simulated engine checks that. */
+#include "tests/unit/simulation.h"
+#include "tests/unit/unit.h"
+
+#define KIB 1024U
+#define MIB (1024 * KIB)
+
+/* Each of the two directions has one of the wrappings up to SIM_UNKNOWN_TUNNEL. */
+#define WAYS 4
+#define MIXES (WAYS * WAYS)
+
+static uint64_t shed(struct sim *sim)
+{
+	struct scap_status status = sim_status(sim);
+
+	return scap_counters_total(&status.counters, SCAP_SHED);
+}
+
+static void mix_wrappings(struct sim *sim, int flows)
+{
+	for (int flow = 0; flow < flows; flow++) {
+		sim->flows[flow].wrapping[TO_SERVER] = flow % WAYS;
+		sim->flows[flow].wrapping[TO_CLIENT] = flow / WAYS % WAYS;
+		/* The others use IPv6, or the addresses that the tunnels have. */
+		sim->flows[flow].host = flow % 3 == 1 ? 1 + (uint32_t)flow : 0;
+		sim->flows[flow].udp = flow / MIXES % 4 == 3;
+	}
+}
+
+static void talk_at_random(struct sim *sim, uint64_t *seed, int flows, int steps)
+{
+	for (int step = 0, begun = 0; step < steps; step++) {
+		int flow = (int)random_below(seed, (uint32_t)SCAP_MIN(begun + 1, flows));
+
+		if (begun < flows && !random_below(seed, 4))
+			flow = begun;
+		if (flow == begun && !sim->flows[begun++].udp)
+			sim_open(sim, flow);
+		sim_send(sim, flow, (int)random_below(seed, 2), 1 + random_below(seed, 20000));
+		/* Without a record, there is no telling that a tuple has been used before. */
+		if (!sim->flows[flow].udp && !random_below(seed, 40) &&
+		    sim->options.max_flows > 2 * (uint64_t)flows) {
+			sim_close(sim, flow);
+			sim_open(sim, flow);
+		}
+		sim_read(sim, !random_below(seed, 8));
+		if (step % 8 == 0)
+			sim_wait(sim, random_below(seed, 30));
+	}
+}
+
+static void drain(struct sim *sim)
+{
+	sim_wait(sim, 100);
+	sim_read(sim, INT32_MAX);
+	assert_int_equal(sim_status(sim).counters.queued, 0);
+}
+
+TEST(a_backlog_costs_no_order_and_no_packet)
+{
+	static const struct {
+		const char *options;
+		size_t memory;
+	} runs[] = {
+		{ "", 32 * (size_t)MIB },
+		{ "deliver=packets", 32 * (size_t)MIB },
+		{ "deliver=streams,batch-timeout=50ms", 32 * (size_t)MIB },
+		{ "spool-size=64M", 2 * (size_t)MIB },
+		{ "spool-size=64M,max-flows=32", 2 * (size_t)MIB },
+		{ "spool-size=64M,engine-timeout=3s", 2 * (size_t)MIB },
+	};
+
+	for (uint64_t seed = 0, run = 0; run < SCAP_COUNT_OF(runs); seed = ++run) {
+		struct sim *sim = sim_create(runs[run].options, runs[run].memory);
+
+		mix_wrappings(sim, 4 * MIXES);
+		talk_at_random(sim, &seed, 4 * MIXES, 800);
+		assert_true(sim_status(sim).step >= SCAP_STEP_REORDER);
+		drain(sim);
+		assert_int_equal(sim->served, sim->sent);
+		assert_true(sim->reordered);
+		sim_destroy(sim);
+	}
+}
+
+TEST(what_shedding_leaves_is_in_order_too)
+{
+	static const char *const options[] = { "", "spool-size=2M", "triage,kernel-filter=yes",
+					       "max-delay=1s",
+					       "triage,spool-size=2M,max-flows=32" };
+
+	for (uint64_t seed = 0, run = 0; run < 2 * SCAP_COUNT_OF(options); seed = ++run) {
+		struct sim *sim = sim_create(options[run % SCAP_COUNT_OF(options)], 2 * MIB);
+
+		mix_wrappings(sim, 4 * MIXES);
+		for (int flow = 0; flow < 4 * MIXES; flow++)
+			sim->flows[flow].tolerate_gaps = true;
+		talk_at_random(sim, &seed, 4 * MIXES, 1200);
+		drain(sim);
+		assert_true(shed(sim) > 0);
+		sim_destroy(sim);
+	}
+}
+
+TEST(nothing_overtakes_them_when_the_spool_is_full)
+{
+	struct sim *sim = sim_create("spool-size=2M", 4 * MIB);
+
+	sim->flows[0].wrapping[TO_SERVER] = sim->flows[0].wrapping[TO_CLIENT] = SIM_UNKNOWN_LINK;
+	sim_fetch(sim, 0, 3 * MIB);
+	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	drain(sim);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], 3 * MIB);
+	sim_destroy(sim);
+}
+
+TEST(the_watchdog_does_not_defer_one_direction_alone)
+{
+	struct sim *sim = sim_create("watchdog-low=1ms", 8 * MIB);
+
+	mix_wrappings(sim, MIXES);
+	for (int flow = 0; flow < MIXES; flow++) {
+		sim->flows[flow].cost_ns = 50000000;
+		sim_fetch(sim, flow, 100 * KIB);
+		sim_send(sim, flow, TO_SERVER, 3000);
+	}
+	sim_drain(sim);
+	assert_int_equal(sim->served, sim->sent);
+	assert_int_equal(sim_status(sim).counters.flows_deferred, 1);
+	sim_destroy(sim);
+}
+
+TEST(screening_does_not_pass_over_the_direction_without_the_hit)
+{
+	struct sim *sim = sim_create("triage,", 2 * MIB);
+	int other = 100;
+
+	mix_wrappings(sim, MIXES);
+	for (int flow = 0; flow < MIXES; flow++) {
+		for (int i = 0; i < 100; i++)
+			sim_fetch(sim, other++, 2000);
+		sim_open(sim, flow);
+		sim_attack(sim, flow, TO_SERVER, 0);
+	}
+	sim_drain(sim);
+	assert_true(sim_status(sim).counters.flows_passed_over > 1000);
+	for (int flow = 0; flow < MIXES; flow++)
+		assert_int_equal(sim->flows[flow].attacks, 1);
+	sim_destroy(sim);
+}
+
+TEST(half_a_connection_keeps_its_numbers_when_it_is_resumed)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+
+	sim->flows[0] =
+		(struct sim_flow){ .wrapping[TO_SERVER] = SIM_UNKNOWN_LINK, .tolerate_gaps = true };
+	sim_fetch(sim, 0, 3 * MIB);
+	drain(sim);
+	sim_wait(sim, 250);
+	sim_wait(sim, 2000);
+	sim_send(sim, 0, TO_CLIENT, 9000);
+	drain(sim);
+	assert_int_equal(sim_status(sim).counters.resumptions, 1);
+	assert_int_equal(sim_count(sim, SCAP_REASON_RENUMBERED), 0);
+	sim_destroy(sim);
+}
+
+TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
+{
+	static const char *const options[] = { "", "spool-size=2M" };
+	enum { FLOODS = 4, SHORT_FLOWS = 200 };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(options); i++) {
+		struct sim *sim = sim_create(options[i], 4 * MIB);
+		uint64_t flooded = 0;
+
+		for (int turn = 0; turn < 1000 * FLOODS; turn++) {
+			sim->flows[turn % FLOODS].udp = true;
+			sim->flows[turn % FLOODS].host = 255;
+			sim_send(sim, turn % FLOODS, TO_SERVER, SIM_MSS);
+		}
+		/* Half are one-way too, and some of the rest are between the flood's own hosts. */
+		for (int flow = FLOODS; flow < FLOODS + SHORT_FLOWS; flow += 2) {
+			sim->flows[flow].host = flow % 4 ? 255 : 1;
+			sim_fetch(sim, flow, 1000);
+			sim->flows[flow + 1] = (struct sim_flow){ .udp = true, .host = 1 };
+			sim_send(sim, flow + 1, TO_SERVER, 1500);
+		}
+		sim_serve_heads(sim);
+		for (int flow = 0; flow < FLOODS; flow++)
+			flooded += sim->flows[flow].got_in_all;
+		assert_true(flooded < 128 * (uint64_t)KIB);
+		for (int flow = FLOODS; flow < FLOODS + SHORT_FLOWS; flow++)
+			assert_int_equal(sim->flows[flow].got_in_all, flow % 2 ? 1500 : 1200);
+		for (int flow = 1000; flow < 2000; flow++)
+			sim_fetch(sim, flow, 1400);
+		drain(sim);
+		for (int flow = 1000; flow < 2000; flow++)
+			assert_int_equal(sim->flows[flow].got_in_all, 1600);
+		sim_destroy(sim);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_backlog_costs_no_order_and_no_packet),
+		cmocka_unit_test(what_shedding_leaves_is_in_order_too),
+		cmocka_unit_test(nothing_overtakes_them_when_the_spool_is_full),
+		cmocka_unit_test(the_watchdog_does_not_defer_one_direction_alone),
+		cmocka_unit_test(screening_does_not_pass_over_the_direction_without_the_hit),
+		cmocka_unit_test(half_a_connection_keeps_its_numbers_when_it_is_resumed),
+		cmocka_unit_test(
+			a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
