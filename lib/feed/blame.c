@@ -266,8 +266,7 @@ void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *pa
 		watch->offences++;
 		watch->has_offended = true;
 		watch->offended_ms = lane->now_ms;
-		if (heeds_offences(lane) &&
-		    !scap_flow_is_partial(packet->flow, &lane->config.decoder, &packet->view.frame))
+		if (heeds_offences(lane))
 			suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
 	}
 	capped.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(watch->merged, 1));

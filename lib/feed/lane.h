@@ -104,11 +104,11 @@ struct scap_lane {
 	bool intake_waits;
 	bool stopping; /* the intake must wait no longer */
 	int end;       /* a SCAP_FEED_ code, once nothing more will come */
+	uint32_t next_serial;
 	struct scap_lane_config config;
 
 	struct scap_flow_table flows;
 	size_t flows_size;
-	uint32_t next_serial;
 	LIST_HEAD(, scap_feed_flow) kernel_flows;
 	struct scap_pool packets;
 	struct scap_pool skips;
