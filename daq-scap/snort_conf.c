@@ -141,8 +141,9 @@ _Static_assert(3 + SCAP_MAX_PORT_RANGES <= SCAP_MAX_TUNNEL_PORTS, "GTP's ports m
 struct scap_dialect scap_snort_conf_dialect(const struct scap_snort_conf *conf)
 {
 	struct scap_dialect dialect = {
-		/* Without a session table Snort has no flows of its own to follow. */
-		.omits = conf->tcp_timeout_ms ? SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_FIRST_TUNNEL : 0,
+		/* Only its session table leaves the outer VLANs out. */
+		.omits =
+			SCAP_OMIT_FIRST_TUNNEL | (conf->tcp_timeout_ms ? SCAP_OMIT_OUTER_VLANS : 0),
 		.quirks = SCAP_QUIRK_UNSEQUENCED_ERSPAN | SCAP_QUIRK_LONG_ERSPAN |
 			  (conf->opens_esp ? SCAP_QUIRK_NULL_ESP : 0),
 	};
