@@ -2,16 +2,10 @@
 
 from apps_runner import App, both_builds
 
-from support.wrappings import FIRST_PORT, WRAPPINGS, conversations
+from support.wrappings import FIRST_PORT, ONLY_AS_SNORT_READS, WRAPPINGS, conversations
 
 # These need an engine's settings, or its way of reading a header.
-OF_ONE_ENGINE = {
-    "geneve-6082",
-    "gtp-u-2205",
-    "null-esp",
-    "erspan-2-unsequenced",
-    "erspan-3-unflagged-one-way",
-}
+OF_ONE_ENGINE = {"geneve-6082", "gtp-u-2205", "null-esp", *ONLY_AS_SNORT_READS}
 
 
 @both_builds

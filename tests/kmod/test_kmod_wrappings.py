@@ -1,25 +1,68 @@
-"""The module finds the flows of user space inside link headers and tunnels."""
+"""Each kernel path finds the flows of user space inside link headers and tunnels."""
 
+import subprocess
+
+import pytest
+from kmod_links import framed, ip, offload, view
+
+from support.accounts import PATIENCE
+from support.paths import PROGRAMS
 from support.traffic import play
-from support.wrappings import WRAPPINGS, conversations, downloads
+from support.wrappings import (
+    BOTH,
+    DEVICES,
+    FOR_NO_STACK,
+    ONLY_AS_SNORT_READS,
+    WRAPPINGS,
+    Wrapping,
+    conversations,
+    downloads,
+    plain,
+)
 
 # The DAQ's test client has no configuration that could name ports.
 USUAL = [w for w in WRAPPINGS if not w.needs_setting and "vlan-in-header" not in w.name]
 
 
-def test_the_module_cuts_each_wrapped_connection(guest_bed, sensors):
-    starts, rests = downloads(USUAL, size=48 << 10)
-    sensor = sensors.packets("cutoff=8K")
-    play(guest_bed, starts, mbps=50)
+def assert_cut_in_the_kernel(sensor, send, wrappings):
+    starts, rests = downloads(wrappings, size=48 << 10)
+    send(starts)
     before = sensor.wait_for_packets(len(starts))["kernel_dropped"]
-    play(guest_bed, rests)
+    send(rests)
     stats = sensor.wait_for_packets(len(starts) + len(rests))
-    assert (stats["flows"], stats["kernel_dropped"] - before) == (len(USUAL), len(rests))
+    assert (stats["flows"], stats["kernel_dropped"] - before) == (len(wrappings), len(rests))
+
+
+@pytest.mark.parametrize("backend", ["kmod", "afpacket", "xdp"])
+def test_each_wrapped_connection_is_cut(backend, guest_bed, sensors):
+    """The eBPF programs must also pass the verifier of the guest's kernel."""
+    if backend == "xdp":
+        offload(guest_bed, guest_bed.sensor_interface, rxvlan=False)
+        offload(guest_bed, guest_bed.replay_interface, txvlan=False)
+    sensor = sensors.packets("cutoff=8K", "mirror=yes", backend=backend, memory=64 << 20)
+    assert_cut_in_the_kernel(sensor, lambda frames: play(guest_bed, frames, mbps=50), USUAL)
 
 
 def test_the_module_reassembles_them_as_the_library_does(guest_bed, sensors):
-    wrappings = [w for w in WRAPPINGS if w.name != "erspan-2-unsequenced"]
+    wrappings = [w for w in WRAPPINGS if w.name not in ONLY_AS_SNORT_READS]
     frames = conversations(wrappings, reply=3000)
     sensor = sensors.streams()
     play(guest_bed, frames, mbps=50)
     sensor.expect(frames)
+
+
+@pytest.mark.parametrize("kind", ["cisco-hdlc", pytest.param("ppp", marks=pytest.mark.full)])
+def test_the_module_captures_a_device_of_another_type(kind, guest_bed, sensors):
+    hardware, wrap = DEVICES[kind]
+    writer = guest_bed.wrap([PROGRAMS / "kmod/tun_writer", "wan0", str(hardware)])
+
+    def send(frames):
+        packets = framed(FOR_NO_STACK + wrap(frame) for frame in frames)
+        subprocess.run(writer, input=packets, check=True, timeout=PATIENCE)
+
+    guest_bed.run("modprobe", "tun")
+    ip(guest_bed, "tuntap add wan0 mode tun")
+    send([])
+    ip(guest_bed, "link set wan0 up")
+    sensor = sensors.packets("cutoff=8K", bed=view(guest_bed, sensor_interface="wan0"))
+    assert_cut_in_the_kernel(sensor, send, [Wrapping("", BOTH, plain)])

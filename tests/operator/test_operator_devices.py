@@ -8,15 +8,9 @@ from operator_sensor import watching
 from operator_traffic import alerted, attack, rule
 
 from support.backlog import in_namespace
-from support.wrappings import BOTH, Wrapping, downloads, plain
+from support.wrappings import BOTH, DEVICES, FOR_NO_STACK, Wrapping, downloads, plain
 
 TUNSETIFF, TUNSETLINK, IFF_TUN = 0x400454CA, 0x400454CD, 0x1
-FOR_NO_STACK = struct.pack("!HH", 0, 0x88B5)  # a protocol for experiments, which the host ignores
-DEVICES = {
-    "ppp": (512, lambda frame: frame[14:]),
-    "cisco-hdlc": (513, lambda frame: b"\x0f\0" + frame[12:]),
-    "gre": (778, lambda frame: frame[14:]),
-}
 
 
 @pytest.mark.parametrize("kind", DEVICES)
@@ -24,7 +18,7 @@ def test_a_device_of_another_type_is_captured_and_cut(engine_class, kind, bed, t
     """A tun device can pose as any hardware."""
     engine, (hardware, wrap) = engine_class(tmp_path), DEVICES[kind]
     starts, rests = downloads([Wrapping("", BOTH, plain), Wrapping("", BOTH, plain, ipv6=True)])
-    with in_namespace(bed, lambda: open("/dev/net/tun", "r+b", buffering=0)) as tun:  # noqa: SIM115
+    with in_namespace(bed, lambda: open("/dev/net/tun", "r+b", buffering=0)) as tun:
         fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"wan0", IFF_TUN))
         fcntl.ioctl(tun, TUNSETLINK, hardware)
         bed.run("ip", "link", "set", "wan0", "up")

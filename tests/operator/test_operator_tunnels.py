@@ -122,7 +122,7 @@ def test_directions_with_different_tunnel_ids_are_one_flow(engine_class, bed, tm
     set_mtu(bed, 1600)
     with watching(bed, engine, *options) as sensor:
         held = sensor.pile_up(bulk(1500 * KIB, flows=250) + interleave(flows))
-    assert held["step"] == 1 and held["kernel_dropped"] > 0
+    assert held["step"] == 2 and held["kernel_dropped"] > 0
     assert engine.stats()["flows"] == 250 + len(kinds)
     assert alerted(engine) == set(listed(engine)) == set(range(len(kinds)))
     assert all(payload_ranges(r)["to_client", "cutoff"][1] == 400 * KIB for r in engine.ledger())

@@ -8,7 +8,7 @@ from operator_traffic import rule
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import bulk
-from support.engines import Suricata
+from support.engines import Snort, Suricata
 from support.traffic import KIB, connect, interleave, saved
 from support.wrappings import (
     BOTH,
@@ -18,6 +18,8 @@ from support.wrappings import (
     conversations,
     downloads,
     gre,
+    gtp,
+    null_esp,
     opened_by,
     plain,
     ppp,
@@ -93,6 +95,19 @@ def test_what_suricata_keeps_apart_or_closed_is_so_here(tmp_path):
     engine.read(saved(tmp_path / "in.pcap", interleave(flows)))
     assert engine.stats()["flows"] == 3
     assert engine.alerts() == {(1, FIRST_PORT): 2, (2, FIRST_PORT): 2}
+
+
+@pytest.mark.parametrize(
+    ("settings", "flows"), [("", 3), ("config enable_deep_teredo_inspection\n", 5)]
+)
+def test_what_snort_leaves_closed_is_so_here(snort, settings, flows, tmp_path):
+    """Three connections each are in Teredo on an odd port, in GTP and in ESP."""
+    engine = Snort(tmp_path, RULES)
+    engine.config.write_text(settings + engine.config.read_text())
+    tunnels = [teredo(port=40000), gtp(2152, 1), null_esp] * 3
+    wrappings = [Wrapping("", BOTH, tunnel, ipv6=True) for tunnel in tunnels]
+    engine.read(saved(tmp_path / "in.pcap", conversations(wrappings, reply=100)))
+    assert engine.stats()["flows"] == flows
 
 
 def test_an_overload_loses_no_attack(engine_class, bed, tmp_path):

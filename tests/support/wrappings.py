@@ -217,6 +217,15 @@ TUNNELS = [
     Wrapping("null-esp", (SNORT,), null_esp, needs_setting=True),
 ]
 WRAPPINGS = LINK_HEADERS + TUNNELS
+ONLY_AS_SNORT_READS = {"erspan-2-unsequenced", "erspan-3-unflagged-one-way"}
+
+# The hardware that a tun device can pose as, and the header that it then wants before each frame.
+FOR_NO_STACK = struct.pack("!HH", 0, 0x88B5)  # a protocol for experiments, which the host ignores
+DEVICES = {
+    "ppp": (512, lambda frame: frame[14:]),
+    "cisco-hdlc": (513, lambda frame: b"\x0f\0" + frame[12:]),
+    "gre": (778, lambda frame: frame[14:]),
+}
 
 
 def opened_by(engine):
