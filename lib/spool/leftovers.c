@@ -14,9 +14,14 @@
 #include "lib/base/system.h"
 #include "lib/spool/survey.h"
 
+/* Each takes a descriptor. Any older ones are deleted at the start. */
+#define MOST_EXCESS_FILES 64
+
+/* A file from some offset to its end. */
 struct scap_excess {
+	struct scap_excess *newer;
 	struct scap_deletion_audience audience;
-	int fd, deletions_fd;
+	int fd;
 	struct timespec changed; /* a rename changes it too */
 	uint64_t from, bytes;
 	struct scap_span packets;
@@ -46,18 +51,31 @@ void scap_leftover_compact(int fd, const struct scap_spool_header *header, uint6
 	}
 }
 
-/* 0 for a file that is not this sensor's to delete, such as one that has a second name. */
-static uint64_t space_of(const struct scap_leftovers *leftovers, const char *name)
+/* A file that has a second name or another owner is not this sensor's to count or to delete. */
+static bool is_ours(const struct scap_leftovers *leftovers, const char *name, struct stat *status)
 {
 	size_t len = strlen(leftovers->stem);
+
+	return strncmp(name, leftovers->stem, len) == 0 && name[len] == '.' &&
+	       strcmp(strchrnul(name + len + 1, '.'), SCAP_SPOOL_LEFT_SUFFIX) == 0 &&
+	       fstatat(leftovers->directory_fd, name, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       S_ISREG(status->st_mode) && status->st_uid == geteuid() && status->st_nlink == 1;
+}
+
+static uint64_t space_of(const struct scap_leftovers *leftovers, const char *name)
+{
 	struct stat status;
 
-	if (strncmp(name, leftovers->stem, len) != 0 || name[len] != '.' ||
-	    strcmp(strchrnul(name + len + 1, '.'), SCAP_SPOOL_LEFT_SUFFIX) != 0 ||
-	    fstatat(leftovers->directory_fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-	    !S_ISREG(status.st_mode) || status.st_uid != geteuid() || status.st_nlink != 1)
-		return 0;
-	return (uint64_t)status.st_blocks * 512;
+	return is_ours(leftovers, name, &status) ? (uint64_t)status.st_blocks * 512 : 0;
+}
+
+/* The run that emptied it may have had no right to remove its name. */
+static void remove_if_emptied(const struct scap_leftovers *leftovers, const char *name)
+{
+	struct stat status;
+
+	if (is_ours(leftovers, name, &status) && !status.st_size)
+		unlinkat(leftovers->directory_fd, name, 0);
 }
 
 static int is_left(const struct dirent *entry)
@@ -65,13 +83,19 @@ static int is_left(const struct dirent *entry)
 	return strstr(entry->d_name, SCAP_SPOOL_LEFT_SUFFIX) != NULL;
 }
 
+static void drop_suffix(char stem[NAME_MAX + 1], const char *name)
+{
+	snprintf(stem, NAME_MAX + 1, "%.*s", (int)(strstr(name, SCAP_SPOOL_LEFT_SUFFIX) - name),
+		 name);
+}
+
 /* Without the suffix, so that TIME-2 comes between TIME and TIME-10. */
 static int newest_first(const struct dirent **a, const struct dirent **b)
 {
 	char first[NAME_MAX + 1], second[NAME_MAX + 1];
 
-	*strstr(strcpy(first, (*a)->d_name), SCAP_SPOOL_LEFT_SUFFIX) = '\0';
-	*strstr(strcpy(second, (*b)->d_name), SCAP_SPOOL_LEFT_SUFFIX) = '\0';
+	drop_suffix(first, (*a)->d_name);
+	drop_suffix(second, (*b)->d_name);
 	return strverscmp(second, first);
 }
 
@@ -113,103 +137,103 @@ static void choose_blocks(struct scap_excess *excess, uint64_t space, uint64_t o
 	excess->bytes = SCAP_MIN(chosen, space);
 }
 
-static struct scap_excess *find_excess(const struct scap_leftovers *leftovers, const char *name,
-				       uint64_t space, uint64_t over)
+static void pop(struct scap_excess **list)
 {
-	const int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-	struct scap_excess *excess = calloc(1, sizeof(*excess));
-	struct stat status;
+	struct scap_excess *oldest = *list;
 
-	if (!excess)
-		return NULL;
-	excess->audience = leftovers->audience;
-	snprintf(excess->path, sizeof(excess->path), "%s/%s", leftovers->directory, name);
-	excess->fd = openat(leftovers->directory_fd, name, O_RDWR | flags);
-	excess->deletions_fd = openat(leftovers->directory_fd, SCAP_SPOOL_DELETIONS,
-				      O_WRONLY | O_APPEND | O_CREAT | flags, 0600);
-	if (excess->fd < 0 || fstat(excess->fd, &status) != 0) {
-		scap_excess_keep(excess);
-		return NULL;
-	}
-	excess->changed = status.st_ctim;
-	choose_blocks(excess, space, over);
-	return excess;
+	*list = oldest->newer;
+	close(oldest->fd);
+	free(oldest);
 }
 
-/* Before the deed, and synced, so that no crash can make it a silent one. */
+static bool push(struct scap_excess **list, const struct scap_leftovers *leftovers,
+		 const char *name, uint64_t space, uint64_t over)
+{
+	int fd =
+		openat(leftovers->directory_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+	struct scap_excess *excess =
+		fd >= 0 && fstat(fd, &status) == 0 ? malloc(sizeof(*excess)) : NULL;
+
+	if (!excess) {
+		scap_log(leftovers->audience.log, SCAP_LOG_WARNING,
+			 "%s/%s cannot make room for paging: %m", leftovers->directory, name);
+		if (fd >= 0)
+			close(fd);
+		return false;
+	}
+	*excess = (struct scap_excess){
+		.newer = *list, .audience = leftovers->audience, .fd = fd, .changed = status.st_ctim
+	};
+	snprintf(excess->path, sizeof(excess->path), "%s/%s", leftovers->directory, name);
+	choose_blocks(excess, space, over);
+	*list = excess;
+	return true;
+}
+
 static void announce(const struct scap_excess *excess)
 {
 	const struct scap_deletion_audience *audience = &excess->audience;
-	char now[SCAP_TIME_TEXT_SIZE], start[SCAP_TIME_TEXT_SIZE], end[SCAP_TIME_TEXT_SIZE];
-	struct scap_error what;
+	char start[SCAP_TIME_TEXT_SIZE], end[SCAP_TIME_TEXT_SIZE];
 
-	scap_clock_text(now, scap_clock_ns(CLOCK_REALTIME));
+	if (!excess->packets.packets) {
+		scap_log(audience->log, SCAP_LOG_WARNING,
+			 "to make room for paging, deleted %" PRIu64
+			 " bytes that could not be read, all of %s",
+			 excess->bytes, excess->path);
+		return;
+	}
 	scap_clock_text(start, excess->packets.start_ns);
 	scap_clock_text(end, excess->packets.end_ns);
-	if (excess->packets.packets)
-		scap_fail(&what, "deleted %" PRIu64 " uninspected packets of %s to %s, %s %s",
-			  excess->packets.packets, start, end,
-			  excess->from ? "the end of" : "all of", excess->path);
-	else
-		scap_fail(&what, "deleted %" PRIu64 " bytes that could not be read, all of %s",
-			  excess->bytes, excess->path);
-	scap_log(audience->log, SCAP_LOG_WARNING, "to make room for paging, %s", what.text);
-	if (dprintf(excess->deletions_fd, "%s %s\n", now, what.text) < 0 ||
-	    fdatasync(excess->deletions_fd) != 0)
-		scap_log(audience->log, SCAP_LOG_WARNING,
-			 "cannot note that in the spool's " SCAP_SPOOL_DELETIONS);
+	scap_log(audience->log, SCAP_LOG_WARNING,
+		 "to make room for paging, deleted %" PRIu64
+		 " uninspected packets of %s to %s, %s %s",
+		 excess->packets.packets, start, end, excess->from ? "the end of" : "all of",
+		 excess->path);
 	if (audience->record)
 		audience->record(audience->context, &excess->packets);
 }
 
-/* Returns the space that the file will still take. */
-static uint64_t cut_down(const struct scap_leftovers *leftovers, const char *name, uint64_t space,
-			 uint64_t room, struct scap_excess **later)
+/* It is announced first, so that no crash can make it a silent deletion. */
+static void delete_oldest(struct scap_excess **list)
 {
-	struct scap_excess *excess = find_excess(leftovers, name, space, space - room);
-	bool deleted = false;
+	const struct scap_excess *oldest = *list;
 
-	if (excess && excess->from) {
-		*later = excess;
-		return space - excess->bytes;
-	}
-	if (excess && faccessat(leftovers->directory_fd, ".", W_OK, AT_EACCESS) == 0) {
-		announce(excess);
-		deleted = unlinkat(leftovers->directory_fd, name, 0) == 0;
-	}
-	if (!deleted)
-		scap_log(leftovers->audience.log, SCAP_LOG_WARNING, "cannot delete %s/%s: %m",
-			 leftovers->directory, name);
-	scap_excess_keep(excess);
-	return deleted ? 0 : space;
+	announce(oldest);
+	if (ftruncate(oldest->fd, (off_t)oldest->from) != 0)
+		scap_log(oldest->audience.log, SCAP_LOG_WARNING, "cannot shorten %s: %m",
+			 oldest->path);
+	pop(list);
 }
 
-uint64_t scap_leftovers_limit(const struct scap_leftovers *leftovers, uint64_t share,
-			      struct scap_excess **excess)
+uint64_t scap_leftovers_divide(const struct scap_leftovers *leftovers, uint64_t share,
+			       struct scap_excess **excess)
 {
 	struct dirent **entries = NULL;
 	int count = scandirat(leftovers->directory_fd, ".", &entries, is_left, newest_first);
 	uint64_t room = share, kept = 0;
+	int held = 0;
 
 	*excess = NULL;
 	for (int i = 0; i < count; i++) {
 		const char *name = entries[i]->d_name;
 		uint64_t space = space_of(leftovers, name);
 
-		kept += space <= room ? space : cut_down(leftovers, name, space, room, excess);
+		kept += space;
+		if (space > room && push(excess, leftovers, name, space, space - room)) {
+			kept -= (*excess)->bytes;
+			if (++held > MOST_EXCESS_FILES)
+				delete_oldest(excess);
+		}
 		room -= SCAP_MIN(room, space);
+		remove_if_emptied(leftovers, name);
 		free(entries[i]);
 	}
 	free(entries);
 	return kept;
 }
 
-uint64_t scap_excess_bytes(const struct scap_excess *excess)
-{
-	return excess->bytes;
-}
-
-bool scap_excess_is_untouched(const struct scap_excess *excess)
+static bool is_untouched(const struct scap_excess *excess)
 {
 	struct stat status;
 
@@ -218,22 +242,26 @@ bool scap_excess_is_untouched(const struct scap_excess *excess)
 	       status.st_ctim.tv_nsec == excess->changed.tv_nsec;
 }
 
-void scap_excess_delete(struct scap_excess *excess)
+void scap_excess_trim(struct scap_excess **excess, uint64_t room)
 {
-	announce(excess);
-	if (ftruncate(excess->fd, (off_t)excess->from) != 0)
-		scap_log(excess->audience.log, SCAP_LOG_WARNING, "cannot shorten %s: %m",
-			 excess->path);
-	scap_excess_keep(excess);
+	uint64_t bytes = 0;
+
+	/* A file that the operator has moved is theirs, and a deleted one must free its space. */
+	for (struct scap_excess **link = excess; *link;)
+		if (is_untouched(*link)) {
+			bytes += (*link)->bytes;
+			link = &(*link)->newer;
+		} else {
+			pop(link);
+		}
+	while (*excess && bytes > room) {
+		bytes -= (*excess)->bytes;
+		delete_oldest(excess);
+	}
 }
 
-void scap_excess_keep(struct scap_excess *excess)
+void scap_excess_free(struct scap_excess *excess)
 {
-	if (!excess)
-		return;
-	if (excess->fd >= 0)
-		close(excess->fd);
-	if (excess->deletions_fd >= 0)
-		close(excess->deletions_fd);
-	free(excess);
+	while (excess)
+		pop(&excess);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The files that a sensor's earlier runs have left. They count against the spool's size, but may
- * keep only half of it from paging. What is over goes oldest first, and never without a word.
+ * keep only half of it from paging. What is over is the excess. It is deleted once paging needs
+ * its room, oldest file first, and each deletion is logged and recorded beforehand.
  */
 #ifndef SCAP_SPOOL_LEFTOVERS_H
 #define SCAP_SPOOL_LEFTOVERS_H
@@ -10,9 +11,8 @@
 #include "lib/spool/format.h"
 
 #define SCAP_SPOOL_LEFT_SUFFIX ".left" SCAP_SPOOL_SUFFIX
-#define SCAP_SPOOL_DELETIONS "deleted.log"
 
-/* Who hears of a deletion, beside the file SCAP_SPOOL_DELETIONS. Each may be NULL. */
+/* Who hears of a deletion. Each may be NULL. */
 struct scap_deletion_audience {
 	scap_log_fn *log;
 	void (*record)(void *context, const struct scap_span *packets);
@@ -27,27 +27,21 @@ struct scap_leftovers {
 	struct scap_deletion_audience audience;
 };
 
-/* The end of a left file, which stays until paging needs its room. */
+/* A list, oldest first. Its files are held open, since a sensor may give up the right to do so. */
 struct scap_excess;
 
 /* The disk space that they take. */
 uint64_t scap_leftovers_measure(const struct scap_leftovers *leftovers);
 
-/*
- * Deletes the files that lie wholly past the share, and returns the space that the others will
- * take once the excess is gone. excess is set to NULL if there is none.
- */
-uint64_t scap_leftovers_limit(const struct scap_leftovers *leftovers, uint64_t share,
-			      struct scap_excess **excess);
+/* Lists what lies past the share as the excess, and returns the space that the rest takes. */
+uint64_t scap_leftovers_divide(const struct scap_leftovers *leftovers, uint64_t share,
+			       struct scap_excess **excess);
 
-uint64_t scap_excess_bytes(const struct scap_excess *excess);
+/* Deletes from the list until it takes at most this much space. */
+void scap_excess_trim(struct scap_excess **excess, uint64_t room);
 
-/* False once the operator has deleted, moved or changed the file, which makes it theirs. */
-bool scap_excess_is_untouched(const struct scap_excess *excess);
-
-/* These need no privileges. Both free the excess, which for the second may be NULL. */
-void scap_excess_delete(struct scap_excess *excess);
-void scap_excess_keep(struct scap_excess *excess);
+/* Frees the list, and deletes nothing. */
+void scap_excess_free(struct scap_excess *excess);
 
 /* Gives back the space of the blocks that a run had already read. */
 void scap_leftover_compact(int fd, const struct scap_spool_header *header, uint64_t slots);

@@ -184,9 +184,9 @@ static void settle_size(const struct search *search)
 			room += (uint64_t)space.f_bavail * space.f_frsize;
 		size = SCAP_MIN(room / 4, MOST_AUTO_SIZE);
 	}
-	kept = scap_leftovers_limit(&leftovers, size / 2, &place->excess);
+	kept = scap_leftovers_divide(&leftovers, size / 2, &place->excess);
 	place->size = size - SCAP_MIN(size, kept);
-	if (kept)
+	if (kept || place->excess)
 		scap_log(leftovers.audience.log, SCAP_LOG_WARNING,
 			 "earlier runs' files take %" PRIu64 " of the spool's %" PRIu64
 			 " MiB%s; export %s/*" SCAP_SPOOL_LEFT_SUFFIX
@@ -218,6 +218,6 @@ bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool
 
 void scap_spool_place_close(const struct scap_spool_place *place)
 {
-	scap_excess_keep(place->excess);
+	scap_excess_free(place->excess);
 	close(place->fd);
 }

@@ -148,26 +148,12 @@ static bool fail_to_write(struct scap_spool *spool)
 	return false;
 }
 
-/* It is the operator's from then on, and a deleted file must not keep its space through us. */
-static void let_go_of_touched_excess(struct scap_spool *spool)
+/* Earlier runs' files yield only what the slots that have been used leave no room for. */
+static void make_room(struct scap_spool *spool)
 {
-	if (!spool->place.excess || scap_excess_is_untouched(spool->place.excess))
-		return;
-	scap_excess_keep(spool->place.excess);
-	spool->place.excess = NULL;
-}
-
-static void make_room(struct scap_spool *spool, uint32_t slots)
-{
-	struct scap_spool_place *place = &spool->place;
-
-	let_go_of_touched_excess(spool);
-	if (!place->excess ||
-	    scap_spool_offset(spool->block_size, slots) + scap_excess_bytes(place->excess) <=
-		    place->size)
-		return;
-	scap_excess_delete(place->excess);
-	place->excess = NULL;
+	scap_excess_trim(&spool->place.excess,
+			 spool->place.size -
+				 scap_spool_offset(spool->block_size, spool->ever_used));
 }
 
 static uint32_t take_slot(struct scap_spool *spool)
@@ -182,7 +168,7 @@ static uint32_t take_slot(struct scap_spool *spool)
 		fail_to_write(spool);
 	} else if (spool->ever_used < spool->capacity) {
 		slot = spool->ever_used++;
-		make_room(spool, spool->ever_used);
+		make_room(spool);
 	}
 	spool->used += slot != NO_SLOT;
 	pthread_mutex_unlock(&spool->lock);
@@ -240,7 +226,7 @@ bool scap_spool_read(struct scap_spool *spool, uint32_t slot, struct scap_spool_
 void scap_spool_shrink(struct scap_spool *spool)
 {
 	pthread_mutex_lock(&spool->lock);
-	let_go_of_touched_excess(spool);
+	scap_excess_trim(&spool->place.excess, UINT64_MAX);
 	if (!spool->used && spool->ever_used && ftruncate(spool->place.fd, 0) == 0) {
 		spool->ever_used = 0;
 		spool->free = NO_SLOT;

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 
 from support.backlog import bulk, pile_up
@@ -71,8 +72,8 @@ def test_paging_keeps_half_and_every_deleted_packet_is_told(engine_class, bed, t
 
     left, deleted = ([r["packets"] for r in recorded(engine, k)] for k in ("left", "deleted"))
     assert len(left) == 4 and sum(left) == sum(deleted) + packets_on_disk(engine)
-    for text in (log, (engine.spool_dir / "deleted.log").read_text()):
-        assert [int(n) for n in re.findall(r"deleted (\d+) uninspected packets", text)] == deleted
+    assert [int(n) for n in re.findall(r"deleted (\d+) uninspected packets", log)] == deleted
+    assert all(path.stat().st_size for path in engine.spool_dir.glob("*.left.spool"))
     assert packets_on_disk(engine) >= left[-1] / 2
     status, output = scapctl(engine, "spool", "export", engine.spool_dir, "-o", "left.pcapng")
     assert status == 0, output
@@ -94,6 +95,19 @@ def test_a_file_that_the_operator_has_moved_is_left_alone(bed, tmp_path):
     stats, log = crash(bed, engine, frames, once_started=save)
     assert stats["spool_bytes"] > 0.8 * SIZE / 2 and "deleted" not in log
     assert saved.stat().st_blocks * 512 == size
+
+
+def test_a_start_deletes_nothing_until_the_files_are_too_many(bed, tmp_path):
+    engine = Suricata(tmp_path)
+    crash(bed, engine, bulk(SIZE + 4 * MIB))
+    older = [engine.spool_dir / f"sensor0.20200101T000000Z-{n}.left.spool" for n in range(1, 66)]
+    shutil.copy(engine.spool_dir / "sensor0.spool", older[-1])
+    for path in older[:-1]:
+        path.write_bytes(b"damaged")
+    log = restart(bed, engine)
+    assert [path for path in older if not path.exists()] == older[:2]
+    assert re.findall(r"deleted .* all of (\S+)", log) == [str(older[1]), str(older[0])]
+    assert older[-1].stat().st_size > 0.8 * SIZE
 
 
 def test_blocks_that_had_been_read_back_take_no_room(bed, tmp_path):
