@@ -14,6 +14,9 @@
 
 #include "lib/feed/reader.h"
 
+/* It is the path of a packet that is measured, and no file is to be left on the machine. */
+#define SETTINGS "backend=afpacket,threads=1,spool-size=0,ledger=none,stats-file=none"
+
 enum { BATCH = 64, TIMEOUT_MS = 100, COPIES_SIZE = 512 * 1024 };
 
 static volatile sig_atomic_t stopping;
@@ -100,7 +103,7 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		errx(2, "usage: feed_client copy|feed OPTIONS");
 	scap_options_init(&options);
-	if (!scap_options_parse(&options, "backend=afpacket,threads=1,spool-size=0", &error) ||
+	if (!scap_options_parse(&options, SETTINGS, &error) ||
 	    !scap_options_parse(&options, argv[2], &error))
 		errx(1, "%s", error.text);
 	if (strcmp(argv[1], "copy") == 0)

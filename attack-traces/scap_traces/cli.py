@@ -40,12 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser() -> Parser:
     parser = Parser(
         prog="scap-traces", description="Traces with labelled, inert attacks for testing an IDS."
     )
     commands = parser.add_subparsers(required=True, dest="command")
-    seeded = argparse.ArgumentParser(add_help=False)
+    seeded = Parser(add_help=False)
     seeded.add_argument("--seed", type=int, default=1, help="fixes the output (default: 1)")
 
     command = commands.add_parser("generate", parents=[seeded], help="write a trace and its labels")

@@ -13,6 +13,9 @@ GZIP_MAGIC = b"\x1f\x8b"
 LONGEST_LINE_MIB = 16
 LARGEST_FILE_MIB = 512  # of those that are read whole
 
+# Rule files are bytes, which an engine copies into its output as they are. They are shown escaped.
+RULE_BYTES = "backslashreplace"
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:

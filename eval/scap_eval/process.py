@@ -7,12 +7,13 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Self
 
 from .errors import EvalError
+from .files import RULE_BYTES
 
 POLL_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
@@ -125,8 +126,16 @@ class Process:
         # This is the clock id that clock_getcpuclockid(3) computes; Python does not wrap it.
         return time.clock_gettime(~self.pid << 3 | 2)
 
+    def has_work(self) -> bool:
+        """Whether a thread runs at this moment, or waits for a core or for the disk."""
+        for path in Path(f"/proc/{self.pid}/task").glob("*/stat"):
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+                if path.read_bytes().rpartition(b")")[2].split()[0] in (b"R", b"D"):
+                    return True
+        return False
+
     def output(self) -> str:
-        return self.log.read_text(errors="replace")
+        return self.log.read_text("utf-8", RULE_BYTES)
 
     def failure(self, what: str) -> EvalError:
         last_lines = [line for line in self.output().splitlines() if line.strip()][-8:]

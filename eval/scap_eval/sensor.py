@@ -75,8 +75,8 @@ class Sensor:
 
     def ring_bytes(self) -> int:
         """The size of the packet rings that the engine has mapped."""
-        maps = Path(f"/proc/{self.process.pid}/maps").read_text(errors="replace")
-        rings = re.findall(r"^(\w+)-(\w+) .* socket:\[\d+\]$", maps, re.MULTILINE)
+        maps = Path(f"/proc/{self.process.pid}/maps").read_bytes()
+        rings = re.findall(rb"^(\w+)-(\w+) .* socket:\[\d+\]$", maps, re.MULTILINE)
         return sum(int(end, 16) - int(start, 16) for start, end in rings)
 
     def stats(self) -> Record | None:
@@ -164,7 +164,9 @@ class Sensor:
         before = self.process.cpu_seconds()
         time.sleep(QUIET_SECONDS)
         self.require_running()
-        return self.process.cpu_seconds() - before < QUIET_SHARE * QUIET_SECONDS
+        spent = self.process.cpu_seconds() - before
+        # On a busy machine, an engine with a backlog may not have had a turn.
+        return spent < QUIET_SHARE * QUIET_SECONDS and not self.process.has_work()
 
     def _queue_is_empty(self, since: float) -> bool:
         if self.engine.capture != "scap":

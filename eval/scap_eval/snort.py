@@ -9,6 +9,7 @@ from .alerts import Alert, read_alerts
 from .bed import Bed
 from .engine import MIB, Counts, Engine, Source
 from .errors import EvalError
+from .files import RULE_BYTES
 from .trace import DEFAULT_MTU, ETHERNET_HEADER
 
 # Stop inspecting a packet after 250 us: the value in the snort.conf that Snort ships.
@@ -64,8 +65,7 @@ class Snort(Engine):
         if not totals:
             raise EvalError("Snort printed no packet totals; is it Snort 2.9, and not set quiet?")
         log = directory / self.alert_file
-        # Rule files are bytes, and Snort copies their messages into its log as they are.
-        alerts = read_alerts(log, errors="backslashreplace") if log.exists() else []
+        alerts = read_alerts(log, errors=RULE_BYTES) if log.exists() else []
         return alerts, Counts(int(totals[1]), int(totals[2]))
 
     def _write_config(self, directory: Path) -> Path:

@@ -21,12 +21,13 @@ from .process import wait_until
 from .replay import replay
 from .scoring import score
 from .scratch import scratch
-from .sensor import START_TIMEOUT, STOP_TIMEOUT, Sensor
+from .sensor import DRAIN_TIMEOUT, START_TIMEOUT, STOP_TIMEOUT, Sensor
 from .terminal import progress, say, table
 from .trace import Trace, write_trace
 
 CALM_LOAD = 0.3
-SLOW_PACKETS, SLOW_MBPS = 40, 2
+# Only a backlog defers a flow, so these must outlast several of the worker's batches of 32.
+SLOW_PACKETS, SLOW_MBPS = 128, 20
 LEAST_ROUNDS = 3
 MOST_GROWTH = 0.05
 
@@ -48,7 +49,7 @@ class Soak:
                 for number in count(1):
                     trace = self._traffic(place, number)
                     labels += read_labels(place / LABELS_NAME)
-                    sent = self._slow_packets(bed, place, number)
+                    sent = self._slow_packets(bed, sensor, place, number)
                     sent += self._burst_with_reload(bed, sensor, trace, capacity, number)
                     _flap(bed, sensor)
                     time.sleep(max(began + number * round_seconds - time.monotonic(), 0))
@@ -73,10 +74,20 @@ class Soak:
         generate(place, seed=number, size=SUSTAINED_FACTOR * self.engine.memory)
         return Trace(place / TRACE_NAME)
 
-    def _slow_packets(self, bed: Bed, place: Path, number: int) -> int:
+    def _slow_packets(self, bed: Bed, sensor: Sensor, place: Path, number: int) -> int:
         payloads = [crafted.slow_payload(self.engine.name, self.cost_ms)] * SLOW_PACKETS
         session = crafted.connection(payloads, *crafted.endpoints(number, crafted.MAX_SOURCES))
-        return replay(bed, write_trace(place / "slow.pcap", session.frames), SLOW_MBPS).packets
+        earlier = sensor.stats_after(0)
+        sent = replay(bed, write_trace(place / "slow.pcap", session.frames), SLOW_MBPS).packets
+
+        # The burst could otherwise have them shed before the watchdog has seen them wait.
+        def are_deferred_or_done() -> bool:
+            stats = sensor.stats_after(0)
+            done = stats["seen"] >= earlier["seen"] + sent and not stats["queued"]
+            return bool(done or stats["flows_deferred"] > earlier["flows_deferred"])
+
+        wait_until(are_deferred_or_done, DRAIN_TIMEOUT, f"{self.engine} to take the slow packets")
+        return sent
 
     def _burst_with_reload(
         self, bed: Bed, sensor: Sensor, trace: Trace, capacity: float, number: int

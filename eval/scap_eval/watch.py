@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from .alerts import Alert, parse_eve, parse_fast
+from .files import RULE_BYTES
 from .jsonl import Record
 from .process import POLL_SECONDS
 from .sensor import Sensor
@@ -29,10 +30,8 @@ class AlertLog:
         self._position += len(text)
         for line in text.splitlines():
             if not line.startswith(b"{"):
-                yield parse_fast(line.decode(errors="replace"))
-            elif b'"event_type":"alert"' in line and (
-                alert := parse_eve(line.decode(errors="replace"))
-            ):
+                yield parse_fast(line.decode(errors=RULE_BYTES))
+            elif b'"event_type":"alert"' in line and (alert := parse_eve(line.decode())):
                 yield alert
 
 

@@ -2,8 +2,6 @@
 
 import ipaddress
 import json
-import os
-import shutil
 import struct
 from pathlib import Path
 
@@ -11,8 +9,9 @@ import pytest
 
 from scap_eval.bed import require_bed
 from scap_eval.errors import EvalError
+from support.paths import SNORT, SURICATA
+from support.skips import NO_SNORT
 
-STAGE = Path(__file__).resolve().parents[2] / "build" / "stage"
 MARKER = b"inert-test-marker"
 SID = 4242
 RULE = f'alert udp any any -> any 7777 (msg:"marker"; content:"{MARKER.decode()}"; sid:{SID};)\n'
@@ -35,11 +34,11 @@ def need_bed():
 
 
 def need_engine(name):
-    staged = shutil.which(name, path=STAGE / "bin")
-    binary = staged or shutil.which(os.environ.get(name.upper()) or name)
-    if not binary:
-        pytest.skip(f"{name} is not installed")
-    return Path(binary)
+    if name == "snort" and not SNORT:
+        pytest.skip(NO_SNORT)
+    binary = Path(SNORT) if name == "snort" else SURICATA
+    assert binary.exists(), f"{binary} is not built; run make"
+    return binary
 
 
 def checksum(data):

@@ -36,7 +36,7 @@ def test_a_bad_label_field_is_named(field):
 
 
 def test_a_variants_options_replace_the_users(tmp_path):
-    engine = Snort(Path("snort"), [], scap_options=["triage=yes", "head=8K"])
+    engine = Snort(Path("snort"), [], scap_options=["triage=yes", "head=8K"]).without_spool()
     settings = variant(engine, "cutoff").scap_settings(tmp_path)
     assert [value for key, value in settings if key == "triage"] == ["no"]
     assert {("head", "8K"), ("spool-size", "0"), ("promote", "0")} <= set(settings)

@@ -1,12 +1,12 @@
 """The experiments from end to end, on a trace too small to overload anything."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 from eval_samples import (
     LABEL,
-    STAGE,
     need_bed,
     need_engine,
     udp_frame,
@@ -16,27 +16,49 @@ from eval_samples import (
 )
 
 from scap_eval.cli import EXIT_INVALID, main
-from scap_eval.locate import SPD_LIBRARY
+from scap_eval.replay import RATE_TOLERANCE
+from support.paths import ROOT, STAGE
 
-ADAPTERS = {"suricata": "lib/suricata/scap.so", "snort": "lib/daq/daq_scap.so"}
-STREAM_CONFIG = Path(__file__).resolve().parents[2] / "rules" / "snort.conf"
+STREAM_CONFIG = ROOT / "rules" / "snort.conf"
+
+
+@pytest.fixture(autouse=True)
+def any_pace(monkeypatch):
+    """A busy machine slows the replayer. Every other cause of an invalid run fails a test."""
+    monkeypatch.setattr("scap_eval.replay.RATE_TOLERANCE", 0)
 
 
 @pytest.fixture
 def experiment(tmp_path, monkeypatch):
-    def run(engine, command, *arguments):
+    def run(engine, command, *arguments, status=0):
         need_bed()
         binary = need_engine(engine).absolute()
-        if not (STAGE / ADAPTERS[engine]).exists():
-            pytest.skip(f"{ADAPTERS[engine]} is not built")
         monkeypatch.chdir(write_workload(tmp_path))
         shared = ["--trace", "trace.pcap", "--stage", str(STAGE), f"--{engine}", str(binary)]
         shared += ["--snort-config", "snort.conf", "--work-dir", ".", "--json", "out"]
-        # A busy machine may slow the replayer; the records are complete all the same.
-        assert main([command, *shared, *arguments]) in (0, EXIT_INVALID)
-        return json.loads((tmp_path / "out").read_text())
+        assert main([command, *shared, *arguments]) == status
+        result = json.loads((tmp_path / "out").read_text())
+        assert result["valid"] == (status == 0)
+        return result
 
     return run
+
+
+def test_a_replay_that_falls_short_is_no_result(experiment, monkeypatch):
+    monkeypatch.setattr("scap_eval.replay.RATE_TOLERANCE", RATE_TOLERANCE)
+    options = ["--engine", "snort", "--rules", "test.rules", "--rate", "1e8"]
+    result = experiment("snort", "run", *options, status=EXIT_INVALID)
+    assert "the replayer reached" in result["run"]["invalid"]
+
+
+@pytest.mark.parametrize("engine", ["suricata", "snort"])
+def test_a_run_has_the_shipped_defaults_and_keeps_to_its_directory(experiment, engine, tmp_path):
+    options = ["--engine", engine, "--rules", "test.rules", "--capture", "scap", "--rate", "5"]
+    stats = experiment(engine, "run", *options, "--keep", "kept")["run"]["accounting"]["stats"]
+    (kept,) = (tmp_path / "kept").iterdir()
+    assert stats["watchdog_low_us"] and (kept / "scap-spool/sensor0.spool").exists()
+    assert stats["ledger"] == str(kept / "scap-ledger.jsonl")
+    assert not Path(os.environ["SCAP_RUN_DIR"]).exists()
 
 
 def test_overload_scores_each_capture_and_checks_scaps_account(experiment, capsys):
@@ -87,8 +109,6 @@ def test_triage_runs_each_variant(experiment, tmp_path):
 
 
 def test_spd_follows_the_preprocessor_through_both_replays(experiment, tmp_path):
-    if not (STAGE / SPD_LIBRARY).exists():
-        pytest.skip(f"{SPD_LIBRARY} is not built")
     write_pcap(tmp_path / "light.pcap", [udp_frame(LABEL | {"src_port": 4000}, b"x" * 958)] * 100)
     options = ["--light-trace", "light.pcap", "--light-load", "1", "--light-seconds", "0.1"]
     options += ["--spd-options", "limit 50", "--snort-config", str(STREAM_CONFIG)]
@@ -99,7 +119,7 @@ def test_spd_follows_the_preprocessor_through_both_replays(experiment, tmp_path)
     assert spd["spd"]["recovery_seconds"] is None
 
 
-@pytest.mark.parametrize("engine", ADAPTERS)
+@pytest.mark.parametrize("engine", ["suricata", pytest.param("snort", marks=pytest.mark.full)])
 def test_assess_runs_each_capture_and_writes_a_page(experiment, engine, tmp_path):
     given = ["--limit", "2", "--load", "2", "--repeats", "1", "--html", "report.html"]
     result = experiment(engine, "assess", "--engine", engine, "--rules", "test.rules", *given)
@@ -117,7 +137,7 @@ def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):
     command += ["--out", str(tmp_path), "--work-dir", str(tmp_path)]
 
     def run(name):
-        assert main([*command, "--only", name]) in (0, EXIT_INVALID)
+        assert main([*command, "--only", name]) == 0
         return json.loads((tmp_path / "results.json").read_text())["sections"]
 
     first = run("watchdog")
@@ -127,6 +147,4 @@ def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):
     assert (tmp_path / "plots/where-the-attacks-lie-position-in-the-flow.svg").exists()
     assert snort["skipped"] and len(timer["runs"]) == 2
     run("watchdog")
-    assert capsys.readouterr().err.count("watchdog suricata: run") == sum(
-        bool(one["invalid"]) for one in timer["runs"]
-    )
+    assert "watchdog suricata: run" not in capsys.readouterr().err

@@ -85,7 +85,9 @@ def load(lab: Lab) -> Iterator[Record]:
 
 
 def _load(lab: Lab, subject: Subject, title: str) -> Record:
-    engines = {name: subject.engine.without_spool().using(name) for name in ("stock", "tuned", "scap")}
+    engines = {
+        name: subject.engine.without_spool().using(name) for name in ("stock", "tuned", "scap")
+    }
     if spd := lab.spd(subject.engine):
         engines["spd"] = spd
     both = subject.mix == "web" and subject.engine.name == "suricata"

@@ -44,7 +44,9 @@ def _cpu_and_loss(lab: Lab, subject: Subject) -> Record:
     files = lab.sweep(["locality", subject.name], paired, batch=batches)
     engines = {
         "stock": subject.engine,
-        "scap": subject.engine.without_spool().as_variant("scap", "deliver=grouped", "head=1G", "triage=no"),
+        "scap": subject.engine.without_spool().as_variant(
+            "scap", "deliver=grouped", "head=1G", "triage=no"
+        ),
     }
     loads = lab.pick([1, 1.25, 1.5, 2], [1.5])
     live = lab.sweep(
