@@ -19,7 +19,7 @@
 struct scap_pseudo_ports {
 	uint16_t list[SCAP_MOST_PSEUDO_PORTS][2];
 	uint8_t count, oldest;
-	bool incomplete; /* an earlier pair has been pushed out */
+	bool incomplete; /* a pair has been pushed out, or packets were dropped unseen */
 };
 
 static inline bool scap_protocol_has_ports(unsigned int protocol)

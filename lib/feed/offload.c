@@ -122,6 +122,9 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 		lane->counters.seen += skip.packets;
 		lane->counters.by_reason[reason] += skip.packets;
 		lane->counters.kernel_dropped += skip.packets;
+		/* The kernel does not tell the ICMP types or the SPIs of what it drops. */
+		flow->pseudo_ports.incomplete |=
+			scap_protocol_has_pseudo_ports(flow->core.key.protocol);
 		scap_account_skip(lane, flow, side, reason, &skip);
 	}
 	return counts->packets[0] || counts->packets[1];

@@ -18,6 +18,11 @@
 /* A packet this fresh is from a live capture in a pipe, and must not wait for the next. */
 #define FRESH_NS (10 * SCAP_NS_PER_S)
 
+struct copy {
+	struct scap_frame frame;
+	void *bytes; /* the frame's data */
+};
+
 struct marker {
 	struct scap_source source;
 	struct scap_source *file;
@@ -25,7 +30,7 @@ struct marker {
 	int at, count; /* a count below 0 is the file's last word */
 	struct scap_error failure;
 
-	struct scap_frame ahead[MOST_IN_A_ROW + 1]; /* copies, which come before the batch */
+	struct copy ahead[MOST_IN_A_ROW + 1]; /* these come before the batch */
 	int ahead_count;
 	void *lent; /* the copy that the reader has */
 
@@ -68,31 +73,31 @@ static bool read_ahead(struct marker *marker)
 		return scap_fail(&marker->failure, "out of memory");
 	}
 	frame.data = memcpy(copy, frame.data, frame.captured_len);
-	marker->ahead[marker->ahead_count++] = frame;
+	marker->ahead[marker->ahead_count++] = (struct copy){ frame, copy };
 	return true;
 }
 
 static bool comes_back(struct marker *marker)
 {
-	uint64_t leapt_to = marker->ahead[0].time_ns;
+	uint64_t leapt_to = marker->ahead[0].frame.time_ns;
 	uint64_t near_ns =
 		SCAP_MAX(distance(leapt_to, marker->believed_ns) / RETURN_RATIO, LEAP_NS);
 
 	for (int i = 1; i <= MOST_IN_A_ROW && (i < marker->ahead_count || read_ahead(marker)); i++)
-		if (distance(marker->ahead[i].time_ns, marker->believed_ns) <= near_ns &&
-		    distance(marker->ahead[i].time_ns, leapt_to) > LEAP_NS)
+		if (distance(marker->ahead[i].frame.time_ns, marker->believed_ns) <= near_ns &&
+		    distance(marker->ahead[i].frame.time_ns, leapt_to) > LEAP_NS)
 			return true;
 	return false;
 }
 
 static void lend_first_copy(struct marker *marker, struct scap_frame *frame)
 {
-	*frame = marker->ahead[0];
+	*frame = marker->ahead[0].frame;
 	if (leaps(marker, frame) && comes_back(marker))
 		frame->flags |= SCAP_FRAME_STRAY_TIME;
 	else
 		marker->believed_ns = frame->time_ns;
-	marker->lent = (void *)(uintptr_t)frame->data;
+	marker->lent = marker->ahead[0].bytes;
 	memmove(marker->ahead, marker->ahead + 1,
 		(size_t)--marker->ahead_count * sizeof(*marker->ahead));
 }
@@ -149,7 +154,7 @@ static void marker_close(struct scap_source *source)
 	struct marker *marker = (struct marker *)source;
 
 	while (marker->ahead_count)
-		free((void *)(uintptr_t)marker->ahead[--marker->ahead_count].data);
+		free(marker->ahead[--marker->ahead_count].bytes);
 	free(marker->lent);
 	marker->file->ops->close(marker->file);
 	free(marker);

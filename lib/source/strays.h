@@ -9,7 +9,7 @@
 #include "lib/source/source.h"
 
 /*
- * Returns a source with the file's frames, of which those have SCAP_FRAME_STRAY_TIME.
+ * Returns a source with the file's frames, of which the strays have SCAP_FRAME_STRAY_TIME.
  * It takes the file over, also on failure, which returns NULL. So does a file of NULL.
  */
 struct scap_source *scap_strays_mark(struct scap_source *file, struct scap_error *error);

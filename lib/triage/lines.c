@@ -11,14 +11,15 @@
 int scap_lines_open(struct scap_lines *lines, const char *path)
 {
 	char start[16];
-	size_t len;
+	size_t len, mark;
 
 	*lines = (struct scap_lines){ .file = fopen(path, "re") };
 	if (!lines->file)
 		return errno;
 	/* Archives and UTF-16 have a zero this early. One message serves better than thousands. */
 	len = fread(start, 1, sizeof(start), lines->file);
-	if (memchr(start, 0, len) || fseek(lines->file, 0, SEEK_SET) != 0) {
+	mark = len >= MARK_LEN && memcmp(start, BYTE_ORDER_MARK, MARK_LEN) == 0 ? MARK_LEN : 0;
+	if (memchr(start, 0, len) || fseek(lines->file, (long)mark, SEEK_SET) != 0) {
 		fclose(lines->file);
 		return EILSEQ;
 	}
@@ -91,9 +92,6 @@ static size_t append_line(struct scap_lines *lines, struct scap_statement *state
 				text[len++] = '\n';
 			text[len++] = (char)byte;
 		}
-		/* Files that were joined have a mark in the middle too. */
-		if (len == MARK_LEN && memcmp(text, BYTE_ORDER_MARK, MARK_LEN) == 0)
-			len = start = 0;
 	}
 	while (len > start && isspace((unsigned char)text[len - 1]))
 		len--;

@@ -1,5 +1,7 @@
 """The ledger's Community IDs, against those of the real Suricata's EVE log."""
 
+import base64
+import hashlib
 import json
 from ipaddress import ip_address
 
@@ -8,10 +10,11 @@ from scapctl_runner import NO, UNKNOWN, YES
 
 from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
+from support.backlog import pour
 from support.engines import Suricata
-from support.traffic import connect, json_lines, saved, tagged
+from support.traffic import connect, download, json_lines, saved, tagged
 
-ICMP, IPV6, GRE, ESP, ICMPV6, OSPF, SCTP = 1, 41, 47, 50, 58, 89, 132
+ICMP, GRE, ESP, ICMPV6, OSPF, SCTP = 1, 47, 50, 58, 89, 132
 ABSENT = "1:" + "A" * 27 + "="
 ENDS = [
     (("198.18.0.1", 40000), ("198.19.0.1", 7000)),
@@ -97,7 +100,8 @@ def test_those_of_protocols_without_ports_equal_suricatas(scapctl, tmp_path):
         frames += esp(0x1234ABCD, ends) + esp(0x00C0FFEE, ends[::-1])
         frames += portless(GRE, b"\x00\x00\x88\xb5", ends) + portless(OSPF, b"", ends)
         frames += portless(SCTP, b"\x9c\x40\x1b\x58", ends)
-    frames += [frame for ends in hosts(201) for frame in portless(IPV6, b"", ends)]
+    carriers = [Endpoint.parse(address, 0).address for address in next(hosts(201))]
+    frames += [ip_frame(*carriers, GRE, b"\x00\x00\x08\x00" + f[14:]) for f in download(1, 3000)]
     engine.read(saved(tmp_path / "in.pcap", frames), *eve_settings(9), options=["cutoff=100"])
 
     ours = {
@@ -107,7 +111,7 @@ def test_those_of_protocols_without_ports_equal_suricatas(scapctl, tmp_path):
         for community_id in record.get("community_ids", [record["community_id"]])
     }
     flows = engine.events("flow")
-    assert {"ICMP", "IPv6-ICMP", "ESP", "SCTP"} <= {flow["proto"] for flow in flows}
+    assert {"ICMP", "IPv6-ICMP", "ESP", "SCTP", "TCP"} <= {flow["proto"] for flow in flows}
     for flow in flows:
         ends = frozenset(str(ip_address(flow[end])) for end in ("src_ip", "dest_ip"))
         assert (flow["community_id"], ends) in ours, flow
@@ -115,6 +119,29 @@ def test_those_of_protocols_without_ports_equal_suricatas(scapctl, tmp_path):
         result = scapctl("ledger", engine.ledger_file, "--community-id", flow["community_id"])
         assert result.status == NO and "1 flow open" in result.out
     assert scapctl("ledger", engine.ledger_file, "--community-id", ABSENT).status == YES
+
+
+def test_gre_has_an_id_with_ports_of_zero_and_one_without_ports(tmp_path):
+    engine, ends = Suricata(tmp_path), next(hosts(1))
+    frames = portless(GRE, b"\x00\x00\x88\xb5", ends)
+    engine.read(saved(tmp_path / "in.pcap", frames), options=["cutoff=100"])
+    hashed = bytes(2) + b"".join(ip_address(end).packed for end in ends) + bytes([GRE, 0])
+    digests = [hashlib.sha1(hashed + ports).digest() for ports in (bytes(4), b"")]
+    (record,) = engine.ledger()
+    assert record["community_ids"] == [f"1:{base64.b64encode(d).decode()}" for d in digests]
+    assert record["community_id"] == record["community_ids"][0]
+
+
+def test_an_spi_that_only_the_kernel_saw_does_not_pass_for_inspected(scapctl, bed, tmp_path):
+    engine, ends = Suricata(tmp_path), next(hosts(1))
+    with engine.listen(bed, options=["cutoff=100"]) as running:
+        for sent, spi in ((30, 0x1111), (60, 0x2222)):
+            pour(bed, esp(spi, ends) * 10, running.process.pid)
+            engine.wait_for_packets(sent)
+        running.stop()
+    assert engine.stats()["kernel_dropped"] >= 30
+    result = scapctl("ledger", engine.ledger_file, "--community-id", ABSENT)
+    assert result.status == UNKNOWN and "may have this Community ID" in result.out
 
 
 def test_a_flow_with_more_ids_than_are_listed_does_not_pass_for_inspected(scapctl, tmp_path):

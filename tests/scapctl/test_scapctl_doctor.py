@@ -12,6 +12,7 @@ from support.accounts import PATIENCE
 from support.backlog import in_own_mounts
 
 NO_SPOOL = "spool-size=0"
+AS_SURICATA = "disable-offloading"  # its default, without which the link's GRO is a finding
 
 
 def findings(result, *levels):
@@ -37,7 +38,8 @@ def wait_for_link(bed, name, state):
 def test_a_sound_host_passes_and_is_left_as_it_was(scapctl, bed, tmp_path):
     wait_for_link(bed, "sensor0", "UP")
     before = bed.run("ip", "-details", "link"), bed.run("ethtool", "-k", "sensor0")
-    result = scapctl("doctor", "sensor0", f"spool-dir={tmp_path}/new,spool-size=1M", wrap=bed.wrap)
+    options = f"{AS_SURICATA},spool-dir={tmp_path}/new,spool-size=1M"
+    result = scapctl("doctor", "sensor0", options, wrap=bed.wrap)
     assert (result.status, findings(result, "WARN", "FAIL")) == (0, [])
     topics = {finding.split(":")[0] for finding in findings(result, "ok", "note")}
     assert topics == {"rights", "backend", "link", "offloads", "MTU", "queues", "spool"}
@@ -74,7 +76,7 @@ def test_each_of_several_interfaces_is_checked(scapctl, bed):
     bed.run("ip", "link", "set", "far0", "down")
     wait_for_link(bed, "sensor0", "UP")
     wait_for_link(bed, "sensor1", "LOWERLAYERDOWN")
-    result = scapctl("doctor", "sensor0:sensor1", NO_SPOOL, wrap=bed.wrap)
+    result = scapctl("doctor", "sensor0:sensor1", f"{AS_SURICATA},{NO_SPOOL}", wrap=bed.wrap)
     assert (result.status, findings(result, "WARN")) == (1, ["link: sensor1 has no carrier"])
 
 
@@ -82,7 +84,7 @@ def test_each_of_several_interfaces_is_checked(scapctl, bed):
     ("lacking", "options", "status", "named"),
     [
         (["net_raw"], "", 1, "CAP_NET_RAW"),
-        (["sys_nice"], "", 0, "CAP_SYS_NICE"),
+        (["sys_nice"], AS_SURICATA, 0, "CAP_SYS_NICE"),
         (["net_admin"], "backend=xdp,mirror", 1, "CAP_NET_ADMIN"),
         (["bpf", "sys_admin"], "backend=xdp,mirror", 1, "CAP_BPF"),
     ],

@@ -37,7 +37,8 @@ def values(text, name, labels=""):
 
 def test_an_overloaded_engines_metrics(scapctl, promtool, bed, tmp_path):
     engine, frames, out = Suricata(tmp_path), bulk(8 * MIB), tmp_path / "scap.prom"
-    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h"]
+    # A spool would keep this backlog from the last step.
+    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h", "spool-size=0"]
     with engine.listen(bed, options=options) as running:
         engine.wait_for(lambda stats: stats["running"])
         with worker_held(running.process.pid):

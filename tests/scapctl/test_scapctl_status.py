@@ -73,7 +73,8 @@ def first_under(heading, text):
 
 def test_a_backlog_is_shown_from_its_start_to_the_stop(engine_class, scapctl, bed, tmp_path):
     engine, frames = engine_class(tmp_path), bulk(8 * MIB)
-    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h"]
+    # A spool would keep this backlog from the last step.
+    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h", "spool-size=0"]
     with engine.listen(bed, options=options) as running:
         engine.wait_for(lambda stats: stats["running"])
         calm = scapctl("status", engine.stats_file)

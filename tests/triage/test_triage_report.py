@@ -83,7 +83,6 @@ SAVED_AS = {
     "cr": RULES.replace("\n", "\r").encode(),
     "crlf-twice": RULES.replace("\n", "\r\r\n").encode(),
     "bom": RULES.encode("utf-8-sig"),
-    "joined-with-bom": RULES.replace("pass tcp", "\ufeffpass tcp").encode(),
     "latin-1": RULES.encode("latin-1"),
     "no-last-newline": RULES.rstrip().encode(),
     "trailing-spaces": RULES.replace("\n", " \t\n").encode(),

@@ -42,8 +42,7 @@ static json_t *parse_line(const char *line, size_t len, struct scap_error *error
 	return NULL;
 }
 
-/* Returns its length, or 0 at the end. A long one comes in parts. Each lasts until the next call.
- */
+/* Returns its length, or 0 at the end. A long one comes in parts, each valid until the next. */
 static size_t read_line(gzFile file, const char **line)
 {
 	static char text[(LONGEST_LINE_KIB << 10) + 1];

@@ -55,9 +55,6 @@ bool pattern_list_parse(struct pattern_list *list, const char *file, const char 
 		const char *problem;
 		size_t len;
 
-		/* On any line, because files get concatenated. */
-		if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-			text += strlen(BYTE_ORDER_MARK);
 		text += strspn(text, " \t");
 		len = strcspn(text, "\r\n");
 		problem = parse_line(list, file, number, text, len);
@@ -77,6 +74,8 @@ static bool parse_contents(struct pattern_list *list, const char *path, char *te
 	if (memchr(text, '\0', len))
 		return app_say("%s: this is binary or UTF-16; save the patterns as UTF-8", path);
 	text[len] = '\0';
+	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		text += strlen(BYTE_ORDER_MARK);
 	return pattern_list_parse(list, path, text);
 }
 
