@@ -9,6 +9,12 @@
 /* Cheap bytes buy a flow no more than this much cover. */
 #define REMEMBERED_WEIGHT (256 * 1024)
 
+/*
+ * The normal rate is that of this much of each flow. An engine does most of its work there, and
+ * beside the rest of a download every short connection would be dear.
+ */
+#define LEARNT_WEIGHT (32 * 1024ULL)
+
 #define COSTLY_FROM_LOWS 4
 #define LOOK_AGAIN_MS 1000
 
@@ -142,8 +148,8 @@ static bool client_is_proven(const struct scap_held_packet *packet)
 	return scap_held_flow(packet) ? watch->handshake == SAW_HANDSHAKE : watch->proven_earlier;
 }
 
-static void report(struct scap_lane *lane, const struct scap_held_packet *packet, bool overran,
-		   bool offence)
+static void report(struct scap_lane *lane, const struct scap_held_packet *packet,
+		   uint64_t doubted_ns, bool overran, bool offence)
 {
 	struct scap_feed_flow *flow = packet->flow;
 	struct scap_watch *watch = &flow->watch;
@@ -151,6 +157,7 @@ static void report(struct scap_lane *lane, const struct scap_held_packet *packet
 				      .side = watch->opener,
 				      .effort = watch->unreported,
 				      .offence_ns = offence ? packet->cost_ns : 0,
+				      .doubted_ns = doubted_ns,
 				      .timer = &lane->timer,
 				      .now_ms = lane->now_ms,
 				      .contended = is_contended(lane),
@@ -195,8 +202,11 @@ static void learn(struct scap_lane *lane, const struct scap_watch *watch,
 	if (watch->suspicion || watch->has_offended || watch->costly)
 		return;
 	/* A sensor that starts under load must learn too, but not from what has caused the load. */
-	if (!is_contended(lane) || (!scap_timer_has_learnt(&lane->timer) && !watch->has_overrun))
-		scap_timer_learn(&lane->timer, effort);
+	if (is_contended(lane) && (scap_timer_has_learnt(&lane->timer) || watch->has_overrun))
+		return;
+	scap_timer_learn_low(&lane->timer, effort->cost_ns);
+	if (!watch->has_overrun && watch->total.weight - effort->weight < LEARNT_WEIGHT)
+		scap_timer_learn_rate(&lane->timer, effort);
 }
 
 static void add_recent(struct scap_watch *watch, const struct scap_timer *timer,
@@ -238,13 +248,12 @@ static void charge_client(struct scap_lane *lane, const struct scap_held_packet 
 		return;
 	if (in_backlog || scap_marks_has_offenders(lane->config.marks))
 		add(&watch->unreported, effort);
-	/* Each connection is reported once even when calm, so that busy clients are known as such.
-	 */
+	/* Each connection is reported once even when calm, so that busy clients are known. */
 	if (overran || watch->liable_serial != packet->serial ||
 	    watch->unreported.cost_ns >= REPORT_COST_NS ||
 	    watch->unreported.weight >= REPORT_WEIGHT ||
 	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
-		report(lane, packet, overran, offence);
+		report(lane, packet, packet->cost_ns - effort->cost_ns, overran, offence);
 }
 
 void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet)

@@ -34,6 +34,9 @@
 #define CONNECTIONS_FOR_EXCUSE 4
 #define MOST_EXCUSES 16
 
+/* A connection's first slow packet counts as no more than low, but only for so many of them. */
+#define MOST_DOUBTS 8
+
 struct scap_marks {
 	struct scap_hash_secret secret;
 	uint32_t memory_ms;
@@ -99,6 +102,7 @@ static enum scap_mark decay(const struct scap_marks *marks, struct scap_client *
 	client->effort.cost_ns >>= shift;
 	client->effort.weight >>= shift;
 	client->connections >>= shift;
+	client->doubts >>= shift;
 	shift = halvings(&client->offended_ms, now_ms, marks->memory_ms);
 	client->offences >>= shift;
 	client->excuses >>= shift;
@@ -204,12 +208,14 @@ static void add_offence(struct scap_marks *marks, struct scap_client *client,
 static void add_effort(struct scap_client *client, const struct scap_charge *charge,
 		       struct scap_liability *liability)
 {
-	uint64_t from_ns = costly_from_ns(charge->timer), cost_ns;
+	uint64_t from_ns = costly_from_ns(charge->timer), cost_ns = charge->effort.cost_ns;
 	uint64_t most_ns = SCAP_MIN(from_ns * 2 / 5, UINT32_MAX);
 
 	if (liability->cost_ns >= most_ns)
 		return;
-	cost_ns = SCAP_MIN(charge->effort.cost_ns, most_ns - liability->cost_ns);
+	if (charge->doubted_ns && ++client->doubts > MOST_DOUBTS)
+		cost_ns += charge->doubted_ns;
+	cost_ns = SCAP_MIN(cost_ns, most_ns - liability->cost_ns);
 	liability->cost_ns += (uint32_t)cost_ns;
 	client->effort.cost_ns += cost_ns;
 	client->effort.weight += charge->effort.weight;

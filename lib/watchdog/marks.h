@@ -25,7 +25,7 @@ struct scap_client {
 	uint64_t weighed_ns;  /* offence_ns with a bound on each, since a pause has any length */
 	uint64_t harmless_ns; /* since its first offence or excuse */
 	uint32_t offences, excuses;
-	uint32_t connections; /* recent */
+	uint32_t connections, doubts; /* recent */
 	uint32_t offended_ms, charged_ms, costly_ms, suspect_ms;
 	bool costly, suspect;
 };
@@ -68,6 +68,7 @@ struct scap_charge {
 	bool contended;	      /* others are waiting for the engine */
 	bool overran;	      /* the effort ends with a packet that cost more than low */
 	uint64_t flow_weight; /* all that the connection has carried */
+	uint64_t doubted_ns;  /* what that packet cost beyond low, if the effort leaves it out */
 };
 
 /* Returns the mark if it is a new one that is worth reporting, and then fills in client. */

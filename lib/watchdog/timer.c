@@ -6,6 +6,8 @@
 #define MOST_LOW_NS (5 * SCAP_NS_PER_MS)
 #define HIGH_OVER_LOW 4
 
+/* Below the least, ordinary requests would be dear beside traffic that an engine hardly reads. */
+#define LEAST_NS_PER_BYTE 10
 #define FIRST_NS_PER_BYTE 100
 #define MOST_NS_PER_BYTE 400
 #define FIRST_WEIGHT (64 * 1024ULL)
@@ -69,24 +71,28 @@ static uint64_t usual_limit(const struct scap_timer *timer)
 	return 2ULL << bits;
 }
 
-void scap_timer_learn(struct scap_timer *timer, const struct scap_effort *packet)
+void scap_timer_learn_low(struct scap_timer *timer, uint64_t cost_ns)
 {
 	uint64_t limit_ns;
 
-	timer->normal.cost_ns += packet->cost_ns;
-	timer->normal.weight += packet->weight;
-	timer->costs[64 - __builtin_clzll((uint32_t)packet->cost_ns | 1ULL)]++;
+	timer->costs[64 - __builtin_clzll((uint32_t)cost_ns | 1ULL)]++;
 	if (++timer->samples % SAMPLES_PER_UPDATE)
 		return;
 	limit_ns = usual_limit(timer);
 	if (timer->learns_low)
 		set_low(timer, SCAP_MIN(SCAP_MAX(limit_ns, LEAST_LOW_NS), MOST_LOW_NS));
-	if (timer->normal.weight >= REMEMBERED_WEIGHT)
-		timer->normal =
-			(struct scap_effort){ timer->normal.cost_ns / 2, timer->normal.weight / 2 };
 	for (size_t i = 0;
 	     timer->samples % REMEMBERED_SAMPLES == 0 && i < SCAP_COUNT_OF(timer->costs); i++)
 		timer->costs[i] /= 2;
+}
+
+void scap_timer_learn_rate(struct scap_timer *timer, const struct scap_effort *packet)
+{
+	timer->normal.cost_ns += packet->cost_ns;
+	timer->normal.weight += packet->weight;
+	if (timer->normal.weight >= REMEMBERED_WEIGHT)
+		timer->normal =
+			(struct scap_effort){ timer->normal.cost_ns / 2, timer->normal.weight / 2 };
 }
 
 bool scap_timer_has_learnt(const struct scap_timer *timer)
@@ -98,6 +104,6 @@ bool scap_timer_finds_dear(const struct scap_timer *timer, const struct scap_eff
 {
 	double normal = (double)timer->normal.cost_ns / (double)timer->normal.weight;
 
-	return (double)effort->cost_ns >=
-	       DEAR_TIMES * SCAP_MIN(normal, MOST_NS_PER_BYTE) * (double)effort->weight;
+	normal = SCAP_MIN(SCAP_MAX(normal, LEAST_NS_PER_BYTE), MOST_NS_PER_BYTE);
+	return (double)effort->cost_ns >= DEAR_TIMES * normal * (double)effort->weight;
 }

@@ -37,9 +37,14 @@ void scap_timer_init(struct scap_timer *timer, uint64_t low_ns, uint64_t high_ns
 /* Lets one packet's time pass. Returns whether the timer expired twice within it. */
 bool scap_timer_catches(struct scap_timer *timer, uint64_t cost_ns);
 
-/* Takes a packet as normal. */
-void scap_timer_learn(struct scap_timer *timer, const struct scap_effort *packet);
+/* Takes this as what a normal packet may cost. */
+void scap_timer_learn_low(struct scap_timer *timer, uint64_t cost_ns);
+
+/* Whether it has taken enough packets to have set low by them. */
 bool scap_timer_has_learnt(const struct scap_timer *timer);
+
+/* Takes a packet's cost for its weight as normal. */
+void scap_timer_learn_rate(struct scap_timer *timer, const struct scap_effort *packet);
 
 /* Whether this is many times the normal cost for its weight. */
 bool scap_timer_finds_dear(const struct scap_timer *timer, const struct scap_effort *effort);
