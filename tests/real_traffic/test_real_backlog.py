@@ -154,16 +154,17 @@ RECOVERY_RULES = """\
 alert tcp any any -> any any (msg:"s"; flow:established; content:"SPLIT-MARKER"; sid:2;)
 alert udp any any -> any 53 (msg:"q"; content:"|06|marker|07|example"; sid:3;)
 alert tcp any any -> any 80 (msg:"u"; flow:established; content:"/plain/77"; http_uri; sid:4;)
+alert tcp any any -> any any (msg:"f"; flow:established; content:"FIRST"; sid:5;)
 """
 
 
-@pytest.mark.parametrize("spool", ["2M", pytest.param("0", marks=pytest.mark.full)])
+@pytest.mark.parametrize("triage", ["yes", pytest.param("no", marks=pytest.mark.full)])
 def test_long_lived_connections_are_inspected_again_after_an_overload(
-    engine_class, mirror, services, tmp_path, spool
+    engine_class, mirror, services, tmp_path, triage
 ):
-    """Some began before the peak and were cut in it. The others began in it, and were refused."""
+    """Half began before the peak and half in it. Without triage, those are refused whole."""
     engine = engine_class(tmp_path / "scap", RECOVERY_RULES + LAST_RULE + MARKER_RULE)
-    options = ["threads=1", "memory=8M", f"spool-size={spool}", "max-delay=10min"]
+    options = ["threads=1", "memory=8M", "spool-size=2M", f"triage={triage}", "max-delay=10min"]
     sessions, browsers, resolvers = [], [], []
     with engine.listen(mirror.sensor, options=options) as running, ExitStack() as connections:
         pid = running.process.pid
@@ -178,10 +179,10 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
 
         def talk():
             for client, server in sessions:
-                paced(client, server, bytes(60 * KIB), pid)
-                paced(server, client, bytes(60 * KIB), pid)
+                paced(client, server, bytes(150 * KIB), pid)
+                paced(server, client, bytes(150 * KIB), pid)
             for browser, resolver in zip(browsers, resolvers, strict=True):
-                browser.download("plain", 60 * KIB)
+                browser.download("plain", 150 * KIB)
                 resolver.look_up("inert.example.test")
 
         engine.wait_for(lambda stats: stats["running"])
@@ -190,7 +191,7 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
             talk()
             engine.wait_for_packets(1)
             with worker_held(pid):
-                # Each head has a rule's literal, so that screening cannot make room.
+                # Each head has a rule's literal, so that triage cannot pass over them all.
                 for _ in range(700):
                     with services.both_ends(SERVER_ADDRESSES[0]) as (client, server):
                         paced(client, server, b"MARKER".ljust(15 * KIB, b"."), pid)
@@ -201,8 +202,9 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
             time.sleep(RECOVERY_SECONDS)
             for number, pair in enumerate(sessions):
                 sender, receiver = pair[::-1] if number % 2 else pair
-                transfer(sender, receiver, b"....SPLIT-")
-                transfer(sender, receiver, b"MARKER....")
+                # Snort may flush its stream between the first two parts, but then not again.
+                for part in (b"FIRST..SPLIT-", b"MARKER..SPLIT-", b"MARKER.."):
+                    transfer(sender, receiver, part)
                 transfer(receiver, sender, b"ok")
             for browser, resolver in zip(browsers, resolvers, strict=True):
                 browser.download("plain", 77)
@@ -211,9 +213,11 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
                 2: {port_of(client) for client, _ in sessions},
                 3: {port_of(resolver.link) for resolver in resolvers},
                 4: {port_of(browser.sock) for browser in browsers},
+                5: {port_of(client) for client, _ in sessions},
             }
             connections.close()
         finish(mirror, engine, running, shed=calm["shed"])
     assert {sid: set(alerted_clients(engine, sid)) for sid in expected} == expected
     uninspected = {record["src_port"] for record in engine.ledger() if record.get("ranges")}
     assert uninspected >= expected[2] | expected[4]
+    assert triage == "yes" or len(uninspected & expected[3]) >= len(SERVER_ADDRESSES)
