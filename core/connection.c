@@ -42,6 +42,8 @@ static void take_snapshot(const struct scap_streams *engine,
 		.faults = stream->faults_ever,
 		.exists = stream->exists,
 	};
+	/* A stream keeps its start when the clock steps back, and does not end before it. */
+	snapshot->last_ns = SCAP_MAX(snapshot->last_ns, snapshot->first_ns);
 }
 
 struct scap_event *scap_connection_describe(struct scap_streams *engine,
@@ -97,7 +99,8 @@ void scap_connection_announce(struct scap_streams *engine, struct scap_connectio
 	struct scap_stream *stream = &connection->stream[side];
 
 	if (connection->stream[!side].exists) {
-		uint64_t since_us = (flow->last_ns - flow->first_ns) / 1000;
+		uint64_t since_us =
+			(SCAP_MAX(flow->last_ns, flow->first_ns) - flow->first_ns) / 1000;
 
 		stream->came_second = 1;
 		connection->second_first_us = SCAP_MIN(since_us, MAX_SECOND_FIRST_US);

@@ -158,12 +158,8 @@ void scap_flow_table_touch(struct scap_flow_table *table, struct scap_flow *flow
 	if (flow->listed != list_for(flow) || (flow->last_ns ^ now_ns) >> SCAP_ORDER_GRAIN_BITS)
 		list_renew(table, flow);
 	scap_packet_clock_set(&table->clock, now_ns);
-	if (scap_time_is_a_step_after(flow->last_ns, now_ns)) {
-		flow->first_ns = SCAP_MIN(flow->first_ns, now_ns);
+	if (now_ns > flow->last_ns || scap_time_is_a_step_after(flow->last_ns, now_ns))
 		flow->last_ns = now_ns;
-	} else {
-		flow->last_ns = SCAP_MAX(flow->last_ns, now_ns);
-	}
 }
 
 void scap_flow_table_relist(struct scap_flow_table *table, struct scap_flow *flow)

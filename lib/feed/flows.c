@@ -132,6 +132,8 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	scap_blame_note_handshake(&flow->watch, packet);
 	if (!segment->tcp)
 		scap_pseudo_ports_note(&flow->pseudo_ports, &arrival->view.frame, packet);
+	/* The ledger must cover all its packets, also if the clock has stepped back. */
+	flow->core.first_ns = SCAP_MIN(flow->core.first_ns, now_ns);
 	flow->latest_ns = SCAP_MAX(flow->latest_ns, now_ns);
 	scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
 	return flow;
