@@ -18,8 +18,7 @@ RULES = f"""{MARKER_RULE}
 alert udp any any -> any 514 (msg:"u"; content:"MARKER"; sid:{SYSLOG};)
 alert icmp any any -> any any (msg:"i"; content:"MARKER"; sid:{PING};)"""
 CALM_SECONDS = 3
-# The spool is as small as it can be, so that a short peak fills it.
-SPOOLS = pytest.mark.parametrize("spool", ["2M", "0"], ids=["full-spool", "no-spool"])
+FULL_SPOOL = "2M"  # so small that a short peak fills it
 
 
 def new_frames(sessions, act):
@@ -122,7 +121,7 @@ def assert_ranges(records, reason):
         assert payload_ranges(records[30000 + number]) == {("to_server", reason): (0, 160)}
 
 
-@SPOOLS
+@pytest.mark.parametrize("spool", [FULL_SPOOL, pytest.param("0", marks=pytest.mark.full)])
 def test_flows_that_found_no_room_are_inspected_after_the_peak(bed, engine_class, tmp_path, spool):
     def make_peak(during):
         return [frame for n in range(2000) for frame in unscreenable(1000 + n)] + during
@@ -150,7 +149,7 @@ def reused(number, size):
     return first.frames + download(number, 10, request=b"MARKER", isn=(90_000_000, 80_000_000))
 
 
-@SPOOLS
+@pytest.mark.parametrize("spool", ["0", pytest.param(FULL_SPOOL, marks=pytest.mark.full)])
 def test_a_reset_and_a_syn_do_not_turn_a_tail_into_heads(bed, engine_class, tmp_path, spool):
     engine = engine_class(tmp_path)
     frames = bulk(2 * MIB, flows=2, first=3000) if spool != "0" else []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import bulk, pile_up
 from support.engines import MARKER_RULE, Snort
 from support.paths import STAGE
@@ -13,10 +14,11 @@ from support.wrappings import (
     SNORT,
     Wrapping,
     before_ip,
-    conversation,
     gre,
     gtp,
+    open_session,
     plain,
+    wrapped,
 )
 
 RULES = MARKER_RULE + "\n" + MARKER_RULE.replace("MARKER", "ENCORE").replace("sid:1", "sid:2")
@@ -46,10 +48,20 @@ class SnortOnShim(Snort):
         return ["env", *shim, *self.base_command(), "--daq", "pcap", "-i", source, *arguments]
 
 
+def conversation(number, wrapping):
+    """One attack is in the request, and one at the end of a long reply. Both need reassembly."""
+    session = open_session(number, wrapping)
+    session.send(TO_SERVER, b"a MARKER", split_at=[5])
+    session.send(TO_CLIENT, b"." * 120 * session.segment_size)
+    session.send(TO_CLIENT, b"ENCORE".center(400, b"."), split_at=[200])
+    session.close()
+    return wrapped(session, wrapping)
+
+
 def missed_under_backlog(bed, engine, wrappings, options, step):
     wrappings = wrappings * COPIES
     frames = bulk(4096 * KIB, flows=DOWNLOADS)
-    frames += interleave(conversation(n, each, 150 * KIB) for n, each in enumerate(wrappings))
+    frames += interleave(conversation(n, each) for n, each in enumerate(wrappings))
     with engine.listen(bed, options=["threads=1", *options]) as running:
         engine.wait_for(lambda stats: stats["running"])
         with worker_held(running.process.pid):
