@@ -6,8 +6,7 @@
 #define SLL_LEN 16
 #define SLL_TYPE_AT 14
 #define SLL2_LEN 20
-#define LOOPBACK_LEN 4
-#define HDLC_LEN 4
+#define LOOPBACK_OR_HDLC_LEN 4
 #define HDLC_TYPE_AT 2
 #define PPP_ADDRESS 0xff
 #define PPP_ADDRESS_AND_CONTROL_LEN 2
@@ -30,9 +29,8 @@ static uint32_t header_len(enum scap_link link, const struct scap_frame *frame)
 	case SCAP_LINK_SLL2:
 		return SLL2_LEN;
 	case SCAP_LINK_LOOPBACK:
-		return LOOPBACK_LEN;
 	case SCAP_LINK_CISCO_HDLC:
-		return HDLC_LEN;
+		return LOOPBACK_OR_HDLC_LEN;
 	case SCAP_LINK_PPP:
 		return frame->captured_len && frame->data[0] == PPP_ADDRESS ?
 			       PPP_ADDRESS_AND_CONTROL_LEN :

@@ -20,14 +20,15 @@ bool scap_decode_supports(int datalink)
 	return ValidateLinkType(datalink, &unused) == TM_ECODE_OK;
 }
 
-/* Earlier versions of this function take the source port as well. */
-#define VXLAN_TEST_IF(type) \
-	_Generic(&DecodeVXLANEnabledForPort, type : DecodeVXLANEnabledForPort, default : NULL)
-
+/* Earlier versions of Suricata's function take the source port as well. */
 static bool opens_vxlan(uint16_t port)
 {
-	bool (*one)(uint16_t) = VXLAN_TEST_IF(bool (*)(uint16_t));
-	bool (*both)(uint16_t, uint16_t) = VXLAN_TEST_IF(bool (*)(uint16_t, uint16_t));
+	/* clang-format off */
+	bool (*one)(uint16_t) = _Generic(&DecodeVXLANEnabledForPort,
+		bool (*)(uint16_t): DecodeVXLANEnabledForPort, default: NULL);
+	bool (*both)(uint16_t, uint16_t) = _Generic(&DecodeVXLANEnabledForPort,
+		bool (*)(uint16_t, uint16_t): DecodeVXLANEnabledForPort, default: NULL);
+	/* clang-format on */
 
 	return one ? one(port) : both(port, port);
 }

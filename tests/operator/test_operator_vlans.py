@@ -48,7 +48,7 @@ def assert_one_flow_each(bed, engine, ways):
     burden = bulk(1500 * KIB, flows=250)
     with watching(bed, engine, *OPTIONS) as sensor:
         held = sensor.pile_up(burden + frames)
-    assert held["step"] == 1 and held["kernel_dropped"] > len(frames) / 2
+    assert held["step"] == 2 and held["kernel_dropped"] > len(frames) / 2
     assert engine.stats()["flows"] == 250 + len(ways)
     assert alerted(engine) == set(listed(engine)) == set(range(len(ways)))
 

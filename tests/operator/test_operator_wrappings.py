@@ -9,7 +9,7 @@ from operator_traffic import rule
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import bulk
 from support.engines import Snort, Suricata
-from support.traffic import KIB, connect, interleave, saved
+from support.traffic import KIB, MIB, connect, interleave, saved
 from support.wrappings import (
     BOTH,
     FIRST_PORT,
@@ -119,6 +119,18 @@ def test_an_overload_loses_no_attack(engine_class, bed, tmp_path):
     assert held["step"] >= 1
     assert found(engine, wrappings) == every_marker(wrappings)
     assert (engine.stats()["flows"], engine.stats()["shed"]) == (250 + len(wrappings), 0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("triage", "step"), [("yes", 3), ("no", 4)])
+def test_shedding_spares_every_request(engine_class, triage, step, bed, tmp_path):
+    engine = engine_class(tmp_path, RULES)
+    wrappings = opened_by(engine)
+    options = ["threads=1", "memory=8M", "spool-size=0", f"triage={triage}"]
+    with watching(bed, engine, *options) as sensor:
+        held = sensor.pile_up(bulk(12 * MIB, flows=6) + conversations(wrappings, reply=400 * KIB))
+    assert held["step"] == step and held["shed"] > 0
+    assert found(engine, wrappings) == every_marker(wrappings)
 
 
 @pytest.mark.parametrize("backend", ["afpacket", "xdp"])

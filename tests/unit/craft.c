@@ -120,7 +120,8 @@ struct frame craft_ethernet(struct craft craft)
 	return frame;
 }
 
-static bool wrap_link(int index, struct frame *frame, struct encapsulation *expected)
+/* The link types that are not Ethernet. */
+static bool wrap_other_link(int index, struct frame *frame, struct encapsulation *expected)
 {
 	uint16_t type = type_of(frame);
 	uint8_t high = type >> 8, low = type & 0xff;
@@ -141,6 +142,29 @@ static bool wrap_link(int index, struct frame *frame, struct encapsulation *expe
 		*expected = (struct encapsulation){ "SLL2", .link = SCAP_LINK_SLL2 };
 		WRAP(frame, high, low, 0, 0, 0, 0, 0, 2, 0, 1, 0, 6, 1, 2, 3, 4, 5, 6, 0, 0);
 		return true;
+	case 10:
+		*expected = (struct encapsulation){ "PPP", .link = SCAP_LINK_PPP };
+		WRAP(frame, 0xff, 3, 0, ppp_protocol_of(frame));
+		return true;
+	case 11:
+		*expected = (struct encapsulation){ "compressed PPP", .link = SCAP_LINK_PPP };
+		WRAP(frame, ppp_protocol_of(frame));
+		return true;
+	case 12:
+		*expected = (struct encapsulation){ "Cisco HDLC", .link = SCAP_LINK_CISCO_HDLC };
+		WRAP(frame, 0x0f, 0, high, low);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool wrap_link(int index, struct frame *frame, struct encapsulation *expected)
+{
+	uint16_t type = type_of(frame);
+	uint8_t high = type >> 8, low = type & 0xff;
+
+	switch (index) {
 	case 4:
 		expected->name = "Ethernet";
 		break;
@@ -172,18 +196,6 @@ static bool wrap_link(int index, struct frame *frame, struct encapsulation *expe
 		WRAP(frame, 0x11, 0, 0, 1, 0, 0, 0, ppp_protocol_of(frame));
 		type = 0x8864;
 		break;
-	case 10:
-		*expected = (struct encapsulation){ "PPP", .link = SCAP_LINK_PPP };
-		WRAP(frame, 0xff, 3, 0, ppp_protocol_of(frame));
-		return true;
-	case 11:
-		*expected = (struct encapsulation){ "compressed PPP", .link = SCAP_LINK_PPP };
-		WRAP(frame, ppp_protocol_of(frame));
-		return true;
-	case 12:
-		*expected = (struct encapsulation){ "Cisco HDLC", .link = SCAP_LINK_CISCO_HDLC };
-		WRAP(frame, 0x0f, 0, high, low);
-		return true;
 	case 13:
 		expected->name = "VN-Tag in an E-Tag";
 		WRAP(frame, 0, 1, 0, 2, 0, 0, 0x89, 0x26, 0x80, 1, 0, 2, high, low);
@@ -223,7 +235,7 @@ static bool wrap_link(int index, struct frame *frame, struct encapsulation *expe
 		type = (uint16_t)SCAP_MIN(frame->len, 1500);
 		break;
 	default:
-		return false;
+		return wrap_other_link(index, frame, expected);
 	}
 	wrap_ethernet(frame, type);
 	return true;
