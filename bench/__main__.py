@@ -1,9 +1,9 @@
 """The command line."""
 
-import argparse
 import sys
 from pathlib import Path
 
+from scap_eval.arguments import Parser
 from scap_eval.errors import EvalError
 
 from . import delivery, feed, floods, loss, scale, triage
@@ -11,7 +11,7 @@ from .kmod import PARTS, launch
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench")
+    parser = Parser(prog="python -m bench")
     parser.add_argument(
         "benchmark", choices=["delivery", "feed", "floods", "kmod", "loss", "scale", "triage"]
     )
