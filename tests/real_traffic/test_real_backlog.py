@@ -62,7 +62,7 @@ def test_bulk_transfers_are_paged_and_every_marker_is_found(
         for n in markers
     )
     engine = engine_class(tmp_path / "scap", rules + LAST_RULE)
-    # Past its depth, Suricata would miss a marker that the sender's TCP happens to divide.
+    # By default, Suricata reassembles only the first megabyte.
     settings(engine, "stream.reassembly.depth=0")
     with engine.listen(mirror.sensor) as running:
         pid = running.process.pid
@@ -71,13 +71,15 @@ def test_bulk_transfers_are_paged_and_every_marker_is_found(
             ends = [connections.enter_context(services.both_ends(a)) for a in 2 * SERVER_ADDRESSES]
             ports = {port_of(client) for client, _ in ends}
             uploads, downloads = ends[:2], [pair[::-1] for pair in ends[2:]]
+            # Each marker begins a segment. An engine may miss one that TCP has divided.
             for marker, (sender, receiver) in product(markers, uploads + downloads):
-                paced(sender, receiver, f"MARK-{marker}".encode().center(MIB, b"."), pid)
+                paced(sender, receiver, f"MARK-{marker}".encode().ljust(MIB, b"."), pid)
             connections.close()
             engine.wait_for(lambda stats: stats["spool_packets"])
         stats = finish(mirror, engine, running)
     assert stats["delivered"] == stats["seen"] and stats["sources_marked"] == 0
-    assert all(set(alerted_clients(engine, marker)) == ports for marker in markers)
+    found = {marker: set(alerted_clients(engine, marker)) for marker in markers}
+    assert found == dict.fromkeys(markers, ports)
 
 
 # As in a real rule set, a request costs far more for its size than a download does.
