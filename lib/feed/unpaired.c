@@ -8,6 +8,10 @@
 /* No engine opens a wrapping that hides the IP header, so one is looked for, this far in. */
 #define LONGEST_WRAPPING 256
 #define LONGEST_TRAILER 32
+#define STRIDE 16
+
+/* The longest packet that is looked for in a tunnel's first fragment. */
+#define JUMBO_LEN 9216
 
 #define IPV4_HEADER_LEN 20
 #define IPV6_HEADER_LEN 40
@@ -43,16 +47,37 @@ static bool looks_like_ipv6(const uint8_t *at, uint32_t captured, uint32_t on_wi
 	       on_wire - IPV6_HEADER_LEN - scap_get16(at + 4) <= LONGEST_TRAILER;
 }
 
+typedef uint8_t stride_t __attribute__((vector_size(STRIDE)));
+
+/* Rules out most places at once, by the version and the length's high byte. It reads 20 bytes. */
+static bool may_begin_in_stride(const uint8_t *at, uint32_t on_wire)
+{
+	uint8_t most_ipv6 = (uint8_t)(SCAP_MIN(on_wire, UINT16_MAX) >> 8);
+	uint8_t most_ipv4 = SCAP_MAX(most_ipv6, JUMBO_LEN >> 8);
+	stride_t first, third, fifth, found;
+	uint64_t words[2];
+
+	memcpy(&first, at, STRIDE);
+	memcpy(&third, at + 2, STRIDE);
+	memcpy(&fifth, at + 4, STRIDE);
+	found = (stride_t)((((first & 0xf0) == 0x40) & (third <= most_ipv4)) |
+			   (((first & 0xf0) == 0x60) & (fifth <= most_ipv6)));
+	memcpy(words, &found, sizeof(words));
+	return words[0] || words[1];
+}
+
 static void add_wrapped(struct scap_host_pairs *pairs, const struct scap_frame *frame,
 			uint32_t from)
 {
 	uint32_t wire_len = SCAP_MAX(frame->wire_len, frame->captured_len);
 
 	for (uint32_t at = from;
-	     at <= from + LONGEST_WRAPPING && at + IPV4_HEADER_LEN <= frame->captured_len; at++) {
+	     at < from + LONGEST_WRAPPING && at + IPV4_HEADER_LEN <= frame->captured_len; at++) {
 		const uint8_t *header = frame->data + at;
 
-		if (looks_like_ipv4(header, frame->captured_len - at, wire_len - at))
+		if ((at - from) % STRIDE == 0 && !may_begin_in_stride(header, wire_len - at))
+			at += STRIDE - 1;
+		else if (looks_like_ipv4(header, frame->captured_len - at, wire_len - at))
 			add_pair(pairs, header + 12, header + 16, 4);
 		else if (looks_like_ipv6(header, frame->captured_len - at, wire_len - at))
 			add_pair(pairs, header + 8, header + 24, 16);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* What the lane takes for two flows, or none, keeps its order. The simulated engine checks that. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 
@@ -55,6 +58,34 @@ static void drain(struct sim *sim)
 	sim_wait(sim, 100);
 	sim_read(sim, INT32_MAX);
 	assert_int_equal(sim_status(sim).counters.queued, 0);
+}
+
+TEST(wrapped_hosts_are_found_at_any_depth_and_nothing_is_read_past_the_frame)
+{
+	struct scap_decoder decoder = decoder_for(SCAP_LINK_ETHERNET);
+
+	for (uint32_t depth = 0; depth < 256 - 14; depth++) {
+		struct craft craft = { .ipv6 = depth % 3 == 0, .len = depth % 2 * 1000 };
+		struct frame bare = craft_ethernet(craft), wrapped;
+		struct scap_frame frame = { bare.bytes, 0, bare.len, bare.len, 0 };
+		uint16_t slot = scap_host_pairs_of(&decoder, &frame).slot[0];
+
+		craft.from_server = true;
+		wrapped = craft_ip(craft);
+		wrap(&wrapped, (const uint8_t[256]){ 0 }, depth);
+		wrap_ethernet(&wrapped, 0x88b5);
+		for (uint32_t len = 1; len <= 14 + depth + 40; len++) {
+			uint8_t *exact = malloc(len);
+			struct scap_host_pairs pairs;
+
+			frame = (struct scap_frame){ memcpy(exact, wrapped.bytes, len), 0, len,
+						     wrapped.len, 0 };
+			pairs = scap_host_pairs_of(&decoder, &frame);
+			free(exact);
+			assert_true(len < 14 + depth + 40 ||
+				    (pairs.count && pairs.slot[0] == slot));
+		}
+	}
 }
 
 TEST(a_backlog_costs_no_order_and_no_packet)
@@ -206,6 +237,8 @@ TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			wrapped_hosts_are_found_at_any_depth_and_nothing_is_read_past_the_frame),
 		cmocka_unit_test(a_backlog_costs_no_order_and_no_packet),
 		cmocka_unit_test(what_shedding_leaves_is_in_order_too),
 		cmocka_unit_test(nothing_overtakes_them_when_the_spool_is_full),
