@@ -143,7 +143,6 @@ static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void 
 		.ingress_group = DAQ_PKTHDR_UNKNOWN,
 		.egress_group = DAQ_PKTHDR_UNKNOWN,
 	};
-	struct scap_bypass bypass;
 	DAQ_Verdict verdict;
 
 	context->next = NULL;
@@ -154,7 +153,7 @@ static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void 
 		verdict = DAQ_VERDICT_PASS;
 	context->stats.verdicts[verdict] += (uint64_t)context->reader.wire_packets;
 	if (ends_inspection(context, verdict))
-		scap_reader_bypass(&context->reader, &bypass);
+		scap_reader_bypass(&context->reader, NULL);
 }
 
 /*

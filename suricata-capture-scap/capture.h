@@ -56,6 +56,11 @@ extern SCInstance suricata;
 
 extern __thread struct scap_worker *scap_this_worker;
 
+static inline SCTime_t scap_engine_time(uint64_t ns)
+{
+	return (SCTime_t){ .secs = ns / SCAP_NS_PER_S, .usecs = ns % SCAP_NS_PER_S / 1000 };
+}
+
 /* build_check.c: fatal unless the plugin was compiled with the running Suricata's headers. */
 void scap_require_same_build(void);
 
@@ -91,5 +96,8 @@ void scap_rules_follow_reloads(struct scap_capture *captures, int count);
 /* flows.c */
 void scap_flows_register(void);
 scap_hold_fn scap_flows_hold;
+
+/* Suricata skips a logger that has nothing to call at a thread's start. */
+TmEcode scap_logger_begin_thread(ThreadVars *thread, const void *initial, void **data);
 
 #endif

@@ -159,6 +159,15 @@ static void follow_engine(struct scap_options *options)
 		ParseSizeStringU64(depth, &options->stream_depth);
 }
 
+/* As af-packet's "threads: auto", which keeps to the limits of the threading section. */
+static unsigned int default_threads(void)
+{
+	unsigned int cpus = UtilCpuGetNumProcessorsOnline(),
+		     allowed = TmThreadsGetWorkerThreadMax();
+
+	return SCAP_MIN(SCAP_MIN(cpus, allowed), SCAP_MAX_THREADS);
+}
+
 static void apply_engine_settings(struct scap_options *options, const char *source)
 {
 	struct scap_error error;
@@ -172,7 +181,7 @@ static void apply_engine_settings(struct scap_options *options, const char *sour
 	if (SCConfGet("runmode", &value) == 1 && value && strcmp(value, "single") == 0)
 		options->threads = 1;
 	else if (!options->threads && !scap_source_is_file(source))
-		options->threads = SCAP_MIN(UtilCpuGetNumProcessorsOnline(), SCAP_MAX_THREADS);
+		options->threads = default_threads();
 }
 
 static bool is_named(const char *path)

@@ -101,7 +101,7 @@ static int log_nothing(ThreadVars *thread, void *data, const Packet *packet)
 	return 0;
 }
 
-static TmEcode begin_thread(ThreadVars *thread, const void *initial, void **data)
+TmEcode scap_logger_begin_thread(ThreadVars *thread, const void *initial, void **data)
 {
 	(void)initial;
 	*data = thread;
@@ -112,8 +112,11 @@ static void register_logger(void *unused)
 {
 	(void)unused;
 	if (SCOutputRegisterPacketLogger(LOGGER_USER, "scap", log_nothing, after_detection, NULL,
-					 begin_thread, NULL) != 0)
+					 scap_logger_begin_thread, NULL) != 0)
 		FatalError("scap: out of memory");
+	/* Suricata has already left out the kinds of logger that its own outputs do not need. */
+	OutputClearActiveLoggers();
+	OutputSetupActiveLoggers();
 }
 
 void scap_flows_register(void)

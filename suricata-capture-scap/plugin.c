@@ -46,8 +46,13 @@ static void spawn_worker(struct scap_capture *capture, unsigned int number)
 					     "packetpool", "pktacqloop");
 	if (!thread)
 		FatalError("scap: cannot create thread %s", name);
-	if (capture->live)
+	if (capture->live) {
 		thread->iface_name = SCStrdup(source);
+		/* The statistics have the interface's whole name, as with af-packet. */
+		if (!thread->iface_name || asprintf(&thread->printable_name, "%s#%02u-%s",
+						    thread_name_workers, number, source) < 0)
+			FatalError("scap: out of memory");
+	}
 	append_slot(thread, SCAP_RECEIVE_MODULE, capture);
 	append_slot(thread, SCAP_DECODE_MODULE, capture);
 	append_slot(thread, "FlowWorker", NULL);

@@ -22,12 +22,6 @@ __thread struct scap_worker *scap_this_worker;
 
 static atomic_bool capture_failed;
 
-static SCTime_t time_of(const struct scap_frame *frame)
-{
-	return (SCTime_t){ .secs = frame->time_ns / SCAP_NS_PER_S,
-			   .usecs = frame->time_ns % SCAP_NS_PER_S / 1000 };
-}
-
 /* Without a first time for every worker, an idle one would hold up the flow manager. */
 static void start_file_clock(SCTime_t time)
 {
@@ -72,7 +66,7 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	if (!packet)
 		return TM_ECODE_FAILED;
 	PKT_SET_SRC(packet, PKT_SRC_WIRE);
-	packet->ts = time_of(frame);
+	packet->ts = scap_engine_time(frame->time_ns);
 	packet->datalink = scap_feed_source(capture->feed)->datalink;
 	packet->livedev = capture->device;
 	if (!capture->live) {

@@ -24,6 +24,18 @@ static void mark_listed(struct scap_lane *lane, struct scap_feed_flow *flow)
 	flow->unlisted.waits = false;
 }
 
+static void count_bypassed(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+			   int side, const struct scap_skip *skip)
+{
+	struct scap_bypass_totals *totals = &flow->bypass->totals;
+	int direction = side ^ flow->bypass->side;
+
+	totals->packets[direction] += skip->packets;
+	totals->bytes[direction] += skip->bytes;
+	/* The kernel tells no times, but its counts are collected at each tick. */
+	totals->last_ns = flow->kernel_slot == SCAP_CUT_NO_SLOT ? flow->latest_ns : lane->now_ns;
+}
+
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
@@ -35,6 +47,8 @@ void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int 
 			return;
 		memset(flow->skips, 0, sizeof(*flow->skips));
 	}
+	if (reason == SCAP_REASON_BYPASS && flow->bypass)
+		count_bypassed(lane, flow, side, skip);
 	if (lane->config.ledger && !flow->unlisted.waits)
 		mark_unlisted(lane, flow);
 	scap_skip_add(&flow->skips->by[side][reason - SCAP_FIRST_FLOW_REASON], skip);

@@ -23,18 +23,23 @@ struct scap_feed_packet {
 	uint64_t number; /* from 1, in order of arrival */
 };
 
-/* Names a bypassed flow. It is safe to use after the flow has ended, until the feed is closed. */
+/* Index 0 is the direction of the packet that led to the bypass. Bytes are those of payload. */
+struct scap_bypass_totals {
+	uint64_t packets[2];
+	uint64_t bytes[2];
+	uint64_t last_ns;
+};
+
+/*
+ * An engine's record of a bypassed flow. The feed counts into it under the lane's lock, since
+ * the engine logs the flow long after the feed has forgotten it.
+ */
 struct scap_bypass {
 	struct scap_lane *lane;
 	struct scap_feed_flow *flow;
 	uint32_t serial;
 	uint8_t side;
-};
-
-/* Index 0 is the direction of the packet that led to the bypass. */
-struct scap_bypass_totals {
-	uint64_t packets[2];
-	uint64_t bytes[2];
+	struct scap_bypass_totals totals;
 };
 
 enum {
@@ -114,15 +119,23 @@ void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
 /* The engine has alerted on a taken packet, so its flow is worth more. */
 void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet);
 
-/* Withholds the rest of a taken packet's flow. False if the engine must skip it by itself. */
+/*
+ * Withholds the rest of a taken packet's flow. False if the engine must skip it by itself.
+ * Otherwise the record, which may be NULL, must stay in place until it is ended or released.
+ */
 bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *packet,
 		      struct scap_bypass *bypass);
 
-/* Whether a packet that was taken earlier falls under a bypass. */
-bool scap_bypass_covers(const struct scap_bypass *bypass, const struct scap_feed_packet *packet);
+/* Whether a packet that was taken earlier falls under the bypass that cause has led to. */
+bool scap_bypass_covers(const struct scap_feed_packet *cause,
+			const struct scap_feed_packet *packet);
 
-/* False once the flow has ended. */
-bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_totals *totals);
+struct scap_bypass_totals scap_bypass_totals(const struct scap_bypass *bypass);
+
+/* Takes the record back. The flow stays bypassed. */
+void scap_bypass_release(const struct scap_bypass *bypass);
+
+/* Takes the record back, and has the rest of the flow delivered again. */
 void scap_bypass_end(const struct scap_bypass *bypass);
 
 #endif

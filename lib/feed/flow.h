@@ -226,6 +226,7 @@ struct scap_feed_flow {
 	struct scap_progress arrived; /* admitted, as it will be once the paged packets are back */
 	struct scap_screening screening;
 	struct scap_unlisted unlisted;
+	struct scap_bypass *bypass; /* the engine's record of the tuple's latest bypass, or NULL */
 	struct scap_pseudo_ports pseudo_ports;
 	uint64_t latest_ns; /* unlike core.last_ns, it does not follow a clock that steps back */
 };

@@ -52,6 +52,7 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.two_way = flow->two_way,
 		.reused = true,
 		.presence = flow->presence,
+		.bypass = flow->bypass,
 		.watch = scap_blame_inherit(flow),
 		.away = flow->away,
 	};

@@ -134,7 +134,7 @@ bool scap_reader_bypass(struct scap_reader *reader, struct scap_bypass *bypass)
 	    !scap_lane_bypass(reader->lane, reader->batch[reader->served - 1], bypass))
 		return false;
 	for (int i = reader->served; i < reader->count; i++)
-		if (scap_bypass_covers(bypass, reader->batch[i]))
+		if (scap_bypass_covers(reader->batch[reader->served - 1], reader->batch[i]))
 			covered[dropped++] = reader->batch[i];
 		else
 			reader->batch[kept++] = reader->batch[i];

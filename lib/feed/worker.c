@@ -259,16 +259,23 @@ bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *pac
 		scap_disposition_bypass(lane, flow, held->serial);
 		scap_offload_add(lane, flow);
 	}
+	if (flow && bypass && !lane->config.options->dry_run) {
+		*bypass = (struct scap_bypass){ .lane = lane,
+						.flow = flow,
+						.serial = held->serial,
+						.side = held->segment.side };
+		flow->bypass = bypass;
+	}
 	pthread_mutex_unlock(&lane->lock);
-	*bypass = (struct scap_bypass){ lane, flow, held->serial, held->segment.side };
 	return flow && !lane->config.options->dry_run;
 }
 
-bool scap_bypass_covers(const struct scap_bypass *bypass, const struct scap_feed_packet *packet)
+bool scap_bypass_covers(const struct scap_feed_packet *cause, const struct scap_feed_packet *packet)
 {
+	const struct scap_held_packet *first = (const struct scap_held_packet *)cause;
 	const struct scap_held_packet *held = (const struct scap_held_packet *)packet;
 
-	return held->flow == bypass->flow && held->serial == bypass->serial &&
+	return held->flow == first->flow && held->serial == first->serial &&
 	       !scap_reason_spares(SCAP_REASON_BYPASS, &held->segment);
 }
 
@@ -278,27 +285,27 @@ static bool still_holds(const struct scap_bypass *bypass)
 	       bypass->flow->disposition.state == SCAP_DISPOSITION_BYPASSED;
 }
 
-bool scap_bypass_totals(const struct scap_bypass *bypass, struct scap_bypass_totals *totals)
+struct scap_bypass_totals scap_bypass_totals(const struct scap_bypass *bypass)
 {
-	bool holds;
+	struct scap_bypass_totals totals;
 
-	*totals = (struct scap_bypass_totals){ 0 };
 	pthread_mutex_lock(&bypass->lane->lock);
-	holds = still_holds(bypass);
-	for (int i = 0; holds && bypass->flow->skips && i < 2; i++) {
-		const struct scap_skip *skip =
-			&bypass->flow->skips->by[bypass->side ^ i]
-						[SCAP_REASON_BYPASS - SCAP_FIRST_FLOW_REASON];
-
-		totals->packets[i] = skip->packets;
-		totals->bytes[i] = skip->bytes;
-	}
+	totals = bypass->totals;
 	pthread_mutex_unlock(&bypass->lane->lock);
-	return holds;
+	return totals;
+}
+
+void scap_bypass_release(const struct scap_bypass *bypass)
+{
+	pthread_mutex_lock(&bypass->lane->lock);
+	if (bypass->flow->bypass == bypass)
+		bypass->flow->bypass = NULL;
+	pthread_mutex_unlock(&bypass->lane->lock);
 }
 
 void scap_bypass_end(const struct scap_bypass *bypass)
 {
+	scap_bypass_release(bypass);
 	pthread_mutex_lock(&bypass->lane->lock);
 	if (still_holds(bypass))
 		scap_disposition_end_bypass(bypass->lane, bypass->flow);

@@ -146,6 +146,19 @@ def test_bypass_is_enforced_in_the_kernel(engine, bed, plugin):
     assert "capture.scap.bypassed" in (engine.directory / "stats.log").read_text()
 
 
+def test_workers_keep_to_the_threading_section_and_have_their_interfaces_name(bed, tmp_path):
+    name = "a-long-name-0"
+    bed.add_pair("replay1", name)
+    engine = Suricata(tmp_path)
+    outputs = "[{eve-log: {enabled: yes, filename: eve.json, types: [{stats: {threads: yes}}]}}]"
+    (tmp_path / "more.yaml").write_text(f"%YAML 1.1\n---\noutputs: {outputs}\n")
+    arguments = ["--include", tmp_path / "more.yaml"]
+    arguments += ["--set", "threading.detect-thread-ratio=0.001"]
+    with Running(bed.wrap(engine.command(name, *arguments)), tmp_path, engine.ready) as running:
+        running.stop()
+    assert [each for each in engine.counters()["threads"] if "W#" in each] == [f"W#01-{name}"]
+
+
 def test_rules_reload_on_a_silent_link_and_state_survives(engine, bed):
     session = connect(1)
     session.send(TO_SERVER, b"NEWS")

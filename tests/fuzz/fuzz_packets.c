@@ -62,7 +62,6 @@ static void serve(struct script *script)
 {
 	uint8_t how = script_byte(script);
 	const struct scap_feed_packet *packet;
-	struct scap_bypass bypass;
 	int left = (how & 63) * 4 + 1;
 
 	for (; left && scap_reader_next(&reader, 0, &packet) == 1; left--) {
@@ -72,7 +71,7 @@ static void serve(struct script *script)
 	if (!left && how & 64)
 		scap_reader_promote(&reader);
 	if (!left && how & 128)
-		scap_reader_bypass(&reader, &bypass);
+		scap_reader_bypass(&reader, NULL);
 }
 
 static void require_all_accounted_for(uint64_t sent)

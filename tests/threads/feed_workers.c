@@ -44,8 +44,6 @@ static bool says(const struct scap_feed_packet *packet, const char *word)
 
 static void inspect(struct scap_reader *reader, const struct scap_feed_packet *packet)
 {
-	struct scap_bypass bypass;
-
 	scap_reader_note_handle(reader, packet->number);
 	if (says(packet, "SLOW"))
 		for (uint64_t until = cpu_ns() + SLOW_NS; cpu_ns() < until;)
@@ -53,10 +51,12 @@ static void inspect(struct scap_reader *reader, const struct scap_feed_packet *p
 				continue;
 	if (says(packet, "MARKER"))
 		scap_reader_promote(reader);
-	if (says(packet, "VERDICT") && scap_reader_bypass(reader, &bypass)) {
+	if (says(packet, "VERDICT")) {
 		pthread_mutex_lock(&bypass_lock);
 		if (bypass_count < MOST_BYPASSES)
-			bypasses[bypass_count++] = bypass;
+			bypass_count += scap_reader_bypass(reader, &bypasses[bypass_count]);
+		else
+			scap_reader_bypass(reader, NULL);
 		pthread_mutex_unlock(&bypass_lock);
 	}
 }
@@ -82,11 +82,9 @@ static enum scap_hold hold(uint64_t handle, unsigned int seconds)
 
 static void follow_bypasses(void)
 {
-	struct scap_bypass_totals totals;
-
 	pthread_mutex_lock(&bypass_lock);
 	for (int i = 0; i < bypass_count; i++)
-		if (!scap_bypass_totals(&bypasses[i], &totals))
+		if (scap_bypass_totals(&bypasses[i]).packets[1])
 			scap_bypass_end(&bypasses[i]);
 	pthread_mutex_unlock(&bypass_lock);
 }

@@ -280,14 +280,15 @@ TEST(a_bypass_covers_what_is_queued_and_ends_with_the_connection)
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 0);
 	assert_int_equal(sim->flows[0].fins, 2);
-	assert_true(scap_bypass_totals(&sim->bypass, &totals));
+	totals = scap_bypass_totals(&sim->bypass);
 	assert_int_equal(totals.bytes[1], 2 * MIB + 10 * KIB);
 	assert_int_equal(totals.packets[0] + totals.packets[1], sim_count(sim, SCAP_REASON_BYPASS));
 
 	sim_fetch(sim, 0, 5000);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 5000);
-	assert_false(scap_bypass_totals(&sim->bypass, &totals));
+	/* The engine logs the old connection later, and must still find its totals. */
+	assert_int_equal(scap_bypass_totals(&sim->bypass).bytes[1], 2 * MIB + 10 * KIB);
 	sim_destroy(sim);
 }
 
