@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "daq-scap/framing.h"
+#include "daq-scap/readiness.h"
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
 #include "lib/feed/reader.h"
@@ -117,6 +118,8 @@ static int start(void *handle)
 	if (!scap_feed_start(context->feed, &error))
 		return fail(context, error.text);
 	context->state = DAQ_STATE_STARTED;
+	if (!scap_readiness_announce(&error))
+		log_line(SCAP_LOG_WARNING, error.text);
 	return DAQ_SUCCESS;
 }
 
