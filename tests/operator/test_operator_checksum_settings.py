@@ -55,7 +55,7 @@ def test_a_mirror_with_wrong_checksums_keeps_its_later_requests_under_overload(
         engine.config.write_text(f"{engine.config.read_text()}{config}\n")
     sample = [frame for number in range(100, 500) for frame in connect(number).frames]
     flood = bulk(12 * MIB, flows=6) + interleave(second_request(number) for number in range(4))
-    options = [*SMALL, "triage=no", "kernel-filter=no"]
+    options = [*SMALL, "spool-size=0", "triage=no", "kernel-filter=no"]
     with watching(bed, engine, *options, arguments=arguments) as sensor:
         sensor.feed([spoiled(frame, at) for frame in sample])
         sensor.pile_up([spoiled(frame, at) for frame in flood])
@@ -79,7 +79,7 @@ def test_a_mirror_with_wrong_checksums_keeps_its_later_requests_under_overload(
 def test_the_feed_and_snort_agree_on_each_checksum_mode(
     snort, tmp_path, arguments, config, ignored
 ):
-    """A reset that counts makes the repeated SYN a new flow. A marker that counts raises an alert."""
+    """A reset that counts makes the repeated SYN a new flow, and a marker that counts alerts."""
     engine = Snort(tmp_path, rule(options=""))
     if config:
         engine.config.write_text(f"{engine.config.read_text()}config checksum_mode: {config}\n")

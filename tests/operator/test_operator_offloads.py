@@ -16,10 +16,16 @@ from support.traffic import KIB, MIB, connect, in_vxlan, interleave, saved, tagg
 SOL_PACKET, PACKET_VNET_HDR, NEEDS_CHECKSUM, GSO_TCP_IPV6 = 263, 15, 1, 4
 IP_CHECKSUM_AT, TCP_CHECKSUM_AT = 24, 50
 TRUNCATED = "some packets are truncated"
+SHEDDING = [*SMALL, "spool-size=0"]  # as once the spool is full
 
 
 def keeping_offloads(engine):
     return ["--set", "capture.disable-offloading=false"] * isinstance(engine, Suricata)
+
+
+def let_gro_work(bed):
+    """A veth runs GRO only on what comes from a peer without TSO."""
+    bed.run("ethtool", "-K", bed.replay_interface, "tso", "off")
 
 
 def ending_in_a_marker(number, ip_length):
@@ -55,7 +61,7 @@ def test_packets_that_gro_has_merged_are_inspected(engine_class, bed, tmp_path):
         session.send(TO_CLIENT, b"ok")
         session.close()
         frames += session.frames
-    bed.run("ethtool", "-K", bed.sensor_interface, "gro", "on")
+    let_gro_work(bed)
     # This keeps a run open from one send to the next.
     bed.run("tee", f"/sys/class/net/{bed.sensor_interface}/gro_flush_timeout", text="100000000")
     with replay_socket(bed) as link, engine.listen(bed, *keeping_offloads(engine)) as running:
@@ -135,7 +141,7 @@ def test_checksums_left_to_the_card_are_inspected_in_heads_and_rescued_tails(
     engine = engine_class(tmp_path, rule() + "\n" + rule("", "udp", sid=2))
     set_mtu(bed, 1600)
     bed.run("ethtool", "-K", bed.replay_interface, "tx", "on")
-    with replay_socket(bed) as link, watching(bed, engine, *SMALL, send=link.send) as sensor:
+    with replay_socket(bed) as link, watching(bed, engine, *SHEDDING, send=link.send) as sensor:
         link.setsockopt(SOL_PACKET, PACKET_VNET_HDR, 1)
         held = sensor.pile_up(frames)
     assert held["rescues"] >= 2 * len(wraps)
@@ -198,7 +204,7 @@ def test_corrupt_packets_neither_close_a_flow_nor_use_up_a_fixed_cutoff(
     frames = interleave(behind_junk(number, 0, **junk) for number, junk in enumerate(JUNK))
     frames += after_a_corrupt_reset(10) + after_a_corrupt_reset(11, IP_CHECKSUM_AT)
     frames += [in_vxlan(frame, 1) for frame in after_a_corrupt_reset(12)]
-    bed.run("ethtool", "-K", bed.sensor_interface, "gro", "on")
+    let_gro_work(bed)
     with watching(bed, engine, "cutoff=8K", arguments=keeping_offloads(engine)) as sensor:
         sensor.pour(frames)
     # Suricata tests no IP checksum, so to it the second reset is real.
@@ -211,7 +217,7 @@ def test_corrupt_segments_do_not_use_up_a_first_or_a_later_head(engine_class, be
     """In user space: the kernel's filter lets only a request's first segment past a cut."""
     engine, cases = engine_class(tmp_path, rule()), list(product((0, 300 * KIB), JUNK))
     flows = [behind_junk(number, earlier, **junk) for number, (earlier, junk) in enumerate(cases)]
-    with watching(bed, engine, *SMALL, "triage=no", "kernel-filter=no") as sensor:
+    with watching(bed, engine, *SHEDDING, "triage=no", "kernel-filter=no") as sensor:
         sensor.pile_up(bulk(12 * MIB, flows=6) + interleave(flows))
     assert set(range(len(JUNK), len(cases))) <= set(listed(engine))
     assert alerted(engine) == set(range(len(cases)))
