@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from scap_eval.process import wait_until
-from scap_traces.packets import Endpoint
+from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.protocols import tls
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import PATIENCE
@@ -18,6 +18,7 @@ from support.running import worker_held
 from support.traffic import KIB, connect, download, in_vxlan
 
 BYPASS_RULE = 'alert tcp-pkt any any -> any any (msg:"b"; content:"BYPASS"; bypass; sid:2;)'
+PING_RULE = 'alert icmp any any -> any any (msg:"p"; itype:8; bypass; sid:3;)'
 SIZE = 400 * KIB
 DIRECTIONS = {"to_server": "toserver", "to_client": "toclient"}
 
@@ -29,7 +30,7 @@ def settings(*assignments):
 @pytest.fixture
 def engine(open_dir):
     """In a directory whose path is short enough for a socket."""
-    return Suricata(open_dir, f"{MARKER_RULE}\n{BYPASS_RULE}")
+    return Suricata(open_dir, f"{MARKER_RULE}\n{BYPASS_RULE}\n{PING_RULE}")
 
 
 def listen(engine, bed, *assignments):
@@ -71,9 +72,14 @@ def by_rule_over_ipv6(number):
     return session.frames
 
 
+def pings():
+    hosts = (Endpoint.parse(host, 0).address for host in ("198.18.0.7", "198.19.0.1"))
+    return 3 * [ip_frame(*hosts, socket.IPPROTO_ICMP, bytes.fromhex("0800f7fe00010000"))]
+
+
 def check_flow_log(engine, number, frames):
     """It has every packet of the connection, and the same bypassed ones as the ledger."""
-    (flow,) = (e["flow"] for e in engine.events("flow") if e["src_port"] == 20000 + number)
+    (flow,) = (e["flow"] for e in engine.events("flow") if e.get("src_port") == 20000 + number)
     (record,) = (r for r in engine.ledger() if r["src_port"] == 20000 + number)
     assert flow["state"] == "bypassed"
     assert flow["pkts_toserver"] + flow["pkts_toclient"] == len(frames)
@@ -95,7 +101,7 @@ def test_each_kind_of_bypass_is_survived_and_counted(engine, bed, plugin):
     causes = ["stream.bypass=yes", "stream.reassembly.depth=64kb"]
     causes.append("app-layer.protocols.tls.encryption-handling=bypass")
     # The feed must know of a bypass while the flow still has packets to come.
-    rounds = [[], [], tunnelled + download(6, 10, b"MARKER")]
+    rounds = [[], [], tunnelled + pings() + download(6, 10, b"MARKER")]
     for frames in flows.values():
         half = len(frames) * 2 // 3
         rounds[0] += frames[:half]
@@ -106,8 +112,8 @@ def test_each_kind_of_bypass_is_survived_and_counted(engine, bed, plugin):
             engine.wait_for_packets(sum(map(len, rounds[: done + 1])))
         counts = bypass_counts(engine, bed)
         running.stop()
-    # A tunnel's packet does not say which of the feed's flows is meant.
-    assert counts.pop("ipv4_fail", 0) == (plugin == PLUGIN)
+    # Suricata skips a tunnel's flows without asking, and the feed leaves the pings to it.
+    assert counts.pop("ipv4_fail") == 1
     assert counts.pop("ipv4_success") == counts.pop("ipv4_maps_count") == 3
     assert counts == {"ipv6_success": 1, "ipv6_maps_count": 1}
     for number, frames in flows.items():
