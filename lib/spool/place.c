@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "lib/spool/format.h"
 #include "lib/spool/survey.h"
 
 #define MOST_AUTO_SIZE ((uint64_t)4 << 30)
@@ -214,6 +215,17 @@ bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool
 		settle_size(&search);
 	close(search.directory_fd);
 	return found;
+}
+
+bool scap_spool_try_direct_io(int fd)
+{
+	_Alignas(SCAP_SPOOL_PAGE) uint8_t page[SCAP_SPOOL_PAGE];
+
+	/* An overlay accepts the flag for a layer below it that then refuses each transfer. */
+	if (fcntl(fd, F_SETFL, O_DIRECT) == 0 && pread(fd, page, sizeof(page), 0) >= 0)
+		return true;
+	fcntl(fd, F_SETFL, 0);
+	return false;
 }
 
 void scap_spool_place_close(const struct scap_spool_place *place)

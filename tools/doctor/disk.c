@@ -30,7 +30,7 @@
 static int open_scratch(const char *directory)
 {
 	char path[PATH_MAX + 32];
-	int fd = open(directory, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
 	if (fd >= 0 || errno != EOPNOTSUPP)
 		return fd;
@@ -50,7 +50,7 @@ static void check_speed(struct doctor *doctor, int fd, uint64_t free_bytes)
 	if (!most)
 		return;
 	/* As the spool does. Where the file system refuses, the sync below still finds the disk. */
-	fcntl(fd, F_SETFL, O_DIRECT);
+	scap_spool_try_direct_io(fd);
 	began_ns = scap_clock_ns(CLOCK_MONOTONIC);
 	for (; ok && blocks < most &&
 	       scap_clock_ns(CLOCK_MONOTONIC) - began_ns < MOST_TEST_MS * SCAP_NS_PER_MS;
