@@ -11,7 +11,7 @@ suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev
 	libnetfilter-queue-dev libnfnetlink-dev"
 test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark tcpdump
 	libclang-rt-dev logrotate openssl"
-guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1"
+guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1 systemd"
 debug_kernel="bc bison flex libelf-dev libssl-dev kmod xz-utils"
 lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils"
 bench="libnids-dev valgrind"
