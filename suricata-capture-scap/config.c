@@ -136,15 +136,23 @@ static void follow_community_seed(struct scap_options *options)
 	}
 }
 
+/* Without the closing slash that the stock suricata.yaml has. */
+static char *log_directory(void)
+{
+	const char *path = SCConfigGetLogDirectory();
+	size_t len = strlen(path);
+
+	return strndup(path, len > 1 && path[len - 1] == '/' ? len - 1 : len);
+}
+
 static void follow_engine(struct scap_options *options)
 {
 	const char *depth;
 	int track_vlans;
 
-	if (asprintf(&options->engine_dir, "%s/scap-spool", SCConfigGetLogDirectory()) < 0)
-		FatalError("scap: out of memory");
-	options->log_dir = strdup(SCConfigGetLogDirectory());
-	if (!options->log_dir)
+	options->log_dir = log_directory();
+	if (!options->log_dir ||
+	    asprintf(&options->engine_dir, "%s/scap-spool", options->log_dir) < 0)
 		FatalError("scap: out of memory");
 	options->program = "suricata";
 	options->checks_only = SCRunmodeGet() == RUNMODE_CONF_TEST;
