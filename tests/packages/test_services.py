@@ -87,20 +87,26 @@ def suricata(prefix, open_dir, bed):
     return Service(Suricata, prefix, open_dir, bed).configure_suricata()
 
 
+@pytest.fixture
+def manager(open_dir):
+    """Where a service reports that it is ready."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(str(open_dir / "notify"))
+        listener.settimeout(PATIENCE)
+        yield listener
+
+
 @pytest.mark.parametrize("user", [0, NOBODY])
-def test_suricata_has_all_it_needs(suricata, user):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(suricata.root / "notify"))
-        manager.settimeout(PATIENCE)
-        with suricata.run(user, NOTIFY_SOCKET=manager.getsockname()) as running:
-            assert manager.recv(100).strip() == b"READY=1"
-            running.send(signal.SIGUSR2)
-            running.wait_for_output(Suricata.reloaded)
-            running.send(signal.SIGHUP)
-            assert suricata.detects()["kernel_filter"]
-            assert intake_runs_ahead(running.process.pid)
-            assert (suricata.root / "run/suricata/suricata.pid").exists()
-            output = running.stop()
+def test_suricata_has_all_it_needs(suricata, manager, user):
+    with suricata.run(user, NOTIFY_SOCKET=manager.getsockname()) as running:
+        assert manager.recv(100).strip() == b"READY=1"
+        running.send(signal.SIGUSR2)
+        running.wait_for_output(Suricata.reloaded)
+        running.send(signal.SIGHUP)
+        assert suricata.detects()["kernel_filter"]
+        assert intake_runs_ahead(running.process.pid)
+        assert (suricata.root / "run/suricata/suricata.pid").exists()
+        output = running.stop()
     assert not re.search(r"^[EW]:", output, re.MULTILINE), output
     assert "[1:1:" in (suricata.logs / "fast.log").read_text()
     assert (suricata.logs / "scap-ledger.jsonl").exists()
@@ -115,9 +121,10 @@ def test_suricata_starts_again_after_a_crash(suricata):
         assert suricata.detects()["running"]
 
 
-def test_snort_has_all_it_needs(snort, prefix, open_dir, bed):
+def test_snort_has_all_it_needs(snort, prefix, open_dir, bed, manager):
     service = Service(Snort, prefix, open_dir, bed).configure_snort(snort)
-    with service.run(NOBODY) as running:
+    with service.run(NOBODY, NOTIFY_SOCKET=manager.getsockname()) as running:
+        assert manager.recv(100) == b"READY=1"
         assert service.detects()["kernel_filter"]
         assert intake_runs_ahead(running.process.pid)
         assert "generic-receive-offload: off" in bed.run("ethtool", "-k", bed.sensor_interface)
