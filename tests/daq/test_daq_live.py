@@ -7,7 +7,7 @@ import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
-from support.backlog import bulk, pile_up
+from support.backlog import SMALL_SPOOL, bulk, pile_up, pour
 from support.running import run
 from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, tagged
 
@@ -88,8 +88,8 @@ def test_a_stuck_engine_loses_tails_not_heads(bed, client):
     elephants = interleave(download(n, 4 * MIB) for n in range(5))
     mice = [download(n, 3000) for n in range(5, 105)]
     frames = elephants + interleave(mice)
-    with client.listen(bed, "memory=16M", "+stall=1") as engine:
-        play(bed, frames, mbps=100)
+    with client.listen(bed, "memory=16M", SMALL_SPOOL, "+stall=1") as engine:
+        pour(bed, frames, engine.process.pid)
         stats = client.wait_for(lambda stats: stats["seen"] == len(frames))
         assert (stats["step"], stats["lost"]) == (4, 0)
         assert stats["backlog_bytes"] <= 12 * MIB and stats["kernel_dropped"] > 0
@@ -134,8 +134,8 @@ def test_ring_overflow_is_lost_with_its_time(bed, client):
 
 def test_a_reset_during_an_overload_leaves_what_waited(bed, client):
     """The first packet's callback resets the statistics, once it is let go."""
-    frames = bulk(4 * MIB)
-    with client.listen(bed, "memory=4M", "+stall=1", "+reset=1") as engine:
+    frames = bulk(6 * MIB)
+    with client.listen(bed, "memory=4M", SMALL_SPOOL, "+stall=1", "+reset=1") as engine:
         full = pile_up(bed, client, frames, engine.process.pid)
         engine.send(signal.SIGUSR1)
         stats = client.wait_for_packets(len(frames))

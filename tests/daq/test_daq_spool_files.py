@@ -21,7 +21,7 @@ def refusal(bed, client, *settings, prefix=()):
 
 
 def by_default(client):
-    client.options.remove("spool-size=0")
+    client.options.remove(f"spool-dir={client.spool_dir}")
     return client
 
 

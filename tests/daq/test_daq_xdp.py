@@ -81,6 +81,7 @@ def test_a_tail_is_dropped_in_the_driver_and_counted_as_in_a_file(bed, client, o
     session.send(TO_SERVER, b"a request")
     session.send(TO_CLIENT, b"." * MIB)
     if tags:
+        bed.run("ethtool", "-K", bed.sensor_interface, "rxvlan", "off")
         session.reset()
     else:
         session.close()

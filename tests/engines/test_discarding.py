@@ -1,4 +1,4 @@
-"""What the real engines still find when the overload lasts and there is no spool."""
+"""What the real engines still find when the overload lasts and the spool has filled."""
 
 import time
 from collections import Counter
@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.backlog import bulk, pile_up, pour
+from support.backlog import SMALL_SPOOL, bulk, pile_up, pour
 from support.engines import Suricata
 from support.running import worker_held
 from support.traffic import KIB, MIB, connect, in_vxlan, interleave
@@ -20,7 +20,7 @@ alert tcp any any -> any 80 (msg:"m"; flow:established; content:"/inert-uri"; ht
 alert tcp any 80 -> any any (msg:"m"; flow:established; content:"X-Inert: 1"; http_header; sid:3;)
 alert tcp any any -> any any (msg:"m"; flow:established; content:"{ALERT.decode()}"; sid:4;)
 """
-OPTIONS = ["threads=1", "memory=4M"]
+OPTIONS = ["threads=1", "memory=4M", SMALL_SPOOL]
 # So much that the cutoff is down to a few heads when the test's own flows begin.
 BURDEN = bulk(12 * MIB, flows=6)
 

@@ -72,7 +72,7 @@ def test_alerts_carry_the_time_of_capture(engine_class, bed, tmp_path):
 
 def test_suricata_pages_by_default_and_for_every_worker(bed, tmp_path):
     engine, frames = Suricata(tmp_path), marked_downloads(12 * MIB) + bulk(24 * MIB, flows=64)
-    engine.options.remove("spool-size=0")
+    engine.options.remove(f"spool-dir={engine.spool_dir}")
     spool = tmp_path / "scap-spool/sensor0.spool"
     with engine.listen(bed, options=["threads=3", "memory=12M"]) as running:
         pid = running.process.pid

@@ -7,7 +7,7 @@ import pytest
 
 from scap_traces import floods
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.backlog import pile_up, pour
+from support.backlog import SMALL_SPOOL, pile_up, pour
 from support.running import worker_held
 from support.traffic import KIB, MIB, connect
 
@@ -40,7 +40,7 @@ def test_attacks_in_established_connections_outlast_a_flood(bed, engine_class, t
     for number, victim in enumerate(victims[:10]):
         frames[number * 2000 : number * 2000] = attack(victim)
     frames += [frame for victim in victims[10:] for frame in attack(victim)]
-    options = [f"memory={MEMORY}", f"max-flows={MAX_FLOWS}", "threads=1", "max-delay=10min"]
+    options = [f"memory={MEMORY}", f"max-flows={MAX_FLOWS}", "threads=1", SMALL_SPOOL]
     with engine.listen(bed, options=options) as running:
         pid = running.process.pid
         pour(bed, handshakes, pid)

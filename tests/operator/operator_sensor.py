@@ -2,14 +2,14 @@
 
 from contextlib import ExitStack, contextmanager
 
-from support.backlog import pour_through, replay_socket
+from support.backlog import SMALL_SPOOL, pour_through, replay_socket
 from support.engines import Suricata
 from support.paths import SURICATA_YAML
 from support.running import daemon, run, worker_held
 from support.traffic import play
 
 NOBODY = 65534
-SMALL = ["threads=1", "memory=4M"]
+SMALL = ["threads=1", "memory=4M", SMALL_SPOOL]
 
 
 def read_with_stock_capture(engine, path):

@@ -13,14 +13,14 @@ from operator_sensor import inspect
 from scap_eval.process import wait_until
 from scap_traces import crafted
 from support.accounts import PATIENCE
-from support.backlog import bulk, pile_up
+from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Snort, Suricata, snort_totals
 from support.paths import ROOT, SURICATA_YAML
 from support.running import worker_held
 from support.traffic import MIB, download, play
 
 FILTER = ["not", "port", "25"]
-OPTIONS = ["threads=1", "memory=4M"]
+OPTIONS = ["threads=1", "memory=4M", SMALL_SPOOL]
 MAIL = download(1, 10, port=25)
 CALM = download(2, 10) + MAIL
 

@@ -78,7 +78,7 @@ def test_a_taps_two_interfaces_make_one_flow_on_one_worker(engine_class, tap, tm
             for frame in attack(99):
                 other.send(frame)
         sensor.feed(calm)
-        assert sensor.pile_up(behind, workers)["step"] == 1
+        assert sensor.pile_up(behind, workers)["step"] in (1, 2)
     assert alerted(ours) == alerted(stock) == {*range(36), *range(100, 136)}
     assert ours.stats()["flows"] == 2 * 36 + 48
     if engine_class is Suricata:

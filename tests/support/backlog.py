@@ -13,6 +13,8 @@ from .traffic import KIB, download, interleave
 CLONE_NEWNET = 0x40000000
 FRAME_OVERHEAD = 100  # in the ring
 PORTION = 96 * KIB
+# Nothing is shed until the spool has filled, so a test of a lasting overload keeps it small.
+SMALL_SPOOL = "spool-size=1M"
 
 
 def paging(directory, memory="4M", size="256M"):
