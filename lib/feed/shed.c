@@ -97,12 +97,14 @@ static enum scap_step step_of(const struct scap_lane *lane)
 	return lane->backlogged ? SCAP_STEP_REORDER : SCAP_STEP_CALM;
 }
 
+/* Heads that wait for a full or slow disk take memory too, and cannot be shed either. */
 static uint64_t head_bytes(const struct scap_lane *lane, int level)
 {
 	uint64_t bytes = 0;
 
 	for (; level < SCAP_LEVELS; level++)
-		bytes += lane->level[level].bytes[SCAP_PLACE_HEADS];
+		bytes += lane->level[level].bytes[SCAP_PLACE_HEADS] +
+			 lane->paging.spills[scap_spill_of(level, false)].outgoing_bytes;
 	return bytes;
 }
 

@@ -96,7 +96,7 @@ def test_a_stuck_engine_loses_tails_not_heads(bed, client):
         engine.send(signal.SIGUSR1)
         client.wait_for(lambda stats: (stats["queued"], stats["step"]) == (0, 0))
         output = engine.stop()
-    assert "overloaded" in output and f"{client.stats()['shed']} were shed" in output
+    assert "spool is full" in output and f"{client.stats()['shed']} were shed" in output
     assert client.daq_stats(output)["dropped"] == client.stats()["shed"] > 0
     delivered = client.delivered()
     assert set(interleave(mice)) <= set(delivered[:1500])

@@ -13,14 +13,14 @@ from operator_sensor import inspect
 from scap_eval.process import wait_until
 from scap_traces import crafted
 from support.accounts import PATIENCE
-from support.backlog import SMALL_SPOOL, bulk, pile_up
+from support.backlog import bulk, pile_up
 from support.engines import Snort, Suricata, snort_totals
 from support.paths import ROOT, SURICATA_YAML
 from support.running import worker_held
 from support.traffic import MIB, download, play
 
 FILTER = ["not", "port", "25"]
-OPTIONS = ["threads=1", "memory=4M", SMALL_SPOOL]
+OPTIONS = ["threads=1", "memory=4M", "spool-size=4M", "drain-time=0"]
 MAIL = download(1, 10, port=25)
 CALM = download(2, 10) + MAIL
 
@@ -32,7 +32,7 @@ def slow_engine(engine_class, directory):
 
 
 class Overload:
-    """Fills an engine's memory with slow packets, and then has others push those out."""
+    """Keeps an engine busy with slow packets until it is stopped."""
 
     def __init__(self, bed, engine, running):
         self.bed, self.engine, self.running = bed, engine, running
@@ -55,8 +55,8 @@ class Overload:
         payload = crafted.slow_payload(self.engine.name, cost_ms=20)
         return self.pile_up(crafted.datagrams(payload, 1500).frames)
 
-    def displace(self):
-        return self.pile_up(bulk(4 * MIB))
+    def shed_some(self):
+        return self.pile_up(bulk(12 * MIB, flows=600))
 
     def overflow_the_ring(self):
         frames = bulk(2 * MIB, first=2000)
@@ -64,11 +64,8 @@ class Overload:
         play(self.bed, frames)
         self.running.send(signal.SIGCONT)
         self.sent += len(frames)
-
-    def drain(self):
-        stats = self.engine.wait_for_packets(self.sent)
+        stats = self.engine.wait_for(lambda stats: stats["seen"] >= self.sent)
         assert stats["seen"] == self.sent and stats["shed"] > 1000 and stats["lost"] > 100
-        return stats
 
 
 @contextmanager
@@ -100,30 +97,31 @@ def test_suricatas_packets_include_drops_and_shedding_is_a_drop(bed, open_dir):
         command_socket(open_dir / "commands") as ask,
     ):
 
-        def shows(stats):
+        def totals():
+            stats = engine.stats()
+            return overload.sent - len(MAIL), stats["shed"] + stats["lost"]
+
+        def agrees():
             """It would not, until the backlog is gone, if it were not live."""
-            expected = (overload.sent - len(MAIL), stats["shed"] + stats["lost"])
-
-            def agrees():
-                reply = ask(command="iface-stat", arguments={"iface": bed.sensor_interface})
-                return (reply["pkts"], reply["drop"]) == expected
-
-            wait_until(agrees, PATIENCE, f"iface-stat to show {expected}")
-            return expected
+            reply = ask(command="iface-stat", arguments={"iface": bed.sensor_interface})
+            return (reply["pkts"], reply["drop"]) == totals()
 
         overload = Overload(bed, engine, running)
         overload.calm()
-        assert shows(engine.stats())[1] == 0
-        shows(overload.begin())
+        wait_until(agrees, PATIENCE, "iface-stat to show the calm")
+        assert totals()[1] == 0
+        overload.begin()
+        wait_until(agrees, PATIENCE, "iface-stat to show the backlog")
         wait_until(
             lambda: ask(command="dump-counters")["capture"]["scap"]["queued"] > 500,
             PATIENCE,
             "dump-counters to show the backlog",
         )
-        overload.displace()
+        overload.shed_some()
         overload.overflow_the_ring()
-        packets, drops = shows(overload.drain())
+        wait_until(agrees, PATIENCE, "iface-stat to show the drops")
         output = running.stop()
+    packets, drops = totals()
     history = [event["stats"]["capture"] for event in engine.events("stats")]
     for name, total in [("kernel_packets", packets), ("kernel_drops", drops)]:
         deltas = [capture[f"{name}_delta"] for capture in history]
@@ -154,11 +152,11 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
         overload.begin()
         wait_until(lambda: read_totals()["Analyzed"] > len(CALM), PATIENCE, "live totals")
         assert history[-1]["Analyzed"] < 1000
-        shed = overload.displace()["shed"]
+        shed = overload.shed_some()["shed"]
         assert read_totals()["Dropped"] >= shed
         overload.overflow_the_ring()
-        stats = overload.drain()
         history.append(totals := snort_totals(running.stop()))
+    stats = engine.stats()
     assert totals["Dropped"] == stats["shed"] + stats["lost"]
     assert totals["Received"] + totals["Dropped"] == overload.sent
     assert totals["Received"] == totals["Analyzed"] + totals["Filtered"]

@@ -55,25 +55,32 @@ def test_alerts_survive_short_bursts_and_each_is_logged_with_its_times_and_cost(
         assert packets / 10 < shed < packets <= after["seen"] - before["seen"]
 
 
-def test_costlier_packets_at_the_same_bit_rate_bring_a_cutoff(engine_class, bed, tmp_path):
+@pytest.mark.parametrize("watchdog", ["yes", "no"])
+def test_costlier_packets_at_the_same_bit_rate_wait_or_bring_a_cutoff(
+    engine_class, bed, tmp_path, watchdog
+):
     slow_rule = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
     engine = engine_class(tmp_path, slow_rule + rule())
     engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
     costly = crafted.slow_payload(engine_class.name, cost_ms=20)
 
     def upload(number, payload):
-        return crafted.connection([payload] * 1500, crafted.client(0, number)).frames
+        return crafted.connection([payload] * 3000, crafted.client(0, number)).frames
 
     cheap, dear = upload(0, b"." * len(costly)), upload(1, costly) + attack(1)
-    with engine.listen(bed, options=[*SMALL, "drain-time=0", "triage=no"]) as running:
+    options = [*SMALL, "drain-time=0", "triage=no", f"watchdog={watchdog}"]
+    with engine.listen(bed, options=options) as running:
         play(bed, cheap, mbps=12)
         calm = engine.wait_for_packets(len(cheap))
         play(bed, dear, mbps=12)
         behind = engine.wait_for(lambda stats: stats["seen"] == len(cheap + dear))
         engine.wait_for(lambda _: alerted(engine) == {1})
-        running.stop()
+        output = running.stop()
     assert (calm["delivered"], calm["cutoff"]) == (len(cheap), None)
-    assert behind["shed_by"]["overload"] > 0 and behind["cutoff"] is not None
+    if watchdog == "yes":
+        assert behind["flows_deferred"] == 1
+    else:
+        assert behind["shed_by"]["overload"] > 0 and "cutting the tails" in output
     assert behind["lost"] == 0
 
 

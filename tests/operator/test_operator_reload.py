@@ -13,7 +13,7 @@ from scap_eval.process import wait_until
 from scap_traces import crafted
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges
-from support.backlog import paging, pile_up, pour
+from support.backlog import bulk, paging, pile_up, pour
 from support.engines import MARKER_RULE, Suricata
 from support.paths import ROOT, STAGE
 from support.running import run, worker_held
@@ -50,12 +50,13 @@ def test_on_a_silent_link_a_reload_keeps_streams_and_cuts(engine_class, bed, tmp
 
 
 def test_a_reload_and_a_stop_do_not_wait_for_a_full_backlog(engine_class, bed, tmp_path):
-    """Memory and spool are full of slow packets. What is abandoned is counted, and kept."""
+    """Memory and spool are full, of slow packets first. What is abandoned is counted, and kept."""
     slow_rules = (ROOT / f"rules/{engine_class.name}-slow.rules").read_text()
     engine = engine_class(tmp_path, slow_rules + MARKER_RULE)
     engine.arguments += crafted.SURICATA_ARGUMENTS * (engine_class is Suricata)
     payload = crafted.slow_payload(engine.name, cost_ms=20)
-    slow = crafted.datagrams(payload, 10_000).frames
+    slow = crafted.datagrams(payload, 3000).frames
+    frames = slow + bulk(12 * MIB, port=7001)
     urgent = connect(1)
     urgent.send(TO_SERVER, b"NEWS")
     urgent.close()
@@ -65,7 +66,7 @@ def test_a_reload_and_a_stop_do_not_wait_for_a_full_backlog(engine_class, bed, t
         engine.wait_for(lambda stats: stats["running"])
         inspect(bed, engine, urgent.frames[:3])
         with worker_held(pid):
-            full = pile_up(bed, engine, slow, pid, earlier=3)
+            full = pile_up(bed, engine, frames, pid, earlier=3)
         reload(engine, running, slow_rules + NEW_RULE)
         pour(bed, urgent.frames[3:], pid)
         wait_until((tmp_path / engine.alert_log).read_text, PATIENCE, "the new rule's alert")
@@ -73,12 +74,12 @@ def test_a_reload_and_a_stop_do_not_wait_for_a_full_backlog(engine_class, bed, t
     stats = engine.stats()
     assert full["shed"] > 0 and full["spool_packets"] > 1000
     assert set(engine.alerts()) == {(2, 20001)}
-    assert stats["seen"] == len(slow) + len(urgent.frames) and not stats["queued"]
-    assert stats["shed_by"]["stopped"] > full["queued"] / 2
+    assert stats["seen"] == len(frames) + len(urgent.frames) and not stats["queued"]
+    assert stats["shed_by"]["stopped"] > len(slow) / 2
     assert any("stopped" in reasons for r in engine.ledger() for reasons in payload_ranges(r))
     export = [STAGE / "bin/scapctl", "spool", "export", tmp_path / "spool", "-o", "left.pcapng"]
     assert run(export, tmp_path)[0] == 0
-    assert (tmp_path / "left.pcapng").read_bytes().count(payload) > full["spool_packets"] / 2
+    assert (tmp_path / "left.pcapng").read_bytes().count(payload) > len(slow) / 2
 
 
 def is_drained(pipe):

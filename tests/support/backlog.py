@@ -21,9 +21,9 @@ def paging(directory, memory="4M", size="256M"):
     return [f"memory={memory}", f"spool-dir={directory / 'spool'}", f"spool-size={size}"]
 
 
-def bulk(size, flows=8, first=1000):
+def bulk(size, flows=8, first=1000, port=7000):
     """The frames of several downloads at once, with this much payload in all."""
-    return interleave(download(first + number, size // flows) for number in range(flows))
+    return interleave(download(first + number, size // flows, port=port) for number in range(flows))
 
 
 def by_flow(frames):
