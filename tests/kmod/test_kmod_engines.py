@@ -60,8 +60,7 @@ def side_by_side(stock, guest_bed, tmp_path):
         guest_bed.steer_to(ENGINE_CPU)
         # The host's Hyperscan cache is for another processor.
         theirs = replace(stock, memory=memory, work_dir=tmp_path.parent / "guest-cache")
-        # However slow the machine, no packet may be given up for its age or look costly.
-        settings = ["backend=kmod", "max-delay=1h", "watchdog=no", *options]
+        settings = ["backend=kmod", *options]
         ours = replace(theirs, capture="scap", scap_options=settings)
         with (
             GuestSensor(theirs, guest_bed, tmp_path / "stock") as on_stock,
@@ -96,7 +95,7 @@ def test_overload_costs_only_tails_and_less_than_on_stock_capture(
     """An overload that does not depend on the machine's speed: the workers stand still."""
     labels = read_labels(generated / "labels.jsonl")
     calm = score(labels, run_file(stock, trace).outcome.alerts)
-    with side_by_side(8 * MIB, "triage=no") as (on_stock, on_module):
+    with side_by_side(8 * MIB, SMALL_SPOOL, "triage=no") as (on_stock, on_module):
         with on_stock.worker_held(), on_module.worker_held():
             replay(guest_bed, trace, MBPS)
         theirs, ours = finish(on_stock, on_module, trace.packets)

@@ -21,6 +21,7 @@ from support.traffic import MIB, download, play
 
 FILTER = ["not", "port", "25"]
 OPTIONS = ["threads=1", "memory=4M", "spool-size=4M", "drain-time=0"]
+SLOW_PACKETS = 600
 MAIL = download(1, 10, port=25)
 CALM = download(2, 10) + MAIL
 
@@ -32,7 +33,7 @@ def slow_engine(engine_class, directory):
 
 
 class Overload:
-    """Keeps an engine busy with slow packets until it is stopped."""
+    """Keeps an engine busy with slow packets, behind which others are shed."""
 
     def __init__(self, bed, engine, running):
         self.bed, self.engine, self.running = bed, engine, running
@@ -44,19 +45,14 @@ class Overload:
         inspect(self.bed, self.engine, CALM[1:])
         self.sent += len(CALM)
 
-    def pile_up(self, frames):
+    def begin(self, cost_ms):
+        payload = crafted.slow_payload(self.engine.name, cost_ms)
+        frames = crafted.datagrams(payload, SLOW_PACKETS).frames + bulk(12 * MIB)
         pid = self.running.process.pid
         with worker_held(pid):
             stats = pile_up(self.bed, self.engine, frames, pid, earlier=self.sent)
         self.sent += len(frames)
         return stats
-
-    def begin(self):
-        payload = crafted.slow_payload(self.engine.name, cost_ms=20)
-        return self.pile_up(crafted.datagrams(payload, 1500).frames)
-
-    def shed_some(self):
-        return self.pile_up(bulk(12 * MIB, flows=600))
 
     def overflow_the_ring(self):
         frames = bulk(2 * MIB, first=2000)
@@ -91,9 +87,8 @@ def test_suricatas_packets_include_drops_and_shedding_is_a_drop(bed, open_dir):
     config = open_dir / "suricata.yaml"
     config.write_text(SURICATA_YAML.read_text().replace("deltas: no ", "deltas: yes "))
     arguments = ["-c", config, *(word for setting in settings for word in ("--set", setting))]
-    options = [*OPTIONS, "priority=1:7000"]
     with (
-        engine.listen(bed, *arguments, *FILTER, options=options) as running,
+        engine.listen(bed, *arguments, *FILTER, options=OPTIONS) as running,
         command_socket(open_dir / "commands") as ask,
     ):
 
@@ -110,14 +105,13 @@ def test_suricatas_packets_include_drops_and_shedding_is_a_drop(bed, open_dir):
         overload.calm()
         wait_until(agrees, PATIENCE, "iface-stat to show the calm")
         assert totals()[1] == 0
-        overload.begin()
+        overload.begin(cost_ms=60)
         wait_until(agrees, PATIENCE, "iface-stat to show the backlog")
         wait_until(
-            lambda: ask(command="dump-counters")["capture"]["scap"]["queued"] > 500,
+            lambda: ask(command="dump-counters")["capture"]["scap"]["queued"] > SLOW_PACKETS / 2,
             PATIENCE,
             "dump-counters to show the backlog",
         )
-        overload.shed_some()
         overload.overflow_the_ring()
         wait_until(agrees, PATIENCE, "iface-stat to show the drops")
         output = running.stop()
@@ -137,7 +131,7 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
     engine, perfmon = slow_engine(Snort, tmp_path), tmp_path / "perfmon.csv"
     with engine.config.open("a") as config:
         config.write(f"preprocessor perfmonitor: time 1 file {perfmon} pktcnt 1\n")
-    with engine.listen(bed, *FILTER, options=[*OPTIONS, "priority=1:7000"]) as running:
+    with engine.listen(bed, *FILTER, options=OPTIONS) as running:
         history = []
 
         def read_totals():
@@ -149,12 +143,12 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
         overload = Overload(bed, engine, running)
         overload.calm()
         assert read_totals()["Received"] == len(CALM) and history[-1]["Dropped"] == 0
-        overload.begin()
+        held = overload.begin(cost_ms=10)
         wait_until(lambda: read_totals()["Analyzed"] > len(CALM), PATIENCE, "live totals")
-        assert history[-1]["Analyzed"] < 1000
-        shed = overload.shed_some()["shed"]
-        assert read_totals()["Dropped"] >= shed
+        assert history[-1]["Analyzed"] < held["queued"]
+        assert read_totals()["Dropped"] >= held["shed"]
         overload.overflow_the_ring()
+        engine.wait_for_packets(overload.sent)
         history.append(totals := snort_totals(running.stop()))
     stats = engine.stats()
     assert totals["Dropped"] == stats["shed"] + stats["lost"]

@@ -227,9 +227,13 @@ def test_a_slow_flow_waits_and_is_named(bed, client):
     for _ in range(20):
         slow.send(TO_SERVER, b"SLOW")
     quick = [download(n, 500) for n in range(2, 102)]
-    frames = slow.frames + interleave(quick)
-    with client.listen(bed, "hold=start", options=["watchdog=yes", "watchdog-low=2ms"]) as program:
-        play(bed, frames)
+    frames = connect(0).frames[:1] + slow.frames + interleave(quick)
+    with client.listen(
+        bed, "hold=callback", options=["watchdog=yes", "watchdog-low=2ms"]
+    ) as program:
+        play(bed, frames[:1])
+        client.wait_for(lambda stats: stats["seen"])
+        play(bed, frames[1:])
         client.wait_for(lambda stats: stats["seen"] == len(frames) and stats["step"])
         program.send(signal.SIGUSR1)
         stats = client.wait_for_packets(len(frames))

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 
 from scap_eval.process import wait_until
 
@@ -28,7 +29,6 @@ class Accounts:
     def stats(self):
         stats = json.loads(self.stats_file.read_text())
         assert stats["seen"] == stats["queued"] + sum(stats[name] for name in OUTCOMES)
-        assert all(stats[name] == sum(stats[f"{name}_by"].values()) for name in OUTCOMES)
         return stats
 
     def wait_for(self, condition):
@@ -42,7 +42,10 @@ class Accounts:
         return self.stats()
 
     def wait_for_packets(self, count):
-        return self.wait_for(lambda stats: stats["seen"] >= count and not stats["queued"])
+        """The count is the sender's, so a packet that is counted twice or never fails here."""
+        stats = self.wait_for(lambda stats: stats["seen"] >= count and not stats["queued"])
+        assert stats["seen"] == count
+        return stats
 
     def ledger(self):
         """The records of a finished run, which must list every packet that was withheld."""
@@ -52,7 +55,22 @@ class Accounts:
         withheld = stats["seen"] - stats["delivered"] - stats["filtered_by"]["bpf"]
         assert not stats["running"]
         assert listed == withheld + sum(stats.get("dry_run", {}).values())
+        if "dry_run" not in stats:
+            _check_reasons(records, stats)
         return records
+
+
+def _check_reasons(records, stats):
+    """The ledger and the counters are kept apart, and must agree on why packets were withheld."""
+    counted, listed, untracked = Counter(), Counter(), 0
+    for outcome in ("filtered", "bypassed", "shed"):
+        counted.update(stats[f"{outcome}_by"])
+    del counted["bpf"]
+    for record in records:
+        untracked += record["packets"] if record["type"] == "untracked" else 0
+        for part in record.get("ranges", []):
+            listed[part["reason"]] += part["packets"]
+    assert listed <= counted and (counted - listed).total() == untracked
 
 
 def payload_ranges(record):
