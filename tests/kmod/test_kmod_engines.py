@@ -20,6 +20,7 @@ from scap_eval.snort import Snort
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.accounts import ON_DEBUG_KERNEL
+from support.backlog import SMALL_SPOOL
 from support.paths import DAQ_DIR, ROOT, SURICATA
 from support.traffic import MIB
 

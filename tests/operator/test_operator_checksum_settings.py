@@ -55,7 +55,7 @@ def test_a_mirror_with_wrong_checksums_keeps_its_later_requests_under_overload(
         engine.config.write_text(f"{engine.config.read_text()}{config}\n")
     sample = [frame for number in range(100, 500) for frame in connect(number).frames]
     flood = bulk(12 * MIB, flows=6) + interleave(second_request(number) for number in range(4))
-    options = [*SMALL, "spool-size=0", "triage=no", "kernel-filter=no"]
+    options = [*SMALL, "triage=no", "kernel-filter=no"]
     with watching(bed, engine, *options, arguments=arguments) as sensor:
         sensor.feed([spoiled(frame, at) for frame in sample])
         sensor.pile_up([spoiled(frame, at) for frame in flood])

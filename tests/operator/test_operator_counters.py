@@ -135,15 +135,21 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
         history = []
 
         def read_totals():
-            running.send(signal.SIGUSR1)
-            running.wait_for_output("Injected:", len(history) + 1)
-            history.append(snort_totals(running.output()))
+            earlier = running.output().count("Injected:")
+
+            def printed():
+                """Snort forgets a signal that comes while it still answers the last."""
+                running.send(signal.SIGUSR1)
+                return running.output().count("Injected:") > earlier
+
+            wait_until(printed, PATIENCE, "Snort's totals")
+            history.append(snort_totals(running.output().rpartition("Injected:")[0]))
             return history[-1]
 
         overload = Overload(bed, engine, running)
         overload.calm()
         assert read_totals()["Received"] == len(CALM) and history[-1]["Dropped"] == 0
-        held = overload.begin(cost_ms=10)
+        held = overload.begin(cost_ms=30)
         wait_until(lambda: read_totals()["Analyzed"] > len(CALM), PATIENCE, "live totals")
         assert history[-1]["Analyzed"] < held["queued"]
         assert read_totals()["Dropped"] >= held["shed"]

@@ -16,7 +16,6 @@ from support.traffic import KIB, MIB, connect, in_vxlan, interleave, saved, tagg
 SOL_PACKET, PACKET_VNET_HDR, NEEDS_CHECKSUM, GSO_TCP_IPV6 = 263, 15, 1, 4
 IP_CHECKSUM_AT, TCP_CHECKSUM_AT = 24, 50
 TRUNCATED = "some packets are truncated"
-SHEDDING = [*SMALL, "spool-size=0"]  # as once the spool is full
 
 
 def keeping_offloads(engine):
@@ -141,7 +140,7 @@ def test_checksums_left_to_the_card_are_inspected_in_heads_and_rescued_tails(
     engine = engine_class(tmp_path, rule() + "\n" + rule("", "udp", sid=2))
     set_mtu(bed, 1600)
     bed.run("ethtool", "-K", bed.replay_interface, "tx", "on")
-    with replay_socket(bed) as link, watching(bed, engine, *SHEDDING, send=link.send) as sensor:
+    with replay_socket(bed) as link, watching(bed, engine, *SMALL, send=link.send) as sensor:
         link.setsockopt(SOL_PACKET, PACKET_VNET_HDR, 1)
         held = sensor.pile_up(frames)
     assert held["rescues"] >= 2 * len(wraps)
@@ -217,7 +216,7 @@ def test_corrupt_segments_do_not_use_up_a_first_or_a_later_head(engine_class, be
     """In user space: the kernel's filter lets only a request's first segment past a cut."""
     engine, cases = engine_class(tmp_path, rule()), list(product((0, 300 * KIB), JUNK))
     flows = [behind_junk(number, earlier, **junk) for number, (earlier, junk) in enumerate(cases)]
-    with watching(bed, engine, *SHEDDING, "triage=no", "kernel-filter=no") as sensor:
+    with watching(bed, engine, *SMALL, "triage=no", "kernel-filter=no") as sensor:
         sensor.pile_up(bulk(12 * MIB, flows=6) + interleave(flows))
     assert set(range(len(JUNK), len(cases))) <= set(listed(engine))
     assert alerted(engine) == set(range(len(cases)))

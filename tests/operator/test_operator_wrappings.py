@@ -7,7 +7,7 @@ from operator_sensor import read_with_stock_capture, watching
 from operator_traffic import rule
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.backlog import bulk
+from support.backlog import SMALL_SPOOL, bulk
 from support.engines import Snort, Suricata
 from support.traffic import KIB, MIB, connect, interleave, saved
 from support.wrappings import (
@@ -126,7 +126,7 @@ def test_an_overload_loses_no_attack(engine_class, bed, tmp_path):
 def test_shedding_spares_every_request(engine_class, triage, step, bed, tmp_path):
     engine = engine_class(tmp_path, RULES)
     wrappings = opened_by(engine)
-    options = ["threads=1", "memory=8M", "spool-size=0", f"triage={triage}"]
+    options = ["threads=1", "memory=8M", SMALL_SPOOL, f"triage={triage}"]
     with watching(bed, engine, *options) as sensor:
         held = sensor.pile_up(bulk(12 * MIB, flows=6) + conversations(wrappings, reply=400 * KIB))
     assert held["step"] == step and held["shed"] > 0

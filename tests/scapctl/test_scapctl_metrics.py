@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from scapctl_runner import HOSTILE
 
-from support.backlog import bulk, pile_up
+from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.paths import PROGRAMS, ROOT
 from support.running import run, worker_held
@@ -38,7 +38,7 @@ def values(text, name, labels=""):
 def test_an_overloaded_engines_metrics(scapctl, promtool, bed, tmp_path):
     engine, frames, out = Suricata(tmp_path), bulk(8 * MIB), tmp_path / "scap.prom"
     # A spool would keep this backlog from the last step.
-    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h", "spool-size=0"]
+    options = ["threads=1", "memory=4M", "triage=no", SMALL_SPOOL]
     with engine.listen(bed, options=options) as running:
         engine.wait_for(lambda stats: stats["running"])
         with worker_held(running.process.pid):

@@ -16,7 +16,7 @@ from scapctl_runner import HOSTILE, UNKNOWN
 
 from scap_traces import crafted
 from support.accounts import PATIENCE
-from support.backlog import bulk, in_own_mounts, pile_up, pour
+from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up, pour
 from support.paths import ROOT
 from support.running import worker_held
 from support.traffic import KIB, MIB, download
@@ -74,7 +74,7 @@ def first_under(heading, text):
 def test_a_backlog_is_shown_from_its_start_to_the_stop(engine_class, scapctl, bed, tmp_path):
     engine, frames = engine_class(tmp_path), bulk(8 * MIB)
     # A spool would keep this backlog from the last step.
-    options = ["threads=1", "memory=4M", "triage=no", "max-delay=1h", "spool-size=0"]
+    options = ["threads=1", "memory=4M", "triage=no", SMALL_SPOOL]
     with engine.listen(bed, options=options) as running:
         engine.wait_for(lambda stats: stats["running"])
         calm = scapctl("status", engine.stats_file)
