@@ -17,6 +17,29 @@ bool scap_file_has_name(int fd, int directory_fd, const char *name)
 	return fstat(fd, &ours) == 0 && ours.st_ino == named.st_ino && ours.st_dev == named.st_dev;
 }
 
+bool scap_file_is_planted(int fd, int directory_fd)
+{
+	struct stat file, directory;
+
+	if (fstat(fd, &file) != 0 || fstat(directory_fd, &directory) != 0)
+		return true;
+	/* A backup may link to a file too, which is harmless if only its owner can make names here.
+	 */
+	return file.st_nlink > 1 &&
+	       (file.st_uid != directory.st_uid || directory.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode)
+{
+	int fd = openat(directory_fd, name, flags | O_NOFOLLOW, mode);
+
+	if (fd < 0 || !scap_file_is_planted(fd, directory_fd))
+		return fd;
+	close(fd);
+	errno = EMLINK;
+	return -1;
+}
+
 void scap_file_end_line(int fd, int directory_fd, const char *name)
 {
 	int reader = openat(directory_fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

@@ -4,8 +4,15 @@
 #define SCAP_BASE_LOG_FILE_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 bool scap_file_has_name(int fd, int directory_fd, const char *name);
+
+/* Whether it may be a hard link with which another user leads us to a file that is not theirs. */
+bool scap_file_is_planted(int fd, int directory_fd);
+
+/* As openat(), but it follows no symbolic link, and fails with EMLINK for a planted file. */
+int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode);
 
 /* A crash can leave half a line, which would spoil the next. fd must append. */
 void scap_file_end_line(int fd, int directory_fd, const char *name);

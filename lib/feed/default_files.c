@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "lib/base/log_file.h"
 #include "lib/base/run_directory.h"
@@ -119,7 +118,7 @@ static int open_plain_file(const struct directory *directory, const char *name)
 			errno = 0; /* Without the right to give it away, it stays ours. */
 		return fd;
 	}
-	fd = errno == EEXIST ? openat(directory->fd, name, FLAGS) : -1;
+	fd = errno == EEXIST ? scap_file_open_in(directory->fd, name, FLAGS, 0) : -1;
 	if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
 		return fd;
 	close(fd);
@@ -144,15 +143,8 @@ static int claim_stats_file(const struct directory *directory, const char *name,
 	return fd < 0 || take_lock(directory, name, fd) ? fd : refuse(fd);
 }
 
-/*
- * Captures share a ledger if their sources differ in name. Two of one name could not be told
- * apart, and one would vouch for the other. So each locks the byte that stands for its name.
- */
 static int claim_ledger(const struct directory *directory, const char *name, const char *source)
 {
-	struct flock byte = { .l_type = F_WRLCK,
-			      .l_start = (off_t)(XXH3_64bits(source, strlen(source)) >> 2),
-			      .l_len = 1 };
 	char runs[NAME_MAX + sizeof(SCAP_RUN_LOG_SUFFIX)];
 	int fd = open_plain_file(directory, name);
 
@@ -161,7 +153,7 @@ static int claim_ledger(const struct directory *directory, const char *name, con
 	close(fd);
 	snprintf(runs, sizeof(runs), "%s" SCAP_RUN_LOG_SUFFIX, name);
 	fd = open_plain_file(directory, runs);
-	return fd < 0 || fcntl(fd, F_OFD_SETLK, &byte) == 0 ? fd : refuse(fd);
+	return fd < 0 || scap_run_log_lock(fd, source) ? fd : refuse(fd);
 }
 
 /* Tries STEM.SUFFIX, STEM+2.SUFFIX and so on, and closes the directory. */

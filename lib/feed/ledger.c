@@ -78,6 +78,9 @@ struct scap_ledger *scap_ledger_open(const struct scap_options *options, sem_t *
 		if (ledger->file.directory_fd >= 0)
 			scap_run_log_open(&ledger->runs, ledger->file.directory_fd,
 					  ledger->file.name, log);
+		/* A default ledger is locked already. A named one is used even if it is taken. */
+		if (ledger->runs.fd >= 0 && !options->default_ledger)
+			scap_run_log_lock(ledger->runs.fd, options->interface);
 		return ledger;
 	}
 	scap_ledger_close(ledger);

@@ -44,8 +44,12 @@ bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, int 
 	if (file->fd < 0)
 		return scap_fail(error, "cannot open ledger %s: %m", path);
 	open_directory(file);
-	if (file->directory_fd >= 0)
-		scap_file_end_line(file->fd, file->directory_fd, file->name);
+	if (file->directory_fd < 0)
+		return true;
+	/* The name may have been given to another file since it was claimed. */
+	if (flags & O_NOFOLLOW && scap_file_is_planted(file->fd, file->directory_fd))
+		return scap_fail(error, "ledger %s is a hard link", path);
+	scap_file_end_line(file->fd, file->directory_fd, file->name);
 	return true;
 }
 
@@ -68,7 +72,7 @@ static void follow_name(struct scap_ledger_file *file)
 
 	if (has_its_name(file))
 		return;
-	fd = openat(file->directory_fd, file->name, FLAGS | O_NOFOLLOW, MODE);
+	fd = scap_file_open_in(file->directory_fd, file->name, FLAGS, MODE);
 	if (fd < 0 && !file->stuck)
 		scap_log(
 			file->log, SCAP_LOG_WARNING,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "lib/base/json.h"
 #include "lib/base/log_file.h"
@@ -19,8 +20,17 @@
 
 static int open_file(const struct scap_run_log *log)
 {
-	return openat(log->directory_fd, log->name,
-		      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0640);
+	return scap_file_open_in(log->directory_fd, log->name,
+				 O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
+}
+
+bool scap_run_log_lock(int fd, const char *source)
+{
+	struct flock byte = { .l_type = F_WRLCK,
+			      .l_start = (off_t)(XXH3_64bits(source, strlen(source)) >> 2),
+			      .l_len = 1 };
+
+	return fcntl(fd, F_OFD_SETLK, &byte) == 0;
 }
 
 void scap_run_log_open(struct scap_run_log *log, int directory_fd, const char *ledger_name,

@@ -34,6 +34,13 @@ struct scap_run_log {
 	off_t at;
 };
 
+/*
+ * Captures share a ledger if their sources differ in name. Two of one name could not be told
+ * apart, and one would vouch for the other. So each locks the byte that stands for its name,
+ * until it closes fd. Returns false if another capture has that byte.
+ */
+bool scap_run_log_lock(int fd, const char *source);
+
 /* A failure is only logged, since the ledger is of use without it. */
 void scap_run_log_open(struct scap_run_log *log, int directory_fd, const char *ledger_name,
 		       scap_log_fn *warn);

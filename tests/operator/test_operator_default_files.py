@@ -140,6 +140,34 @@ def test_defaults_that_cannot_be_written_cost_only_a_warning(engine_class, bed, 
     assert not (tmp_path / "precious").read_text()
 
 
+def test_root_writes_through_no_hard_link_of_the_engines_user(snort, bed, tmp_path, run_dir):
+    engine, precious = unconfigured(Snort, tmp_path / "log", run_dir), tmp_path / "precious"
+    run_dir.mkdir()
+    precious.write_text("kept")
+    for link in (engine.stats_file, engine.ledger_file, tmp_path / "log/scap-ledger+2.jsonl.runs"):
+        os.chown(link.parent, NOBODY, NOBODY)
+        link.hardlink_to(precious)
+    engine.stats_file = run_dir / "snort-sensor0+2.json"
+    with engine.listen(bed, options=["cutoff=8K"]) as running:
+        assert precious.read_text() == "kept"
+        ledger = engine.wait_for(lambda stats: stats["running"])["ledger"]
+        for name in (ledger, f"{ledger}.runs"):
+            os.link(precious, tmp_path / "link")
+            os.rename(tmp_path / "link", name)
+        inspect(bed, engine, download(1, MIB))
+        assert "was moved and cannot be opened again" in running.stop()
+    assert precious.read_text() == "kept"
+
+
+def test_a_default_ledger_is_not_the_one_that_another_sensor_has_named(
+    snort, bed, tmp_path, run_dir
+):
+    named = unconfigured(Snort, tmp_path / "named", run_dir)
+    other = unconfigured(Snort, tmp_path / "other", run_dir, "sensor0+2")
+    with named.listen(bed, options=[f"ledger={other.ledger_file}"]), other.listen(bed):
+        assert other.stats()["ledger"] == str(other.directory / "scap-ledger+2.jsonl")
+
+
 def test_they_work_in_a_daemon_that_has_dropped_root(engine_class, bed, open_dir, run_dir):
     """Suricata is also under Landlock, and Snort in a chroot."""
     engine = unconfigured(engine_class, open_dir, run_dir)
