@@ -87,6 +87,10 @@ def connection(
     return session
 
 
+def one_connection(payload: bytes, packets: int) -> TcpSession:
+    return connection([payload] * packets)
+
+
 def new_connections(payload: bytes, packets: int, sources: int = 1) -> Iterator[TcpSession]:
     """A connection for each packet, from the sources in turn."""
     if not 1 <= sources <= MAX_SOURCES:

@@ -32,6 +32,10 @@ def test_sources_take_turns_with_one_payload_on_each_connection():
     assert {session.stream(TO_SERVER) for session in sessions} == {b"payload"}
 
 
+def test_one_connection_repeats_its_payload():
+    assert crafted.one_connection(b"payload", 3).stream(TO_SERVER) == b"payload" * 3
+
+
 def test_connections_outlast_the_ports_and_stay_in_the_test_range():
     pairs = [crafted.endpoints(number) for number in (0, 64_000, 64_000 * 255)]
     assert len(set(pairs)) == 3
