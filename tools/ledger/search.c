@@ -24,16 +24,30 @@ static void add(struct scap_paths *ledgers, const char *path)
 		ctl_say("%s", error.text);
 }
 
-static void add_of_sensors(struct scap_paths *ledgers, const struct sensors *sensors, bool guests,
+/* Returns whether there is such a sensor. Another user's could name a ledger that they made up. */
+static bool add_of_sensors(struct scap_paths *ledgers, const struct sensors *sensors, bool guests,
 			   const char *source)
 {
-	for (size_t i = 0; i < sensors->count; i++) {
-		const json_t *stats = sensors->list[i].stats;
+	bool found = false;
 
-		if (sensors->list[i].guest == guests &&
-		    (!source || strcmp(record_text(stats, "source"), source) == 0))
-			add(ledgers, record_text(stats, "ledger"));
+	for (size_t i = 0; i < sensors->count; i++) {
+		const struct sensor *sensor = &sensors->list[i];
+
+		if (sensor->guest != guests || sensor->foreign ||
+		    (source && strcmp(record_text(sensor->stats, "source"), source) != 0))
+			continue;
+		add(ledgers, record_text(sensor->stats, "ledger"));
+		found = true;
 	}
+	return found;
+}
+
+static bool has_own(const struct sensors *sensors)
+{
+	for (size_t i = 0; i < sensors->count; i++)
+		if (!sensors->list[i].guest)
+			return true;
+	return false;
 }
 
 /* After a reboot, no statistics file tells of a ledger until its sensor starts. */
@@ -54,10 +68,10 @@ char *ledger_search(const char *source)
 	char *path = NULL;
 
 	sensors_find(&sensors);
-	add_of_sensors(&ledgers, &sensors, false, source);
-	if (!ledgers.count)
+	/* What tcpdump was given says nothing of what an engine has inspected. */
+	if (!add_of_sensors(&ledgers, &sensors, false, source))
 		add_of_sensors(&ledgers, &sensors, true, source);
-	if (!sensors.count)
+	if (!has_own(&sensors))
 		add_usual(&ledgers);
 	for (size_t i = 0; !ledgers.count && i < sensors.count; i++)
 		if (!sensors.list[i].stats)

@@ -164,6 +164,8 @@ int metrics_command(int argc, char **argv)
 	}
 	/* Even after a failure, so that the metrics of a sensor that has gone do not stay. */
 	ok = sensors_read(&sensors, argv + optind, argc - optind);
+	/* Guests come and go, and a series that ends raises an alert. */
+	sensors_drop_guests(&sensors);
 	for (size_t i = 0; i < sensors.count; i++)
 		if (!sensors.list[i].stats)
 			ok = ctl_say("cannot read %s: %s", sensors.list[i].path,

@@ -2,6 +2,7 @@
 #include "tools/status/sensors.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,31 +89,55 @@ static size_t list_files(glob_t *found)
 	return shared;
 }
 
-static bool is_own(const char *path)
+static bool is_in_own_directory(const char *path)
 {
+	char directory[PATH_MAX];
 	struct stat status;
 
-	return lstat(path, &status) == 0 && status.st_uid == geteuid();
+	snprintf(directory, sizeof(directory), "%s", path);
+	return lstat(dirname(directory), &status) == 0 && status.st_uid == geteuid();
 }
 
-/* A guest that has ended is no fault of this host's, and is shown only for want of anything else.
- */
-static void drop_ended_guests(struct sensors *sensors)
+static void keep_only(struct sensors *sensors, bool (*is_kept)(const struct sensor *))
 {
-	bool others = false;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < sensors->count; i++)
-		others |= !sensors->list[i].guest || sensor_is_alive(&sensors->list[i]);
-	for (size_t i = 0; i < sensors->count; i++) {
-		struct sensor *sensor = &sensors->list[i];
-
-		if (!sensor->guest || sensor_is_alive(sensor) || (!others && sensor->stats))
-			sensors->list[kept++] = *sensor;
+		if (is_kept(&sensors->list[i]))
+			sensors->list[kept++] = sensors->list[i];
 		else
-			json_decref(sensor->stats);
-	}
+			json_decref(sensors->list[i].stats);
 	sensors->count = kept;
+}
+
+static bool is_own(const struct sensor *sensor)
+{
+	return !sensor->guest;
+}
+
+static bool is_own_or_alive(const struct sensor *sensor)
+{
+	return is_own(sensor) || sensor_is_alive(sensor);
+}
+
+static bool is_readable(const struct sensor *sensor)
+{
+	return sensor->stats != NULL;
+}
+
+/* An ended guest is no fault of this host's, and is shown only for want of anything else. */
+static void drop_ended_guests(struct sensors *sensors)
+{
+	bool others = false;
+
+	for (size_t i = 0; i < sensors->count; i++)
+		others |= is_own_or_alive(&sensors->list[i]);
+	keep_only(sensors, others ? is_own_or_alive : is_readable);
+}
+
+void sensors_drop_guests(struct sensors *sensors)
+{
+	keep_only(sensors, is_own);
 }
 
 bool sensors_find(struct sensors *sensors)
@@ -129,8 +154,10 @@ bool sensors_find(struct sensors *sensors)
 		struct sensor *sensor = &sensors->list[sensors->count++];
 
 		read_one(sensor, path, i < shared ? 0 : O_NOFOLLOW);
-		sensor->guest =
-			record_flag(sensor->stats, "transient") || (i >= shared && !is_own(path));
+		sensor->foreign = i >= shared && !is_in_own_directory(path);
+		/* Whoever names a program's statistics file means it to be watched. */
+		sensor->guest = sensor->foreign || (record_flag(sensor->stats, "transient") &&
+						    record_flag(sensor->stats, "default_file"));
 	}
 	drop_ended_guests(sensors);
 	return true;

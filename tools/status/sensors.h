@@ -13,8 +13,10 @@ struct sensor {
 	const char *path;
 	json_t *stats; /* NULL if it cannot be read */
 	struct scap_error why_not;
-	double age; /* in seconds */
-	bool guest; /* it was found, and is a program such as tcpdump, or another user's */
+	double age;   /* in seconds */
+	bool foreign; /* it was found in another user's directory, where anyone may write anything
+		       */
+	bool guest;   /* it is foreign, or was found and is a program such as tcpdump */
 };
 
 struct sensors {
@@ -29,6 +31,9 @@ bool sensors_find(struct sensors *sensors);
 
 /* The same for these files. Without any it finds them, and fails if there is none. */
 bool sensors_read(struct sensors *sensors, char *const *paths, int count);
+
+/* Keeps only the host's own sensors. */
+void sensors_drop_guests(struct sensors *sensors);
 void sensors_free(struct sensors *sensors);
 
 /* It says that it runs, and has said so lately. */
