@@ -23,7 +23,7 @@ YES, NO, UNKNOWN = 0, 1, 3
 FIRST_RUN = ["--from", "1798705470.8", "--until", "1798705471.5"]
 SECOND_RUN = ["--from", "1798705473", "--until", "1798705474"]
 PAGED = 707
-EXPORT_SHA256 = "891fdd414409b3d006365866c80e958fd04b0ed61f1b0c85dba521f2fa278627"
+EXPORT_SHA256 = "4487cec4539fbb2daacc7ab5fad7990ec691878b8da52ab805ece38a5079224e"
 
 
 def scapctl(*arguments):
@@ -71,10 +71,7 @@ def test_the_spool(tmp_path):
     spool, out = unpack_spool(tmp_path / "spool"), tmp_path / "out.pcapng"
     assert f" {PAGED} " in scapctl("spool", "list", spool)[1]
     assert scapctl("spool", "export", spool, "-o", out)[0] == 0
-    # The file's first block names the version of the program that wrote it.
-    data = out.read_bytes()
-    packets = data[int.from_bytes(data[4:8], "little") :]
-    assert hashlib.sha256(packets).hexdigest() == EXPORT_SHA256
+    assert hashlib.sha256(out.read_bytes()).hexdigest() == EXPORT_SHA256
 
 
 def test_the_harness_reads_them():

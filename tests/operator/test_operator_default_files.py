@@ -152,8 +152,8 @@ def test_root_writes_through_no_hard_link_of_the_engines_user(snort, bed, tmp_pa
         assert precious.read_text() == "kept"
         ledger = engine.wait_for(lambda stats: stats["running"])["ledger"]
         for name in (ledger, f"{ledger}.runs"):
-            os.link(precious, tmp_path / "link")
-            os.rename(tmp_path / "link", name)
+            (tmp_path / "link").hardlink_to(precious)
+            (tmp_path / "link").rename(name)
         inspect(bed, engine, download(1, MIB))
         assert "was moved and cannot be opened again" in running.stop()
     assert precious.read_text() == "kept"
