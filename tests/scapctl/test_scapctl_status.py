@@ -91,9 +91,11 @@ def test_a_backlog_is_shown_from_its_start_to_the_stop(engine_class, scapctl, be
             os.write(terminal.outside, b"q")
             terminal.assert_restored()
         assert re.search(r"seen +\d+ +100.00% +[1-9]\d*/s", terminal.shown)
+        size = stats["backlog_bytes"]
+        backlog = f"{size / MIB:.1f} MiB" if size >= MIB else f"{size / 1024:.1f} KiB"
         for text in (status.out, frame):
             assert "sensor0: step 4, shed" in text
-            assert f"backlog    {stats['backlog_bytes'] / MIB:.1f} MiB of 3.0 MiB" in text
+            assert f"backlog    {backlog} of 3.0 MiB" in text
             assert re.search(r"cutoff +[\d.]+ KiB", text)
             assert re.search(rf"shed +{stats['shed']} .* overload \d+", text)
         assert status.status == 0 and float(re.search(r"oldest (\S+) s", status.out)[1]) >= 1
