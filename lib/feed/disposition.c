@@ -40,8 +40,11 @@ void scap_disposition_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
 
 struct scap_disposition scap_disposition_inherit(const struct scap_feed_flow *flow)
 {
-	struct scap_disposition next = { .purge = flow->disposition.purge };
+	struct scap_disposition next = { 0 };
 
+	/* A purge that outlived its packets would cover new ones once the serials had wrapped. */
+	if (flow->core.pins)
+		next.purge = flow->disposition.purge;
 	if (!scap_flow_is_paged(flow))
 		next.purge.paged_serial = 0;
 	else if (flow->disposition.cut_under_paged)

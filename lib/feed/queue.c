@@ -182,18 +182,36 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 	return packet;
 }
 
+static struct scap_held_packet *take_after(struct scap_queue *queue, struct scap_fifo *fifo,
+					   struct scap_held_packet *before)
+{
+	struct scap_held_packet **link = before ? &before->next : &fifo->first, *packet = *link;
+
+	*link = packet->next;
+	if (fifo->last == packet)
+		fifo->last = before;
+	queue->count--;
+	return packet;
+}
+
 struct scap_held_packet *scap_queue_take_head(struct scap_queue *queue, int level,
 					      struct scap_held_packet *before)
 {
-	struct scap_fifo *heads = &queue->level[level].heads;
-	struct scap_held_packet **link = before ? &before->next : &heads->first, *packet = *link;
+	struct scap_held_packet *packet = take_after(queue, &queue->level[level].heads, before);
 
-	*link = packet->next;
-	if (heads->last == packet)
-		heads->last = before;
 	if (packet->flow)
 		packet->flow->queued_heads--;
-	queue->count--;
+	return packet;
+}
+
+struct scap_held_packet *scap_queue_take_from_tail(struct scap_queue *queue,
+						   struct scap_feed_flow *flow,
+						   struct scap_held_packet *before)
+{
+	struct scap_held_packet *packet = take_after(queue, &flow->tail, before);
+
+	if (!flow->tail.first)
+		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, tail_link);
 	return packet;
 }
 

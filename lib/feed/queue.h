@@ -52,6 +52,12 @@ void scap_queue_reorder(struct scap_queue *queue);
 /* The head that follows before, or the first if that is NULL. There must be one. */
 struct scap_held_packet *scap_queue_take_head(struct scap_queue *queue, int level,
 					      struct scap_held_packet *before);
+
+/* The same for a flow's own tail. */
+struct scap_held_packet *scap_queue_take_from_tail(struct scap_queue *queue,
+						   struct scap_feed_flow *flow,
+						   struct scap_held_packet *before);
+
 struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue,
 					      struct scap_feed_flow *flow);
 

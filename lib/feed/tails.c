@@ -40,13 +40,15 @@ static bool drop_if_purged(struct scap_lane *lane, struct scap_held_packet *pack
 
 void scap_tails_drop_purged(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	struct scap_held_packet *packet = scap_queue_take_tail(&lane->queue, flow), *next;
+	struct scap_held_packet *spared = NULL, *packet;
 
-	for (; packet; packet = next) {
-		next = packet->next;
-		if (!drop_if_purged(lane, packet))
-			scap_queue_push(&lane->queue, packet);
-	}
+	/* They come first. The rest may be long, and each connection in it can be purged in turn.
+	 */
+	while ((packet = spared ? spared->next : flow->tail.first) && scap_held_is_purged(packet))
+		if (scap_held_purge_reason(packet))
+			drop_if_purged(lane, scap_queue_take_from_tail(&lane->queue, flow, spared));
+		else
+			spared = packet;
 }
 
 /* A second pass over one connection's queued packets, as if its cutoff had always been its head. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A tail stays a tail, whatever its sender does next. */
+#include <sys/mman.h>
+
 #include "lib/feed/ladder.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
@@ -107,6 +109,50 @@ TEST(a_bypass_frees_the_queued_tail_at_once)
 	sim_destroy(sim);
 }
 
+static struct scap_feed_flow *only_flow(struct sim *sim)
+{
+	assert_int_equal(sim->lane.flows.ever_used, 1);
+	return (struct scap_feed_flow *)scap_flow_table_at(&sim->lane.flows, 1);
+}
+
+TEST(giving_up_a_connection_does_not_walk_the_tail_of_a_later_one)
+{
+	struct sim *sim = sim_create("max-delay=1s", MEMORY);
+	struct scap_held_packet *last;
+
+	for (int i = 0; i < 100; i++) {
+		sim_open(sim, 0);
+		sim_reset(sim, 0);
+	}
+	sim_wait(sim, 600);
+	sim_fetch(sim, 0, MIB);
+	sim_wait(sim, 50);
+	/* A walk to the end, which each of the hundred would repeat, now crashes. */
+	last = only_flow(sim)->tail.last;
+	last->next = MAP_FAILED;
+	sim_wait(sim, 400);
+	last->next = NULL;
+	assert_int_equal(sim_count(sim, SCAP_REASON_EXPIRED), 400);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], MIB);
+	sim_destroy(sim);
+}
+
+TEST(a_bypass_does_not_come_back_when_the_serials_have_wrapped)
+{
+	struct sim *sim = sim_create("", MEMORY);
+
+	sim->bypass_flow = 0;
+	for (int i = 0; i < 4; i++) {
+		sim_fetch(sim, 0, 1000);
+		sim_reset(sim, 0);
+		sim_drain(sim);
+		assert_int_equal(sim->flows[0].got[TO_CLIENT], i ? 1000 : 0);
+		sim->lane.next_serial += 1U << 30;
+	}
+	sim_destroy(sim);
+}
+
 TEST(the_allowance_stays_least_however_far_heads_overshoot)
 {
 	for (uint64_t bytes = 1000; bytes < 3000; bytes++)
@@ -140,6 +186,8 @@ int main(void)
 		cmocka_unit_test(with_room_it_only_waits_for_them),
 		cmocka_unit_test(it_is_scanned_before_it_is_shed),
 		cmocka_unit_test(a_bypass_frees_the_queued_tail_at_once),
+		cmocka_unit_test(giving_up_a_connection_does_not_walk_the_tail_of_a_later_one),
+		cmocka_unit_test(a_bypass_does_not_come_back_when_the_serials_have_wrapped),
 		cmocka_unit_test(the_allowance_stays_least_however_far_heads_overshoot),
 		cmocka_unit_test(a_table_that_was_once_full_does_not_hold_later_heads_back),
 	};
