@@ -170,7 +170,9 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 			drop(lane, flow, segment, decision.reason);
 			return;
 		}
-		if (is_crowded_out(lane, &arrival->packet, flow->level, flow)) {
+		/* A refused flow has used up its share, but its close is only a few packets. */
+		if ((segment->fragment || !scap_disposition_may_close(flow)) &&
+		    is_crowded_out(lane, &arrival->packet, flow->level, flow)) {
 			give_up(lane, flow, segment);
 			return;
 		}
@@ -188,6 +190,7 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	packet->segment = *segment;
 	packet->tail = tail;
 	flow->core.pins++;
+	scap_disposition_note_admitted(flow, segment);
 	if (flow->disposition.state == SCAP_DISPOSITION_RESUMING)
 		scap_disposition_resume(lane, flow, &decision.segment);
 	packet = scap_rescue_add_context(lane, packet, &trial, &decision);

@@ -2,6 +2,9 @@
 /* Every change of a flow's disposition. disposition.h has the table. */
 #include "lib/feed/lane.h"
 
+/* Two FINs, the last ACK and a reset. */
+#define MOST_CLOSINGS 4
+
 static bool is_cut_by_load(const struct scap_disposition *disposition)
 {
 	return scap_reason_is_passing(disposition->cut_reason[0]) ||
@@ -184,6 +187,20 @@ void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_
 	/* The flow may have been readmitted since, and must not pay twice. */
 	if (packet->flow && !scap_held_is_purged(packet))
 		scap_disposition_purge(lane, packet->flow, packet->serial, reason);
+}
+
+bool scap_disposition_may_close(const struct scap_feed_flow *flow)
+{
+	return flow->disposition.state == SCAP_DISPOSITION_REFUSED && flow->disposition.admitted &&
+	       flow->disposition.closings < MOST_CLOSINGS;
+}
+
+void scap_disposition_note_admitted(struct scap_feed_flow *flow, const struct scap_segment *segment)
+{
+	if (flow->disposition.state != SCAP_DISPOSITION_REFUSED)
+		flow->disposition.admitted = true;
+	else if (!segment->fragment)
+		flow->disposition.closings++;
 }
 
 bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow)

@@ -26,7 +26,7 @@ enum scap_disposition_state {
 	SCAP_DISPOSITION_OPEN,
 	SCAP_DISPOSITION_CUT,	   /* load has cut one direction or both */
 	SCAP_DISPOSITION_SCREENED, /* its packets are scanned, and shed when their turn comes */
-	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive */
+	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive, but for its close */
 	SCAP_DISPOSITION_RESUMING, /* they are admitted again, but the engine is out of step */
 	SCAP_DISPOSITION_BYPASSED,
 };
@@ -45,6 +45,8 @@ struct scap_disposition {
 	uint8_t reason; /* of REFUSED and BYPASSED; otherwise 0 */
 	uint8_t cut_reason[2];
 	bool cut_under_paged; /* it was cut ahead of packets that had been paged */
+	bool admitted;	      /* some of it has been, so the engine may have a session */
+	uint8_t closings;     /* packets of its close that have passed while it was refused */
 	bool gapped;	      /* payload has been shed since the engine last started afresh */
 	uint32_t refused_ms;
 	struct scap_cut cut;
@@ -119,6 +121,13 @@ void scap_disposition_purge(struct scap_lane *lane, struct scap_feed_flow *flow,
 /* Does that for the connection of a waiting packet that has to go. */
 void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_packet *packet,
 				 enum scap_reason reason);
+
+/* Returns true if the flow is refused, and the engine may be waiting for it to close. */
+bool scap_disposition_may_close(const struct scap_feed_flow *flow);
+
+/* Is for each packet that has been admitted. */
+void scap_disposition_note_admitted(struct scap_feed_flow *flow,
+				    const struct scap_segment *segment);
 
 /* Returns true if the flow is refused, and its next packet would end that. */
 bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow);

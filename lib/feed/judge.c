@@ -226,6 +226,53 @@ static struct scap_decision judge(struct scap_lane *lane, struct scap_trial *tri
 	return decision;
 }
 
+/* Returns true for a FIN or RST that lies just where its sender stands. */
+static bool ends_side(const struct scap_trial *trial)
+{
+	const struct scap_segment *segment = &trial->segment;
+	const struct scap_half *half = &trial->flow->core.half[segment->side];
+	int64_t ahead = segment->offset + segment->len - half->next;
+
+	return segment->tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST) &&
+	       !(segment->tcp_flags & SCAP_TCP_SYN) &&
+	       (!ahead || (ahead == 1 && half->flags & SCAP_HALF_FIN));
+}
+
+static bool is_last_ack(const struct scap_trial *trial, const struct scap_progress *progress)
+{
+	const struct scap_segment *segment = &trial->segment;
+	int other = !segment->side;
+
+	return progress->fin[0] && progress->fin[1] && !segment->len &&
+	       (segment->tcp_flags & (SCAP_TCP_CONTROL | SCAP_TCP_ACK)) == SCAP_TCP_ACK &&
+	       segment->acked > progress->end[other] &&
+	       progress->acked[segment->side] <= progress->end[other];
+}
+
+/* An engine that has not seen a connection close ignores the next one on its tuple. */
+static struct scap_decision judge_withheld(struct scap_lane *lane, const struct scap_trial *trial,
+					   const struct scap_progress *progress)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	struct scap_decision decision = { trial->segment, SCAP_FATE_DROP,
+					  flow->disposition.reason };
+	struct scap_segment *segment = &decision.segment;
+	bool resets = segment->tcp_flags & SCAP_TCP_RST;
+
+	if (!scap_disposition_may_close(flow))
+		return decision;
+	/* Where the sender stands depends on what the kernel has dropped. */
+	if (resets || segment->tcp_flags & SCAP_TCP_FIN)
+		scap_offload_remove(lane, flow);
+	segment->resyncs = ends_side(trial) && (resets || !progress->fin[segment->side]);
+	if (!(segment->resyncs || is_last_ack(trial, progress)) || scap_trial_is_corrupt(trial))
+		return decision;
+	decision.fate = segment->len ? SCAP_FATE_STRIP : SCAP_FATE_PASS;
+	segment->offset += segment->len;
+	segment->len = 0;
+	return decision;
+}
+
 /* The first sound ACK of a readmitted connection shows where both of its sides now stand. */
 static struct scap_decision judge_readmitted(const struct scap_lane *lane,
 					     const struct scap_trial *trial,
@@ -238,7 +285,8 @@ static struct scap_decision judge_readmitted(const struct scap_lane *lane,
 	struct scap_segment *segment = &decision.segment;
 
 	decision.fate = scap_cutoff_apply(&disposition->cut, progress, segment);
-	segment->resyncs = (segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_ACK &&
+	segment->resyncs = ((segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_ACK ||
+			    ends_side(trial)) &&
 			   !scap_trial_is_corrupt(trial);
 	if (segment->resyncs && segment->len && disposition->gapped &&
 	    !lane->config.options->verbatim && begins_request(trial))
@@ -281,7 +329,7 @@ struct scap_decision scap_judge_arrival(struct scap_lane *lane, struct scap_tria
 	if (flow->disposition.reason && scap_reason_spares(flow->disposition.reason, segment))
 		return (struct scap_decision){ *segment, SCAP_FATE_PASS, SCAP_REASON_ORIGINAL };
 	if (flow->disposition.reason)
-		return (struct scap_decision){ *segment, SCAP_FATE_DROP, flow->disposition.reason };
+		return judge_withheld(lane, trial, terms.progress);
 	cut_as_asked(lane, flow, segment);
 	if (flow->disposition.state == SCAP_DISPOSITION_RESUMING)
 		return judge_readmitted(lane, trial, terms.progress);

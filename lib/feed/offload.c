@@ -61,18 +61,18 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
 		if (flow->disposition.cut_reason[side] == SCAP_REASON_SCANNED)
 			scap_disposition_cut(flow, side, at, SCAP_REASON_OVERLOAD);
+		entry.passed_ack[side] =
+			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
 		if (flow->disposition.reason)
 			continue;
 		entry.side[side].cut_seq = scap_half_seq(half, at);
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
 		entry.side[side].owed_ack =
 			scap_half_seq(&flow->core.half[!side], admitted->end[!side]);
-		entry.passed_ack[side] =
-			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
-	entry.closes = !flow->disposition.reason;
+	entry.closes = !flow->disposition.reason || scap_disposition_may_close(flow);
 	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
 						scap_disposition_reason(&flow->disposition, 0));
 	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)

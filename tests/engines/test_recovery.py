@@ -45,6 +45,14 @@ def attack(session):
     session.close()
 
 
+def chat_and_end(session):
+    chat(session)
+    if session.client.port % 3:
+        session.close(session.client.port % 3 - 1)
+    else:
+        session.reset()
+
+
 def log(text):
     def send_lines(session):
         for _ in range(10):
@@ -79,13 +87,18 @@ def assert_recovery(bed, engine, spool, make_peak):
     long = [connect(number) for number in range(21, 31)]
     for session in long:
         chat(session, 12)
-    before = [frame for session in known + long for frame in session.frames]
+    # These end in the peak, and their tuples are used again after it.
+    ended = [connect(number) for number in range(31, 37)]
+    again = [connect(number, isn=(90_000_000, 80_000_000)) for number in range(31, 37)]
+    before = [frame for session in known + long + ended for frame in session.frames]
     during = [frame for session in new for frame in session.frames]
     during += new_frames(new + known, chat) + new_frames(syslogs, log(b"filler")) + pings(b"filler")
     during += new_frames(long, lambda session: session.send(TO_CLIENT, b"." * 100 * KIB))
+    during += new_frames(ended, chat_and_end)
     peak = make_peak(during)
-    sessions = new + known + long
-    after = new_frames(syslogs, log(b"MARKER")) + new_frames(sessions, attack) + pings(b"MARKER")
+    sessions = new + known + long + again
+    after = [frame for session in again for frame in session.frames]
+    after += new_frames(syslogs, log(b"MARKER")) + new_frames(sessions, attack) + pings(b"MARKER")
     options = ["threads=1", "memory=4M", f"spool-size={spool}", "max-delay=10min"]
     with engine.listen(bed, options=options) as running:
         pid = running.process.pid

@@ -91,6 +91,38 @@ TEST(so_is_one_whose_head_has_expired)
 	sim_destroy(sim);
 }
 
+TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
+{
+	static const char *const options[] = { "", "kernel-filter=yes", "spool-size=2M" };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(options); i++) {
+		struct sim *sim = sim_create(options[i], 2 * MIB);
+
+		sim->options.head = MIB;
+		for (int flow = 0; flow < 3; flow++)
+			sim_fetch(sim, flow, 100);
+		sim_drain(sim);
+		crowd(sim, FIRST_OF_CROWD);
+		sim_open(sim, 3);
+		for (int flow = 0; flow < 4; flow++)
+			sim_send(sim, flow, TO_CLIENT, 300 * KIB);
+		sim_close(sim, 0);
+		sim_reset(sim, 1);
+		/* Its receiver would ignore this one, and the engine does not know the last flow.
+		 */
+		sim_stray(sim, (struct sim_stray){ 2, TO_SERVER, 100000, "", SCAP_TCP_RST, false });
+		sim_close(sim, 3);
+		sim_drain(sim);
+		assert_true(sim->flows[0].got_in_all < 300 * KIB);
+		assert_int_equal(sim->flows[0].fins, 2);
+		assert_int_equal(sim->flows[0].last_number, sim->sent - 5);
+		assert_int_equal(sim->flows[1].resets, 1);
+		assert_int_equal(sim->flows[2].resets, 0);
+		assert_int_equal(sim->flows[3].last_number, 0);
+		sim_destroy(sim);
+	}
+}
+
 TEST(a_backlog_without_pressure_keeps_no_flow_out)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
@@ -268,6 +300,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_flow_that_was_refused_is_readmitted_and_keeps_its_numbers),
 		cmocka_unit_test(so_is_one_whose_head_has_expired),
+		cmocka_unit_test(the_engine_sees_a_refused_connection_close_if_it_knows_of_it),
 		cmocka_unit_test(a_backlog_without_pressure_keeps_no_flow_out),
 		cmocka_unit_test(a_repeated_syn_needs_no_introduction_and_a_lone_one_earns_none),
 		cmocka_unit_test(
