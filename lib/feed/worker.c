@@ -255,16 +255,17 @@ bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *pac
 
 	pthread_mutex_lock(&lane->lock);
 	flow = bypassable_flow(lane, held);
-	if (flow) {
-		scap_disposition_bypass(lane, flow, held->serial);
-		scap_offload_add(lane, flow);
-	}
+	/* First, so that the totals include the queued tail. */
 	if (flow && bypass && !lane->config.options->dry_run) {
 		*bypass = (struct scap_bypass){ .lane = lane,
 						.flow = flow,
 						.serial = held->serial,
 						.side = held->segment.side };
 		flow->bypass = bypass;
+	}
+	if (flow) {
+		scap_disposition_bypass(lane, flow, held->serial);
+		scap_offload_add(lane, flow);
 	}
 	pthread_mutex_unlock(&lane->lock);
 	return flow && !lane->config.options->dry_run;
