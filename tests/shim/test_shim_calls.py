@@ -8,6 +8,7 @@ import pytest
 from shim_runner import Client, by_flow, pcap_stats
 
 from scap_traces.sessions import TO_SERVER
+from support.backlog import SMALL_SPOOL
 from support.traffic import KIB, MIB, connect, download, interleave, play, tagged
 from support.wrappings import Wrapping, conversation, gre, plain
 
@@ -194,7 +195,7 @@ def test_a_signal_handler_may_ask_for_statistics(bed, client):
 
 def test_shedding_counts_as_dropped(bed, client):
     frames = download(1, 8 * MIB)
-    with client.listen(bed, "hold=callback", options=["memory=4M", "spool-size=0"]) as program:
+    with client.listen(bed, "hold=callback", options=["memory=4M", SMALL_SPOOL]) as program:
         play(bed, frames, mbps=50)
         client.wait_for(lambda stats: stats["seen"] == len(frames))
         program.send(signal.SIGUSR1)
