@@ -41,7 +41,7 @@ def test_a_checksum_left_to_the_card_is_inspected(engine_class, bed, tmp_path):
     engine = engine_class(tmp_path)
     with engine.listen(bed) as running:
         bed.run("python3", "-c", talk)
-        engine.wait_for_packets(7)
+        engine.wait_for_at_least(7)
         running.stop()
     assert (1, 20001) in engine.alerts()
     assert engine.stats()["seen"] < 12  # each packet once

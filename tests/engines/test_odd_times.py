@@ -22,9 +22,13 @@ def test_each_flow_keeps_its_cutoff_and_the_engine_gets_the_files_times(engine_c
 def test_the_engine_finds_what_it_finds_by_itself(engine_class, tmp_path):
     capture = saved_with_times(tmp_path / "in.pcap", mishaps()["one a day ahead"])
     stock = engine_class(tmp_path / "stock", STREAM_RULE)
+    ours = engine_class(tmp_path / "ours", STREAM_RULE)
     single = ["--runmode", "single"] * (stock.name == "suricata")
+    if single:
+        # Its flow manager would race with the worker to time flows out by the stray date.
+        stock.forget_after(2 * DAY)
+        ours.forget_after(2 * DAY)
     status, output = run([*stock.base_command(), *single, "-r", capture], stock.directory)
     assert status == 0 and stock.alerts(), output
-    ours = engine_class(tmp_path / "ours", STREAM_RULE)
     ours.read(capture, *single)
     assert ours.alerts() == stock.alerts() and not ours.ledger()

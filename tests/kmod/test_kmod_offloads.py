@@ -78,8 +78,7 @@ def test_both_ends_capture_the_bytes_that_were_sent(ends, sensors, tmp_path):
         stream = sensor.stop().stream(dst_port=SERVER_PORT)
         assert (stream.data == SENT, stream.end.error) == (True, 0)
     for sensor in (*packets, picky, stock):
-        sensor.client.wait_for(lambda stats: stats["seen"] >= stream.end.pkts)
-        sensor.wait_for_packets(stream.end.pkts + stream.end.opposite.pkts)
+        sensor.client.wait_for_at_least(stream.end.pkts + stream.end.opposite.pkts)
     leaving, arriving = (sensor.stop() for sensor in packets)
     assert uploaded(leaving) == SENT and uploaded(arriving) == SENT
     assert max(map(len, arriving)) > FULL_FRAME

@@ -103,7 +103,7 @@ def test_small_requests_and_a_highly_compressed_download_mark_nobody(
         with mirror.mirroring():
             with services.both_ends(SERVER_ADDRESSES[0]) as (client, server):
                 paced(server, client, bytes(16 * MIB), pid)
-            engine.wait_for_packets(1)
+            engine.wait_for_at_least(1)
             with worker_held(pid):
                 for address in SERVER_ADDRESSES:
                     with services.browser(address) as browser:
@@ -191,7 +191,7 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
         with mirror.mirroring():
             connect()
             talk()
-            engine.wait_for_packets(1)
+            engine.wait_for_at_least(1)
             with worker_held(pid):
                 # Each head has a rule's literal, so that triage cannot pass over them all.
                 for _ in range(700):

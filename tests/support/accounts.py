@@ -41,9 +41,13 @@ class Accounts:
         wait_until(holds, PATIENCE, "the statistics to meet a condition")
         return self.stats()
 
+    def wait_for_at_least(self, count):
+        """For traffic whose packets the test does not make itself."""
+        return self.wait_for(lambda stats: stats["seen"] >= count and not stats["queued"])
+
     def wait_for_packets(self, count):
         """The count is the sender's, so a packet that is counted twice or never fails here."""
-        stats = self.wait_for(lambda stats: stats["seen"] >= count and not stats["queued"])
+        stats = self.wait_for_at_least(count)
         assert stats["seen"] == count
         return stats
 
