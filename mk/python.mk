@@ -59,7 +59,8 @@ bench:
 	mkdir -p $(BUILD)/bench
 	set -e; for engine in $(BENCH_ENGINES); do \
 		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
-		$(SCAP_EVAL) overload "$$@" $(LABELLED_TRACE) --tuned --json $(BUILD)/bench/$$engine-overload.json; \
+		$(SCAP_EVAL) overload "$$@" $(LABELLED_TRACE) --tuned --scap-option spool-size=32M \
+			--json $(BUILD)/bench/$$engine-overload.json; \
 		$(SCAP_EVAL) cost "$$@" --trace $(TRACE)/trace.pcap --json $(BUILD)/bench/$$engine-cost.json; \
 		$(SCAP_EVAL) speedup "$$@" $(LABELLED_TRACE) --json $(BUILD)/bench/$$engine-speedup.json; \
 	done

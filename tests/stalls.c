@@ -28,6 +28,7 @@
 static __thread int64_t stolen_ns;
 static bool has_happened[MOST_PAUSES];
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
 	int result = (int)syscall(SYS_clock_gettime, clock, time);

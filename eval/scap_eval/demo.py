@@ -20,7 +20,9 @@ def demo(bench: Bench, engines: Sequence[Engine], load: float) -> list[Record]:
     results = []
     for engine, calm in zip(engines, _calm_together(bench, engines), strict=True):
         progress(f"{engine.name}: capacity is an estimated {calm.estimate_mbps:.0f} Mbit/s")
-        captures = [engine.using("stock"), engine.using("scap")]
+        # The default spool would hold the whole trace, and make the overload a mere burst.
+        scap = engine.using("scap").with_defaults(f"spool-size={engine.memory}")
+        captures = [engine.using("stock"), scap]
         result = overload(bench, captures, calm, load * calm.estimate_mbps, repeats=1)
         if any(run["invalid"] for run in result["runs"]):
             # Both again, since only runs at one rate can be compared.
