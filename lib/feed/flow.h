@@ -95,6 +95,7 @@ struct scap_absence {
 	struct scap_fifo deferred; /* those at hand */
 	TAILQ_ENTRY(scap_feed_flow) link;
 	struct scap_skip on_disk[2];
+	uint64_t on_disk_from_ns; /* none of those is older */
 };
 
 /* Why a flow has been deferred, from the least telling. */

@@ -93,6 +93,7 @@ static void note_on_disk(struct scap_lane *lane, int spill, const struct scap_he
 {
 	uint64_t time_ns = packet->view.frame.time_ns;
 	struct scap_skip extent = scap_skip_of(&packet->segment, true);
+	struct scap_absence *away;
 
 	lane->paging.on_disk++;
 	lane->paging.spills[spill].on_disk++;
@@ -101,8 +102,12 @@ static void note_on_disk(struct scap_lane *lane, int spill, const struct scap_he
 		scap_span_add(&lane->paging.untracked, 1, time_ns, time_ns);
 		return;
 	}
-	packet->flow->away.packets_on_disk[scap_spill_kind(spill)]++;
-	scap_skip_add(&packet->flow->away.on_disk[packet->segment.side], &extent);
+	away = &packet->flow->away;
+	if (time_ns < away->on_disk_from_ns ||
+	    !(away->on_disk[0].packets + away->on_disk[1].packets))
+		away->on_disk_from_ns = time_ns;
+	away->packets_on_disk[scap_spill_kind(spill)]++;
+	scap_skip_add(&away->on_disk[packet->segment.side], &extent);
 }
 
 static void note_off_disk(struct scap_lane *lane, int spill, const struct scap_held_packet *packet)

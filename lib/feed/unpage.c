@@ -75,6 +75,8 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		return;
 	if (flow->disposition.state == SCAP_DISPOSITION_BYPASSED)
 		reason = SCAP_REASON_BYPASS;
+	/* The tuple's earlier connections go into the record of the present one. */
+	flow->core.first_ns = SCAP_MIN(flow->core.first_ns, away->on_disk_from_ns);
 	for (int side = 0; side < 2; side++) {
 		if (away->on_disk[side].packets)
 			scap_account_skip(lane, flow, side, reason, &away->on_disk[side]);

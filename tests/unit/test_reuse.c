@@ -153,6 +153,24 @@ TEST(a_bypass_does_not_come_back_when_the_serials_have_wrapped)
 	sim_destroy(sim);
 }
 
+TEST(the_record_covers_an_earlier_connection_that_is_lost_on_disk)
+{
+	struct sim *sim = sim_create("spool-size=64M", MEMORY);
+	uint64_t began_ns;
+
+	sim_fetch(sim, 0, 8 * MIB);
+	began_ns = only_flow(sim)->core.first_ns;
+	sim_reset(sim, 0);
+	sim_wait(sim, 5000);
+	sim_open(sim, 0);
+	sim->disk_stalls = true;
+	sim_drain(sim);
+	scap_unpage_disk(&sim->lane, SCAP_REASON_SPOOL);
+	assert_true(sim_count(sim, SCAP_REASON_SPOOL) > 0);
+	assert_int_equal(only_flow(sim)->core.first_ns, began_ns);
+	sim_destroy(sim);
+}
+
 TEST(the_allowance_stays_least_however_far_heads_overshoot)
 {
 	for (uint64_t bytes = 1000; bytes < 3000; bytes++)
@@ -188,6 +206,7 @@ int main(void)
 		cmocka_unit_test(a_bypass_frees_the_queued_tail_at_once),
 		cmocka_unit_test(giving_up_a_connection_does_not_walk_the_tail_of_a_later_one),
 		cmocka_unit_test(a_bypass_does_not_come_back_when_the_serials_have_wrapped),
+		cmocka_unit_test(the_record_covers_an_earlier_connection_that_is_lost_on_disk),
 		cmocka_unit_test(the_allowance_stays_least_however_far_heads_overshoot),
 		cmocka_unit_test(a_table_that_was_once_full_does_not_hold_later_heads_back),
 	};
