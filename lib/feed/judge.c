@@ -284,6 +284,9 @@ static struct scap_decision judge_readmitted(const struct scap_lane *lane,
 								  trial->segment.side) };
 	struct scap_segment *segment = &decision.segment;
 
+	/* Renumbering would make a misplaced FIN or RST valid, for the engine alone. */
+	if (segment->tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST) && !ends_side(trial))
+		return (struct scap_decision){ *segment, SCAP_FATE_DROP, SCAP_REASON_MEMORY };
 	decision.fate = scap_cutoff_apply(&disposition->cut, progress, segment);
 	segment->resyncs = ((segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_ACK ||
 			    ends_side(trial)) &&

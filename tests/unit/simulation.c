@@ -382,6 +382,8 @@ static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 
 	if (packet->tcp_flags & SCAP_TCP_RST) {
 		flow->resets++;
+		flow->valid_resets +=
+			packet->seq == flow->engine_isn[direction] + 1 + flow->got[direction];
 		return;
 	}
 	if (packet->tcp_flags & SCAP_TCP_SYN) {

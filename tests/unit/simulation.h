@@ -46,6 +46,7 @@ struct sim_flow {
 	bool last_was_merged;
 	bool tolerate_gaps;
 	int resets;
+	int valid_resets; /* that lie just where the engine expects their sender */
 	bool has_text;
 	char recent[2][sizeof(SIM_ATTACK)]; /* the last bytes of each stream */
 	int attacks;			    /* that the engine has found in them */

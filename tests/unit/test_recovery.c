@@ -123,6 +123,23 @@ TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
 	}
 }
 
+TEST(a_reset_that_its_receiver_would_ignore_is_not_renumbered_into_a_valid_one)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+
+	sim->options.head = MIB;
+	sim_fetch(sim, 0, 100);
+	sim_drain(sim);
+	crowd(sim, FIRST_OF_CROWD);
+	sim_send(sim, 0, TO_CLIENT, 300 * KIB);
+	calm_down(sim);
+	sim_stray(sim, (struct sim_stray){ 0, TO_SERVER, 100000, "", SCAP_TCP_RST, false });
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].valid_resets, 0);
+	assert_is_inspected(sim, 0, TO_SERVER);
+	sim_destroy(sim);
+}
+
 TEST(a_backlog_without_pressure_keeps_no_flow_out)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
@@ -301,6 +318,8 @@ int main(void)
 		cmocka_unit_test(a_flow_that_was_refused_is_readmitted_and_keeps_its_numbers),
 		cmocka_unit_test(so_is_one_whose_head_has_expired),
 		cmocka_unit_test(the_engine_sees_a_refused_connection_close_if_it_knows_of_it),
+		cmocka_unit_test(
+			a_reset_that_its_receiver_would_ignore_is_not_renumbered_into_a_valid_one),
 		cmocka_unit_test(a_backlog_without_pressure_keeps_no_flow_out),
 		cmocka_unit_test(a_repeated_syn_needs_no_introduction_and_a_lone_one_earns_none),
 		cmocka_unit_test(
