@@ -63,7 +63,7 @@ class Streams(Sensor, Live):
     def expect(self, frames, rejected=0):
         """Stops, having got the streams of these frames. rejected is a count, or None for any."""
         self.wait_until(lambda stats: stats.pkts - stats.pkts_ignored >= len(frames))
-        self.client.wait_for_at_least(len(frames) + (rejected or 0))
+        self.wait_for_packets(len(frames) + (rejected or 0))
         capture = self.stop()
         settings = [words for words in self._calls if not words[0].startswith(("filter", "@"))]
         assert capture.contents() == self._dump.read(frames, *settings).contents()
