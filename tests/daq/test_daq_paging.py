@@ -155,5 +155,4 @@ def test_the_kernel_module_pages_too(guest_bed, plain_client):
         engine.stop()
     guest_bed.guest.shell("rm -r /run/spool")
     assert by_flow(client.delivered()) == by_flow(frames)
-    # Under emulation a packet can really be slow, and the watchdog then names its flow.
-    assert all(record["deferred"] and not record["ranges"] for record in client.ledger())
+    assert client.uninspected() == []

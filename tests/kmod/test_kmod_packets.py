@@ -35,7 +35,7 @@ def test_the_ring_gives_what_a_packet_socket_gives(guest_bed, sensors):
         module.wait_for_packets(len(sent))
     for sensor, backend in ((module, "kmod"), (stock, "afpacket")):
         sensor.expect(sent)
-        assert (sensor.client.stats()["backend"], sensor.client.ledger()) == (backend, [])
+        assert (sensor.client.stats()["backend"], sensor.client.uninspected()) == (backend, [])
 
 
 def test_a_cutoff_is_enforced_in_the_module_and_counted_by_flow(sensors):
@@ -96,7 +96,7 @@ def test_a_full_ring_loses_tails_and_low_priorities_first(guest_bed, sensors):
     assert not set(elephant[-500:-10]) & kept
     assert set(crowd) - kept
     assert (stats["seen"], stats["lost"]) == (len(frames), len(frames) - len(delivered))
-    (lost,) = sensor.client.ledger()
+    (lost,) = sensor.client.uninspected()
     assert (lost["type"], lost["packets"]) == ("lost", stats["lost"])
     assert start - 30 < lost["start"] < start + 1
     assert end <= lost["end"] < end + 30

@@ -63,6 +63,10 @@ class Accounts:
             _check_reasons(records, stats)
         return records
 
+    def uninspected(self):
+        """Leaves out the flows that only waited: under emulation, any packet can really be slow."""
+        return [r for r in self.ledger() if r.get("ranges") or "deferred" not in r]
+
 
 def _check_reasons(records, stats):
     """The ledger and the counters are kept apart, and must agree on why packets were withheld."""
