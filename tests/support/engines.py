@@ -4,12 +4,15 @@ import re
 import shutil
 from collections import Counter
 
+import pytest
+
 from scap_eval import snort, suricata
 from scap_eval.alerts import read_alerts
 
 from .accounts import Accounts
 from .paths import DAQ_DIR, ROOT, SNORT, SURICATA
 from .running import Running, run
+from .skips import NO_SNORT
 from .traffic import json_lines
 
 MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
@@ -102,6 +105,8 @@ class Snort(Engine):
         )
 
     def base_command(self):
+        if not SNORT:
+            pytest.skip(NO_SNORT)
         logs = ["-l", self.directory, "-A", "fast", "-K", "none", "-y", "-U", *self.arguments]
         return [SNORT, "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
 
