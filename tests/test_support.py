@@ -1,10 +1,16 @@
 """The parts of the test rig whose failure would hide a fault or invent one."""
 
+import ctypes
 import fcntl
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 
+from scap_eval.process import wait_until
+from support.accounts import PATIENCE
+from support.backlog import at_rest
 from support.paths import ROOT
 from support.running import Running, run, worker_held
 from support.skips import ALLOWED
@@ -29,6 +35,28 @@ def test_a_held_worker_keeps_no_lock(tmp_path):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 fcntl.flock(lock, fcntl.LOCK_UN)
             sum(range(50_000))
+
+
+def test_a_thread_that_waits_for_a_lock_is_not_at_rest():
+    libc, mutex, done = ctypes.CDLL(None), ctypes.create_string_buffer(64), threading.Event()
+
+    def work():
+        libc.pthread_mutex_lock(mutex)
+        done.wait()
+
+    libc.pthread_mutex_lock(mutex)
+    intake = threading.Thread(target=work)
+    intake.start()
+    task, address = Path(f"/proc/self/task/{intake.native_id}"), hex(ctypes.addressof(mutex))
+    try:
+        wait_until(lambda: address in (task / "syscall").read_text(), PATIENCE, "it to block")
+        assert not at_rest(task)
+        libc.pthread_mutex_unlock(mutex)
+        wait_until(lambda: at_rest(task), PATIENCE, "it to wait for work")
+    finally:
+        libc.pthread_mutex_unlock(mutex)
+        done.set()
+        intake.join()
 
 
 def run_tests(directory, source, *arguments):

@@ -11,6 +11,7 @@ from .accounts import PATIENCE
 from .traffic import KIB, download, interleave
 
 CLONE_NEWNET = 0x40000000
+MUTEX_WAIT = ["0x80", "0x2"]  # futex's operation and value, as glibc passes them for a mutex
 FRAME_OVERHEAD = 100  # in the ring
 PORTION = 96 * KIB
 # Nothing is shed until the spool has filled, so a test of a lasting overload keeps it small.
@@ -54,10 +55,21 @@ def replay_socket(bed, interface=None):
     return in_namespace(bed, open_link)
 
 
+def at_rest(thread):
+    """Whether the thread with this folder in /proc sleeps for lack of work.
+
+    An intake also sleeps while it waits for a lock that a preempted worker holds, and its ring
+    fills meanwhile.
+    """
+    call = (thread / "syscall").read_text().split()
+    waits = call[0].isdigit() and call[2:4] != MUTEX_WAIT
+    return waits and ") S " in (thread / "stat").read_text()
+
+
 def _wait_for_rest(threads):
     deadline = time.monotonic() + PATIENCE
     # Twice over, since one thread may wake another between two looks.
-    while not all(") S " in thread.read_text() for thread in 2 * threads):
+    while not all(map(at_rest, 2 * threads)):
         assert time.monotonic() < deadline, "the feed's threads never came to rest"
         time.sleep(0.001)
 
@@ -69,8 +81,8 @@ def pour(bed, frames, *pids):
 
 
 def pour_through(send, frames, *pids):
-    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").glob("*/stat")]
-    threads = [task for task in tasks if "(scap-" in task.read_text()]
+    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
+    threads = [task for task in tasks if (task / "comm").read_text().startswith("scap-")]
     assert threads
     sent = 0
     for frame in frames:
