@@ -10,9 +10,8 @@ import pytest
 
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
-from support.backlog import at_rest
 from support.paths import ROOT
-from support.running import Running, run, worker_held
+from support.running import Running, at_rest, run, worker_held
 from support.skips import ALLOWED
 
 WORKER = """

@@ -5,13 +5,12 @@ import socket
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from .accounts import PATIENCE
+from .running import at_rest, threads_named
 from .traffic import KIB, download, interleave
 
 CLONE_NEWNET = 0x40000000
-MUTEX_WAIT = ["0x80", "0x2"]  # futex's operation and value, as glibc passes them for a mutex
 FRAME_OVERHEAD = 100  # in the ring
 PORTION = 96 * KIB
 # Nothing is shed until the spool has filled, so a test of a lasting overload keeps it small.
@@ -55,17 +54,6 @@ def replay_socket(bed, interface=None):
     return in_namespace(bed, open_link)
 
 
-def at_rest(thread):
-    """Whether the thread with this folder in /proc sleeps for lack of work.
-
-    An intake also sleeps while it waits for a lock that a preempted worker holds, and its ring
-    fills meanwhile.
-    """
-    call = (thread / "syscall").read_text().split()
-    waits = call[0].isdigit() and call[2:4] != MUTEX_WAIT
-    return waits and ") S " in (thread / "stat").read_text()
-
-
 def _wait_for_rest(threads):
     deadline = time.monotonic() + PATIENCE
     # Twice over, since one thread may wake another between two looks.
@@ -81,8 +69,7 @@ def pour(bed, frames, *pids):
 
 
 def pour_through(send, frames, *pids):
-    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
-    threads = [task for task in tasks if (task / "comm").read_text().startswith("scap-")]
+    threads = [thread for pid in pids for thread in threads_named(pid, "scap-")]
     assert threads
     sent = 0
     for frame in frames:

@@ -4,15 +4,13 @@ import re
 import shutil
 from collections import Counter
 
-import pytest
-
 from scap_eval import snort, suricata
 from scap_eval.alerts import read_alerts
 
 from .accounts import Accounts
-from .paths import DAQ_DIR, ROOT, SNORT, SURICATA
+from .paths import DAQ_DIR, ROOT, SURICATA
 from .running import Running, run
-from .skips import NO_SNORT
+from .skips import need_snort
 from .traffic import json_lines
 
 MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
@@ -105,10 +103,8 @@ class Snort(Engine):
         )
 
     def base_command(self):
-        if not SNORT:
-            pytest.skip(NO_SNORT)
         logs = ["-l", self.directory, "-A", "fast", "-K", "none", "-y", "-U", *self.arguments]
-        return [SNORT, "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
+        return [need_snort(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
 
     def command(self, source, *arguments, options=()):
         """A string is an interface, a path is a file, and None leaves it to the arguments."""

@@ -12,8 +12,7 @@ from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 
 from .engines import Snort, Suricata
-from .paths import SNORT
-from .skips import NO_SNORT
+from .skips import need_snort
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +38,7 @@ def bed(host_bed):
 
 @pytest.fixture(scope="session")
 def snort():
-    if not SNORT:
-        pytest.skip(NO_SNORT)
-    return SNORT
+    return need_snort()
 
 
 @pytest.fixture(params=[Suricata, Snort], ids=["suricata", "snort"])

@@ -13,6 +13,7 @@ from scap_eval.process import wait_until
 from .accounts import PATIENCE
 
 SEIZE, INTERRUPT, DETACH, ANY_THREAD = 0x4206, 0x4207, 17, 0x40000000
+MUTEX_WAIT = ["0x80", "0x2"]  # futex's operation and value, as glibc passes them for a mutex
 _ptrace = ctypes.CDLL(None, use_errno=True).ptrace
 
 
@@ -71,11 +72,33 @@ def run(command, directory, **settings):
     return done.returncode, done.stdout.decode(errors="replace")
 
 
+def threads_named(pid, prefix):
+    """The folders in /proc of a process's threads whose names begin so."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return [task for task in tasks if (task / "comm").read_text().startswith(prefix)]
+
+
+def _waits_for_work(call):
+    """Judges the text of a thread's syscall file.
+
+    A thread also sleeps while it waits for a lock that a preempted thread holds. It then has work
+    to do, and may hold a lock itself.
+    """
+    words = call.split()
+    return words[0].isdigit() and words[2:4] != MUTEX_WAIT
+
+
+def at_rest(thread):
+    """Whether the thread with this folder in /proc sleeps for lack of work."""
+    waits = _waits_for_work((thread / "syscall").read_text())
+    return waits and ") S " in (thread / "stat").read_text()
+
+
 def _stop_if_asleep(thread):
     """Stops a thread, but lets it go on unless that found it in the system call it slept in."""
     call = Path(f"/proc/{thread}/syscall")
     before = call.read_text()
-    if not before[0].isdigit():
+    if not _waits_for_work(before):
         return False
     assert _ptrace(SEIZE, thread, None, None) == 0, os.strerror(ctypes.get_errno())
     _ptrace(INTERRUPT, thread, None, None)
@@ -93,9 +116,8 @@ def worker_held(pid, number=0):
     An idle worker wakes every second. Stopped just then, it could keep its lane's lock, and so
     stop the intake and the statistics too.
     """
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    workers = [int(task.name) for task in tasks if (task / "comm").read_text().startswith("W#")]
-    thread = workers[number] if workers else pid
+    workers = threads_named(pid, "W#")
+    thread = int(workers[number].name) if workers else pid
     wait_until(lambda: _stop_if_asleep(thread), PATIENCE, "the worker to wait for packets")
     try:
         yield

@@ -2,6 +2,8 @@
 
 import pytest
 
+from .paths import SNORT
+
 # The project may not ship or build these two, so no machine can be required to have them.
 NO_SNORT = "Snort is not installed"
 NO_OUTSIDE_DATA = "SCAP_TEST_DATA does not have the outside data"
@@ -9,6 +11,13 @@ ALLOWED = (NO_SNORT, NO_OUTSIDE_DATA)
 
 # Stands for the cases that outside data would give.
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=NO_OUTSIDE_DATA))
+
+
+def need_snort():
+    """Returns Snort's path, or skips the test."""
+    if not SNORT:
+        pytest.skip(NO_SNORT)
+    return SNORT
 
 
 def pytest_addoption(parser):
