@@ -10,7 +10,6 @@ from scap_eval.alerts import alert_counts
 from scap_eval.labels import read_labels
 from scap_eval.ledger import counters_add_up
 from scap_eval.measure import Bench
-from scap_eval.replay import replay
 from scap_eval.runs import run_file, run_live
 from scap_eval.scoring import score
 from scap_eval.sensor import Sensor
@@ -18,7 +17,7 @@ from scap_eval.snort import Snort
 from scap_eval.speedup import speedup
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
-from support.backlog import SMALL_SPOOL
+from support.backlog import SMALL_SPOOL, pour
 from support.paths import DAQ_DIR, ROOT, SURICATA
 from support.running import worker_held
 from support.traffic import MIB
@@ -63,12 +62,12 @@ def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_tr
     ours = replace(stock, capture="scap", memory=24 * MIB, scap_options=options)
     with Sensor(ours, bed) as sensor:
         with worker_held(sensor.process.pid):
-            sent = replay(bed, trace, 100)
+            pour(bed, trace.frames(), sensor.process.pid)
         sensor.wait_drained()
         outcome = sensor.stop()
     missed = score(labels, outcome.alerts).missed(calm)
     assert outcome.stats["shed"] > 0 and outcome.stats["lost"] == 0
-    assert counters_add_up(outcome.stats) and outcome.stats["seen"] == sent.packets
+    assert counters_add_up(outcome.stats) and outcome.stats["seen"] == trace.packets
     assert outcome.counts.dropped == outcome.stats["shed"]
     assert {label.position for label in missed} == (set() if triage == "yes" else {"tail"})
     assert all(explain(label, outcome.ledger, None) for label in missed)
