@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Version 1 of the Community ID, the flow hash by which logs are joined. Where Suricata departs
- * from the specification, for protocols without ports, this follows Suricata.
+ * Version 1 of the Community ID, the flow hash by which logs are joined. For protocols without
+ * ports, Suricata departs from the specification, which Zeek follows, so such a flow has several.
  */
 #ifndef SCAP_BASE_COMMUNITY_ID_H
 #define SCAP_BASE_COMMUNITY_ID_H
@@ -13,13 +13,22 @@
 #define SCAP_MOST_PSEUDO_PORTS 8
 
 /*
- * Suricata hashes an ICMP type or a part of ESP's SPI in place of ports. A key has neither, so
- * one flow here can be several there. These are the latest pairs, by the key's sides.
+ * ICMP's type and code, or a part of ESP's SPI, are hashed in place of ports. A key has neither,
+ * so one flow here can be several in a log. These are the latest.
  */
 struct scap_pseudo_ports {
-	uint16_t list[SCAP_MOST_PSEUDO_PORTS][2];
+	struct scap_pseudo_port {
+		uint16_t value; /* for ICMP, the type is the high byte */
+		uint8_t side;	/* the sender's */
+	} list[SCAP_MOST_PSEUDO_PORTS];
 	uint8_t count, oldest;
-	bool incomplete; /* a pair has been pushed out, or packets were dropped unseen */
+	bool incomplete; /* one has been pushed out, or packets were dropped unseen */
+};
+
+/* No two are the same, and Suricata's come first. */
+struct scap_community_ids {
+	char list[2 * SCAP_MOST_PSEUDO_PORTS][SCAP_COMMUNITY_ID_SIZE];
+	int count;
 };
 
 static inline bool scap_protocol_has_ports(unsigned int protocol)
@@ -34,8 +43,12 @@ bool scap_protocol_has_pseudo_ports(unsigned int protocol);
 void scap_pseudo_ports_note(struct scap_pseudo_ports *ports, const struct scap_frame *frame,
 			    const struct scap_packet *packet);
 
-/* ports are by the key's sides. NULL leaves them out, as the specification does without any. */
-void scap_community_id(const union scap_flow_key *key, const uint16_t *ports, uint16_t seed,
+/* For a protocol without pseudo-ports. */
+void scap_community_id(const union scap_flow_key *key, uint16_t seed,
 		       char text[SCAP_COMMUNITY_ID_SIZE]);
+
+/* For a protocol without ports. */
+void scap_community_ids(const union scap_flow_key *key, const struct scap_pseudo_ports *ports,
+			uint16_t seed, struct scap_community_ids *ids);
 
 #endif

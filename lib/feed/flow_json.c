@@ -29,43 +29,36 @@ static void put_network(struct scap_json *json, const union scap_flow_key *key)
 		scap_json_number(json, "tunnel_id", key->tunnel_id);
 }
 
-static void put_id(struct scap_json *json, const char *name, const union scap_flow_key *key,
-		   const uint16_t *ports, uint16_t seed)
-{
-	char id[SCAP_COMMUNITY_ID_SIZE];
-
-	scap_community_id(key, ports, seed, id);
-	scap_json_string(json, name, id);
-}
-
 void scap_json_flow(struct scap_json *json, const union scap_flow_key *key, int client,
 		    uint16_t community_seed)
 {
+	char id[SCAP_COMMUNITY_ID_SIZE];
+
 	scap_json_number(json, "proto", key->protocol);
 	put_address(json, "src_ip", key, client);
 	scap_json_number(json, "src_port", key->port[client]);
 	put_address(json, "dst_ip", key, !client);
 	scap_json_number(json, "dst_port", key->port[!client]);
 	put_network(json, key);
-	if (!scap_protocol_has_pseudo_ports(key->protocol))
-		put_id(json, "community_id", key, key->port, community_seed);
+	if (scap_protocol_has_pseudo_ports(key->protocol))
+		return;
+	scap_community_id(key, community_seed, id);
+	scap_json_string(json, "community_id", id);
 }
 
 void scap_json_community_ids(struct scap_json *json, const union scap_flow_key *key,
 			     const struct scap_pseudo_ports *ports, uint16_t seed)
 {
+	struct scap_community_ids ids;
+
 	if (scap_protocol_has_ports(key->protocol))
 		return;
+	scap_community_ids(key, ports, seed, &ids);
 	if (ports->count)
-		put_id(json, "community_id", key, ports->list[0], seed);
+		scap_json_string(json, "community_id", ids.list[0]);
 	scap_json_open(json, "community_ids", '[');
-	for (int i = 0; i < ports->count; i++)
-		put_id(json, NULL, key, ports->list[i], seed);
-	if (!scap_protocol_has_pseudo_ports(key->protocol))
-		put_id(json, NULL, key, key->port, seed);
-	/* The specification's form, which other tools log. */
-	if (key->protocol != IPPROTO_ICMP && key->protocol != IPPROTO_ICMPV6)
-		put_id(json, NULL, key, NULL, seed);
+	for (int i = 0; i < ids.count; i++)
+		scap_json_string(json, NULL, ids.list[i]);
 	scap_json_close(json, ']');
 	if (ports->incomplete)
 		scap_json_bool(json, "more_community_ids", true);

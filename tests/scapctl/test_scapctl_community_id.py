@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import shutil
+import subprocess
 from ipaddress import ip_address
 
 import pytest
@@ -119,6 +121,29 @@ def test_those_of_protocols_without_ports_equal_suricatas(scapctl, tmp_path):
         result = scapctl("ledger", engine.ledger_file, "--community-id", flow["community_id"])
         assert result.status == NO and "1 flow open" in result.out
     assert scapctl("ledger", engine.ledger_file, "--community-id", ABSENT).status == YES
+
+
+@pytest.mark.skipif(not shutil.which("tshark"), reason="tshark is not installed")
+def test_the_specifications_are_listed_too(scapctl, tmp_path):
+    """Zeek logs these, and tshark has the reference implementation."""
+    engine, frames = Suricata(tmp_path), []
+    for kind in [*range(20), *range(128, 160)]:
+        for ends in hosts(kind):
+            frames += icmp(kind, ends) + icmp(kind, ends, code=3) + icmp(kind, ends[::-1], code=1)
+    for ends in hosts(200):
+        frames += esp(0x1234ABCD, ends) + portless(OSPF, b"", ends)
+    capture = saved(tmp_path / "in.pcap", frames)
+    engine.read(capture, options=["cutoff=100"])
+    command = ["tshark", "-n", "-r", capture, "--enable-protocol", "communityid", "-T", "fields"]
+    theirs = subprocess.check_output([*command, "-e", "communityid"], text=True).splitlines()
+    # A few types are malformed with a body of zeros, and get no ID.
+    assert len(theirs) == len(frames) > 20 * theirs.count("")
+
+    lists = [record["community_ids"] for record in engine.ledger()]
+    assert all(len(set(ids)) == len(ids) for ids in lists)
+    assert set(theirs) - {""} <= {community_id for ids in lists for community_id in ids}
+    unreachable = theirs[frames.index(icmp(3, next(hosts(3)), code=3)[0])]
+    assert scapctl("ledger", engine.ledger_file, "--community-id", unreachable).status == NO
 
 
 def test_gre_has_an_id_with_ports_of_zero_and_one_without_ports(tmp_path):
