@@ -151,7 +151,7 @@ static void undo_write(struct scap_spill *spill)
 {
 	for (const struct scap_held_packet *packet = spill->writing.first; packet;
 	     packet = packet->next)
-		spill->outgoing_bytes += packet->size;
+		scap_spill_count_outgoing(spill, packet, 1);
 	spill->writing.last->next = spill->outgoing.first;
 	if (!spill->outgoing.first)
 		spill->outgoing.last = spill->writing.last;

@@ -130,7 +130,7 @@ void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_pack
 	for (int i = 0; i < pairs.count; i++)
 		lane->paging.latest[scap_spill_kind(spill)][pairs.slot[i]] = packet->view.number;
 	scap_fifo_append(&lane->paging.spills[spill].outgoing, packet);
-	lane->paging.spills[spill].outgoing_bytes += packet->size;
+	scap_spill_count_outgoing(&lane->paging.spills[spill], packet, 1);
 	lane->paging.spills[spill].has_payload |= packet->tail && packet->segment.len;
 	count(lane, spill, packet, 1);
 }
@@ -140,7 +140,7 @@ struct scap_held_packet *scap_paging_pop(struct scap_lane *lane, int spill)
 	struct scap_held_packet *packet = scap_fifo_pop(&lane->paging.spills[spill].outgoing);
 
 	if (packet)
-		lane->paging.spills[spill].outgoing_bytes -= packet->size;
+		scap_spill_count_outgoing(&lane->paging.spills[spill], packet, -1);
 	return packet;
 }
 

@@ -31,7 +31,8 @@ struct scap_spill {
 	struct scap_fifo writing;
 	struct scap_fifo outgoing;
 	size_t outgoing_bytes;
-	bool has_payload; /* false once a search of outgoing has found none to shed */
+	size_t outgoing_head_bytes; /* a spill of tails has some too, which follow them */
+	bool has_payload;	    /* false once a search of outgoing has found none to shed */
 };
 
 struct scap_paging {
@@ -59,6 +60,16 @@ static inline enum scap_away scap_spill_kind(int spill)
 	if (spill == SCAP_DEFERRED_SPILL)
 		return SCAP_AWAY_DEFERRED;
 	return spill % 2 ? SCAP_AWAY_TAILS : SCAP_AWAY_HEADS;
+}
+
+/* change is 1 for a packet that joins outgoing, and -1 for one that leaves it. */
+static inline void scap_spill_count_outgoing(struct scap_spill *spill,
+					     const struct scap_held_packet *packet, int change)
+{
+	size_t bytes = (size_t)change * packet->size;
+
+	spill->outgoing_bytes += bytes;
+	spill->outgoing_head_bytes += packet->tail ? 0 : bytes;
 }
 
 /* paging.c. flow may be NULL. */

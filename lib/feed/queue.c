@@ -114,17 +114,9 @@ static struct scap_held_packet *pop_head(struct scap_queue_level *level)
 	return packet;
 }
 
-/* Any of the heads may belong ahead of the shared tail, so that never goes before them. */
-static struct scap_feed_flow *next_tail(const struct scap_queue_level *level)
-{
-	struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
-
-	return flow == &level->shared && level->heads.first ? TAILQ_NEXT(flow, tail_link) : flow;
-}
-
 static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 {
-	struct scap_feed_flow *flow = next_tail(level);
+	struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
 	struct scap_held_packet *packet;
 
 	if (!flow)
@@ -142,14 +134,20 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 	return packet;
 }
 
-/* The first flow's tail must not be served ahead of its own heads, which are older than it. */
+/*
+ * The first flow's tail must not be served ahead of its own heads, which are older than it. For
+ * the shared tail, any head that was queued no later may be one of its own.
+ */
 static bool heads_go_first(const struct scap_queue_level *level)
 {
-	const struct scap_feed_flow *flow = next_tail(level);
+	const struct scap_feed_flow *flow = TAILQ_FIRST(&level->tails);
 	const struct scap_held_packet *head = level->heads.first;
 
-	return head &&
-	       (!flow || head->view.frame.time_ns <= level->heads_until_ns || flow->queued_heads);
+	if (!head || !flow || head->view.frame.time_ns <= level->heads_until_ns)
+		return head;
+	if (flow == &level->shared)
+		return (int32_t)(head->since_ms - flow->tail.first->since_ms) <= 0;
+	return flow->queued_heads;
 }
 
 struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
@@ -172,7 +170,7 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 	const struct scap_held_packet *packet = queue->arrivals.first;
 
 	for (int level = SCAP_LEVELS - 1; !packet && queue->count && level >= 0; level--) {
-		const struct scap_feed_flow *flow = next_tail(&queue->level[level]);
+		const struct scap_feed_flow *flow = TAILQ_FIRST(&queue->level[level].tails);
 
 		if (heads_go_first(&queue->level[level]))
 			packet = queue->level[level].heads.first;

@@ -104,7 +104,8 @@ static uint64_t head_bytes(const struct scap_lane *lane, int level)
 
 	for (; level < SCAP_LEVELS; level++)
 		bytes += lane->level[level].bytes[SCAP_PLACE_HEADS] +
-			 lane->paging.spills[scap_spill_of(level, false)].outgoing_bytes;
+			 lane->paging.spills[scap_spill_of(level, false)].outgoing_head_bytes +
+			 lane->paging.spills[scap_spill_of(level, true)].outgoing_head_bytes;
 	return bytes;
 }
 

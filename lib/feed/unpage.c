@@ -47,7 +47,7 @@ bool scap_unpage_tails(struct scap_lane *lane, int level)
 		*link = packet->next;
 		if (!*link)
 			spill->outgoing.last = kept;
-		spill->outgoing_bytes -= packet->size;
+		scap_spill_count_outgoing(spill, packet, -1);
 		freed += packet->size;
 		drop(lane, index, packet, SCAP_REASON_MEMORY);
 	}

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from scap_traces import floods
-from scap_traces.sessions import TO_CLIENT, TO_SERVER
+from scap_traces.packets import UDP, Endpoint, fragment_frames
+from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.backlog import SMALL_SPOOL, pile_up, pour
 from support.running import worker_held
 from support.traffic import KIB, MIB, connect
@@ -30,12 +31,9 @@ def attack(session):
     return session.frames[begun:]
 
 
-@pytest.mark.parametrize("kind", floods.KINDS)
-def test_attacks_in_established_connections_outlast_a_flood(bed, engine_class, tmp_path, kind):
-    engine = engine_class(tmp_path)
+def assert_attacks_outlast(bed, engine, frames):
     victims = [connect(number) for number in VICTIMS]
     handshakes = [frame for victim in victims for frame in victim.frames]
-    frames = list(floods.flood(kind, FRAMES))
     # Half of the attacks come while memory fills, and the rest when it can fill no further.
     for number, victim in enumerate(victims[:10]):
         frames[number * 2000 : number * 2000] = attack(victim)
@@ -56,3 +54,17 @@ def test_attacks_in_established_connections_outlast_a_flood(bed, engine_class, t
     assert grown <= MEMORY + MAX_FLOWS * FLOW_BYTES + 2 * 4 * MIB  # the last is the ledger's
     assert set(engine.alerts()) == {(1, 20000 + number) for number in VICTIMS}
     assert engine.stats()["seen"] == len(handshakes) + len(frames)
+
+
+@pytest.mark.parametrize("kind", floods.KINDS)
+def test_attacks_in_established_connections_outlast_a_flood(bed, engine_class, tmp_path, kind):
+    assert_attacks_outlast(bed, engine_class(tmp_path), list(floods.flood(kind, FRAMES)))
+
+
+def test_they_outlast_one_that_follows_its_own_paged_tail(bed, engine_class, tmp_path):
+    tail = UdpSession(Endpoint.parse("198.18.128.1", 40000), floods.SERVER)
+    for _ in range(2000):
+        tail.send(TO_SERVER, b"." * 1400)
+    hosts = tail.client.address, floods.SERVER.address
+    orphans = [fragment_frames(*hosts, UDP, b"." * 80, [40], number)[1] for number in range(FRAMES)]
+    assert_attacks_outlast(bed, engine_class(tmp_path), tail.frames + orphans)

@@ -234,6 +234,127 @@ TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
 	}
 }
 
+/* Sends datagrams that are never answered. */
+static void send_one_way(struct sim *sim, int flow, uint32_t host, uint32_t bytes)
+{
+	sim->flows[flow].udp = true;
+	sim->flows[flow].host = host;
+	sim_send(sim, flow, TO_SERVER, bytes);
+}
+
+TEST(heads_lead_the_shared_tail_by_no_more_than_the_engine_remembers)
+{
+	struct sim *sim = sim_create("spool-size=64M,engine-timeout=30s", 8 * MIB);
+	const uint64_t tail = 200 * KIB;
+	int flow = 1;
+
+	send_one_way(sim, 0, 255, tail);
+	/* For half a minute, heads alone would keep the engine busy. */
+	for (; flow < 300; flow++) {
+		sim_fetch(sim, flow, 2 * KIB);
+		sim_wait(sim, 100);
+		sim_serve(sim, 6);
+	}
+	assert_int_equal(sim->flows[0].got_in_all, tail);
+	drain(sim);
+	assert_int_equal(sim->served, sim->sent);
+	sim_destroy(sim);
+}
+
+TEST(an_old_shared_tail_does_not_put_heads_behind_newer_tails)
+{
+	struct sim *sim = sim_create("spool-size=64M,engine-timeout=30s", 16 * MIB);
+
+	send_one_way(sim, 0, 255, 100 * KIB);
+	for (int second = 0; second < 11; second++)
+		sim_wait(sim, 1000);
+	sim_fetch(sim, 1, MIB);
+	sim_fetch(sim, 2, 1000);
+	for (int packets = 0; !sim->flows[2].got_in_all; packets++) {
+		assert_int_equal(sim_serve(sim, 1), 1);
+		if (packets % 10 == 0)
+			sim_wait(sim, 250);
+	}
+	assert_true(sim->flows[1].got_in_all < MIB / 2);
+	drain(sim);
+	sim_destroy(sim);
+}
+
+enum { FLOODER = 255, FIRST_OF_FLOOD = 200 };
+
+static void flood_with_fragments(struct sim *sim)
+{
+	struct frame frame =
+		craft_ethernet((struct craft){ .udp = true, .client_host = FLOODER, .len = 1000 });
+
+	/* A later fragment has no flow. */
+	scap_put16(frame.bytes + 14 + 6, 200);
+	for (uint16_t id = 0; id < 8000; id++) {
+		scap_put16(frame.bytes + 14 + 4, id);
+		sim_frame(sim, &frame);
+	}
+}
+
+static void flood_with_flows(struct sim *sim)
+{
+	for (int flow = FIRST_OF_FLOOD; flow < SIM_FLOWS; flow++)
+		send_one_way(sim, flow, FLOODER, SIM_MSS);
+}
+
+static void flood_with_tiny_datagrams(struct sim *sim)
+{
+	for (int turn = 0; turn < 50000; turn++)
+		send_one_way(sim, FIRST_OF_FLOOD + turn % 50, FLOODER, 1);
+}
+
+static void flood_with_whole_heads(struct sim *sim)
+{
+	for (int flow = FIRST_OF_FLOOD; flow < FIRST_OF_FLOOD + 600; flow++)
+		send_one_way(sim, flow, FLOODER, 14000);
+}
+
+/* Returns how many of twenty other connections reach the engine whole. */
+static int served_beside(void (*flood)(struct sim *), uint32_t host_of_tails)
+{
+	enum { TAILS = 8, FIRST_OTHER = 100, OTHERS = 20 };
+	struct sim *sim = sim_create("spool-size=2M", 4 * MIB);
+	int whole = 0;
+
+	/* Half of them were there before the overload. */
+	for (int flow = FIRST_OTHER; flow < FIRST_OTHER + OTHERS; flow += 2)
+		sim_open(sim, flow);
+	drain(sim);
+	for (int flow = 0; flow < TAILS; flow++)
+		send_one_way(sim, flow, host_of_tails, 512 * KIB);
+	sim_wait(sim, 250);
+	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	flood(sim);
+	for (int flow = FIRST_OTHER; flow < FIRST_OTHER + OTHERS; flow++) {
+		if (flow % 2)
+			sim_open(sim, flow);
+		sim_send(sim, flow, TO_SERVER, 1000);
+	}
+	drain(sim);
+	for (int flow = FIRST_OTHER; flow < FIRST_OTHER + OTHERS; flow++)
+		whole += sim->flows[flow].got_in_all == 1000;
+	sim_destroy(sim);
+	return whole;
+}
+
+TEST(a_flood_does_no_more_harm_for_following_its_own_paged_tail)
+{
+	void (*const floods[])(struct sim *) = { flood_with_fragments, flood_with_flows,
+						 flood_with_tiny_datagrams,
+						 flood_with_whole_heads };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(floods); i++) {
+		int usual = served_beside(floods[i], FLOODER - 1);
+
+		assert_true(usual >= 10);
+		assert_true(served_beside(floods[i], FLOODER) >= usual);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -247,6 +368,9 @@ int main(void)
 		cmocka_unit_test(half_a_connection_keeps_its_numbers_when_it_is_resumed),
 		cmocka_unit_test(
 			a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them),
+		cmocka_unit_test(heads_lead_the_shared_tail_by_no_more_than_the_engine_remembers),
+		cmocka_unit_test(an_old_shared_tail_does_not_put_heads_behind_newer_tails),
+		cmocka_unit_test(a_flood_does_no_more_harm_for_following_its_own_paged_tail),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
