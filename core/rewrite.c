@@ -68,40 +68,63 @@ static uint16_t carrier_share(const uint8_t *frame, const struct scap_packet *pa
 	return payload_share(frame + packet->teredo_udp_at, end - packet->teredo_udp_at);
 }
 
-static void shorten_carrier(uint8_t *frame, const struct scap_packet *packet, uint16_t share_before)
+static void shorten_carrier(uint8_t *frame, const struct scap_packet *packet, uint32_t end,
+			    uint16_t share_before)
 {
 	uint8_t *udp = frame + packet->teredo_udp_at, *checksum = udp + SCAP_UDP_CHECKSUM_AT;
 
-	set_ip_len(frame + packet->teredo_ip_at, packet->payload_at - packet->teredo_ip_at);
-	scap_put16(udp + 4, (uint16_t)(packet->payload_at - packet->teredo_udp_at));
+	set_ip_len(frame + packet->teredo_ip_at, end - packet->teredo_ip_at);
+	scap_put16(udp + 4, (uint16_t)(end - packet->teredo_udp_at));
 	/* Zero means that there is no checksum. */
 	if (!scap_get16(checksum))
 		return;
-	scap_checksum_replace(checksum, share_before,
-			      carrier_share(frame, packet, packet->payload_at));
+	scap_checksum_replace(checksum, share_before, carrier_share(frame, packet, end));
 	if (!scap_get16(checksum))
 		scap_put16(checksum, 0xffff);
 }
 
-/* Turns the payload into padding that gives the bytes from start to end this sum. */
-static void pad(uint8_t *frame, uint32_t start, uint32_t payload_at, uint32_t end, uint16_t sum)
+/* Turns what follows pad_at into padding that gives the bytes from start to end this sum. */
+static void pad(uint8_t *frame, uint32_t start, uint32_t pad_at, uint32_t end, uint16_t sum)
 {
-	uint32_t word_at = payload_at + (payload_at - start) % 2;
-	uint16_t headers = scap_sum(frame + start, payload_at - start);
+	uint32_t word_at = pad_at + (pad_at - start) % 2;
+	uint16_t headers = scap_sum(frame + start, pad_at - start);
 
-	__builtin_memset(frame + payload_at, 0, end - payload_at);
+	__builtin_memset(frame + pad_at, 0, end - pad_at);
 	if (word_at + 2 <= end)
 		scap_put16(frame + word_at, scap_sum_fold((uint32_t)sum + (uint16_t)~headers));
 }
 
-uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet)
+/* What the headers around a packet rely on, as it was before the packet was shortened. */
+struct enclosure {
+	uint32_t start, end;
+	uint16_t sum, carrier_share;
+	bool exact;
+};
+
+static struct enclosure enclosure_of(const uint8_t *frame, uint32_t captured_len,
+				     const struct scap_packet *packet)
 {
 	bool exact = needs_exact_carrier(frame, captured_len, packet);
 	uint32_t start = exact ? packet->teredo_ip_at : packet->ip_at;
 	uint32_t end = SCAP_MIN(packet->end_at, captured_len);
-	uint32_t removed = scap_sum(frame + packet->payload_at, end - packet->payload_at);
-	uint16_t enclosed = scap_sum(frame + start, end - start);
-	uint16_t carried = exact ? carrier_share(frame, packet, end) : 0;
+
+	return (struct enclosure){ start, end, scap_sum(frame + start, end - start),
+				   exact ? carrier_share(frame, packet, end) : 0, exact };
+}
+
+/* Outer headers keep their lengths and checksums if padding with the same sum remains. */
+static void refit(uint8_t *frame, const struct scap_packet *packet,
+		  const struct enclosure *enclosure, uint32_t new_end)
+{
+	if (enclosure->exact)
+		shorten_carrier(frame, packet, new_end, enclosure->carrier_share);
+	pad(frame, enclosure->start, new_end, enclosure->end, enclosure->sum);
+}
+
+uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet)
+{
+	struct enclosure enclosure = enclosure_of(frame, captured_len, packet);
+	uint32_t removed = scap_sum(frame + packet->payload_at, enclosure.end - packet->payload_at);
 
 	/* The pseudo-header counts the payload's length too. */
 	removed += scap_sum_fold(scap_packet_payload_len(packet));
@@ -110,9 +133,15 @@ uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len, const struct 
 	resize_ip(frame, packet, 0);
 	if (!(packet->flags & SCAP_PACKET_ENCLOSED))
 		return packet->payload_at;
-	if (exact)
-		shorten_carrier(frame, packet, carried);
-	/* Outer headers keep their lengths and checksums if padding with the same sum remains. */
-	pad(frame, start, packet->payload_at, end, enclosed);
+	refit(frame, packet, &enclosure, packet->payload_at);
 	return captured_len;
+}
+
+void scap_rewrite_enclosed(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet,
+			   const uint8_t *ip, uint32_t len)
+{
+	struct enclosure enclosure = enclosure_of(frame, captured_len, packet);
+
+	__builtin_memcpy(frame + packet->ip_at, ip, len);
+	refit(frame, packet, &enclosure, packet->ip_at + len);
 }

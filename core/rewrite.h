@@ -20,4 +20,12 @@ void scap_rewrite_prepend(uint8_t *to, const uint8_t *frame, const struct scap_p
 uint32_t scap_rewrite_strip(uint8_t *frame, uint32_t captured_len,
 			    const struct scap_packet *packet);
 
+/*
+ * Puts another IP packet in the place of an enclosed one, which must have been wholly captured and
+ * be longer by SCAP_REWRITE_PADDING or more. The frame keeps its length.
+ */
+#define SCAP_REWRITE_PADDING 3 /* a word that mends the outer sums, perhaps at an odd offset */
+void scap_rewrite_enclosed(uint8_t *frame, uint32_t captured_len, const struct scap_packet *packet,
+			   const uint8_t *ip, uint32_t len);
+
 #endif

@@ -218,7 +218,6 @@ void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packe
 	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS,
 					  scap_held_purge_reason(packet) };
 	struct scap_feed_flow *flow = scap_held_flow(packet);
-	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_packet layout;
 
 	packet->since_ms = lane->now_ms;
@@ -240,8 +239,7 @@ void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packe
 	if (decision.fate == SCAP_FATE_DROP) {
 		scap_account_held(lane, packet, decision.reason);
 	} else if (flow) {
-		scap_decode(&lane->config.decoder, packet->data, frame->captured_len,
-			    frame->wire_len, &layout);
+		layout = scap_held_layout(lane, packet);
 		take_in(lane, packet, &layout, &decision);
 	} else {
 		enqueue(lane, packet);

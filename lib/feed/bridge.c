@@ -38,8 +38,7 @@ void scap_bridge_cross(const struct scap_lane *lane, struct scap_held_packet *pa
 	to_seq = segment->fragment ? -bridge->shift[side] : carry(bridge, side, &segment->offset);
 	if (segment->tcp_flags & SCAP_TCP_ACK)
 		to_ack = carry(bridge, !side, &segment->acked);
-	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
-		    &layout);
+	layout = scap_held_layout(lane, packet);
 	if ((!to_seq && !to_ack) || layout.payload_at > frame->captured_len)
 		return;
 	scap_rewrite_numbers(packet->data, &layout, layout.seq + to_seq, layout.ack + to_ack);

@@ -11,8 +11,7 @@ void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
 
 	if (lane->config.options->verbatim)
 		fate = SCAP_FATE_PASS;
-	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
-		    &layout);
+	layout = scap_held_layout(lane, packet);
 	if (fate != SCAP_FATE_PASS && layout.payload_at <= frame->captured_len) {
 		scap_rewrite_numbers(
 			packet->data, &layout,

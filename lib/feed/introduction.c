@@ -4,13 +4,18 @@
 #include <string.h>
 
 #include "core/checksum.h"
+#include "core/rewrite.h"
 
 #define ETHERNET_ADDRESS_LEN 6
+#define IPV4_HEADER_LEN 20
+#define IPV6_HEADER_LEN 40
 #define TCP_HEADER_LEN 20
 #define DONT_FRAGMENT 0x4000
 
-/* The largest segment size and window scale, so that whatever follows is inside the window. */
-static const uint8_t syn_options[] = { 2, 4, 0xff, 0xd7, 1, 3, 3, 14 };
+/* The largest window scale, so that whatever follows is inside the window. */
+static const uint8_t syn_options[] = { 1, 3, 3, 14 };
+
+#define SYN_LEN (TCP_HEADER_LEN + sizeof(syn_options))
 
 struct step {
 	bool reversed; /* it goes the other way than the model */
@@ -32,34 +37,27 @@ static uint32_t put_ip(uint8_t *ip, const uint8_t *model, bool reversed, uint32_
 		scap_put16(ip + 4, (uint16_t)tcp_len);
 		ip[6] = SCAP_PROTO_TCP;
 		copy_pair(ip + 8, model + 8, 16, reversed);
-		return 40;
+		return IPV6_HEADER_LEN;
 	}
 	memcpy(ip, model, 12);
 	ip[0] = 0x45;
 	scap_put16(ip + 6, scap_get16(ip + 6) & DONT_FRAGMENT);
 	ip[9] = SCAP_PROTO_TCP;
-	scap_put16(ip + 2, (uint16_t)(20 + tcp_len));
+	scap_put16(ip + 2, (uint16_t)(IPV4_HEADER_LEN + tcp_len));
 	scap_put16(ip + 10, 0);
 	copy_pair(ip + 12, model + 12, 4, reversed);
-	scap_put16(ip + 10, (uint16_t)~scap_sum(ip, 20));
-	return 20;
+	scap_put16(ip + 10, (uint16_t)~scap_sum(ip, IPV4_HEADER_LEN));
+	return IPV4_HEADER_LEN;
 }
 
-/* Returns the frame's length. */
-static uint32_t put_frame(uint8_t *frame, const uint8_t *model, const struct scap_packet *layout,
-			  enum scap_link link, const struct step *step)
+/* Returns the packet's length. */
+static uint32_t put_packet(uint8_t *ip, const uint8_t *model, const struct scap_packet *layout,
+			   const struct step *step)
 {
-	uint32_t tcp_len = TCP_HEADER_LEN + (step->flags & SCAP_TCP_SYN ? sizeof(syn_options) : 0);
-	uint8_t *tcp = frame + layout->ip_at;
+	uint32_t tcp_len = step->flags & SCAP_TCP_SYN ? SYN_LEN : TCP_HEADER_LEN;
+	uint8_t *tcp = ip + put_ip(ip, model + layout->ip_at, step->reversed, tcp_len);
 	uint32_t sum;
 
-	memcpy(frame, model, layout->ip_at);
-	if (link == SCAP_LINK_ETHERNET)
-		copy_pair(frame, model, ETHERNET_ADDRESS_LEN, step->reversed);
-	if (layout->ethernet_at)
-		copy_pair(frame + layout->ethernet_at, model + layout->ethernet_at,
-			  ETHERNET_ADDRESS_LEN, step->reversed);
-	tcp += put_ip(tcp, model + layout->ip_at, step->reversed, tcp_len);
 	memset(tcp, 0, TCP_HEADER_LEN);
 	copy_pair(tcp, model + layout->transport_at, 2, step->reversed);
 	scap_put32(tcp + 4, step->seq);
@@ -70,13 +68,48 @@ static uint32_t put_frame(uint8_t *frame, const uint8_t *model, const struct sca
 	memcpy(tcp + TCP_HEADER_LEN, syn_options, tcp_len - TCP_HEADER_LEN);
 	sum = (uint32_t)scap_sum_pseudo_header(layout, tcp_len) + scap_sum(tcp, tcp_len);
 	scap_put16(tcp + SCAP_TCP_CHECKSUM_AT, (uint16_t)~scap_sum_fold(sum));
-	return (uint32_t)(tcp - frame) + tcp_len;
+	return (uint32_t)(tcp - ip) + tcp_len;
 }
 
-bool scap_introduction_is_possible(const struct scap_packet *layout)
+/* Returns the frame's length. A tunnel keeps its direction, which is no part of a flow. */
+static uint32_t put_frame(uint8_t *frame, const struct scap_frame *model,
+			  const struct scap_packet *layout, enum scap_link link,
+			  const struct step *step)
 {
-	return layout->ip_at <= SCAP_INTRODUCTION_MAX_LINK &&
+	bool enclosed = layout->flags & SCAP_PACKET_ENCLOSED;
+	uint8_t ip[IPV6_HEADER_LEN + SYN_LEN];
+	uint32_t len = put_packet(ip, model->data, layout, step);
+
+	memcpy(frame, model->data, enclosed ? model->captured_len : layout->ip_at);
+	if (link == SCAP_LINK_ETHERNET)
+		copy_pair(frame, model->data, ETHERNET_ADDRESS_LEN, step->reversed);
+	if (layout->ethernet_at)
+		copy_pair(frame + layout->ethernet_at, model->data + layout->ethernet_at,
+			  ETHERNET_ADDRESS_LEN, step->reversed);
+	if (enclosed) {
+		scap_rewrite_enclosed(frame, model->captured_len, layout, ip, len);
+		return model->captured_len;
+	}
+	memcpy(frame + layout->ip_at, ip, len);
+	return layout->ip_at + len;
+}
+
+bool scap_introduction_is_sure(const struct scap_packet *layout)
+{
+	return layout->ip_at + IPV6_HEADER_LEN + SYN_LEN <= SCAP_INTRODUCTION_MAX_FRAME &&
 	       (layout->flags & (SCAP_PACKET_ENCLOSED | SCAP_PACKET_FLOW)) == SCAP_PACKET_FLOW;
+}
+
+/* One of the options may be an IPv4 AH, behind which no engine follows a connection. */
+static bool fits_enclosure(const struct scap_frame *model, const struct scap_packet *layout)
+{
+	uint8_t telling = SCAP_PACKET_ENCLOSED | SCAP_PACKET_FLOW | SCAP_PACKET_FRAGMENT |
+			  SCAP_PACKET_IP_OPTIONS;
+
+	return (layout->flags & telling) == (SCAP_PACKET_ENCLOSED | SCAP_PACKET_FLOW) &&
+	       layout->transport_at + SYN_LEN + SCAP_REWRITE_PADDING <= layout->end_at &&
+	       model->wire_len <= model->captured_len &&
+	       model->captured_len <= SCAP_INTRODUCTION_MAX_FRAME;
 }
 
 bool scap_introduction_build(struct scap_introduction *introduction,
@@ -92,11 +125,11 @@ bool scap_introduction_build(struct scap_introduction *introduction,
 		{ !from_client, SCAP_TCP_ACK, client, server },
 	};
 
-	if (!scap_introduction_is_possible(layout))
+	if (!scap_introduction_is_sure(layout) && !fits_enclosure(&model->frame, layout))
 		return false;
 	for (int i = 0; i < SCAP_INTRODUCTION_PACKETS; i++) {
 		uint8_t *frame = introduction->data[i];
-		uint32_t len = put_frame(frame, model->frame.data, layout, link, &steps[i]);
+		uint32_t len = put_frame(frame, &model->frame, layout, link, &steps[i]);
 
 		introduction->views[i] =
 			(struct scap_feed_packet){ { frame, model->frame.time_ns, len, len,

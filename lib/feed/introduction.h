@@ -6,16 +6,20 @@
 #include "lib/feed/feed.h"
 
 #define SCAP_INTRODUCTION_PACKETS 4
-#define SCAP_INTRODUCTION_MAX_LINK 128
+
+/* In a tunnel they are as long as their model, which offloads may have merged. */
+#define SCAP_INTRODUCTION_MAX_FRAME (65 * 1024)
 
 struct scap_introduction {
 	struct scap_feed_packet views[SCAP_INTRODUCTION_PACKETS];
-	uint8_t data[SCAP_INTRODUCTION_PACKETS][SCAP_INTRODUCTION_MAX_LINK + 40 + 28];
+	uint8_t data[SCAP_INTRODUCTION_PACKETS][SCAP_INTRODUCTION_MAX_FRAME];
 };
 
-/* Not from an enclosed packet, as in a tunnel or PPPoE, nor from a fragment other than the first.
+/*
+ * Whether any packet that is wrapped like this one can be the model. In a tunnel or PPPoE, it must
+ * be whole, have no IP options, and be long enough to hold a SYN.
  */
-bool scap_introduction_is_possible(const struct scap_packet *layout);
+bool scap_introduction_is_sure(const struct scap_packet *layout);
 
 /*
  * Models them on a packet of the connection. seq and ack are the next numbers of its sender and

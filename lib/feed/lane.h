@@ -331,6 +331,16 @@ bool scap_lane_pool_init(struct scap_pool *pool, size_t size);
 void scap_lane_pool_destroy(struct scap_pool *pool);
 size_t scap_lane_deferred_bytes(const struct scap_lane *lane);
 
+static inline struct scap_packet scap_held_layout(const struct scap_lane *lane,
+						  const struct scap_held_packet *packet)
+{
+	struct scap_packet layout;
+
+	scap_decode(&lane->config.decoder, packet->data, packet->view.frame.captured_len,
+		    packet->view.frame.wire_len, &layout);
+	return layout;
+}
+
 static inline size_t scap_lane_queued_bytes(const struct scap_lane *lane)
 {
 	return lane->packets.arena.used - lane->gathering.bytes;

@@ -83,10 +83,11 @@ static bool introduce(struct scap_lane *lane, struct scap_held_packet *packet)
 	const struct scap_segment *segment = &packet->segment;
 	struct scap_presence *presence = &packet->flow->presence;
 	const int64_t *end = presence->taken.end;
-	struct scap_packet layout;
+	struct scap_packet layout = scap_held_layout(lane, packet);
 
-	scap_decode(&lane->config.decoder, packet->data, packet->view.frame.captured_len,
-		    packet->view.frame.wire_len, &layout);
+	/* Crafted outer headers can let the reset through alone, so no session is put at stake. */
+	if (!presence->forgotten && !scap_introduction_is_sure(&layout))
+		return false;
 	if (!is_believable(packet, &layout) ||
 	    !scap_introduction_build(&lane->late.introduction, &packet->view, &layout,
 				     lane->config.decoder.link, segment->side == presence->client,
@@ -206,12 +207,14 @@ void scap_late_note_screened(const struct scap_held_packet *packet)
 }
 
 /*
- * For payload that finds the engine without a session. In calm it is delivered all the same, for
- * the rules that need none, or a tunnelled flow would be shed for as long as it lives.
+ * For payload that finds the engine without a session, and is no model for one. It is delivered
+ * all the same, for the rules that need none. Under load junk is not, lest the engine take it up.
  */
 static bool passes_without_session(struct scap_lane *lane, const struct scap_held_packet *packet)
 {
-	if (!scap_shed_has_lifted(lane))
+	struct scap_packet layout = scap_held_layout(lane, packet);
+
+	if (!scap_shed_has_lifted(lane) && !is_believable(packet, &layout))
 		return false;
 	if (packet->segment.len)
 		scap_account_segment(lane, packet->flow, &packet->segment, SCAP_REASON_EXPIRED,

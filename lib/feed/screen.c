@@ -58,7 +58,7 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 	if (segment->fragment || flow->head.never_cut || !may_be_screened(flow) ||
 	    scap_flow_is_half_connection(flow) ||
 	    (segment->tcp &&
-	     (lane->config.options->verbatim || !scap_introduction_is_possible(&trial->layout))))
+	     (lane->config.options->verbatim || !scap_introduction_is_sure(&trial->layout))))
 		return SCAP_HIT_RARE;
 	if (!segment->len)
 		return SCAP_HIT_NONE;

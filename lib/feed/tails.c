@@ -61,10 +61,9 @@ struct pass {
 
 static void retry(struct scap_lane *lane, struct pass *pass, struct scap_held_packet *packet)
 {
-	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_trial trial = { .flow = pass->flow,
 				    .sifting = &pass->sifting,
-				    .frame = frame,
+				    .frame = &packet->view.frame,
 				    .segment = packet->segment,
 				    .context = lane->rescuing.context_of_queued,
 				    .tail = packet->tail };
@@ -72,8 +71,7 @@ static void retry(struct scap_lane *lane, struct pass *pass, struct scap_held_pa
 
 	if (drop_if_purged(lane, packet))
 		return;
-	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
-		    &trial.layout);
+	trial.layout = scap_held_layout(lane, packet);
 	decision = scap_judge_queued(lane, &trial, pass->reason);
 	if (decision.fate == SCAP_FATE_DROP) {
 		scap_account_held(lane, packet, decision.reason);

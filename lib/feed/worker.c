@@ -234,15 +234,11 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 static struct scap_feed_flow *bypassable_flow(const struct scap_lane *lane,
 					      const struct scap_held_packet *packet)
 {
-	const struct scap_frame *frame = &packet->view.frame;
 	struct scap_feed_flow *flow = packet->flow;
-	struct scap_packet layout;
 
 	if (!flow || lane->config.options->bypass == SCAP_BYPASS_NO || packet->segment.fragment)
 		return NULL;
-	scap_decode(&lane->config.decoder, packet->data, frame->captured_len, frame->wire_len,
-		    &layout);
-	if (layout.flags & SCAP_PACKET_TUNNELLED)
+	if (scap_held_layout(lane, packet).flags & SCAP_PACKET_TUNNELLED)
 		return NULL;
 	return packet->segment.tcp || flow->core.key.protocol == SCAP_PROTO_UDP ? flow : NULL;
 }

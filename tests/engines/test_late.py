@@ -12,7 +12,8 @@ from support.backlog import bulk, paging, pour
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import worker_held
 from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
-from support.traffic import MIB, download, in_vxlan, interleave, tagged
+from support.traffic import MIB, download, interleave, tagged
+from support.wrappings import in_gre
 
 TIMEOUT = 2
 WAIT = 3 * TIMEOUT
@@ -177,12 +178,9 @@ def test_snort_misses_the_attack_if_its_timeout_is_misstated(bed, tmp_path):
 
 
 @pytest.mark.usefixtures("snort")
-def test_a_tunnelled_flow_that_snort_forgot_is_not_called_delivered(bed, tmp_path):
-    engine, begun = forgetful(Snort, tmp_path), Attacks(wrap=lambda frame: in_vxlan(frame, 9))
-    wait_behind_others(bed, engine, begun, [], "tunnel-tracking=yes")
-    records = [record for record in engine.ledger() if record["ranges"]]
-    assert {record["src_port"] for record in records} == begun.ports
-    assert all(record["tunnel_id"] == 9 for record in records)
-    assert {part["reason"] for record in records for part in record["ranges"]} == {"expired"}
-    # Each has three packets with payload. Its bare ACKs and FINs hide nothing, and pass.
-    assert engine.stats()["shed"] == engine.stats()["shed_by"]["expired"] == 3 * len(begun.ports)
+def test_a_tunnelled_flow_that_snort_forgot_is_introduced_too(bed, tmp_path):
+    engine, begun = forgetful(Snort, tmp_path), Attacks(wrap=in_gre("0000 6558"))
+    wait_behind_others(bed, engine, begun, [])
+    check_inspected(engine, begun.ports)
+    introduced = {record["src_port"] for record in engine.ledger() if "reintroduced" in record}
+    assert introduced >= begun.ports

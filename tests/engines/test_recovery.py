@@ -7,6 +7,7 @@ import pytest
 
 from scap_traces.packets import Endpoint, checksum, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
+from support import wrappings
 from support.accounts import payload_ranges
 from support.backlog import bulk, pile_up, pour
 from support.engines import MARKER_RULE
@@ -77,6 +78,30 @@ def unscreenable(number):
     return session.frames
 
 
+def crowd_of_heads():
+    return [frame for number in range(2000) for frame in unscreenable(1000 + number)]
+
+
+def play_peak(bed, engine, spool, before, peak, after):
+    """Returns the statistics, once it has checked that nothing was shed after the peak."""
+    options = ["threads=1", "memory=4M", f"spool-size={spool}", "max-delay=10min"]
+    with engine.listen(bed, options=options) as running:
+        pid = running.process.pid
+        pour(bed, before, pid)
+        engine.wait_for_packets(len(before))
+        with worker_held(pid):
+            pile_up(bed, engine, peak, pid, earlier=len(before))
+        engine.wait_for_packets(len(before) + len(peak))
+        calm = engine.wait_for(lambda stats: stats["step"] == 0)
+        engine.wait_for(lambda stats: stats["time"] >= calm["time"] + CALM_SECONDS)
+        pour(bed, after, pid)
+        engine.wait_for_packets(len(before) + len(peak) + len(after))
+        running.stop()
+    stats = engine.stats()
+    assert stats["shed"] == calm["shed"] and not stats["lost"]
+    return stats
+
+
 def assert_recovery(bed, engine, spool, make_peak):
     """Returns the statistics, and the ledger's records by the client's port."""
     server = Endpoint.parse("198.19.0.1", 514)
@@ -99,26 +124,13 @@ def assert_recovery(bed, engine, spool, make_peak):
     sessions = new + known + long + again
     after = [frame for session in again for frame in session.frames]
     after += new_frames(syslogs, log(b"MARKER")) + new_frames(sessions, attack) + pings(b"MARKER")
-    options = ["threads=1", "memory=4M", f"spool-size={spool}", "max-delay=10min"]
-    with engine.listen(bed, options=options) as running:
-        pid = running.process.pid
-        pour(bed, before, pid)
-        engine.wait_for_packets(len(before))
-        with worker_held(pid):
-            pile_up(bed, engine, peak, pid, earlier=len(before))
-        engine.wait_for_packets(len(before) + len(peak))
-        calm = engine.wait_for(lambda stats: stats["step"] == 0)
-        engine.wait_for(lambda stats: stats["time"] >= calm["time"] + CALM_SECONDS)
-        pour(bed, after, pid)
-        engine.wait_for_packets(len(before) + len(peak) + len(after))
-        running.stop()
+    stats = play_peak(bed, engine, spool, before, peak, after)
 
-    alerts, stats = engine.alert_list(), engine.stats()
+    alerts = engine.alert_list()
     found = Counter(max(a.flow.src_port, a.flow.dst_port) for a in alerts if a.sid != PING)
     assert [found[session.client.port] for session in syslogs] == [10] * 10
     assert [s.client.port for s in sessions if not found[s.client.port]] == []
     assert sum(alert.sid == PING for alert in alerts) == 10
-    assert stats["shed"] == calm["shed"] and not stats["lost"]
     records = {record.get("src_port"): record for record in engine.ledger()}
     assert all(records[session.client.port]["reintroduced"] == 1 for session in new)
     return stats, records
@@ -137,7 +149,7 @@ def assert_ranges(records, reason):
 @pytest.mark.parametrize("spool", [FULL_SPOOL, pytest.param("0", marks=pytest.mark.full)])
 def test_flows_that_found_no_room_are_inspected_after_the_peak(bed, engine_class, tmp_path, spool):
     def make_peak(during):
-        return [frame for n in range(2000) for frame in unscreenable(1000 + n)] + during
+        return crowd_of_heads() + during
 
     stats, records = assert_recovery(bed, engine_class(tmp_path, RULES), spool, make_peak)
     assert_ranges(records, "memory")
@@ -152,6 +164,35 @@ def test_flows_that_were_passed_over_are_inspected_after_the_peak(bed, engine_cl
 
     _, records = assert_recovery(bed, engine_class(tmp_path, RULES), "0", make_peak)
     assert_ranges(records, "scanned")
+
+
+def test_wrapped_flows_are_inspected_after_the_peak(bed, engine_class, tmp_path):
+    """Each wrapping has one connection that began before the peak, and one that began in it."""
+    engine = engine_class(tmp_path)
+    kinds = 2 * wrappings.opened_by(engine)
+    sessions = [wrappings.open_session(number, kind) for number, kind in enumerate(kinds)]
+    known, new = sessions[: len(kinds) // 2], sessions[len(kinds) // 2 :]
+
+    def sent_by(some):
+        frames = []
+        for session in some:
+            frames += wrappings.wrapped(session, kinds[sessions.index(session)])
+            session.frames.clear()
+        return frames
+
+    before = sent_by(known)
+    for session in sessions:
+        chat(session)
+    peak = crowd_of_heads() + sent_by(sessions)
+    for session in sessions:
+        attack(session)
+    play_peak(bed, engine, FULL_SPOOL, before, peak, sent_by(sessions))
+
+    found = {max(alert.flow.src_port, alert.flow.dst_port) for alert in engine.alert_list()}
+    missed = [kind.name for n, kind in enumerate(kinds) if sessions[n].client.port not in found]
+    assert missed == []
+    introduced = {record["src_port"] for record in engine.ledger() if "reintroduced" in record}
+    assert introduced >= {session.client.port for session in new}
 
 
 def reused(number, size):

@@ -220,23 +220,65 @@ TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
 	sim_destroy(sim);
 }
 
-TEST(a_flow_that_cannot_be_introduced_is_delivered_again_and_listed)
+static struct sim *refuse_a_tunnelled_flow(void)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
-	const struct scap_feed_flow *flow;
 
 	crowd(sim, FIRST_OF_CROWD);
-	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL },
-					   .tolerate_gaps = true };
+	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
 	sim_fetch(sim, 0, 3000);
 	calm_down(sim);
-	assert_is_inspected(sim, 0, TO_SERVER);
 	assert_int_equal(sim->flows[0].syns, 0);
-	flow = (const void *)scap_flow_table_at(&sim->lane.flows, sim->lane.flows.ever_used);
+	return sim;
+}
+
+TEST(a_tunnelled_flow_is_introduced_too)
+{
+	struct sim *sim = refuse_a_tunnelled_flow();
+
+	assert_is_inspected(sim, 0, TO_SERVER);
+	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
+	sim_destroy(sim);
+}
+
+TEST(a_tunnelled_flow_that_has_a_session_is_never_reset)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+
+	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
+	sim_fetch(sim, 0, 3 * MIB);
+	calm_down(sim);
+	assert_true(shed(sim) > 0);
+	sim_say(sim, 0, TO_SERVER, "GET / HTTP/1.1\r\n", "");
+	calm_down(sim);
+	assert_int_equal(sim->flows[0].got[TO_SERVER], sim->flows[0].sent[TO_SERVER]);
+	assert_int_equal(sim->flows[0].resets, 0);
+	sim_destroy(sim);
+}
+
+TEST(payload_too_short_for_an_introduction_is_delivered_and_listed_even_in_a_backlog)
+{
+	struct sim *sim = refuse_a_tunnelled_flow();
+	const struct scap_feed_flow *flow =
+		(const void *)scap_flow_table_at(&sim->lane.flows, sim->lane.flows.ever_used);
+	uint64_t shed_before = shed(sim);
+
+	sim->flows[0].tolerate_gaps = true;
+	for (int side = 0; side < 2; side++)
+		sim_send(sim, 0, side, 5);
+	sim_wait(sim, 250);
+	assert_int_equal(sim_status(sim).step, SCAP_STEP_REORDER);
+	calm_down(sim);
+	assert_int_equal(shed(sim), shed_before);
+	assert_int_equal(sim->flows[0].got_in_all, 10);
+	assert_int_equal(sim->flows[0].syns, 0);
+	sim_send(sim, 0, TO_SERVER, 7);
+	calm_down(sim);
+	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
 	for (int side = 0; side < 2; side++)
 		assert_int_equal(
 			flow->skips->by[side][SCAP_REASON_EXPIRED - SCAP_FIRST_FLOW_REASON].bytes,
-			6000);
+			5);
 	sim_destroy(sim);
 }
 
@@ -325,7 +367,10 @@ int main(void)
 		cmocka_unit_test(
 			a_flow_that_was_cut_for_longer_than_the_engine_remembers_is_introduced),
 		cmocka_unit_test(a_bypass_and_a_fixed_cutoff_outlast_the_load),
-		cmocka_unit_test(a_flow_that_cannot_be_introduced_is_delivered_again_and_listed),
+		cmocka_unit_test(a_tunnelled_flow_is_introduced_too),
+		cmocka_unit_test(a_tunnelled_flow_that_has_a_session_is_never_reset),
+		cmocka_unit_test(
+			payload_too_short_for_an_introduction_is_delivered_and_listed_even_in_a_backlog),
 		cmocka_unit_test(after_any_overload_every_packet_of_every_flow_is_delivered),
 	};
 

@@ -4,12 +4,21 @@
 #include "tests/unit/craft.h"
 #include "tests/unit/unit.h"
 
+static void assert_carriers_hold(const struct frame *frame, const struct encapsulation *kind,
+				 const struct scap_packet *packet)
+{
+	if (kind->tunnel_depth && frame->bytes[14] == 0x45 && frame->bytes[23] == SCAP_PROTO_UDP)
+		assert_true(checksums_hold(frame->bytes + 14));
+	if (packet->teredo_udp_at)
+		assert_true(checksums_hold(frame->bytes + packet->teredo_ip_at));
+}
+
 TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 {
 	uint64_t seed = 3;
 
 	for (int round = 0; round < 4000; round++) {
-		bool corrupt = round & 2, in_udp;
+		bool corrupt = round & 2;
 		struct frame frame =
 			craft_ip((struct craft){ .ipv6 = round & 1,
 						 .seq = random_below(&seed, ~0U),
@@ -21,8 +30,6 @@ TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 
 		frame.bytes[frame.len - 1] ^= corrupt;
 		encapsulate(round / 4 % ENCAPSULATIONS, &frame, &kind);
-		in_udp = kind.tunnel_depth && frame.bytes[14] == 0x45 &&
-			 frame.bytes[23] == SCAP_PROTO_UDP;
 		packet = decode_as(kind.link, &frame);
 		assert_int_equal(scap_checksum_check(frame.bytes, frame.len, &packet) ==
 					 SCAP_CHECKSUM_RIGHT,
@@ -37,10 +44,29 @@ TEST(edits_keep_good_checksums_good_and_bad_ones_bad)
 		assert_int_equal(packet.seq, seq);
 		assert_int_equal(packet.ack, ack);
 		assert_int_equal(checksums_hold(frame.bytes + packet.ip_at), !corrupt);
-		if (in_udp)
-			assert_true(checksums_hold(frame.bytes + 14));
-		if (packet.teredo_udp_at)
-			assert_true(checksums_hold(frame.bytes + packet.teredo_ip_at));
+		assert_carriers_hold(&frame, &kind, &packet);
+	}
+}
+
+TEST(a_shorter_packet_takes_the_place_of_one_in_any_encapsulation)
+{
+	for (uint32_t round = 0; round < 8 * ENCAPSULATIONS; round++) {
+		struct craft craft = { .ipv6 = round & 1, .from_server = true, .seq = round };
+		struct frame shorter = craft_ip(craft), frame;
+		struct scap_packet before, after;
+		struct encapsulation kind;
+
+		craft = (struct craft){ .ipv6 = craft.ipv6,
+					.len = SCAP_REWRITE_PADDING + round / 2 % 4 * 333 };
+		frame = craft_ip(craft);
+		encapsulate((int)round / 8, &frame, &kind);
+		before = decode_as(kind.link, &frame);
+		scap_rewrite_enclosed(frame.bytes, frame.len, &before, shorter.bytes, shorter.len);
+		after = decode_as(kind.link, &frame);
+		assert_true(scap_key_equal(&after.key, &before.key) && after.side != before.side);
+		assert_int_equal(after.end_at - after.ip_at, shorter.len);
+		assert_memory_equal(frame.bytes + after.ip_at, shorter.bytes, shorter.len);
+		assert_carriers_hold(&frame, &kind, &after);
 	}
 }
 
@@ -97,6 +123,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(edits_keep_good_checksums_good_and_bad_ones_bad),
+		cmocka_unit_test(a_shorter_packet_takes_the_place_of_one_in_any_encapsulation),
 		cmocka_unit_test(bytes_put_before_the_payload_keep_the_checksums_as_good_or_bad),
 		cmocka_unit_test(an_offloaded_checksum_is_finished),
 	};
