@@ -32,6 +32,11 @@ enum {
 	SCAP_TCP_CONTROL = SCAP_TCP_FIN | SCAP_TCP_SYN | SCAP_TCP_RST,
 };
 
+/* Without options. */
+#define SCAP_IPV4_HEADER_LEN 20
+#define SCAP_IPV6_HEADER_LEN 40
+#define SCAP_TCP_HEADER_LEN 20
+
 #define SCAP_KEY_VLANS 3
 #define SCAP_KEY_WORDS 6
 

@@ -11,8 +11,6 @@
 /* After this long, a datagram's id may be another's. */
 #define DATAGRAM_MS 1000
 
-#define IPV6_HEADER_LEN 40
-
 /* A bare ACK belongs to the head until the other side's head has been acknowledged. */
 static bool is_tail(const struct scap_trial *trial, const struct scap_segment *segment)
 {
@@ -249,7 +247,7 @@ void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packe
 /* With BIG TCP, offloads make packets longer than an IP header can say, and engines read none. */
 static bool is_truncated(const struct scap_frame *frame, const struct scap_packet *packet)
 {
-	uint32_t longest = UINT16_MAX + (packet->key.ip_version == 6 ? IPV6_HEADER_LEN : 0);
+	uint32_t longest = UINT16_MAX + (packet->key.ip_version == 6 ? SCAP_IPV6_HEADER_LEN : 0);
 
 	return frame->captured_len < frame->wire_len ||
 	       (packet->flags & SCAP_PACKET_HOSTS && frame->wire_len > packet->ip_at + longest);

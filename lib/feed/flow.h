@@ -38,6 +38,7 @@ struct scap_held_packet {
 	struct scap_segment segment;
 	uint32_t serial; /* the flow's, when the packet arrived */
 	union {
+		/* When it joined its queue. The shared tail's order relies on that. */
 		uint32_t since_ms;
 		uint32_t cost_ns;
 	};

@@ -7,15 +7,12 @@
 #include "core/rewrite.h"
 
 #define ETHERNET_ADDRESS_LEN 6
-#define IPV4_HEADER_LEN 20
-#define IPV6_HEADER_LEN 40
-#define TCP_HEADER_LEN 20
 #define DONT_FRAGMENT 0x4000
 
 /* The largest window scale, so that whatever follows is inside the window. */
 static const uint8_t syn_options[] = { 1, 3, 3, 14 };
 
-#define SYN_LEN (TCP_HEADER_LEN + sizeof(syn_options))
+#define SYN_LEN (SCAP_TCP_HEADER_LEN + sizeof(syn_options))
 
 struct step {
 	bool reversed; /* it goes the other way than the model */
@@ -37,35 +34,35 @@ static uint32_t put_ip(uint8_t *ip, const uint8_t *model, bool reversed, uint32_
 		scap_put16(ip + 4, (uint16_t)tcp_len);
 		ip[6] = SCAP_PROTO_TCP;
 		copy_pair(ip + 8, model + 8, 16, reversed);
-		return IPV6_HEADER_LEN;
+		return SCAP_IPV6_HEADER_LEN;
 	}
 	memcpy(ip, model, 12);
 	ip[0] = 0x45;
 	scap_put16(ip + 6, scap_get16(ip + 6) & DONT_FRAGMENT);
 	ip[9] = SCAP_PROTO_TCP;
-	scap_put16(ip + 2, (uint16_t)(IPV4_HEADER_LEN + tcp_len));
+	scap_put16(ip + 2, (uint16_t)(SCAP_IPV4_HEADER_LEN + tcp_len));
 	scap_put16(ip + 10, 0);
 	copy_pair(ip + 12, model + 12, 4, reversed);
-	scap_put16(ip + 10, (uint16_t)~scap_sum(ip, IPV4_HEADER_LEN));
-	return IPV4_HEADER_LEN;
+	scap_put16(ip + 10, (uint16_t)~scap_sum(ip, SCAP_IPV4_HEADER_LEN));
+	return SCAP_IPV4_HEADER_LEN;
 }
 
 /* Returns the packet's length. */
 static uint32_t put_packet(uint8_t *ip, const uint8_t *model, const struct scap_packet *layout,
 			   const struct step *step)
 {
-	uint32_t tcp_len = step->flags & SCAP_TCP_SYN ? SYN_LEN : TCP_HEADER_LEN;
+	uint32_t tcp_len = step->flags & SCAP_TCP_SYN ? SYN_LEN : SCAP_TCP_HEADER_LEN;
 	uint8_t *tcp = ip + put_ip(ip, model + layout->ip_at, step->reversed, tcp_len);
 	uint32_t sum;
 
-	memset(tcp, 0, TCP_HEADER_LEN);
+	memset(tcp, 0, SCAP_TCP_HEADER_LEN);
 	copy_pair(tcp, model + layout->transport_at, 2, step->reversed);
 	scap_put32(tcp + 4, step->seq);
 	scap_put32(tcp + 8, step->ack);
 	tcp[12] = (uint8_t)(tcp_len / 4 << 4);
 	tcp[13] = step->flags;
 	scap_put16(tcp + 14, 0xffff);
-	memcpy(tcp + TCP_HEADER_LEN, syn_options, tcp_len - TCP_HEADER_LEN);
+	memcpy(tcp + SCAP_TCP_HEADER_LEN, syn_options, tcp_len - SCAP_TCP_HEADER_LEN);
 	sum = (uint32_t)scap_sum_pseudo_header(layout, tcp_len) + scap_sum(tcp, tcp_len);
 	scap_put16(tcp + SCAP_TCP_CHECKSUM_AT, (uint16_t)~scap_sum_fold(sum));
 	return (uint32_t)(tcp - ip) + tcp_len;
@@ -77,7 +74,7 @@ static uint32_t put_frame(uint8_t *frame, const struct scap_frame *model,
 			  const struct step *step)
 {
 	bool enclosed = layout->flags & SCAP_PACKET_ENCLOSED;
-	uint8_t ip[IPV6_HEADER_LEN + SYN_LEN];
+	uint8_t ip[SCAP_IPV6_HEADER_LEN + SYN_LEN];
 	uint32_t len = put_packet(ip, model->data, layout, step);
 
 	memcpy(frame, model->data, enclosed ? model->captured_len : layout->ip_at);
@@ -96,7 +93,7 @@ static uint32_t put_frame(uint8_t *frame, const struct scap_frame *model,
 
 bool scap_introduction_is_sure(const struct scap_packet *layout)
 {
-	return layout->ip_at + IPV6_HEADER_LEN + SYN_LEN <= SCAP_INTRODUCTION_MAX_FRAME &&
+	return layout->ip_at + SCAP_IPV6_HEADER_LEN + SYN_LEN <= SCAP_INTRODUCTION_MAX_FRAME &&
 	       (layout->flags & (SCAP_PACKET_ENCLOSED | SCAP_PACKET_FLOW)) == SCAP_PACKET_FLOW;
 }
 

@@ -78,21 +78,22 @@ static bool is_believable(const struct scap_held_packet *packet, const struct sc
 }
 
 /* Returns false if the flow cannot be introduced with this packet. */
-static bool introduce(struct scap_lane *lane, struct scap_held_packet *packet)
+static bool introduce(struct scap_lane *lane, struct scap_held_packet *packet,
+		      const struct scap_packet *layout)
 {
 	const struct scap_segment *segment = &packet->segment;
 	struct scap_presence *presence = &packet->flow->presence;
 	const int64_t *end = presence->taken.end;
-	struct scap_packet layout = scap_held_layout(lane, packet);
 
 	/* Crafted outer headers can let the reset through alone, so no session is put at stake. */
-	if (!presence->forgotten && !scap_introduction_is_sure(&layout))
+	if (!presence->forgotten && !scap_introduction_is_sure(layout))
 		return false;
-	if (!is_believable(packet, &layout) ||
-	    !scap_introduction_build(&lane->late.introduction, &packet->view, &layout,
+	if (!is_believable(packet, layout) ||
+	    !scap_introduction_build(&lane->late.introduction, &packet->view, layout,
 				     lane->config.decoder.link, segment->side == presence->client,
-				     layout.seq - (uint32_t)(segment->offset - end[segment->side]),
-				     layout.ack - (uint32_t)(segment->acked - end[!segment->side])))
+				     layout->seq - (uint32_t)(segment->offset - end[segment->side]),
+				     layout->ack -
+					     (uint32_t)(segment->acked - end[!segment->side])))
 		return false;
 	packet->plain = SCAP_NOT_PLAIN;
 	lane->late.introduced = &packet->view;
@@ -210,11 +211,10 @@ void scap_late_note_screened(const struct scap_held_packet *packet)
  * For payload that finds the engine without a session, and is no model for one. It is delivered
  * all the same, for the rules that need none. Under load junk is not, lest the engine take it up.
  */
-static bool passes_without_session(struct scap_lane *lane, const struct scap_held_packet *packet)
+static bool passes_without_session(struct scap_lane *lane, const struct scap_held_packet *packet,
+				   const struct scap_packet *layout)
 {
-	struct scap_packet layout = scap_held_layout(lane, packet);
-
-	if (!scap_shed_has_lifted(lane) && !is_believable(packet, &layout))
+	if (!scap_shed_has_lifted(lane) && !is_believable(packet, layout))
 		return false;
 	if (packet->segment.len)
 		scap_account_segment(lane, packet->flow, &packet->segment, SCAP_REASON_EXPIRED,
@@ -227,6 +227,7 @@ bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 	const struct scap_segment *segment = &packet->segment;
 	uint64_t time_ns = packet->view.frame.time_ns;
 	struct scap_presence *presence;
+	struct scap_packet layout;
 	bool renumbers;
 
 	if (!packet->flow) {
@@ -246,11 +247,14 @@ bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 	if (renumbers)
 		scap_bridge_cross(lane, packet);
 	if (presence->forgotten && calls_for_session(presence, segment)) {
-		if (!introduce(lane, packet) && !passes_without_session(lane, packet))
+		layout = scap_held_layout(lane, packet);
+		if (!introduce(lane, packet, &layout) &&
+		    !passes_without_session(lane, packet, &layout))
 			return false;
 	} else if (renumbers && ((segment->resumes == SCAP_RESUMES_AFRESH && presence->opened) ||
 				 (presence->starved && calls_for_session(presence, segment)))) {
-		introduce(lane, packet);
+		layout = scap_held_layout(lane, packet);
+		introduce(lane, packet, &layout);
 	}
 	presence->fin[segment->side] |= segment->tcp_flags & SCAP_TCP_FIN;
 	scap_late_note_clock(lane, time_ns);

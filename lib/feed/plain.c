@@ -8,7 +8,6 @@
 #include "lib/feed/lane.h"
 #include "lib/feed/merge.h"
 
-#define TCP_HEADER_LEN 20
 #define TIMESTAMPS_LEN 12
 #define TIMESTAMPS_PREFIX 0x0101080a /* NOP, NOP, kind and length */
 #define SACK_PREFIX 0x010105
@@ -27,7 +26,7 @@ struct headers {
 static bool has_right_checksums(struct scap_held_packet *packet, const struct headers *headers)
 {
 	const struct scap_packet *layout = headers->layout;
-	uint32_t header_len = TCP_HEADER_LEN + headers->options_len, sum;
+	uint32_t header_len = SCAP_TCP_HEADER_LEN + headers->options_len, sum;
 
 	packet->payload_sum = scap_sum(headers->tcp + header_len, packet->segment.len);
 	sum = (uint32_t)packet->payload_sum + scap_sum(headers->tcp, header_len) +
@@ -219,8 +218,8 @@ void scap_plain_note(struct scap_lane *lane, struct scap_held_packet *packet,
 		habits->odd = true;
 		return;
 	}
-	headers.options = headers.tcp + TCP_HEADER_LEN;
-	headers.options_len = layout->payload_at - layout->transport_at - TCP_HEADER_LEN;
+	headers.options = headers.tcp + SCAP_TCP_HEADER_LEN;
+	headers.options_len = layout->payload_at - layout->transport_at - SCAP_TCP_HEADER_LEN;
 	headers.ttl = headers.ip[layout->key.ip_version == 4 ? 8 : 7];
 	if (segment->tcp_flags & SCAP_TCP_SYN) {
 		note_syn(packet, &headers);

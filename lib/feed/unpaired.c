@@ -13,9 +13,6 @@
 /* The longest packet that is looked for in a tunnel's first fragment. */
 #define JUMBO_LEN 9216
 
-#define IPV4_HEADER_LEN 20
-#define IPV6_HEADER_LEN 40
-
 static void add_pair(struct scap_host_pairs *pairs, const void *one, const void *other, size_t len)
 {
 	uint64_t address[2][2] = { 0 }, sum = 0;
@@ -37,14 +34,14 @@ static bool looks_like_ipv4(const uint8_t *at, uint32_t captured, uint32_t on_wi
 	uint32_t header_len = (at[0] & 0x0fU) * 4;
 
 	/* An offload may leave the checksum out, and a fragment holds less than the length. */
-	return at[0] >> 4 == 4 && header_len >= IPV4_HEADER_LEN && header_len <= captured &&
+	return at[0] >> 4 == 4 && header_len >= SCAP_IPV4_HEADER_LEN && header_len <= captured &&
 	       (scap_get16(at + 2) == on_wire || scap_sum(at, header_len) == 0xffff);
 }
 
 static bool looks_like_ipv6(const uint8_t *at, uint32_t captured, uint32_t on_wire)
 {
-	return at[0] >> 4 == 6 && captured >= IPV6_HEADER_LEN &&
-	       on_wire - IPV6_HEADER_LEN - scap_get16(at + 4) <= LONGEST_TRAILER;
+	return at[0] >> 4 == 6 && captured >= SCAP_IPV6_HEADER_LEN &&
+	       on_wire - SCAP_IPV6_HEADER_LEN - scap_get16(at + 4) <= LONGEST_TRAILER;
 }
 
 typedef uint8_t stride_t __attribute__((vector_size(STRIDE)));
@@ -72,7 +69,8 @@ static void add_wrapped(struct scap_host_pairs *pairs, const struct scap_frame *
 	uint32_t wire_len = SCAP_MAX(frame->wire_len, frame->captured_len);
 
 	for (uint32_t at = from;
-	     at < from + LONGEST_WRAPPING && at + IPV4_HEADER_LEN <= frame->captured_len; at++) {
+	     at < from + LONGEST_WRAPPING && at + SCAP_IPV4_HEADER_LEN <= frame->captured_len;
+	     at++) {
 		const uint8_t *header = frame->data + at;
 
 		if ((at - from) % STRIDE == 0 && !may_begin_in_stride(header, wire_len - at))

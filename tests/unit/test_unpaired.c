@@ -198,6 +198,14 @@ TEST(half_a_connection_keeps_its_numbers_when_it_is_resumed)
 	sim_destroy(sim);
 }
 
+/* Sends datagrams that are never answered. */
+static void send_one_way(struct sim *sim, int flow, uint32_t host, uint32_t bytes)
+{
+	sim->flows[flow].udp = true;
+	sim->flows[flow].host = host;
+	sim_send(sim, flow, TO_SERVER, bytes);
+}
+
 TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
 {
 	static const char *const options[] = { "", "spool-size=2M" };
@@ -207,17 +215,13 @@ TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
 		struct sim *sim = sim_create(options[i], 4 * MIB);
 		uint64_t flooded = 0;
 
-		for (int turn = 0; turn < 1000 * FLOODS; turn++) {
-			sim->flows[turn % FLOODS].udp = true;
-			sim->flows[turn % FLOODS].host = 255;
-			sim_send(sim, turn % FLOODS, TO_SERVER, SIM_MSS);
-		}
+		for (int turn = 0; turn < 1000 * FLOODS; turn++)
+			send_one_way(sim, turn % FLOODS, 255, SIM_MSS);
 		/* Half are one-way too, and some of the rest are between the flood's own hosts. */
 		for (int flow = FLOODS; flow < FLOODS + SHORT_FLOWS; flow += 2) {
 			sim->flows[flow].host = flow % 4 ? 255 : 1;
 			sim_fetch(sim, flow, 1000);
-			sim->flows[flow + 1] = (struct sim_flow){ .udp = true, .host = 1 };
-			sim_send(sim, flow + 1, TO_SERVER, 1500);
+			send_one_way(sim, flow + 1, 1, 1500);
 		}
 		sim_serve_heads(sim);
 		for (int flow = 0; flow < FLOODS; flow++)
@@ -232,14 +236,6 @@ TEST(a_one_way_flood_still_waits_for_other_flows_and_makes_room_for_them)
 			assert_int_equal(sim->flows[flow].got_in_all, 1600);
 		sim_destroy(sim);
 	}
-}
-
-/* Sends datagrams that are never answered. */
-static void send_one_way(struct sim *sim, int flow, uint32_t host, uint32_t bytes)
-{
-	sim->flows[flow].udp = true;
-	sim->flows[flow].host = host;
-	sim_send(sim, flow, TO_SERVER, bytes);
 }
 
 TEST(heads_lead_the_shared_tail_by_no_more_than_the_engine_remembers)
