@@ -1,6 +1,7 @@
 """Changes a test bed's links, and keeps them busy."""
 
 import copy
+import shlex
 import struct
 import subprocess
 from contextlib import contextmanager
@@ -50,12 +51,30 @@ def framed(frames):
     return b"".join(struct.pack("=H", len(frame)) + frame for frame in frames)
 
 
-@contextmanager
-def sending(bed, path, frames, *, pps, loops=1, cpu=0):
-    """Replays in the background, until it is done, the block ends or ten minutes are up."""
+def _sender(bed, pps, cpu):
     command = [require_tool("taskset"), "--cpu-list", str(cpu), require_tool("tcpreplay")]
-    command += [f"--intf1={bed.replay_interface}", f"--pps={pps}", f"--loop={loops}"]
-    command += ["--duration=600", "--timer=nano", "--preload-pcap", str(saved(path, frames))]
+    command += [f"--intf1={bed.replay_interface}", f"--pps={pps}"]
+    return [*command, "--duration=600", "--timer=nano", "--preload-pcap"]
+
+
+def send_from_two_cpus(bed, directory, ways, *, pps):
+    """Each sender preloads from a pipe, so both begin when the pipes close, however they start."""
+    files = [saved(directory / f"cpu{cpu}.pcap", frames) for cpu, frames in enumerate(ways)]
+    script = f"""
+        exec 3> >(exec {shlex.join(_sender(bed, pps, 0))} -); first=$!
+        exec 4> >(exec {shlex.join(_sender(bed, pps, 1))} - 3>&-); second=$!
+        cat "$1" >&3; cat "$2" >&4
+        exec 3>&- 4>&-
+        wait "$first"; wait "$second"
+    """
+    command = bed.wrap([require_tool("bash"), "-ec", script, "bash", *map(str, files)])
+    subprocess.run(command, stdout=subprocess.DEVNULL, timeout=PATIENCE, check=True)
+
+
+@contextmanager
+def sending(bed, path, frames, *, pps, loops):
+    """Replays in the background, until it is done, the block ends or ten minutes are up."""
+    command = [*_sender(bed, pps, cpu=0), f"--loop={loops}", str(saved(path, frames))]
     with subprocess.Popen(bed.wrap(command), stdout=subprocess.DEVNULL) as process:
         try:
             yield process

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from kmod_links import framed, ip, offload, sending, view
+from kmod_links import framed, ip, offload, send_from_two_cpus, view
 from kmod_sensors import IN_ORDER
 from library_api import call
 from library_traffic import exchange, noise, tcp, udp
@@ -42,11 +42,7 @@ def test_a_flows_directions_meet_from_two_cpus(guest_bed, sensors, tmp_path):
     packets = sensors.packets(IN_ORDER)
     play(guest_bed, opening)
     streams.wait_for("creation", 2 * len(sessions))
-    with (
-        sending(guest_bed, tmp_path / "up.pcap", ways[0], pps=2000, cpu=0) as up,
-        sending(guest_bed, tmp_path / "down.pcap", ways[1], pps=2000, cpu=1) as down,
-    ):
-        assert (up.wait(PATIENCE), down.wait(PATIENCE)) == (0, 0)
+    send_from_two_cpus(guest_bed, tmp_path, ways, pps=2000)
     frames = opening + ways[0] + ways[1]
     assert len({stream.end.worker for stream in streams.expect(frames).streams}) > 1
     packets.wait_for_packets(len(frames))
