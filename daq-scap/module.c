@@ -11,6 +11,7 @@
 
 #include "daq-scap/framing.h"
 #include "daq-scap/readiness.h"
+#include "daq-scap/sweep.h"
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
 #include "lib/feed/reader.h"
@@ -19,10 +20,6 @@
 #define MODULE_VERSION 1
 #define LONGEST_WAIT_MS 1000
 
-/* Snort expires 400 sessions each time that it is idle, and with none to expire it is quick. */
-#define MOST_SWEEPS 64
-#define EMPTY_SWEEP_NS 30000
-
 struct context {
 	struct scap_feed *feed;
 	struct scap_reader reader;
@@ -30,8 +27,8 @@ struct context {
 	unsigned int timeout_ms;
 	atomic_bool break_loop;
 	const struct scap_feed_packet *next; /* taken, and kept back while Snort sweeps */
-	uint64_t swept_second, sweep_began_ns;
-	int sweeps_left;
+	struct scap_sweep sweep;
+	bool sweeps;
 	DAQ_Stats_t stats;	    /* only what the feed does not count */
 	struct scap_counters reset; /* the feed's counters when the statistics were last reset */
 	char error[DAQ_ERRBUF_SIZE];
@@ -93,6 +90,8 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 	context->link = scap_feed_source(context->feed)->decoder.link;
 	context->reader.lane = scap_feed_lane(context->feed, 0);
 	scap_meeting_join(context->feed, &context->reader);
+	context->sweeps =
+		scap_feed_source(context->feed)->live && scap_feed_options(context->feed)->watchdog;
 	context->timeout_ms = config->timeout;
 	context->state = DAQ_STATE_INITIALIZED;
 	*handle = context;
@@ -152,43 +151,14 @@ static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void 
 	context->stats.packets_received += (uint64_t)context->reader.wire_packets;
 	verdict = callback ? callback(user, &header, frame.data) : DAQ_VERDICT_PASS;
 	scap_reader_end_work(&context->reader);
+	/* One live session can hold up Snort's expiry, which then catches up in mid-second. */
+	if (context->reader.slow)
+		scap_sweep_request(&context->sweep);
 	if ((unsigned int)verdict >= MAX_DAQ_VERDICT)
 		verdict = DAQ_VERDICT_PASS;
 	context->stats.verdicts[verdict] += (uint64_t)context->reader.wire_packets;
 	if (ends_inspection(context, verdict))
 		scap_reader_bypass(&context->reader, NULL);
-}
-
-/*
- * Snort inspects what expiring sessions have left during the packets that begin a new second,
- * and the watchdog would blame those. So Snort is first sent back to its idle work, which does
- * the same.
- */
-static bool needs_sweep(struct context *context)
-{
-	uint64_t time_ns = context->next->frame.time_ns, now_ns;
-
-	if (time_ns / SCAP_NS_PER_S > context->swept_second) {
-		context->swept_second = time_ns / SCAP_NS_PER_S;
-		context->sweeps_left = scap_feed_source(context->feed)->live &&
-						       scap_feed_options(context->feed)->watchdog ?
-					       MOST_SWEEPS :
-					       0;
-		context->sweep_began_ns = 0;
-	}
-	if (!context->sweeps_left)
-		return false;
-	now_ns = scap_clock_ns(CLOCK_MONOTONIC);
-	context->sweeps_left--;
-	if (now_ns - context->sweep_began_ns < EMPTY_SWEEP_NS ||
-	    !scap_lane_may_idle(context->reader.lane, time_ns)) {
-		context->sweeps_left = 0;
-		scap_reader_begin_work(&context->reader);
-		return false;
-	}
-	context->sweep_began_ns = scap_clock_ns(CLOCK_MONOTONIC);
-	scap_reader_cancel_work(&context->reader);
-	return true;
 }
 
 /*
@@ -253,7 +223,9 @@ static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Me
 		result = context->next ? 1 : take_next(context, wait_ms);
 		if (result < 0)
 			return end_of_source(context, result);
-		if (result && needs_sweep(context))
+		if (result && context->sweeps &&
+		    scap_sweep_is_due(&context->sweep, &context->reader,
+				      context->next->frame.time_ns))
 			break;
 		if (result) {
 			inspect(context, callback, user);

@@ -9,11 +9,14 @@
  * inert-pause=spin:N     The thread spins, which no clock can tell from the engine's own work.
  *
  * An engine may inspect a payload twice, so each pause has a number and happens once.
+ *
+ * With STALLS_LATE_TICKS set, time() begins each second as late as a much slower tick would.
  */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -24,6 +27,7 @@
 #define STALL_NS 45000000LL /* more than two of the timer's longest intervals */
 #define STORM_BYTES ((size_t)32 << 20)
 #define MOST_PAUSES 1024
+#define LATE_TICK_NS 100000000
 
 static __thread int64_t stolen_ns;
 static bool has_happened[MOST_PAUSES];
@@ -39,6 +43,19 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 		*time = (struct timespec){ time->tv_sec + ns / NS_PER_S, ns % NS_PER_S };
 	}
 	return result;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
+time_t time(time_t *result)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	if (now.tv_nsec < LATE_TICK_NS && secure_getenv("STALLS_LATE_TICKS"))
+		now.tv_sec--;
+	if (result)
+		*result = now.tv_sec;
+	return now.tv_sec;
 }
 
 static int64_t cpu_ns(void)

@@ -15,7 +15,7 @@ from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import PATIENCE
 from support.backlog import pile_up, pour
-from support.engines import MARKER_RULE
+from support.engines import MARKER_RULE, Snort
 from support.running import worker_held
 from support.stalls import listen_with_stalls, pause, serve_late, slow_rules, sure_offence, trickle
 from support.traffic import MIB, interleave
@@ -101,49 +101,105 @@ def test_a_client_is_marked_for_what_reassembly_costs_and_never_its_server(engin
     assert len(alerted_ports(engine)) == 31
 
 
-@pytest.mark.parametrize("backlog", [False, True], ids=["calm", "backlog"])
-def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlog):
-    """The costly data is too little to be inspected before its session times out."""
-    payload = sure_offence(engine).split()[0] + b" MARKER"
-    abandoned, numbers = [], count()
-    for number in range(24):
-        session = TcpSession(crafted.client(number), crafted.SERVER)
-        session.handshake()
-        session.send(TO_SERVER, payload, split_at=hidden(payload))
-        if engine.name == "snort":
-            session.segment(TO_CLIENT)
-        abandoned += session.frames
-    engine.forget_after(2)
-    sent = len(abandoned)
+def abandoned(engine, number, payload):
+    """The data is too little to be inspected before its session times out."""
+    session = TcpSession(crafted.client(number), crafted.SERVER)
+    session.handshake()
+    session.send(TO_SERVER, payload, split_at=hidden(payload))
+    if engine.name == "snort":
+        session.segment(TO_CLIENT)
+    return session.frames
 
-    def keep_visiting(until):
-        nonlocal sent
+
+def costly_to_expire(engine):
+    payload = sure_offence(engine).split()[0] + b" MARKER"
+    return [frame for number in range(24) for frame in abandoned(engine, number, payload)]
+
+
+class Visitors:
+    """Harmless clients, whose packets drive the engine's clock."""
+
+    def __init__(self, bed, engine, running):
+        self.bed, self.engine, self.pid = bed, engine, running.process.pid
+        self.numbers, self.sent = count(), 0
+        engine.wait_for(lambda stats: stats["running"])
+
+    def send(self, frames):
+        pour(self.bed, frames, self.pid)
+        self.sent += len(frames)
+
+    def come_until(self, condition):
         deadline = time.monotonic() + PATIENCE
-        while not until():
+        while not condition():
             assert time.monotonic() < deadline
-            frames = visit(next(numbers), b"hello")
-            pour(bed, frames, running.process.pid)
-            sent += len(frames)
+            self.send(visit(next(self.numbers), b"hello"))
             time.sleep(0.02)
 
-    def inspected():
-        return (engine.directory / engine.alert_log).read_text().count("\n")
+    def come_for(self, seconds):
+        end = time.monotonic() + seconds
+        self.come_until(lambda: time.monotonic() > end)
 
-    # Snort is spared only while the backlog is short against its timeout, as it then seems.
-    # Without a backlog, only a dry run says whom it blames.
-    options = [*OPTIONS, "engine-timeout=1h", *["dry-run=yes"] * (not backlog)]
-    with listen_with_stalls(engine, bed, options) as running:
-        engine.wait_for(lambda stats: stats["running"])
-        pour(bed, abandoned, running.process.pid)
-        engine.wait_for_packets(sent)
+    def come_until_alerts(self, number):
+        log = self.engine.directory / self.engine.alert_log
+        self.come_until(lambda: log.read_text().count("\n") >= number)
+
+    def wait_until_served(self):
+        self.engine.wait_for_packets(self.sent)
+
+
+# Snort is spared only while the backlog is short against its timeout, as it then seems.
+LONG_TIMEOUT = [*OPTIONS, "engine-timeout=1h"]
+# Without a backlog, only a dry run says whom it blames.
+CALM = [*LONG_TIMEOUT, "dry-run=yes"]
+
+
+@pytest.mark.parametrize("backlog", [False, True], ids=["calm", "backlog"])
+def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlog):
+    """The first packets of each second come before time() has begun it, as on a busy link."""
+    engine.forget_after(2)
+    options = LONG_TIMEOUT if backlog else CALM
+    with listen_with_stalls(engine, bed, options, late_ticks=True) as running:
+        visitors = Visitors(bed, engine, running)
+        visitors.send(costly_to_expire(engine))
+        visitors.wait_until_served()
         if backlog:
             with worker_held(running.process.pid):
-                end = time.monotonic() + 6
-                keep_visiting(until=lambda: time.monotonic() > end)
-        keep_visiting(until=lambda: inspected() >= 6)
-        engine.wait_for_packets(sent)
+                visitors.come_for(6)
+        visitors.come_until_alerts(6)
+        visitors.wait_until_served()
         running.stop()
     assert blamed(engine) == ({}, set())
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("snort")
+def test_a_session_that_held_up_snorts_expiry_pays_for_it_alone(bed, tmp_path):
+    """Snort's search for old sessions rests on the first that is not, until that one ends."""
+    engine = Snort(tmp_path, slow_rules(Snort) + MARKER_RULE)
+    engine.forget_after(5)
+    obstacle = TcpSession(Endpoint.parse(BUSY_CLIENT, 1), crafted.SERVER)
+    with listen_with_stalls(engine, bed, CALM) as running:
+        visitors = Visitors(bed, engine, running)
+
+        def obstacle_goes(step, *arguments):
+            earlier = len(obstacle.frames)
+            step(*arguments)
+            visitors.send(obstacle.frames[earlier:])
+
+        visitors.send(abandoned(engine, 99, b"MARKER"))
+        time.sleep(3)
+        obstacle_goes(obstacle.handshake)
+        visitors.send(costly_to_expire(engine))
+        visitors.come_until_alerts(1)
+        for _ in range(6):
+            obstacle_goes(obstacle.send, TO_SERVER, b"hello")
+            visitors.come_for(1)
+        obstacle_goes(obstacle.close)
+        visitors.come_until_alerts(25)
+        visitors.wait_until_served()
+        running.stop()
+    flows, clients = blamed(engine)
+    assert flows.keys() <= {(BUSY_CLIENT, 1)} and not clients
 
 
 def talk(port, payloads):

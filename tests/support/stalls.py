@@ -32,9 +32,9 @@ def pause(kind, number):
     return f"inert-pause={kind}:{number} ".encode().ljust(SURICATA_CHUNK, b".")
 
 
-def listen_with_stalls(engine, bed, options=()):
+def listen_with_stalls(engine, bed, options=(), late_ticks=False):
     command = engine.command(bed.sensor_interface, options=options)
-    preload = ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}"]
+    preload = ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}", *["STALLS_LATE_TICKS=1"] * late_ticks]
     return Running(bed.wrap([*preload, *command]), engine.directory, engine.ready)
 
 
