@@ -76,7 +76,8 @@ class Bed:
     def add_pair(self, *ends: str) -> None:
         """The second end has a card's usual offloads, of which a veth lacks only GRO.
 
-        Replayed frames still arrive as they are: a veth merges nothing while its peer has TSO.
+        Replayed frames still arrive as they are: a veth merges nothing while its peer has TSO,
+        unless it has an XDP program.
         """
         links = [f"link add {ends[0]} type veth peer name {ends[1]}"]
         links += [f"link set {end} mtu {self.mtu} arp off up" for end in ends]

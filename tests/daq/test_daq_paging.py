@@ -11,7 +11,7 @@ import pytest
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.backlog import bulk, by_flow, in_own_mounts, paging, pile_up, pour
-from support.traffic import MIB, download, interleave, play
+from support.traffic import MIB, download, interleave, keep_frames_for_xdp, play
 
 STALLED = ["+stall=1", "deliver=packets"]
 
@@ -45,6 +45,8 @@ def is_in_memory(path):
 
 @pytest.mark.parametrize("backend", [[], ["backend=xdp", "mirror=yes"]], ids=["afpacket", "xdp"])
 def test_a_burst_comes_back_whole_and_in_order(bed, client, tmp_path, spool, burst, backend):
+    if backend:
+        keep_frames_for_xdp(bed)
     with client.listen(bed, *STALLED, *paging(tmp_path), *backend) as engine:
         stats = pile_up(bed, client, burst, engine.process.pid)
         assert stats["step"] == 2 and stats["backlog_bytes"] <= 3 * MIB

@@ -11,9 +11,21 @@ from support.accounts import PATIENCE, payload_ranges
 from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS
 from support.running import run
-from support.traffic import KIB, MIB, connect, download, in_vxlan, play, saved, tagged
+from support.traffic import (
+    KIB,
+    MIB,
+    connect,
+    download,
+    in_vxlan,
+    keep_frames_for_xdp,
+    keep_gro_open,
+    play,
+    saved,
+    tagged,
+)
 
 XDP = ("backend=xdp", "mirror=yes", "memory=16M", "deliver=packets")
+HEADERS_LEN = 66  # Ethernet, IPv4, and TCP with timestamps
 
 
 @pytest.fixture(params=["plain", "sanitized", *BPF_KERNELS])
@@ -55,6 +67,7 @@ def in_parts(bed, client, frames, splits):
 
 def watched(bed, client, witness, frames, splits, *options):
     """Returns the statistics, and what a plain capture on the same port has seen."""
+    keep_frames_for_xdp(bed)
     with (
         client.listen(bed, *XDP, *options) as engine,
         witness.listen(bed, "backend=afpacket", "memory=16M", "dry-run") as plain,
@@ -94,6 +107,22 @@ def test_a_tail_is_dropped_in_the_driver_and_counted_as_in_a_file(bed, client, o
     assert withheld(client) == withheld(other)
     start, end = payload_ranges(client.ledger()[0])["to_client", "cutoff"]
     assert 8 * KIB <= start < 8 * KIB + session.segment_size and end == MIB
+
+
+def test_a_tail_is_accounted_for_when_gro_lets_acks_overtake_data(bed, client):
+    frames = download(1, MIB)
+    keep_gro_open(bed)
+    with client.listen(bed, *XDP, "cutoff=8K") as engine:
+        stats = in_parts(bed, client, frames, [40])
+        engine.stop()
+    wire = [frame for frame in client.delivered() if frame in frames]
+    assert wire != sorted(wire, key=frames.index)
+    assert stats["kernel_dropped"] >= len(frames) - 45
+    (record,) = client.ledger()
+    start, end = payload_ranges(record)["to_client", "cutoff"]
+    inspected = sum(len(frame) - HEADERS_LEN for frame in wire if frame.endswith(b"...."))
+    assert 8 * KIB <= start <= inspected and end == MIB
+    assert inspected + sum(part["bytes"] for part in record["ranges"]) == MIB
 
 
 def test_the_driver_leaves_out_of_its_keys_what_the_feed_does(bed, client, other):
@@ -142,6 +171,7 @@ def test_it_attaches_again_to_a_new_interface(bed, client):
             bed.run("ip", "link", "set", end, "up")
         engine.wait_for_output("is up")
         wait_until(lambda: is_attached(bed), PATIENCE, "the program to be attached")
+        keep_frames_for_xdp(bed)
         stats = in_parts(bed, client, frames, [40])
         engine.stop()
     assert stats["seen"] == len(frames) and stats["kernel_dropped"] >= len(frames) - 45

@@ -7,7 +7,7 @@ from kmod_links import framed, ip, offload, view
 
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
-from support.traffic import play
+from support.traffic import keep_frames_for_xdp, play
 from support.wrappings import (
     BOTH,
     DEVICES,
@@ -37,6 +37,7 @@ def assert_cut_in_the_kernel(sensor, send, wrappings):
 def test_each_wrapped_connection_is_cut(backend, guest_bed, sensors):
     """The eBPF programs must also pass the verifier of the guest's kernel."""
     if backend == "xdp":
+        keep_frames_for_xdp(guest_bed)
         offload(guest_bed, guest_bed.sensor_interface, rxvlan=False)
         offload(guest_bed, guest_bed.replay_interface, txvlan=False)
     sensor = sensors.packets("cutoff=8K", "mirror=yes", backend=backend, memory=64 << 20)

@@ -11,7 +11,7 @@ from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS
-from support.traffic import MIB, play
+from support.traffic import MIB, keep_frames_for_xdp, play
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 
@@ -27,6 +27,7 @@ def port(request, guest_of):
 
 @pytest.fixture
 def sensors(port, tmp_path):
+    keep_frames_for_xdp(port)
     with Sensors(port, tmp_path) as entered:
         yield entered
 

@@ -11,7 +11,7 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.backlog import bulk, paging, replay_socket
 from support.engines import Suricata
 from support.running import run
-from support.traffic import KIB, MIB, connect, in_vxlan, interleave, saved, tagged
+from support.traffic import KIB, MIB, connect, in_vxlan, interleave, keep_gro_open, saved, tagged
 
 SOL_PACKET, PACKET_VNET_HDR, NEEDS_CHECKSUM, GSO_TCP_IPV6 = 263, 15, 1, 4
 IP_CHECKSUM_AT, TCP_CHECKSUM_AT = 24, 50
@@ -61,8 +61,7 @@ def test_packets_that_gro_has_merged_are_inspected(engine_class, bed, tmp_path):
         session.close()
         frames += session.frames
     let_gro_work(bed)
-    # This keeps a run open from one send to the next.
-    bed.run("tee", f"/sys/class/net/{bed.sensor_interface}/gro_flush_timeout", text="100000000")
+    keep_gro_open(bed)
     with replay_socket(bed) as link, engine.listen(bed, *keeping_offloads(engine)) as running:
         engine.wait_for(lambda stats: stats["running"])
         for frame in frames:

@@ -10,7 +10,7 @@ from operator_traffic import alerted, http_attack
 from support.backlog import paging, pile_up
 from support.paths import ROOT
 from support.running import Running, worker_held
-from support.traffic import KIB, MIB, download, interleave
+from support.traffic import KIB, MIB, download, interleave, keep_frames_for_xdp
 
 NICENESS_BELOW_ENGINE = 5
 
@@ -101,6 +101,7 @@ def test_xdp_works_with_its_capabilities_and_names_a_missing_one(engine_class, b
         wrap=lambda command: bed.wrap([*only("net_raw", "bpf"), *command]),
     )
     assert status != 0 and "CAP_NET_ADMIN" in output
+    keep_frames_for_xdp(bed)
     with listen_with(only("net_raw", "bpf", "net_admin"), bed, engine, *xdp) as running:
         assert cut_an_attack(bed, engine) > 1000
         running.stop()

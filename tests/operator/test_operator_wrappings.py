@@ -9,7 +9,7 @@ from operator_traffic import rule
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import SMALL_SPOOL, bulk
 from support.engines import Snort, Suricata
-from support.traffic import KIB, MIB, connect, interleave, saved
+from support.traffic import KIB, MIB, connect, interleave, keep_frames_for_xdp, saved
 from support.wrappings import (
     BOTH,
     FIRST_PORT,
@@ -141,6 +141,8 @@ def test_the_kernel_cuts_each_connection(engine_class, backend, bed, tmp_path):
     # Or the link would take the tags out before XDP sees them.
     bed.run("ethtool", "-K", bed.sensor_interface, "rxvlan", "off")
     bed.run("ethtool", "-K", bed.replay_interface, "txvlan", "off")
+    if backend == "xdp":
+        keep_frames_for_xdp(bed)
     options = ["threads=1", "cutoff=8K", f"backend={backend}", "mirror=yes"]
     with watching(bed, engine, *options) as sensor:
         before = sensor.feed(starts)["kernel_dropped"]

@@ -55,6 +55,20 @@ def is_tapped(bed):
     return bed.sensor_interface in bed.run("cat", "/proc/net/ptype")
 
 
+def keep_frames_for_xdp(bed):
+    """For a test that counts or compares the wire's frames under XDP.
+
+    A veth with a program runs GRO on all that it receives. Whenever frames queue up, that merges
+    some and lets ACKs overtake others.
+    """
+    bed.run("ethtool", "-K", bed.sensor_interface, "gro", "off")
+
+
+def keep_gro_open(bed):
+    """Has GRO hold what it has from one send to the next, as it does on a busy link."""
+    bed.run("tee", f"/sys/class/net/{bed.sensor_interface}/gro_flush_timeout", text="100000000")
+
+
 def play(bed, frames, mbps=200):
     with tempfile.TemporaryDirectory() as directory:
         sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
