@@ -230,7 +230,8 @@ static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Me
 		if (result) {
 			inspect(context, callback, user);
 			done++;
-		} else if (may_time_out && scap_lane_may_idle(context->reader.lane, 0)) {
+		} else if (may_time_out && scap_lane_may_idle(context->reader.lane,
+							      scap_clock_ns(CLOCK_REALTIME), 0)) {
 			context->break_loop = false;
 			break;
 		}

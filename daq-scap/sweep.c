@@ -41,7 +41,7 @@ bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_reader *reader, uin
 		return false;
 	sweep->left--;
 	if (scap_clock_ns(CLOCK_MONOTONIC) - sweep->began_ns < EMPTY_SWEEP_NS ||
-	    !scap_lane_may_idle(reader->lane, time_ns)) {
+	    !scap_lane_may_idle(reader->lane, scap_clock_ns(CLOCK_REALTIME), time_ns)) {
 		sweep->left = 0;
 		scap_reader_begin_work(reader);
 		return false;

@@ -101,7 +101,7 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 
 /* For an engine that expires flows by the wall clock when idle. False if that is not safe now,
  * because packets are late. waiting_since_ns is the time of one that the caller holds, or 0. */
-bool scap_lane_may_idle(struct scap_lane *lane, uint64_t waiting_since_ns);
+bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waiting_since_ns);
 
 /* Before start, for a worker that polls: after a take without packets, work rings this eventfd. */
 void scap_lane_set_bell(struct scap_lane *lane, int fd);

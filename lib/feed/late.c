@@ -45,16 +45,29 @@ void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns)
 	late->newest_ns = SCAP_MAX(late->newest_ns, time_ns);
 }
 
-/* A flow that was that long idle on the wire is forgotten under stock capture too. */
-static bool has_timed_out(const struct scap_lane *lane, const struct scap_presence *presence,
+/*
+ * Returns the engine's time past which this packet comes too late for its flow, or UINT64_MAX.
+ * A flow that was that long idle on the wire is forgotten under stock capture too.
+ */
+static uint64_t expiry_ns(const struct scap_lane *lane, const struct scap_presence *presence,
 			  uint64_t time_ns)
 {
 	uint64_t deadline_ns = presence->taken.last_ns + timeout_ns(lane);
-	uint64_t reached_ns =
-		presence->era == lane->late.era ? lane->late.clock_ns : lane->late.newest_ns;
 
-	return timeout_ns(lane) && presence->taken.last_ns && time_ns <= deadline_ns &&
-	       reached_ns > deadline_ns + SCAP_NS_PER_S / 2;
+	if (!timeout_ns(lane) || !presence->taken.last_ns || time_ns > deadline_ns)
+		return UINT64_MAX;
+	return deadline_ns + SCAP_NS_PER_S / 2;
+}
+
+static void check_expiry(struct scap_lane *lane, struct scap_presence *presence, uint64_t time_ns)
+{
+	struct scap_lateness *late = &lane->late;
+	uint64_t expires_ns = expiry_ns(lane, presence, time_ns);
+
+	if ((presence->era == late->era ? late->clock_ns : late->newest_ns) > expires_ns)
+		presence->forgotten = true;
+	else
+		late->batch_expires_ns = SCAP_MIN(late->batch_expires_ns, expires_ns);
 }
 
 /* A flow that is busy on the wire looks idle to the engine for as long as it is shed. */
@@ -237,7 +250,7 @@ bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet)
 	presence = presence_for(packet);
 	/* The engine may be getting the other half, whose numbers cannot be changed to fit. */
 	renumbers = !scap_flow_is_half_connection(packet->flow);
-	presence->forgotten |= has_timed_out(lane, presence, time_ns);
+	check_expiry(lane, presence, time_ns);
 	presence->starved |= is_starved(lane, packet);
 	follow_handshake(presence, segment);
 	if (renumbers && segment->resyncs && !lane->config.options->verbatim)

@@ -208,7 +208,8 @@ static void write_statistics(struct scap_feed *feed, struct scap_report *report)
 
 void scap_report(struct scap_feed *feed, bool running)
 {
-	struct scap_report report = { .running = running };
+	struct scap_report report = { .time_ns = scap_clock_ns(CLOCK_REALTIME),
+				      .running = running };
 
 	scap_feed_status(feed, &report.status);
 	read_link(feed->source, &report);

@@ -207,7 +207,7 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_repor
 
 	scap_json_open(&json, NULL, '{');
 	scap_json_number(&json, "version", FORMAT_VERSION);
-	scap_json_time(&json, "time", scap_clock_ns(CLOCK_REALTIME));
+	scap_json_time(&json, "time", report->time_ns);
 	put_sensor(&json, file, report->running);
 	scap_json_string(&json, "source", file->options->interface);
 	scap_json_string(&json, "backend", file->source->backend);

@@ -7,6 +7,7 @@
 #include "lib/feed/feed.h"
 
 struct scap_report {
+	uint64_t time_ns; /* read first, so that the counters are no older than it says */
 	struct scap_status status;
 	struct scap_costliest costliest; /* sorted */
 	uint64_t episodes, link_errors;

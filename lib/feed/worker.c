@@ -101,6 +101,7 @@ static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets,
 	int count;
 
 	lane->late.introduced = NULL;
+	lane->late.batch_expires_ns = UINT64_MAX;
 	scap_paging_refill(lane);
 	count = take_deferred(lane, packets, false);
 	if (!count)
@@ -174,15 +175,19 @@ int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, 
 	return kept;
 }
 
-bool scap_lane_may_idle(struct scap_lane *lane, uint64_t waiting_since_ns)
+bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waiting_since_ns)
 {
-	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME), lead_ns = scap_late_most_lead_ns(lane);
+	uint64_t lead_ns = scap_late_most_lead_ns(lane);
 	bool safe;
 
 	pthread_mutex_lock(&lane->lock);
-	/* Whatever else waits, a recent packet will take the engine's clock nearly as far. */
+	/*
+	 * Whatever else waits, a recent packet will take the engine's clock nearly as far. But the
+	 * flows of its batch have passed for remembered, and are not checked again.
+	 */
 	if (waiting_since_ns)
-		safe = now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns;
+		safe = now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns &&
+		       now_ns <= lane->late.batch_expires_ns;
 	else
 		safe = !lane->paging.packets && !lane->queue.reordering;
 	if (safe)

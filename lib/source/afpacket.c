@@ -75,11 +75,16 @@ static void collect_statistics(struct afpacket_source *live)
 	live->counted_ns = before_ns;
 }
 
+static bool is_filled(const struct tpacket_hdr_v1 *block)
+{
+	return __atomic_load_n(&block->block_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER;
+}
+
 static bool open_block(struct afpacket_source *live)
 {
 	struct tpacket_hdr_v1 *block = current_block(live);
 
-	if (!(__atomic_load_n(&block->block_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER))
+	if (!is_filled(block))
 		return false;
 	live->next_frame =
 		live->ring + (size_t)live->block * BLOCK_SIZE + block->offset_to_first_pkt;
@@ -142,7 +147,8 @@ static bool has_ended(struct afpacket_source *live)
 		mute(live);
 	collect_statistics(live);
 	if (live->consumed < live->accepted &&
-	    scap_clock_ms() - live->muted_ms < LAST_BLOCK_WAIT_MS)
+	    (scap_clock_ms() - live->muted_ms < LAST_BLOCK_WAIT_MS ||
+	     is_filled(current_block(live))))
 		return false;
 	scap_span_add(&live->source.unread,
 		      live->accepted - SCAP_MIN(live->consumed, live->accepted),
@@ -274,7 +280,7 @@ static bool afpacket_has_slack(const struct scap_source *source)
 	struct tpacket_block_desc *block =
 		(struct tpacket_block_desc *)(live->ring + ahead * BLOCK_SIZE);
 
-	return !(__atomic_load_n(&block->hdr.bh1.block_status, __ATOMIC_RELAXED) & TP_STATUS_USER);
+	return !is_filled(&block->hdr.bh1);
 }
 
 static void afpacket_close(struct scap_source *source)

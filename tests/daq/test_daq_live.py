@@ -2,11 +2,12 @@
 
 import re
 import signal
+import time
 
 import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.accounts import payload_ranges
+from support.accounts import PATIENCE, payload_ranges
 from support.backlog import SMALL_SPOOL, bulk, pile_up, pour
 from support.running import run
 from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, tagged
@@ -121,7 +122,7 @@ def test_priority_goes_before_heads(bed, client):
 def test_ring_overflow_is_lost_with_its_time(bed, client):
     frames = download(1, 4 * MIB)
     with client.listen(bed, "memory=4M") as engine:
-        engine.send(signal.SIGSTOP)
+        engine.suspend()
         play(bed, frames)
         engine.send(signal.SIGCONT)
         stats = client.wait_for_packets(len(frames))
@@ -130,6 +131,23 @@ def test_ring_overflow_is_lost_with_its_time(bed, client):
     assert re.search(r"from \S+Z to \S+Z;", output)
     (lost,) = (record for record in client.ledger() if record["type"] == "lost")
     assert lost["packets"] == stats["lost"] and lost["start"] < lost["end"]
+
+
+def test_pauses_during_the_stop_lose_nothing_that_the_ring_holds(bed, plain_client):
+    frames = bulk(24 * MIB)
+    with plain_client.listen(bed, "memory=512M") as engine:
+        engine.suspend()
+        play(bed, frames, mbps=1000)
+        engine.send(signal.SIGTERM)
+        for _ in range(5):
+            engine.send(signal.SIGCONT)
+            time.sleep(0.002)
+            engine.send(signal.SIGSTOP)
+            time.sleep(0.25)
+        engine.send(signal.SIGCONT)
+        assert engine.process.wait(PATIENCE) == 0
+    stats = plain_client.stats()
+    assert (stats["seen"], stats["lost"]) == (len(frames), 0)
 
 
 def test_a_reset_during_an_overload_leaves_what_waited(bed, client):
@@ -149,6 +167,7 @@ def test_a_backlog_at_the_stop_is_counted(bed, client):
     frames = download(1, MIB)
     with client.listen(bed, "+stall=1") as engine:
         play(bed, frames)
+        client.wait_for(lambda stats: stats["seen"] == len(frames))
         engine.stop()
     stats = client.stats()
     assert (stats["seen"], stats["shed_by"]["stopped"]) == (len(frames), len(frames) - 1)

@@ -145,6 +145,6 @@ def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):
     position, timer, snort = run("position")
     assert "90% end within" in position["finding"] and [timer, snort] == first
     assert (tmp_path / "plots/where-the-attacks-lie-position-in-the-flow.svg").exists()
-    assert snort["skipped"] and len(timer["runs"]) == 2
+    assert snort["skipped"] and len(timer["runs"]) == 2 and timer["invalid"] == []
     run("watchdog")
     assert "watchdog suricata: run" not in capsys.readouterr().err

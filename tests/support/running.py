@@ -53,6 +53,11 @@ class Running:
     def send(self, number):
         self.process.send_signal(number)
 
+    def suspend(self):
+        """Returns once every thread has stopped, which the signal alone does not wait for."""
+        self.send(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def stop(self):
         self.send(signal.SIGTERM)
         assert self.process.wait(PATIENCE) == 0, self.output()

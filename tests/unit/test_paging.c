@@ -244,6 +244,31 @@ TEST(a_flow_that_was_idle_on_the_wire_is_not)
 	sim_destroy(sim);
 }
 
+TEST(the_engine_may_not_idle_past_the_timeout_of_a_flow_in_its_batch)
+{
+	struct sim *sim = sim_create("engine-timeout=30s", MEMORY);
+	struct scap_feed_packet *packet;
+	uint64_t time_ns;
+
+	sim_fetch(sim, 0, 10);
+	sim_drain(sim);
+	sim_wait(sim, 27000);
+	sim_ack(sim, 0, TO_SERVER);
+	assert_int_equal(scap_lane_take(&sim->lane, &packet, 1, 0), 1);
+	time_ns = packet->frame.time_ns;
+	assert_true(scap_lane_may_idle(&sim->lane, time_ns + 3 * SCAP_NS_PER_S, time_ns));
+	assert_false(scap_lane_may_idle(&sim->lane, time_ns + 4 * SCAP_NS_PER_S, time_ns));
+	scap_lane_release(&sim->lane, &packet, 1, true);
+	sim->served++;
+
+	sim_ack(sim, 0, TO_SERVER);
+	assert_int_equal(scap_lane_take(&sim->lane, &packet, 1, 0), 1);
+	assert_true(scap_lane_may_idle(&sim->lane, time_ns + 4 * SCAP_NS_PER_S, time_ns));
+	scap_lane_release(&sim->lane, &packet, 1, true);
+	sim->served++;
+	sim_destroy(sim);
+}
+
 TEST(a_full_table_and_a_full_spool_keep_the_order)
 {
 	struct sim *sim = sim_create("spool-size=2M,max-flows=16", 8 * MEMORY);
@@ -332,6 +357,7 @@ int main(void)
 		cmocka_unit_test(heads_lead_tails_by_no_more_than_the_engine_remembers),
 		cmocka_unit_test(a_flow_that_the_engine_has_forgotten_is_introduced_again),
 		cmocka_unit_test(a_flow_that_was_idle_on_the_wire_is_not),
+		cmocka_unit_test(the_engine_may_not_idle_past_the_timeout_of_a_flow_in_its_batch),
 		cmocka_unit_test(a_full_table_and_a_full_spool_keep_the_order),
 		cmocka_unit_test(random_overload_with_a_spool_keeps_every_promise),
 	};

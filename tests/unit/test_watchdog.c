@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Whom a lane makes wait, with costs that the test makes up. */
+#include "lib/base/system.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 
@@ -223,7 +224,7 @@ TEST(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock)
 	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->engine_ns, SLOW);
-	assert_true(scap_lane_may_idle(&sim->lane, 0));
+	assert_true(scap_lane_may_idle(&sim->lane, scap_clock_ns(CLOCK_REALTIME), 0));
 	sim_drain(sim);
 	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
 	assert_int_equal(sim_status(sim).counters.reintroduced, 1);

@@ -17,7 +17,7 @@ from ..scratch import scratch
 from ..sections import buffers_plot, found_percent, median, plot, section, show, skipped
 from ..trace import write_trace
 from .discarding import FOUND
-from .lab import Lab, Subject
+from .lab import ROOMY_MEMORY, Lab, Subject
 
 COST_MS = 20
 LEAST_SECONDS = 6  # of background traffic
@@ -119,7 +119,9 @@ def watchdog(lab: Lab) -> Iterator[Record]:
     for engine in lab.pick(lab.engines, [lab.prefer("snort")]):
         title = f"Time to catch a slow flow: {engine.name.capitalize()}"
         if _slow_rules(lab, engine).exists():
-            yield _watchdog(lab, _lifted(lab, replace(engine, rules=[])), title)
+            # A run that loses a packet is invalid, and a small ring overflows in any short pause.
+            roomy = replace(engine, rules=[], memory=ROOMY_MEMORY)
+            yield _watchdog(lab, _lifted(lab, roomy), title)
         else:
             yield skipped(title, "the slow rules were not found; pass --slow-rules DIR")
 

@@ -28,6 +28,7 @@ T = TypeVar("T")
 # MiB of trace and of memory. Snort is ten times slower, so both are smaller for it.
 FULL_SIZES = {"suricata": (330, 32), "snort": (84, 8)}
 QUICK_SIZES = (42, 4)
+ROOMY_MEMORY = 512 * MIB  # for experiments that are not about running out of it
 QUICK_TOLERANCE = 0.25
 LOAD_AXIS = ("load", "load, in L")
 

@@ -14,18 +14,17 @@ from ..scratch import scratch
 from ..sections import dropped_percent, median, plot, section, show, skipped
 from ..speedup import speedup
 from ..trace import Trace, write_trace
-from .lab import LOAD_AXIS, Lab, Subject
+from .lab import LOAD_AXIS, ROOMY_MEMORY, Lab, Subject
 
 USUAL_BATCH = 8000
 BATCH_AXIS = ("batch", "batch size, packets")
-# A batch ends at a sixth of the memory, and a file needs no equal share.
-ROOMY_MEMORY = 512 << 20
 SIMULATED_PACKETS = 40_000
 CACHEGRIND = ("valgrind", "--tool=cachegrind", "--cache-sim=yes", "--trace-children=yes")
 LAST_LEVEL = "--LL=6291456,24,64"  # the dissertation's sensor, so that results compare anywhere
 
 
 def _grouped(engine: Engine, batch: int) -> Engine:
+    """A batch ends at a sixth of the memory, and a file needs no equal share."""
     options = ("deliver=grouped", f"batch-size={batch}", "batch-timeout=4s")
     return replace(engine, memory=ROOMY_MEMORY).as_variant("scap", *options)
 
