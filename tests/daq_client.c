@@ -59,8 +59,9 @@ static DAQ_Verdict on_packet(void *user, const DAQ_PktHdr_t *header, const uint8
 	struct pcap_pkthdr record = { header->ts, header->caplen, header->pktlen };
 
 	(void)user;
+	/* A signal ends each sleep. Waking often would add up to a slow packet. */
 	while (stalled)
-		usleep(10000);
+		usleep(500000);
 	if ((spin_ms || nap_ms) && memmem(data, header->caplen, "SLOW", 4))
 		take_long();
 	pcap_dump((u_char *)output, &record, data);

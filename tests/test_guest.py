@@ -9,7 +9,8 @@ import pytest
 from support.accounts import PATIENCE
 from support.guest.guest import Guest
 from support.running import Running
-from support.traffic import MIB, download, play
+from support.sending import play
+from support.traffic import MIB, download
 
 
 def test_it_runs_the_chosen_kernel_on_two_processors_with_no_network(guest):

@@ -11,7 +11,7 @@ import pytest
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import ROOT
-from support.running import Running, at_rest, run, worker_held
+from support.running import Running, has_work, run, worker_held
 from support.skips import ALLOWED
 
 WORKER = """
@@ -49,9 +49,9 @@ def test_a_thread_that_waits_for_a_lock_is_not_at_rest():
     task, address = Path(f"/proc/self/task/{intake.native_id}"), hex(ctypes.addressof(mutex))
     try:
         wait_until(lambda: address in (task / "syscall").read_text(), PATIENCE, "it to block")
-        assert not at_rest(task)
+        assert has_work(task)
         libc.pthread_mutex_unlock(mutex)
-        wait_until(lambda: at_rest(task), PATIENCE, "it to wait for work")
+        wait_until(lambda: not has_work(task), PATIENCE, "it to wait for work")
     finally:
         libc.pthread_mutex_unlock(mutex)
         done.set()

@@ -11,7 +11,8 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import ROOT
 from support.running import Running
-from support.traffic import connect, is_tapped, play
+from support.sending import play
+from support.traffic import connect, is_tapped
 
 
 @pytest.mark.parametrize(

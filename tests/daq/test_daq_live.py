@@ -8,9 +8,10 @@ import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges
-from support.backlog import SMALL_SPOOL, bulk, pile_up, pour
+from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.running import run
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, tagged
+from support.sending import play, pour
+from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 

@@ -10,8 +10,9 @@ import pytest
 
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
-from support.backlog import bulk, by_flow, in_own_mounts, paging, pile_up, pour
-from support.traffic import MIB, download, interleave, keep_frames_for_xdp, play
+from support.backlog import bulk, by_flow, in_own_mounts, paging, pile_up
+from support.sending import keep_frames_for_xdp, play, pour
+from support.traffic import MIB, download, interleave
 
 STALLED = ["+stall=1", "deliver=packets"]
 

@@ -8,7 +8,8 @@ import pytest
 from support.backlog import bulk, by_flow, in_own_mounts, paging, pile_up
 from support.paths import STAGE
 from support.running import run
-from support.traffic import MIB, download, json_lines, play
+from support.sending import play
+from support.traffic import MIB, download, json_lines
 
 NOBODY = 65534
 

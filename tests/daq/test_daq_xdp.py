@@ -11,18 +11,8 @@ from support.accounts import PATIENCE, payload_ranges
 from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS
 from support.running import run
-from support.traffic import (
-    KIB,
-    MIB,
-    connect,
-    download,
-    in_vxlan,
-    keep_frames_for_xdp,
-    keep_gro_open,
-    play,
-    saved,
-    tagged,
-)
+from support.sending import keep_frames_for_xdp, keep_gro_open, play
+from support.traffic import KIB, MIB, connect, download, in_vxlan, saved, tagged
 
 XDP = ("backend=xdp", "mirror=yes", "memory=16M", "deliver=packets")
 HEADERS_LEN = 66  # Ethernet, IPv4, and TCP with timestamps

@@ -5,7 +5,8 @@ import pytest
 from scap_traces.packets import ACK, RST, SYN
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
-from support.traffic import KIB, MIB, connect, download, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, connect, download, saved
 
 
 def test_the_other_direction_is_still_inspected_after_a_cut(engine_class, tmp_path):

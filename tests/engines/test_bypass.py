@@ -11,10 +11,10 @@ from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.protocols import tls
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import PATIENCE
-from support.backlog import pour
 from support.engines import MARKER_RULE, Suricata
 from support.paths import PLUGIN, PROGRAMS
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import KIB, connect, download, in_vxlan
 
 BYPASS_RULE = 'alert tcp-pkt any any -> any any (msg:"b"; content:"BYPASS"; bypass; sid:2;)'

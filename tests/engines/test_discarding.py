@@ -6,9 +6,10 @@ from collections import Counter
 import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.backlog import SMALL_SPOOL, bulk, pile_up, pour
+from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, connect, in_vxlan, interleave
 
 MARKER = b"an-inert-marker-4711"
@@ -20,7 +21,8 @@ alert tcp any any -> any 80 (msg:"m"; flow:established; content:"/inert-uri"; ht
 alert tcp any 80 -> any any (msg:"m"; flow:established; content:"X-Inert: 1"; http_header; sid:3;)
 alert tcp any any -> any any (msg:"m"; flow:established; content:"{ALERT.decode()}"; sid:4;)
 """
-OPTIONS = ["threads=1", "memory=4M", SMALL_SPOOL]
+# The backlog's age must not depend on how long the machine takes to pour it.
+OPTIONS = ["threads=1", "memory=4M", SMALL_SPOOL, "max-delay=10min"]
 # So much that the cutoff is down to a few heads when the test's own flows begin.
 BURDEN = bulk(12 * MIB, flows=6)
 
@@ -121,7 +123,8 @@ def test_a_tunnelled_attack_is_rescued(bed, tmp_path):
 def test_the_kernel_cuts_what_cannot_be_scanned(engine_class, bed, tmp_path):
     engine = engine_class(tmp_path, RULES)
     held = under_overload(bed, engine, deep_attacks(2), "triage-rate=64K")
-    assert held["step"] == 4
+    # The statistics show step 4 only for a second after the last tail that could not be scanned.
+    assert "cutting the tails of long flows" in (tmp_path / "output.log").read_text()
     assert held["kernel_dropped"] > held["shed"] / 2 > held["shed_by"]["scanned"]
     engine.ledger()
 

@@ -17,9 +17,10 @@ from scap_eval.snort import Snort
 from scap_eval.speedup import speedup
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
-from support.backlog import SMALL_SPOOL, pour
+from support.backlog import SMALL_SPOOL
 from support.paths import DAQ_DIR, ROOT, SURICATA
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import MIB
 
 
@@ -58,7 +59,7 @@ def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_tr
     """An overload that does not depend on the machine's speed: the worker stands still."""
     labels = read_labels(labelled_trace / "labels.jsonl")
     calm = score(labels, run_file(stock, trace).outcome.alerts)
-    options = [SMALL_SPOOL, f"triage={triage}"]
+    options = [SMALL_SPOOL, f"triage={triage}", "max-delay=10min"]
     ours = replace(stock, capture="scap", memory=24 * MIB, scap_options=options)
     with Sensor(ours, bed) as sensor:
         with worker_held(sensor.process.pid):

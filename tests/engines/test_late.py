@@ -8,14 +8,15 @@ import pytest
 from scap_traces import crafted
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
-from support.backlog import bulk, paging, pour
+from support.backlog import bulk, paging
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import worker_held
+from support.sending import pour
 from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
 from support.traffic import MIB, download, interleave, tagged
 from support.wrappings import in_gre
 
-TIMEOUT = 2
+TIMEOUT = 3  # well over the time between the two parts of an attack on the wire
 WAIT = 3 * TIMEOUT
 URGENT = "priority=2:tcp port 22"
 MARKER, SPLIT, STRADDLING, BODY = 1, 2, 3, 4

@@ -9,9 +9,10 @@ from scap_traces.packets import Endpoint, checksum, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support import wrappings
 from support.accounts import payload_ranges
-from support.backlog import bulk, pile_up, pour
+from support.backlog import bulk, pile_up
 from support.engines import MARKER_RULE
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, connect, download, interleave
 
 SYSLOG, PING = 2, 3

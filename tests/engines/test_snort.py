@@ -9,7 +9,8 @@ from support.accounts import payload_ranges
 from support.engines import MARKER_RULE, Snort, snort_totals
 from support.paths import DAQ_DIR
 from support.running import daemon, run, worker_held
-from support.traffic import KIB, MIB, download, interleave, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, download, interleave, saved
 
 pytestmark = pytest.mark.usefixtures("snort")
 

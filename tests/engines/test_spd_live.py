@@ -8,8 +8,9 @@ from scap_eval.process import wait_until
 from scap_traces.sessions import TO_CLIENT
 from support.accounts import PATIENCE
 from support.running import worker_held
+from support.sending import play
 from support.spd import SpdSnort, marker_rules, needs_spd, printed_counts
-from support.traffic import KIB, MIB, connect, download, interleave, is_tapped, play
+from support.traffic import KIB, MIB, connect, download, interleave, is_tapped
 
 pytestmark = needs_spd
 

@@ -2,8 +2,9 @@
 
 from scap_traces.pcap import write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
+from support.sending import play
 from support.spd import SpdSnort, marker_rules, needs_spd, printed_counts
-from support.traffic import KIB, MIB, connect, download, play, saved
+from support.traffic import KIB, MIB, connect, download, saved
 
 pytestmark = needs_spd
 

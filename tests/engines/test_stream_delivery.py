@@ -8,7 +8,8 @@ from scap_traces.packets import ACK, PSH, TCP, checksum, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.engines import Snort, Suricata
 from support.running import run
-from support.traffic import KIB, MIB, connect, interleave, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, connect, interleave, saved
 
 STREAMS = ["deliver=streams"]
 

@@ -11,7 +11,8 @@ from support.accounts import payload_ranges
 from support.engines import MARKER_RULE, Suricata
 from support.paths import PLUGIN, PROGRAMS, SURICATA_YAML, UNPATCHED_SURICATA
 from support.running import Running, daemon, run, worker_held
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, saved
 
 BYPASS_RULE = 'alert tcp-pkt any any -> any any (msg:"b"; content:"BYPASS"; bypass; sid:2;)'
 

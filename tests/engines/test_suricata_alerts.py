@@ -2,7 +2,8 @@
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.engines import MARKER_RULE, Suricata
-from support.traffic import connect, in_vxlan, play
+from support.sending import play
+from support.traffic import connect, in_vxlan
 
 RULES = f"""{MARKER_RULE}
 alert http any any -> any any (http.uri; content:"/parsed"; sid:2;)

@@ -14,9 +14,10 @@ from scap_traces import crafted
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import PATIENCE
-from support.backlog import pile_up, pour
+from support.backlog import pile_up
 from support.engines import MARKER_RULE, Snort
 from support.running import worker_held
+from support.sending import pour
 from support.stalls import listen_with_stalls, pause, serve_late, slow_rules, sure_offence, trickle
 from support.traffic import MIB, interleave
 
@@ -139,9 +140,11 @@ class Visitors:
         end = time.monotonic() + seconds
         self.come_until(lambda: time.monotonic() > end)
 
+    def alerts(self):
+        return (self.engine.directory / self.engine.alert_log).read_text().count("\n")
+
     def come_until_alerts(self, number):
-        log = self.engine.directory / self.engine.alert_log
-        self.come_until(lambda: log.read_text().count("\n") >= number)
+        self.come_until(lambda: self.alerts() >= number)
 
     def wait_until_served(self):
         self.engine.wait_for_packets(self.sent)
@@ -155,7 +158,7 @@ CALM = [*LONG_TIMEOUT, "dry-run=yes"]
 
 @pytest.mark.parametrize("backlog", [False, True], ids=["calm", "backlog"])
 def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlog):
-    """The first packets of each second come before time() has begun it, as on a busy link."""
+    """When calm, a second's first packets come before time() has begun it, as on a busy link."""
     engine.forget_after(2)
     options = LONG_TIMEOUT if backlog else CALM
     with listen_with_stalls(engine, bed, options, late_ticks=True) as running:
@@ -176,7 +179,7 @@ def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlo
 def test_a_session_that_held_up_snorts_expiry_pays_for_it_alone(bed, tmp_path):
     """Snort's search for old sessions rests on the first that is not, until that one ends."""
     engine = Snort(tmp_path, slow_rules(Snort) + MARKER_RULE)
-    engine.forget_after(5)
+    engine.forget_after(8)
     obstacle = TcpSession(Endpoint.parse(BUSY_CLIENT, 1), crafted.SERVER)
     with listen_with_stalls(engine, bed, CALM) as running:
         visitors = Visitors(bed, engine, running)
@@ -187,13 +190,14 @@ def test_a_session_that_held_up_snorts_expiry_pays_for_it_alone(bed, tmp_path):
             visitors.send(obstacle.frames[earlier:])
 
         visitors.send(abandoned(engine, 99, b"MARKER"))
-        time.sleep(3)
+        time.sleep(6)
         obstacle_goes(obstacle.handshake)
         visitors.send(costly_to_expire(engine))
         visitors.come_until_alerts(1)
-        for _ in range(6):
+        for _ in range(9):
             obstacle_goes(obstacle.send, TO_SERVER, b"hello")
             visitors.come_for(1)
+        assert visitors.alerts() == 1
         obstacle_goes(obstacle.close)
         visitors.come_until_alerts(25)
         visitors.wait_until_served()

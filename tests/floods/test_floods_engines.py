@@ -8,8 +8,9 @@ import pytest
 from scap_traces import floods
 from scap_traces.packets import UDP, Endpoint, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
-from support.backlog import SMALL_SPOOL, pile_up, pour
+from support.backlog import SMALL_SPOOL, pile_up
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, connect
 
 MEMORY, MAX_FLOWS = 4 * MIB, 16384

@@ -10,7 +10,9 @@ from scap_eval.errors import EvalError
 from scap_eval.ledger import read_stats
 from scap_eval.process import wait_until
 from scap_eval.sensor import DRAIN_TIMEOUT, Sensor
-from support.traffic import download, play
+from support.running import waits_for_work
+from support.sending import play
+from support.traffic import download
 
 LAST_WORDS, LAST_SID = "END OF THE REPLAY", 999_999_999
 LAST_RULE = (
@@ -41,15 +43,24 @@ class GuestSensor(Sensor):
 
     @contextmanager
     def worker_held(self):
-        """Freezes the packet thread, and no other."""
+        """Freezes the packet thread, and no other, in a wait for packets, where it has no lock."""
         group = f"/sys/fs/cgroup/held-{self.pid}"
         names = self.guest.shell(f"grep -H . /proc/{self.pid}/task/*/comm")
         (thread,) = re.findall(r"(\d+)/comm:W#", names) or [self.pid]
         self.guest.shell(
-            f"mkdir {group}; cd {group}; echo threaded >cgroup.type\n"
-            f"echo {thread} >cgroup.threads; echo 1 >cgroup.freeze\n"
-            "until grep -q 'frozen 1' cgroup.events; do sleep 0.05; done"
+            f"mkdir {group}; cd {group}; echo threaded >cgroup.type; echo {thread} >cgroup.threads"
         )
+
+        def freezes_asleep():
+            before, after = self.guest.shell(
+                f"cd {group}; echo 0 >cgroup.freeze; sleep 0.05\n"
+                f"cat /proc/{thread}/syscall; echo 1 >cgroup.freeze\n"
+                "until grep -q 'frozen 1' cgroup.events; do sleep 0.05; done\n"
+                f"cat /proc/{thread}/syscall"
+            ).splitlines()
+            return before == after and waits_for_work(before)
+
+        wait_until(freezes_asleep, DRAIN_TIMEOUT, "the worker to wait for packets")
         try:
             yield
         finally:

@@ -6,7 +6,7 @@ from library_traffic import exchange
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
-from support.traffic import play
+from support.sending import play
 
 
 def test_capture_outlives_its_interface(guest, guest_bed, sensors):

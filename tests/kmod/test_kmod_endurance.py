@@ -8,10 +8,12 @@ import pytest
 from kmod_links import details, framed, sending, wait_for_taps
 from library_traffic import exchange, noise, udp
 
+from scap_eval.process import wait_until
 from scap_traces.sessions import TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
-from support.traffic import interleave, play, tagged
+from support.sending import play
+from support.traffic import interleave, tagged
 
 SEED = int(os.environ.get("SCAP_TEST_SEED", "1"))
 ROUNDS = int(os.environ.get("SCAP_TEST_ROUNDS", "12"))
@@ -63,7 +65,7 @@ def test_kill_9_under_traffic(guest, guest_bed, sensors, traffic):
         for victim in victims:
             victim.kill()
         wait_for_taps(guest_bed, 2)
-        assert guest.memory_used() == used
+        wait_until(lambda: guest.memory_used() == used, PATIENCE, "the memory to be freed")
     assert "promiscuity 2" in details(guest_bed)
     for sensor in steady:
         sensor.expect(sent, rejected=None)

@@ -7,7 +7,8 @@ import pytest
 from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import Snort, Suricata
-from support.traffic import MIB, download, play
+from support.sending import play
+from support.traffic import MIB, download
 
 OPEN_DIR = "/run/engine"
 NOBODY = 65534

@@ -5,7 +5,8 @@ from kmod_sensors import IN_ORDER
 from library_api import call
 from library_traffic import exchange
 
-from support.traffic import MIB, interleave, play
+from support.sending import play
+from support.traffic import MIB, interleave
 
 # Each term takes several instructions, and none can be optimized away.
 LONG_FILTER = "tcp port 25 and " + "+".join(f"ether[{n % 50}]" for n in range(1500)) + " != 0"

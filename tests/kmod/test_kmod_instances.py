@@ -5,7 +5,8 @@ from library_api import Error, Status, call, on, parameters
 from library_traffic import exchange, noise, tcp
 
 from scap_traces.sessions import TO_CLIENT
-from support.traffic import KIB, MIB, interleave, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, interleave, saved
 
 
 def test_each_has_its_own_filter_and_cutoff(guest_bed, sensors, tmp_path):

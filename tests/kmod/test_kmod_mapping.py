@@ -4,7 +4,8 @@ from kmod_links import wait_for_taps
 from library_traffic import tcp
 
 from scap_traces.sessions import TO_SERVER
-from support.traffic import interleave, play, tagged
+from support.sending import play
+from support.traffic import interleave, tagged
 
 
 def upload(number, port, text, *tags):

@@ -5,7 +5,8 @@ from library_traffic import exchange, noise, udp
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, play, tagged
+from support.sending import play
+from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged
 
 
 def in_two_parts(sensor, frames, split):
@@ -25,14 +26,15 @@ def test_the_ring_gives_what_a_packet_socket_gives(guest_bed, sensors):
     flows += [datagram.frames, not_ip, [in_vxlan(f, 7) for f in download(60, 900)]]
     frames = interleave(flows)
     module = sensors.packets(IN_ORDER, memory=8 * MIB)
-    stock = sensors.packets(IN_ORDER, backend="afpacket")
+    stock = sensors.packets(IN_ORDER, backend="afpacket", memory=64 * MIB)
     # More than the ring holds, so that it wraps, but never at once.
     parts = [frames, *(exchange(n, down=900 * KIB).frames for n in range(70, 73))]
     sent = []
     for part in parts:
         play(guest_bed, part)
         sent += part
-        module.wait_for_packets(len(sent))
+        for sensor in (module, stock):
+            sensor.wait_for_packets(len(sent))
     for sensor, backend in ((module, "kmod"), (stock, "afpacket")):
         sensor.expect(sent)
         assert (sensor.client.stats()["backend"], sensor.client.uninspected()) == (backend, [])

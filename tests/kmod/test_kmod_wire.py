@@ -13,7 +13,8 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.paths import PROGRAMS
-from support.traffic import MIB, interleave, play, tagged
+from support.sending import play
+from support.traffic import MIB, interleave, tagged
 
 DOT1Q, DOT1AD = 0x8100, 0x88A8
 ETHERNET_HEADER = 14

@@ -7,7 +7,7 @@ from kmod_links import framed, ip, offload, view
 
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
-from support.traffic import keep_frames_for_xdp, play
+from support.sending import keep_frames_for_xdp, play
 from support.wrappings import (
     BOTH,
     DEVICES,

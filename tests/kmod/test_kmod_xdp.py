@@ -11,7 +11,8 @@ from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS
-from support.traffic import MIB, keep_frames_for_xdp, play
+from support.sending import keep_frames_for_xdp, play
+from support.traffic import MIB
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 

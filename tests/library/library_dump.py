@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 from library_api import Mode
 from library_events import Capture, parse
@@ -13,7 +14,8 @@ from scap_traces.pcap import START_TIME, PcapWriter
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
 from support.running import Running
-from support.traffic import MIB, play, saved
+from support.sending import play
+from support.traffic import MIB, saved
 
 # An experimental Ethernet type, which only the count of ignored packets sees.
 PROBE = bytes.fromhex("020000000001 020000000002 88b5").ljust(60, b"\0")
@@ -115,8 +117,9 @@ class Live:
 
     def play(self, frames, mbps=100):
         """Sends frames, and returns the statistics once they count them all."""
-
-        play(self.bed, frames, mbps)
+        pid = self.running.process.pid
+        # The calling thread is the one that captures.
+        play(self.bed, frames, mbps, readers=[Path(f"/proc/{pid}/task/{pid}")])
         self.sent += len(frames)
         wait_until(lambda: self._count(self.stats()) >= self.sent, PATIENCE, f"{self.sent} packets")
         return self._reports[-1]

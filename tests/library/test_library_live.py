@@ -98,7 +98,10 @@ def cut_download(dump, bed, calls, **settings):
     session.send(TO_CLIENT, noise(MIB))
     session.close()
     with dump.listen(bed, calls, **settings) as live:
-        live.play(session.frames[:40])
+        # The capture waits only so long for a creation callback to set a cutoff.
+        live.play(session.frames[:3])
+        live.wait_for("creation", 2)
+        live.play(session.frames[3:40])
         live.wait_for("data")
         live.play(session.frames[40:60])
         live.play(session.frames[60:])

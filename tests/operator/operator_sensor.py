@@ -2,11 +2,11 @@
 
 from contextlib import ExitStack, contextmanager
 
-from support.backlog import SMALL_SPOOL, pour_through, replay_socket
+from support.backlog import SMALL_SPOOL
 from support.engines import Suricata
 from support.paths import SURICATA_YAML
 from support.running import daemon, run, worker_held
-from support.traffic import play
+from support.sending import play, pour_through, replay_socket
 
 NOBODY = 65534
 SMALL = ["threads=1", "memory=4M", SMALL_SPOOL]

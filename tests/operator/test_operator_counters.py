@@ -17,7 +17,8 @@ from support.backlog import bulk, pile_up
 from support.engines import Snort, Suricata, snort_totals
 from support.paths import ROOT, SURICATA_YAML
 from support.running import worker_held
-from support.traffic import MIB, download, play
+from support.sending import play
+from support.traffic import MIB, download
 
 FILTER = ["not", "port", "25"]
 OPTIONS = ["threads=1", "memory=4M", "spool-size=4M", "drain-time=0"]
@@ -56,7 +57,7 @@ class Overload:
 
     def overflow_the_ring(self):
         frames = bulk(2 * MIB, first=2000)
-        self.running.send(signal.SIGSTOP)
+        self.running.suspend()
         play(self.bed, frames)
         self.running.send(signal.SIGCONT)
         self.sent += len(frames)
@@ -125,6 +126,13 @@ def test_suricatas_packets_include_drops_and_shedding_is_a_drop(bed, open_dir):
     assert f"sensor0: packets: {packets}, drops: {drops} " in output
 
 
+def perfmon_sums(path):
+    """Packets received and dropped, in the rows that are complete."""
+    *lines, _ = path.read_text().split("\n")
+    rows = list(csv.DictReader(line.lstrip("#") for line in lines if "," in line))
+    return [sum(int(row[f"pkt_stats.pkts_{kind}"]) for row in rows) for kind in ("recv", "drop")]
+
+
 @pytest.mark.usefixtures("snort")
 def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
     """perfmonitor starts each interval afresh, and takes a total that fell for a new start."""
@@ -154,7 +162,10 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
         assert history[-1]["Analyzed"] < held["queued"]
         assert read_totals()["Dropped"] >= held["shed"]
         overload.overflow_the_ring()
-        engine.wait_for_packets(overload.sent)
+        stats = engine.wait_for_packets(overload.sent)
+        # Snort writes a row only when a second begins, and none as it exits.
+        received = stats["seen"] - stats["shed"] - stats["lost"]
+        wait_until(lambda: perfmon_sums(perfmon)[0] >= received - 1, PATIENCE, "the last row")
         history.append(totals := snort_totals(running.stop()))
     stats = engine.stats()
     assert totals["Dropped"] == stats["shed"] + stats["lost"]
@@ -163,9 +174,5 @@ def test_snorts_received_leaves_out_drops_and_never_falls(bed, tmp_path):
     assert totals["Filtered"] == len(MAIL)
     for name in ("Received", "Analyzed", "Dropped"):
         assert [each[name] for each in history] == sorted(each[name] for each in history)
-    lines = [line.lstrip("#") for line in perfmon.read_text().splitlines() if "," in line]
-    intervals = list(csv.DictReader(lines))
-    sums = [
-        sum(int(row[f"pkt_stats.pkts_{kind}"]) for row in intervals) for kind in ("recv", "drop")
-    ]
-    assert sums == [totals["Received"] - 1, totals["Dropped"]]  # it begins after the first packet
+    # It begins after the first packet.
+    assert perfmon_sums(perfmon) == [totals["Received"] - 1, totals["Dropped"]]

@@ -18,7 +18,8 @@ from support.backlog import in_own_mounts
 from support.engines import Snort, Suricata
 from support.paths import STAGE
 from support.running import Running, run
-from support.traffic import MIB, download, json_lines, play, saved
+from support.sending import play
+from support.traffic import MIB, download, json_lines, saved
 
 SCAPCTL = STAGE / "bin/scapctl"
 LEDGER = "scap-ledger.jsonl"

@@ -13,8 +13,8 @@ from operator_sensor import as_daemon_and_nobody, inspect
 from operator_traffic import alerted, http_attack
 
 from support.accounts import PATIENCE
-from support.backlog import in_namespace
 from support.engines import Suricata
+from support.sending import in_namespace
 from support.traffic import MIB, download
 
 MOST_LINES = 11

@@ -14,7 +14,8 @@ from support.accounts import payload_ranges
 from support.backlog import bulk
 from support.engines import Suricata
 from support.paths import ROOT
-from support.traffic import KIB, MIB, connect, download, interleave, play, saved
+from support.sending import play
+from support.traffic import KIB, MIB, connect, download, interleave, saved
 
 EPISODE = re.compile(
     r"the backlog lasted about \d+ s, from (\S+) to (\S+); "

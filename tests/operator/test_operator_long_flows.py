@@ -13,8 +13,8 @@ from operator_sensor import inspect
 from scap_traces.pcap import START_TIME, PcapWriter
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
-from support.backlog import replay_socket
 from support.paths import STAGE
+from support.sending import replay_socket
 from support.traffic import MIB, connect
 
 SEGMENT = 65_000
@@ -112,7 +112,7 @@ def test_a_flow_that_the_kernel_cuts_keeps_its_offsets(engine_class, bed, tmp_pa
         engine.wait_for(lambda stats: stats["running"])
         first = [*([frame] for frame in download.start), *download.middle(range(20))]
         send(first, len(first))
-        running.send(signal.SIGSTOP)
+        running.suspend()
         stats = send(download.middle(range(20, SEGMENTS)), download.packets - len(download.end))
         inspect(bed, engine, download.end)
         running.stop()

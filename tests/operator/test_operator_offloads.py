@@ -8,10 +8,11 @@ from operator_traffic import MARKER, alerted, connect6, listed, rule
 
 from scap_traces.packets import ACK, FIN, PSH, RST, TCP, checksum
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
-from support.backlog import bulk, paging, replay_socket
+from support.backlog import bulk, paging
 from support.engines import Suricata
 from support.running import run
-from support.traffic import KIB, MIB, connect, in_vxlan, interleave, keep_gro_open, saved, tagged
+from support.sending import keep_gro_open, replay_socket
+from support.traffic import KIB, MIB, connect, in_vxlan, interleave, saved, tagged
 
 SOL_PACKET, PACKET_VNET_HDR, NEEDS_CHECKSUM, GSO_TCP_IPV6 = 263, 15, 1, 4
 IP_CHECKSUM_AT, TCP_CHECKSUM_AT = 24, 50
@@ -201,10 +202,11 @@ def test_corrupt_packets_neither_close_a_flow_nor_use_up_a_fixed_cutoff(
     engine = engine_class(tmp_path, rule())
     frames = interleave(behind_junk(number, 0, **junk) for number, junk in enumerate(JUNK))
     frames += after_a_corrupt_reset(10) + after_a_corrupt_reset(11, IP_CHECKSUM_AT)
-    frames += [in_vxlan(frame, 1) for frame in after_a_corrupt_reset(12)]
-    let_gro_work(bed)
     with watching(bed, engine, "cutoff=8K", arguments=keeping_offloads(engine)) as sensor:
         sensor.pour(frames)
+        # Only now, since it would merge the sound segments among the others by chance.
+        let_gro_work(bed)
+        sensor.pour([in_vxlan(frame, 1) for frame in after_a_corrupt_reset(12)])
     # Suricata tests no IP checksum, so to it the second reset is real.
     assert engine.stats()["flows"] == len(JUNK) + 3 + (engine_class is Suricata)
     # Snort does not open VXLAN.

@@ -10,7 +10,8 @@ from operator_traffic import alerted, http_attack
 from support.backlog import paging, pile_up
 from support.paths import ROOT
 from support.running import Running, worker_held
-from support.traffic import KIB, MIB, download, interleave, keep_frames_for_xdp
+from support.sending import keep_frames_for_xdp
+from support.traffic import KIB, MIB, download, interleave
 
 NICENESS_BELOW_ENGINE = 5
 

@@ -10,9 +10,10 @@ from operator_traffic import MARKER, alerted, attack, from_client, listed, rule
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
-from support.backlog import bulk, pour, replay_socket
+from support.backlog import bulk
 from support.engines import Snort, Suricata
 from support.running import Running
+from support.sending import pour, replay_socket
 from support.traffic import KIB, MIB, connect, download, interleave, saved
 
 JOINED = "sensor0:sensor1"

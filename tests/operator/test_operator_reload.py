@@ -13,10 +13,11 @@ from scap_eval.process import wait_until
 from scap_traces import crafted
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges
-from support.backlog import bulk, paging, pile_up, pour
+from support.backlog import bulk, paging, pile_up
 from support.engines import MARKER_RULE, Suricata
 from support.paths import ROOT, STAGE
 from support.running import run, worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, connect, saved
 
 NEW_RULE = MARKER_RULE.replace("MARKER", "NEWS").replace("sid:1", "sid:2")

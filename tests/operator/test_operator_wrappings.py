@@ -9,7 +9,8 @@ from operator_traffic import rule
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import SMALL_SPOOL, bulk
 from support.engines import Snort, Suricata
-from support.traffic import KIB, MIB, connect, interleave, keep_frames_for_xdp, saved
+from support.sending import keep_frames_for_xdp
+from support.traffic import KIB, MIB, connect, interleave, saved
 from support.wrappings import (
     BOTH,
     FIRST_PORT,

@@ -14,7 +14,8 @@ from installed import attempt, succeed
 from support.accounts import PATIENCE, Accounts
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import Running
-from support.traffic import download, play
+from support.sending import play
+from support.traffic import download
 
 NOBODY = 65534
 

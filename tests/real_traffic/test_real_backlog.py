@@ -9,10 +9,10 @@ import pytest
 from real_sensor import LAST_RULE, browse, finish, settings
 
 from scap_traces import crafted
-from support.backlog import pour_through
 from support.engines import MARKER_RULE, Suricata
 from support.mirror import CLIENT_ADDRESSES, SERVER_ADDRESSES
 from support.running import worker_held
+from support.sending import pour_through
 from support.services import transfer
 from support.stalls import SURICATA_CHUNK, slow_rules
 from support.traffic import KIB, MIB

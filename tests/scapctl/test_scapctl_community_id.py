@@ -12,8 +12,8 @@ from scapctl_runner import NO, UNKNOWN, YES
 
 from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
-from support.backlog import pour
 from support.engines import Suricata
+from support.sending import pour
 from support.traffic import connect, download, json_lines, saved, tagged
 
 ICMP, GRE, ESP, ICMPV6, OSPF, SCTP = 1, 47, 50, 58, 89, 132

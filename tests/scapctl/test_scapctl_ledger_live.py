@@ -12,9 +12,10 @@ from scap_eval.process import wait_until
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
 from scap_traces.sessions import TO_CLIENT
 from support.accounts import PATIENCE
-from support.backlog import bulk, paging, pour
+from support.backlog import bulk, paging
 from support.engines import Snort, Suricata
 from support.running import run, worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, connect, download, json_lines
 
 CUT, WHOLE = ["--host", "198.18.0.1"], ["--host", "198.18.0.2"]

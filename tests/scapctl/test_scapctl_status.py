@@ -16,9 +16,10 @@ from scapctl_runner import HOSTILE, UNKNOWN
 
 from scap_traces import crafted
 from support.accounts import PATIENCE
-from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up, pour
+from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up
 from support.paths import ROOT
 from support.running import worker_held
+from support.sending import pour
 from support.traffic import KIB, MIB, download
 
 CLEAR, LEAVE = "\x1b[H\x1b[J", "\x1b[?1049l"

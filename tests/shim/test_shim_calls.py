@@ -7,9 +7,13 @@ import time
 import pytest
 from shim_runner import Client, by_flow, pcap_stats
 
+from scap_eval.process import wait_until
 from scap_traces.sessions import TO_SERVER
+from support.accounts import PATIENCE
 from support.backlog import SMALL_SPOOL
-from support.traffic import KIB, MIB, connect, download, interleave, play, tagged
+from support.running import threads_named
+from support.sending import play
+from support.traffic import KIB, MIB, connect, download, interleave, tagged
 from support.wrappings import Wrapping, conversation, gre, plain
 
 WEB, MAIL = download(1, 20 * KIB, port=80), download(2, 20 * KIB, port=25)
@@ -153,7 +157,8 @@ def test_a_child_pages_as_nobody_after_its_parent_has_closed(bed, client, open_d
         program.wait_for_output("the parent has closed")
         child = int(program.output().partition("closed, leaving ")[2].split()[0])
         assert (client.spool / "sensor0.spool").exists()
-        play(bed, frames, mbps=20)
+        wait_until(lambda: threads_named(child, "scap-intake"), PATIENCE, "the first read")
+        play(bed, frames)
         assert client.wait_for(lambda stats: stats["seen"] == len(frames))["paged"] > 0
         os.kill(child, signal.SIGUSR1)
         stats = client.wait_for_packets(len(frames))
@@ -229,9 +234,7 @@ def test_a_slow_flow_waits_and_is_named(bed, client):
         slow.send(TO_SERVER, b"SLOW")
     quick = [download(n, 500) for n in range(2, 102)]
     frames = connect(0).frames[:1] + slow.frames + interleave(quick)
-    with client.listen(
-        bed, "hold=callback", options=["watchdog=yes", "watchdog-low=2ms"]
-    ) as program:
+    with client.listen(bed, "hold=callback", options=["watchdog=yes"]) as program:
         play(bed, frames[:1])
         client.wait_for(lambda stats: stats["seen"])
         play(bed, frames[1:])

@@ -15,7 +15,8 @@ from scap_eval.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS, STAGE
 from support.running import Running, run, worker_held
-from support.traffic import KIB, MIB, download, interleave, play, saved, tagged
+from support.sending import play
+from support.traffic import KIB, MIB, download, interleave, saved, tagged
 
 CALM = interleave(download(n, n * KIB, port=(25, 80)[n % 2]) for n in range(1, 21))
 
@@ -88,7 +89,7 @@ def test_a_burst_of_ten_times_the_memory_is_lost_only_without_the_shim(bed, pair
         play(bed, CALM[:1])
         shim.wait_for_packets(1)
         with worker_held(ours.process.pid), worker_held(theirs.process.pid):
-            play(bed, frames, mbps=50)
+            play(bed, frames)
             stats = shim.wait_for(lambda stats: stats["seen"] == 1 + len(frames))
         assert stats["paged"] > len(frames) * 0.8
         shim.wait_for_packets(1 + len(frames))
@@ -106,7 +107,7 @@ def test_the_spool_of_a_killed_tcpdump_can_be_exported(bed, pair, tcpdump):
         shim.wait_for_packets(1)
         export = [STAGE / "bin/scapctl", "spool", "export", shim.spool, "-o", "left.pcapng"]
         with worker_held(ours.process.pid):
-            play(bed, frames, mbps=50)
+            play(bed, frames)
             shim.wait_for(lambda stats: stats["seen"] > len(frames) and stats["spool_packets"])
             assert "in use by a running sensor" in run(export, shim.directory)[1]
             ours.send(signal.SIGKILL)

@@ -77,13 +77,20 @@ def run(command, directory, **settings):
     return done.returncode, done.stdout.decode(errors="replace")
 
 
+def _read_unless_gone(path):
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def threads_named(pid, prefix):
     """The folders in /proc of a process's threads whose names begin so."""
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return [task for task in tasks if (task / "comm").read_text().startswith(prefix)]
+    tasks = Path(f"/proc/{pid}/task").glob("*")
+    return [task for task in tasks if _read_unless_gone(task / "comm").startswith(prefix)]
 
 
-def _waits_for_work(call):
+def waits_for_work(call):
     """Judges the text of a thread's syscall file.
 
     A thread also sleeps while it waits for a lock that a preempted thread holds. It then has work
@@ -93,17 +100,17 @@ def _waits_for_work(call):
     return words[0].isdigit() and words[2:4] != MUTEX_WAIT
 
 
-def at_rest(thread):
-    """Whether the thread with this folder in /proc sleeps for lack of work."""
-    waits = _waits_for_work((thread / "syscall").read_text())
-    return waits and ") S " in (thread / "stat").read_text()
+def has_work(thread):
+    """Whether the thread with this folder in /proc would run now, given a core, disk and locks."""
+    call, stat = (_read_unless_gone(thread / name) for name in ("syscall", "stat"))
+    return ") R " in stat or ") D " in stat or (") S " in stat and not waits_for_work(call))
 
 
 def _stop_if_asleep(thread):
     """Stops a thread, but lets it go on unless that found it in the system call it slept in."""
     call = Path(f"/proc/{thread}/syscall")
     before = call.read_text()
-    if not _waits_for_work(before):
+    if not waits_for_work(before):
         return False
     assert _ptrace(SEIZE, thread, None, None) == 0, os.strerror(ctypes.get_errno())
     _ptrace(INTERRUPT, thread, None, None)

@@ -6,11 +6,10 @@ from pathlib import Path
 from scap_traces import crafted
 
 from .accounts import PATIENCE
-from .backlog import pour, replay_socket
 from .paths import PROGRAMS, ROOT
 from .running import Running, worker_held
+from .sending import BLOCK_SECONDS, pour, replay_socket
 
-BLOCK_SECONDS = 0.025  # the ring hands a block over within twice its timeout
 SURICATA_CHUNK = 2560  # it inspects this much of a stream at once
 PAUSE_RULE = (
     'alert tcp any any -> any any (msg:"p"; flow:established; content:"inert-pause="; '

@@ -1,13 +1,9 @@
-"""Small inert conversations, and ways to put them on a test bed's link."""
+"""Small inert conversations."""
 
 import json
 import struct
-import tempfile
 from itertools import zip_longest
-from pathlib import Path
 
-from scap_eval.replay import replay
-from scap_eval.trace import Trace
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
 from scap_traces.pcap import write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
@@ -53,26 +49,6 @@ def saved(path, frames):
 def is_tapped(bed):
     """Whether a packet socket or the module has hooked the sensor's interface."""
     return bed.sensor_interface in bed.run("cat", "/proc/net/ptype")
-
-
-def keep_frames_for_xdp(bed):
-    """For a test that counts or compares the wire's frames under XDP.
-
-    A veth with a program runs GRO on all that it receives. Whenever frames queue up, that merges
-    some and lets ACKs overtake others.
-    """
-    bed.run("ethtool", "-K", bed.sensor_interface, "gro", "off")
-
-
-def keep_gro_open(bed):
-    """Has GRO hold what it has from one send to the next, as it does on a busy link."""
-    bed.run("tee", f"/sys/class/net/{bed.sensor_interface}/gro_flush_timeout", text="100000000")
-
-
-def play(bed, frames, mbps=200):
-    with tempfile.TemporaryDirectory() as directory:
-        sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
-    assert sent.packets == len(frames)
 
 
 def json_lines(path):

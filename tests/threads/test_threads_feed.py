@@ -6,10 +6,11 @@ import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import Accounts
-from support.backlog import bulk, paging, pile_up, pour
+from support.backlog import bulk, paging, pile_up
 from support.engines import MARKER_RULE
 from support.paths import PROGRAMS
 from support.running import Running
+from support.sending import pour
 from support.traffic import MIB, connect, interleave
 
 

@@ -1,0 +1,113 @@
+"""Puts frames on a test bed's link, in ways that no pause of the machine turns into a loss."""
+
+import ctypes
+import math
+import socket
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from scap_eval.replay import replay
+from scap_eval.trace import Trace
+
+from .accounts import PATIENCE
+from .guest.bed import GuestBed
+from .running import has_work, threads_named
+from .traffic import KIB, saved
+
+CLONE_NEWNET = 0x40000000
+FRAME_OVERHEAD = 100  # in the ring
+PORTION = 96 * KIB
+# A ring hands a block over every 10 ms however empty it is, so slow traffic fills it too.
+PORTION_SECONDS = 0.005
+BLOCK_SECONDS = 0.025  # the ring hands a block over within twice its timeout
+
+
+def in_namespace(bed, open_something):
+    def open_inside():
+        with open(f"/run/netns/{bed.namespace}") as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET) == 0
+        return open_something()
+
+    # Only this short-lived thread enters the namespace.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(open_inside).result()
+
+
+def replay_socket(bed, interface=None):
+    def open_link():
+        link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+        link.bind((interface or bed.replay_interface, 0))
+        return link
+
+    return in_namespace(bed, open_link)
+
+
+def wait_for_rest(threads):
+    deadline = time.monotonic() + PATIENCE
+    # Twice over, since one thread may wake another between two looks.
+    while any(map(has_work, 2 * threads)):
+        assert time.monotonic() < deadline, "the feed's threads never came to rest"
+        time.sleep(0.001)
+
+
+def _send_in_portions(send, frames, threads, mbps=math.inf):
+    """Time that was lost is not made up for, since that would be a burst."""
+    bytes_per_second = mbps * 1e6 / 8
+    portion = min(PORTION, bytes_per_second * PORTION_SECONDS)
+    began, size, number = time.monotonic(), 0, 0
+    for frame in frames:
+        send(frame)
+        size, number = size + len(frame), number + 1
+        if size + number * FRAME_OVERHEAD >= portion:
+            time.sleep(max(0, began + size / bytes_per_second - time.monotonic()))
+            began, size, number = time.monotonic(), 0, 0
+            wait_for_rest(threads)
+    wait_for_rest(threads)
+
+
+def pour_through(send, frames, *pids):
+    threads = [thread for pid in pids for thread in threads_named(pid, "scap-")]
+    assert threads
+    _send_in_portions(send, frames, threads)
+
+
+def pour(bed, frames, *pids):
+    """Sends frames as fast as these sensors' intakes and disks take them."""
+    with replay_socket(bed) as link:
+        pour_through(link.send, frames, *pids)
+
+
+def _intakes_in(bed):
+    for pid in bed.run("ip", "netns", "pids", bed.namespace).split():
+        yield from threads_named(pid, ("scap-intake", "scap-page-out"))
+
+
+def play(bed, frames, mbps=200, readers=()):
+    """Sends frames at this rate at most, for an engine that runs meanwhile.
+
+    Outside a guest it also waits for every sensor's intake and disk, and for the readers: the
+    folders in /proc of other threads that empty a ring.
+    """
+    if isinstance(bed, GuestBed):
+        with tempfile.TemporaryDirectory() as directory:
+            sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
+        assert sent.packets == len(frames)
+        return
+    with replay_socket(bed) as link:
+        _send_in_portions(link.send, frames, [*_intakes_in(bed), *readers], mbps)
+
+
+def keep_frames_for_xdp(bed):
+    """For a test that counts or compares the wire's frames under XDP.
+
+    A veth with a program runs GRO on all that it receives. Whenever frames queue up, that merges
+    some and lets ACKs overtake others.
+    """
+    bed.run("ethtool", "-K", bed.sensor_interface, "gro", "off")
+
+
+def keep_gro_open(bed):
+    """Has GRO hold what it has from one send to the next, as it does on a busy link."""
+    bed.run("tee", f"/sys/class/net/{bed.sensor_interface}/gro_flush_timeout", text="100000000")
