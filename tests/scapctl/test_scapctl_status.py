@@ -10,10 +10,12 @@ import subprocess
 import termios
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from scapctl_runner import HOSTILE, UNKNOWN
 
+from scap_eval.process import wait_until
 from scap_traces import crafted
 from support.accounts import PATIENCE
 from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up
@@ -133,6 +135,24 @@ def write_stats(path, **fields):
     costliest = {"costliest_flows": [row] * 10, "costliest_sources": [{"src_ip": HOSTILE}] * 10}
     path.write_text(json.dumps(stats | costliest | fields))
     return path
+
+
+def test_a_signal_that_finds_top_writing_is_no_error(scapctl, tmp_path):
+    with top(scapctl, write_stats(tmp_path / "stats.json")) as terminal:
+        terminal.read_until(lambda: CLEAR in terminal.shown)
+        termios.tcflow(terminal.inside, termios.TCOOFF)
+        process = Path(f"/proc/{terminal.process.pid}")
+
+        def waits_to_write():
+            """The first argument of the system call is standard output."""
+            pending = "ShdPnd:\t0000000000000000" not in (process / "status").read_text()
+            return not pending and (process / "syscall").read_text().split()[1:2] == ["0x1"]
+
+        wait_until(waits_to_write, PATIENCE, "the terminal to hold up the next frame")
+        terminal.process.send_signal(signal.SIGTERM)
+        wait_until(waits_to_write, PATIENCE, "the signal to be handled")
+        termios.tcflow(terminal.inside, termios.TCOON)
+        terminal.assert_restored()
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -35,7 +35,9 @@ static void stop(int number)
 
 static void enter(struct screen *screen)
 {
-	struct sigaction action = { .sa_handler = stop };
+	/* An interrupted write goes on. A repeated signal kills, for when nobody reads the output.
+	 */
+	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND };
 	struct termios keys;
 
 	sigaction(SIGINT, &action, NULL);
