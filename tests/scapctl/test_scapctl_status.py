@@ -137,7 +137,8 @@ def write_stats(path, **fields):
     return path
 
 
-def test_a_signal_that_finds_top_writing_is_no_error(scapctl, tmp_path):
+@pytest.mark.parametrize("terminal_goes_on", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_a_signal_that_finds_top_writing_ends_it(scapctl, tmp_path, terminal_goes_on):
     with top(scapctl, write_stats(tmp_path / "stats.json")) as terminal:
         terminal.read_until(lambda: CLEAR in terminal.shown)
         termios.tcflow(terminal.inside, termios.TCOOFF)
@@ -151,8 +152,11 @@ def test_a_signal_that_finds_top_writing_is_no_error(scapctl, tmp_path):
         wait_until(waits_to_write, PATIENCE, "the terminal to hold up the next frame")
         terminal.process.send_signal(signal.SIGTERM)
         wait_until(waits_to_write, PATIENCE, "the signal to be handled")
-        termios.tcflow(terminal.inside, termios.TCOON)
-        terminal.assert_restored()
+        if terminal_goes_on:
+            termios.tcflow(terminal.inside, termios.TCOON)
+            terminal.assert_restored()
+        else:
+            assert terminal.process.wait(PATIENCE) == -signal.SIGALRM
 
 
 @pytest.mark.parametrize("count", [1, 3])

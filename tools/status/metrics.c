@@ -16,7 +16,7 @@ static const struct metric {
 	double units; /* of the field, in one of the metric's */
 	const char *help;
 } metrics[] = {
-	{ "stats_time_seconds", "time", 1, "When the engine last wrote its statistics." },
+	{ "stats_time_seconds", "time", 1, "When the engine last read its counters." },
 	{ "link_up", "link_up", 1, "Whether every interface of the capture is up." },
 	{ "link_errors_total", "link_errors", 1, "Losses of the link, and failed reads." },
 	{ "kernel_filter", "kernel_filter", 1, "Whether cut flows are dropped in the kernel." },

@@ -14,6 +14,7 @@
 #include "tools/status/sensors.h"
 
 #define FRAME_MS 1000
+#define STOP_SECONDS 5
 
 /* The other screen, without wrapping; and back. */
 #define ENTER_SCREEN "\033[?1049h\033[?7l"
@@ -27,17 +28,17 @@ struct screen {
 
 static volatile sig_atomic_t stopping;
 
+/* An interrupted write goes on, so the alarm ends a program whose output nobody reads. */
 static void stop(int number)
 {
 	(void)number;
 	stopping = 1;
+	alarm(STOP_SECONDS);
 }
 
 static void enter(struct screen *screen)
 {
-	/* An interrupted write goes on. A repeated signal kills, for when nobody reads the output.
-	 */
-	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND };
+	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART };
 	struct termios keys;
 
 	sigaction(SIGINT, &action, NULL);
