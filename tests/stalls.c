@@ -11,6 +11,7 @@
  * An engine may inspect a payload twice, so each pause has a number and happens once.
  *
  * With STALLS_LATE_TICKS set, time() begins each second as late as a much slower tick would.
+ * With STALLS_SLOW_RING set, each look at a packet ring's counters takes STALL_NS.
  */
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -19,6 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -56,6 +58,14 @@ time_t time(time_t *result)
 	if (result)
 		*result = now.tv_sec;
 	return now.tv_sec;
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved. */
+int getsockopt(int fd, int level, int option, void *value, socklen_t *len)
+{
+	if (level == SOL_PACKET && secure_getenv("STALLS_SLOW_RING"))
+		usleep(STALL_NS / 1000);
+	return (int)syscall(SYS_getsockopt, fd, level, option, value, len);
 }
 
 static int64_t cpu_ns(void)

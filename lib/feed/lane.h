@@ -68,8 +68,8 @@ struct scap_deferral {
 struct scap_lateness {
 	uint64_t clock_ns, newest_ns;
 	uint32_t era;
-	uint64_t
-		batch_expires_ns; /* when the engine first forgets a flow of the batch last taken */
+	/* When the engine would first forget a flow of the batch last taken. */
+	uint64_t batch_expires_ns;
 	const struct scap_feed_packet *introduced; /* in the batch last taken; may be NULL */
 	struct scap_introduction introduction;
 };

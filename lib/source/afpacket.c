@@ -39,6 +39,7 @@ struct afpacket_source {
 	int interrupt_fd;
 	atomic_bool interrupted;
 	bool muted;
+	bool still_fills; /* muting has failed, so only the time bounds a stop */
 	uint32_t muted_ms;
 	uint32_t link_checked_ms;
 
@@ -136,7 +137,8 @@ static void mute(struct afpacket_source *live)
 	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
 	struct sock_fprog program = { 1, &drop };
 
-	setsockopt(live->fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program));
+	live->still_fills =
+		setsockopt(live->fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)) != 0;
 	live->muted = true;
 	live->muted_ms = scap_clock_ms();
 }
@@ -148,7 +150,7 @@ static bool has_ended(struct afpacket_source *live)
 	collect_statistics(live);
 	if (live->consumed < live->accepted &&
 	    (scap_clock_ms() - live->muted_ms < LAST_BLOCK_WAIT_MS ||
-	     is_filled(current_block(live))))
+	     (!live->still_fills && is_filled(current_block(live)))))
 		return false;
 	scap_span_add(&live->source.unread,
 		      live->accepted - SCAP_MIN(live->consumed, live->accepted),

@@ -2,15 +2,15 @@
 
 import re
 import signal
-import time
 
 import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.accounts import PATIENCE, payload_ranges
+from support.accounts import payload_ranges
 from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.running import run
 from support.sending import play, pour
+from support.stalls import with_stalls
 from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
@@ -134,19 +134,13 @@ def test_ring_overflow_is_lost_with_its_time(bed, client):
     assert lost["packets"] == stats["lost"] and lost["start"] < lost["end"]
 
 
-def test_pauses_during_the_stop_lose_nothing_that_the_ring_holds(bed, plain_client):
-    frames = bulk(24 * MIB)
-    with plain_client.listen(bed, "memory=512M") as engine:
+def test_a_slow_stop_loses_nothing_that_the_ring_holds(bed, plain_client):
+    frames = bulk(3 * MIB)
+    with plain_client.listen(bed, prefix=with_stalls("STALLS_SLOW_RING")) as engine:
         engine.suspend()
-        play(bed, frames, mbps=1000)
-        engine.send(signal.SIGTERM)
-        for _ in range(5):
-            engine.send(signal.SIGCONT)
-            time.sleep(0.002)
-            engine.send(signal.SIGSTOP)
-            time.sleep(0.25)
+        play(bed, frames)
         engine.send(signal.SIGCONT)
-        assert engine.process.wait(PATIENCE) == 0
+        engine.stop()
     stats = plain_client.stats()
     assert (stats["seen"], stats["lost"]) == (len(frames), 0)
 

@@ -48,7 +48,12 @@ def test_a_file_gives_the_stock_alerts(stock, trace):
 
 @pytest.mark.usefixtures("bed")
 def test_a_calm_link_gives_the_stock_alerts(stock, trace):
-    expected, ours = (run_live(stock.using(kind), trace, 60).outcome for kind in ("stock", "scap"))
+    expected = run_live(stock, trace, 60).outcome
+    # A pause of the machine is a real backlog, and a run with one says nothing about calm.
+    for _ in range(4):
+        ours = run_live(stock.using("scap"), trace, 60).outcome
+        if not ours.stats["episodes"]:
+            break
     assert len(expected.alerts) >= 190
     assert alert_counts(ours.alerts) == alert_counts(expected.alerts)
     assert ours.stats["delivered_by"]["original"] == ours.counts.decoded == trace.packets

@@ -60,8 +60,8 @@ class GuestSensor(Sensor):
             ).splitlines()
             return before == after and waits_for_work(before)
 
-        wait_until(freezes_asleep, DRAIN_TIMEOUT, "the worker to wait for packets")
         try:
+            wait_until(freezes_asleep, DRAIN_TIMEOUT, "the worker to wait for packets")
             yield
         finally:
             self.guest.shell(f"echo {thread} >{group}/../cgroup.threads; rmdir {group}")

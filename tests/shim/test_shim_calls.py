@@ -7,11 +7,8 @@ import time
 import pytest
 from shim_runner import Client, by_flow, pcap_stats
 
-from scap_eval.process import wait_until
 from scap_traces.sessions import TO_SERVER
-from support.accounts import PATIENCE
 from support.backlog import SMALL_SPOOL
-from support.running import threads_named
 from support.sending import play
 from support.traffic import KIB, MIB, connect, download, interleave, tagged
 from support.wrappings import Wrapping, conversation, gre, plain
@@ -157,7 +154,7 @@ def test_a_child_pages_as_nobody_after_its_parent_has_closed(bed, client, open_d
         program.wait_for_output("the parent has closed")
         child = int(program.output().partition("closed, leaving ")[2].split()[0])
         assert (client.spool / "sensor0.spool").exists()
-        wait_until(lambda: threads_named(child, "scap-intake"), PATIENCE, "the first read")
+        client.wait_for(lambda stats: stats["running"])
         play(bed, frames)
         assert client.wait_for(lambda stats: stats["seen"] == len(frames))["paged"] > 0
         os.kill(child, signal.SIGUSR1)

@@ -3,8 +3,7 @@
 import time
 from collections import defaultdict
 
-from .running import threads_named
-from .sending import BLOCK_SECONDS, pour, wait_for_rest
+from .sending import BLOCK_SECONDS, feed_threads, pour, wait_for_rest
 from .traffic import download, interleave
 
 # Nothing is shed until the spool has filled, so a test of a lasting overload keeps it small.
@@ -33,7 +32,7 @@ def pile_up(bed, accounts, frames, *pids, earlier=0):
     pour(bed, frames, *pids)
     # The ring's last block comes a little later, and may set off a write to the spool.
     time.sleep(BLOCK_SECONDS)
-    wait_for_rest([thread for pid in pids for thread in threads_named(pid, "scap-")])
+    wait_for_rest(feed_threads(*pids))
     poured = time.time()
     return accounts.wait_for(lambda s: s["seen"] >= earlier + len(frames) and s["time"] > poured)
 

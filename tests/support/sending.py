@@ -1,4 +1,4 @@
-"""Puts frames on a test bed's link, in ways that no pause of the machine turns into a loss."""
+"""Puts frames on a test bed's link, in ways that keep a pause from overflowing Scap's ring."""
 
 import ctypes
 import math
@@ -52,7 +52,7 @@ def wait_for_rest(threads):
         time.sleep(0.001)
 
 
-def _send_in_portions(send, frames, threads, mbps=math.inf):
+def _send_in_portions(send, frames, find_threads, mbps=math.inf):
     """Time that was lost is not made up for, since that would be a burst."""
     bytes_per_second = mbps * 1e6 / 8
     portion = min(PORTION, bytes_per_second * PORTION_SECONDS)
@@ -63,25 +63,25 @@ def _send_in_portions(send, frames, threads, mbps=math.inf):
         if size + number * FRAME_OVERHEAD >= portion:
             time.sleep(max(0, began + size / bytes_per_second - time.monotonic()))
             began, size, number = time.monotonic(), 0, 0
-            wait_for_rest(threads)
-    wait_for_rest(threads)
+            wait_for_rest(find_threads())
+    wait_for_rest(find_threads())
+
+
+def feed_threads(*pids):
+    threads = [thread for pid in pids for thread in threads_named(pid, "scap-")]
+    assert threads
+    return threads
 
 
 def pour_through(send, frames, *pids):
-    threads = [thread for pid in pids for thread in threads_named(pid, "scap-")]
-    assert threads
-    _send_in_portions(send, frames, threads)
+    threads = feed_threads(*pids)
+    _send_in_portions(send, frames, lambda: threads)
 
 
 def pour(bed, frames, *pids):
     """Sends frames as fast as these sensors' intakes and disks take them."""
     with replay_socket(bed) as link:
         pour_through(link.send, frames, *pids)
-
-
-def _intakes_in(bed):
-    for pid in bed.run("ip", "netns", "pids", bed.namespace).split():
-        yield from threads_named(pid, ("scap-intake", "scap-page-out"))
 
 
 def play(bed, frames, mbps=200, readers=()):
@@ -95,8 +95,15 @@ def play(bed, frames, mbps=200, readers=()):
             sent = replay(bed, Trace(saved(Path(directory, "play.pcap"), frames)), mbps)
         assert sent.packets == len(frames)
         return
+    pids = bed.run("ip", "netns", "pids", bed.namespace).split()
+
+    def find_threads():
+        """Each time anew, since a program under the pcap shim starts its own at the first read."""
+        names = ("scap-intake", "scap-page-out")
+        return [*readers, *(thread for pid in pids for thread in threads_named(pid, names))]
+
     with replay_socket(bed) as link:
-        _send_in_portions(link.send, frames, [*_intakes_in(bed), *readers], mbps)
+        _send_in_portions(link.send, frames, find_threads, mbps)
 
 
 def keep_frames_for_xdp(bed):

@@ -1,14 +1,12 @@
 """Slow packets, pauses and backlogs for the watchdog, whatever the machine's speed."""
 
 import time
-from pathlib import Path
 
 from scap_traces import crafted
 
-from .accounts import PATIENCE
 from .paths import PROGRAMS, ROOT
-from .running import Running, worker_held
-from .sending import BLOCK_SECONDS, pour, replay_socket
+from .running import Running, threads_named, worker_held
+from .sending import BLOCK_SECONDS, pour, replay_socket, wait_for_rest
 
 SURICATA_CHUNK = 2560  # it inspects this much of a stream at once
 PAUSE_RULE = (
@@ -31,23 +29,25 @@ def pause(kind, number):
     return f"inert-pause={kind}:{number} ".encode().ljust(SURICATA_CHUNK, b".")
 
 
+def with_stalls(*switches):
+    """A command's prefix, with the switches that tests/stalls.c lists."""
+    return ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}", *(f"{name}=1" for name in switches)]
+
+
 def listen_with_stalls(engine, bed, options=(), late_ticks=False):
     command = engine.command(bed.sensor_interface, options=options)
-    preload = ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}", *["STALLS_LATE_TICKS=1"] * late_ticks]
+    preload = with_stalls(*["STALLS_LATE_TICKS"] * late_ticks)
     return Running(bed.wrap([*preload, *command]), engine.directory, engine.ready)
 
 
 def trickle(bed, frames, pid):
     """Plays each frame once the engine is done with the last, so that there is never a backlog."""
-    threads = list(Path(f"/proc/{pid}/task").glob("*/stat"))
+    threads = threads_named(pid, "")
     with replay_socket(bed) as link:
         for frame in frames:
             link.send(frame)
             time.sleep(BLOCK_SECONDS)
-            deadline = time.monotonic() + PATIENCE
-            while any(") R " in thread.read_text() for thread in 2 * threads):
-                assert time.monotonic() < deadline, "the engine never came to rest"
-                time.sleep(0.001)
+            wait_for_rest(threads)
 
 
 def fall_behind(bed, accounts, frames, pid, earlier=0):
