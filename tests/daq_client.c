@@ -19,8 +19,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "tests/spin.h"
 
 static const DAQ_Module_t *module;
 static void *handle;
@@ -35,25 +36,6 @@ static void on_signal(int number)
 	stopping |= number == SIGTERM;
 }
 
-static int64_t cpu_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
-static void take_long(void)
-{
-	int64_t until = cpu_us() + spin_ms * 1000;
-
-	/* Reading the clock is a system call, and an engine's work is done in user mode. */
-	while (cpu_us() < until)
-		for (volatile int turn = 0; turn < 100000; turn++)
-			continue;
-	usleep((useconds_t)nap_ms * 1000);
-}
-
 static DAQ_Verdict on_packet(void *user, const DAQ_PktHdr_t *header, const uint8_t *data)
 {
 	struct pcap_pkthdr record = { header->ts, header->caplen, header->pktlen };
@@ -62,8 +44,10 @@ static DAQ_Verdict on_packet(void *user, const DAQ_PktHdr_t *header, const uint8
 	/* A signal ends each sleep. Waking often would add up to a slow packet. */
 	while (stalled)
 		usleep(500000);
-	if ((spin_ms || nap_ms) && memmem(data, header->caplen, "SLOW", 4))
-		take_long();
+	if ((spin_ms || nap_ms) && memmem(data, header->caplen, "SLOW", 4)) {
+		spin_for(spin_ms * 1000000);
+		usleep((useconds_t)nap_ms * 1000);
+	}
 	pcap_dump((u_char *)output, &record, data);
 	if (++packets == reset_at)
 		daq_reset_stats(module, handle);

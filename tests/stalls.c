@@ -25,6 +25,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/spin.h"
+
 #define NS_PER_S 1000000000LL
 #define STALL_NS 45000000LL /* more than two of the timer's longest intervals */
 #define STORM_BYTES ((size_t)32 << 20)
@@ -68,20 +70,6 @@ int getsockopt(int fd, int level, int option, void *value, socklen_t *len)
 	return (int)syscall(SYS_getsockopt, fd, level, option, value, len);
 }
 
-static int64_t cpu_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-static void spin(void)
-{
-	for (volatile int turn = 0; turn < 100000; turn++)
-		continue;
-}
-
 static void steal(void)
 {
 	usleep(STALL_NS / 1000);
@@ -97,7 +85,9 @@ static void fault(void)
 
 static void repeat(void (*step)(void))
 {
-	for (int64_t until_ns = cpu_ns() + STALL_NS; cpu_ns() < until_ns;)
+	int64_t until_ns = thread_ns(CLOCK_THREAD_CPUTIME_ID) + STALL_NS;
+
+	while (thread_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
 		step();
 }
 
@@ -109,7 +99,7 @@ static void stall(const char *subject, size_t len)
 	unsigned int number;
 
 	if (memmem(subject, len, slow, sizeof(slow) - 1))
-		repeat(spin);
+		spin_for(STALL_NS);
 	if (!found)
 		return;
 	len -= (size_t)(found - subject);
@@ -119,7 +109,10 @@ static void stall(const char *subject, size_t len)
 	    has_happened[number])
 		return;
 	has_happened[number] = true;
-	repeat(strcmp(kind, "steal") == 0 ? steal : strcmp(kind, "faults") == 0 ? fault : spin);
+	if (strcmp(kind, "spin") == 0)
+		spin_for(STALL_NS);
+	else
+		repeat(strcmp(kind, "steal") == 0 ? steal : fault);
 	dprintf(STDERR_FILENO, "paused %u\n", number);
 }
 

@@ -16,8 +16,9 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "tests/spin.h"
 
 #define SPIN_NS 50000000LL
 #define NOBODY 65534
@@ -90,14 +91,6 @@ static void set_filter(const char *expression)
 	pcap_freecode(&program);
 }
 
-static long long cpu_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 static void switch_over(const u_char *data, size_t len)
 {
 	if (word("then-filter"))
@@ -121,8 +114,7 @@ static void on_packet(u_char *user, const struct pcap_pkthdr *header, const u_ch
 	if (memmem(data, header->caplen, "SWITCH", 6))
 		switch_over(data, header->caplen);
 	if (memmem(data, header->caplen, "SLOW", 4))
-		for (long long until = cpu_ns() + SPIN_NS; cpu_ns() < until;)
-			continue;
+		spin_for(SPIN_NS);
 }
 
 static int read_once(void)
