@@ -11,7 +11,7 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.backlog import bulk, paging
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import worker_held
-from support.sending import pour
+from support.sending import Link
 from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
 from support.traffic import MIB, download, interleave, tagged
 from support.wrappings import in_gre
@@ -55,20 +55,10 @@ class Attacks:
         self.beginnings, self.rests = interleave(beginnings), interleave(rests)
 
 
-class Link:
-    """Keeps count of what a running engine has been sent."""
-
+class BusyLink(Link):
     def __init__(self, bed, engine, running):
-        self.bed, self.engine, self.pid = bed, engine, running.process.pid
-        self.sent = 0
+        super().__init__(bed, engine, running)
         self.numbers = count(2000)
-
-    def send(self, frames):
-        pour(self.bed, frames, self.pid)
-        self.sent += len(frames)
-
-    def drain(self):
-        return self.engine.wait_for_packets(self.sent)
 
     def keep_busy(self, port):
         """Newer traffic, by which an engine can tell that time has passed."""
@@ -107,7 +97,7 @@ def check_inspected(engine, begun, whole=frozenset()):
 def wait_behind_others(bed, engine, begun, late, *options, newer_port=22):
     options = ["threads=1", URGENT, *paging(engine.directory), *options]
     with engine.listen(bed, options=options) as running:
-        link = Link(bed, engine, running)
+        link = BusyLink(bed, engine, running)
         engine.wait_for(lambda stats: stats["running"])
         # All heads: the first half fills the queue, and the second pushes the attacks to the disk.
         filler = bulk(6 * MIB, flows=600)
@@ -151,7 +141,7 @@ def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
     )
     options = ["threads=1", "watchdog-share=1", *paging(tmp_path, "32M")]
     with listen_with_stalls(engine, bed, options) as running:
-        link = Link(bed, engine, running)
+        link = BusyLink(bed, engine, running)
         backlog = interleave(offences) + bulk(0, flows=30)
         assert serve_late(bed, engine, backlog, link.pid)["sources_marked"] == 1
         link.sent += len(backlog)

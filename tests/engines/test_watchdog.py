@@ -17,7 +17,7 @@ from support.accounts import PATIENCE
 from support.backlog import pile_up
 from support.engines import MARKER_RULE, Snort
 from support.running import worker_held
-from support.sending import pour
+from support.sending import Link, pour
 from support.stalls import listen_with_stalls, pause, serve_late, slow_rules, sure_offence, trickle
 from support.traffic import MIB, interleave
 
@@ -117,17 +117,13 @@ def costly_to_expire(engine):
     return [frame for number in range(24) for frame in abandoned(engine, number, payload)]
 
 
-class Visitors:
+class Visitors(Link):
     """Harmless clients, whose packets drive the engine's clock."""
 
     def __init__(self, bed, engine, running):
-        self.bed, self.engine, self.pid = bed, engine, running.process.pid
-        self.numbers, self.sent = count(), 0
+        super().__init__(bed, engine, running)
+        self.numbers = count()
         engine.wait_for(lambda stats: stats["running"])
-
-    def send(self, frames):
-        pour(self.bed, frames, self.pid)
-        self.sent += len(frames)
 
     def come_until(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -146,9 +142,6 @@ class Visitors:
     def come_until_alerts(self, number):
         self.come_until(lambda: self.alerts() >= number)
 
-    def wait_until_served(self):
-        self.engine.wait_for_packets(self.sent)
-
 
 # Snort is spared only while the backlog is short against its timeout, as it then seems.
 LONG_TIMEOUT = [*OPTIONS, "engine-timeout=1h"]
@@ -161,15 +154,15 @@ def test_what_expiring_sessions_cost_is_not_blamed_on_others(engine, bed, backlo
     """When calm, a second's first packets come before time() has begun it, as on a busy link."""
     engine.forget_after(2)
     options = LONG_TIMEOUT if backlog else CALM
-    with listen_with_stalls(engine, bed, options, late_ticks=True) as running:
+    with listen_with_stalls(engine, bed, options, ["STALLS_LATE_TICKS"]) as running:
         visitors = Visitors(bed, engine, running)
         visitors.send(costly_to_expire(engine))
-        visitors.wait_until_served()
+        visitors.drain()
         if backlog:
             with worker_held(running.process.pid):
                 visitors.come_for(6)
         visitors.come_until_alerts(6)
-        visitors.wait_until_served()
+        visitors.drain()
         running.stop()
     assert blamed(engine) == ({}, set())
 
@@ -200,7 +193,7 @@ def test_a_session_that_held_up_snorts_expiry_pays_for_it_alone(bed, tmp_path):
         assert visitors.alerts() == 1
         obstacle_goes(obstacle.close)
         visitors.come_until_alerts(25)
-        visitors.wait_until_served()
+        visitors.drain()
         running.stop()
     flows, clients = blamed(engine)
     assert flows.keys() <= {(BUSY_CLIENT, 1)} and not clients

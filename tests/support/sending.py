@@ -84,6 +84,21 @@ def pour(bed, frames, *pids):
         pour_through(link.send, frames, *pids)
 
 
+class Link:
+    """Keeps count of what a running engine has been sent."""
+
+    def __init__(self, bed, engine, running):
+        self.bed, self.engine, self.pid = bed, engine, running.process.pid
+        self.sent = 0
+
+    def send(self, frames):
+        pour(self.bed, frames, self.pid)
+        self.sent += len(frames)
+
+    def drain(self):
+        return self.engine.wait_for_packets(self.sent)
+
+
 def play(bed, frames, mbps=200, readers=()):
     """Sends frames at this rate at most, for an engine that runs meanwhile.
 

@@ -34,10 +34,9 @@ def with_stalls(*switches):
     return ["env", f"LD_PRELOAD={PROGRAMS / 'stalls.so'}", *(f"{name}=1" for name in switches)]
 
 
-def listen_with_stalls(engine, bed, options=(), late_ticks=False):
+def listen_with_stalls(engine, bed, options=(), switches=()):
     command = engine.command(bed.sensor_interface, options=options)
-    preload = with_stalls(*["STALLS_LATE_TICKS"] * late_ticks)
-    return Running(bed.wrap([*preload, *command]), engine.directory, engine.ready)
+    return Running(bed.wrap([*with_stalls(*switches), *command]), engine.directory, engine.ready)
 
 
 def trickle(bed, frames, pid):
