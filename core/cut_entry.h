@@ -8,6 +8,7 @@
 #ifndef SCAP_CORE_CUT_ENTRY_H
 #define SCAP_CORE_CUT_ENTRY_H
 
+#include "core/cutoff.h"
 #include "core/hash.h"
 
 #define SCAP_CUT_WAYS 4
@@ -33,8 +34,12 @@ struct scap_cut_entry {
 	uint8_t last_sender;
 	uint8_t suspended; /* by a SYN, until user space has looked at it */
 	uint8_t turns;	   /* changes of direction whose first payload may still pass */
-	uint8_t closes;	   /* the ACK of a FIN passes, so that an engine sees the end */
+	uint8_t followed; /* the engine follows the connection, so its windows and its close pass */
 	uint32_t passed_ack[2];
+	uint32_t passed_edge[2]; /* of the last window that the side has got through */
+	uint8_t window_shift[2];
+	uint8_t gap[2];	   /* an enum scap_gap */
+	uint8_t heartbeat; /* the next bare ACK passes, so that the engine keeps the connection */
 	struct scap_cut_side side[2];
 };
 
@@ -75,7 +80,56 @@ SCAP_INLINE bool scap_cut_payload_passes(struct scap_cut_entry *entry,
 	if (!turned || !entry->turns)
 		return false;
 	entry->turns--;
+	entry->gap[sender] = SCAP_GAP_UNOPENED;
 	return true;
+}
+
+/*
+ * User space keeps the last ACK at hand for whatever it delivers next, and a hook cannot.
+ * So every move of a window passes while the other side is sending close to its edge.
+ */
+SCAP_INLINE bool scap_cut_window_passes(struct scap_cut_entry *entry,
+					const struct scap_packet *packet, uint32_t sender)
+{
+	uint32_t size = (uint32_t)packet->window << (entry->window_shift[sender] & 15);
+	uint32_t edge = entry->passed_edge[sender];
+	bool is_near = (int32_t)(edge - entry->side[sender ^ 1].next_seq) <
+		       (int32_t)(size / SCAP_STEPS_PER_WINDOW);
+
+	if (is_near ? packet->ack + size == edge : !scap_window_has_moved(edge, packet->ack, size))
+		return false;
+	entry->passed_edge[sender] = packet->ack + size;
+	return true;
+}
+
+/* Returns true if the engine needs a segment that the cut would otherwise take. */
+SCAP_INLINE bool scap_cut_spares(struct scap_cut_entry *entry, const struct scap_packet *packet,
+				 uint32_t sender)
+{
+	bool has_payload = scap_packet_payload_len(packet);
+
+	if (!(packet->tcp_flags & SCAP_TCP_ACK))
+		return false;
+	if (entry->owes_ack[sender] && (int32_t)(packet->ack - entry->passed_ack[sender]) > 0) {
+		entry->passed_ack[sender] = packet->ack;
+		entry->owes_ack[sender] = (int32_t)(packet->ack - entry->side[sender].owed_ack) < 0;
+		if (has_payload)
+			entry->gap[sender] = SCAP_GAP_UNOPENED;
+		return true;
+	}
+	if (!entry->followed)
+		return false;
+	if (has_payload && entry->gap[sender] == SCAP_GAP_HIDDEN) {
+		entry->gap[sender] = SCAP_GAP_SHOWN;
+		return true;
+	}
+	if (has_payload && entry->gap[sender] == SCAP_GAP_UNOPENED)
+		entry->gap[sender] = SCAP_GAP_HIDDEN;
+	if (!has_payload && entry->heartbeat) {
+		entry->heartbeat = 0;
+		return true;
+	}
+	return scap_cut_window_passes(entry, packet, sender);
 }
 
 /* sender is packet->side, in a form that the eBPF verifier knows to be 0 or 1. */
@@ -87,7 +141,7 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 
 	if (packet->tcp_flags & SCAP_TCP_SYN)
 		entry->suspended = 1;
-	if (packet->tcp_flags & SCAP_TCP_FIN && entry->closes) {
+	if (packet->tcp_flags & SCAP_TCP_FIN && entry->followed) {
 		entry->side[sender ^ 1].owed_ack = packet->seq + len + 1;
 		entry->owes_ack[sender ^ 1] = 1;
 	}
@@ -104,14 +158,8 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 	}
 	if (len && scap_cut_payload_passes(entry, packet, sender))
 		return false;
-	if (!len && !entry->cut[sender ^ 1])
+	if ((!len && !entry->cut[sender ^ 1]) || scap_cut_spares(entry, packet, sender))
 		return false;
-	if (entry->owes_ack[sender] && packet->tcp_flags & SCAP_TCP_ACK &&
-	    (int32_t)(packet->ack - entry->passed_ack[sender]) > 0) {
-		entry->passed_ack[sender] = packet->ack;
-		entry->owes_ack[sender] = (int32_t)(packet->ack - side->owed_ack) < 0;
-		return false;
-	}
 	__sync_fetch_and_add(&side->bytes, len);
 	__sync_fetch_and_add(&side->packets, 1);
 	return true;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The per-flow cutoff.
+ * The per-flow cutoff. It leaves packets out and changes none, so the engine sees a real gap.
  *
- * An engine that merely stops getting one side's data soon rejects the rest of the
- * connection, whose numbers run out of its window. So what still passes is renumbered:
- * to the engine the cut side has fallen silent, and the other side and the close stay valid.
+ * An engine rejects whatever lies past the last window that it has seen, and notices a gap only
+ * by data that follows it. So a few packets pass through a cut: those that carry the window
+ * forward, the ACK of whatever was delivered, and one segment from behind the gap.
  */
 #ifndef SCAP_CORE_CUTOFF_H
 #define SCAP_CORE_CUTOFF_H
@@ -14,11 +14,12 @@
 #define SCAP_NO_CUTOFF 0x7fffffffffffffffLL
 #define SCAP_SURE_WINDOW 65535
 
+/* The engine's window may trail the wire's by this part of its size. */
+#define SCAP_STEPS_PER_WINDOW 4
+
 /* How far the packets that were let through have taken each side. */
 struct scap_progress {
-	int64_t start[2]; /* where the side was last resumed; 0 if never */
 	int64_t end[2];
-	int64_t latest_end[2];
 	int64_t acked[2]; /* by this side, of the other's bytes */
 	bool fin[2];
 };
@@ -28,19 +29,11 @@ struct scap_cut {
 	int64_t at[2];
 };
 
-/* How a segment takes up a side again, wherever that had stopped. */
-enum scap_resumption {
-	SCAP_RESUMES_NOTHING,
-	SCAP_RESUMES_SIDE,
-	SCAP_RESUMES_AFRESH, /* the engine is to take it for the start of a new connection */
-};
-
-/* In order of how much of the packet is changed. */
-enum scap_fate {
-	SCAP_FATE_PASS,
-	SCAP_FATE_RENUMBER,
-	SCAP_FATE_STRIP, /* and renumber */
-	SCAP_FATE_DROP,
+/* What the engine can tell of a side's cut. Until it is shown, a cut file looks complete. */
+enum scap_gap {
+	SCAP_GAP_SHOWN,
+	SCAP_GAP_UNOPENED, /* no payload has been left out yet */
+	SCAP_GAP_HIDDEN,   /* the side's next segment will show it */
 };
 
 #define SCAP_UNCUT ((struct scap_cut){ { SCAP_NO_CUTOFF, SCAP_NO_CUTOFF } })
@@ -66,17 +59,32 @@ SCAP_INLINE int64_t scap_cutoff_point(const struct scap_progress *progress,
 	return SCAP_MAX(limit, passed);
 }
 
-/* Decides a segment's fate, and changes it into what the engine should see. */
-enum scap_fate scap_cutoff_apply(const struct scap_cut *cut, const struct scap_progress *progress,
-				 struct scap_segment *segment);
-
-/* Moves a side to where a sequence or ACK number puts it. Such a number also counts a FIN. */
-SCAP_INLINE void scap_progress_resync(struct scap_progress *progress, int side, int64_t offset)
+/*
+ * Returns true if a window of this size, from ack on, has moved a step from the right edge that
+ * the engine knows. A step back counts too, so that one stray ACK cannot mislead for long.
+ */
+SCAP_INLINE bool scap_window_has_moved(uint32_t known_edge, uint32_t ack, uint32_t size)
 {
-	if (offset == progress->end[side] || offset == progress->end[side] + progress->fin[side])
-		return;
-	progress->start[side] = progress->end[side] = offset;
-	progress->acked[!side] = SCAP_MIN(progress->acked[!side], offset);
+	uint32_t ahead = ack + size - known_edge;
+
+	return ahead && SCAP_MIN(ahead, -ahead) >= size / SCAP_STEPS_PER_WINDOW;
+}
+
+/*
+ * Returns true if the segment acknowledges delivered data, which engines inspect only then. One
+ * with payload counts only for all that lies before the cut, or each would call for the next.
+ */
+SCAP_INLINE bool scap_progress_awaits(const struct scap_progress *progress,
+				      const struct scap_cut *cut,
+				      const struct scap_segment *segment)
+{
+	int64_t delivered = progress->end[!segment->side];
+	int64_t acked = progress->acked[segment->side];
+
+	if (segment->len)
+		delivered = SCAP_MIN(delivered, cut->at[!segment->side]);
+	return segment->tcp_flags & SCAP_TCP_ACK && acked < delivered && segment->acked > acked &&
+	       (!segment->len || segment->acked >= delivered);
 }
 
 SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
@@ -85,24 +93,11 @@ SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 	uint8_t side = segment->side;
 	int64_t end = segment->offset + segment->len;
 
-	if (segment->resyncs)
-		scap_progress_resync(progress, side, segment->offset);
-	if (segment->resyncs && segment->tcp_flags & SCAP_TCP_ACK)
-		scap_progress_resync(progress, !side, segment->acked);
-	if (segment->resumes == SCAP_RESUMES_AFRESH)
-		progress->fin[0] = progress->fin[1] = false;
-	if (segment->resumes) {
-		progress->start[side] = progress->end[side] = segment->offset;
-		progress->acked[!side] = SCAP_MIN(progress->acked[!side], segment->offset);
-	}
-	if (segment->len) {
-		/* The engine rejects a stray segment, so a long jump counts once it is continued.
-		 */
-		if (end > progress->end[side] &&
-		    (segment->offset - progress->end[side] <= SCAP_SURE_WINDOW ||
-		     segment->offset == progress->latest_end[side]))
-			progress->end[side] = end;
-		progress->latest_end[side] = end;
+	/* The side goes back if a stray segment has taken it far ahead. */
+	if (segment->len &&
+	    (end > progress->end[side] || end < progress->end[side] - SCAP_SURE_WINDOW)) {
+		progress->end[side] = end;
+		progress->acked[!side] = SCAP_MIN(progress->acked[!side], end);
 	}
 	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > progress->acked[side])
 		progress->acked[side] =

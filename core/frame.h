@@ -12,7 +12,9 @@ enum {
 	SCAP_FRAME_CHECKSUM_UNFINISHED = 1 << 1, /* the sender left it to the card */
 	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
 	SCAP_FRAME_VERIFIED = 1 << 3,		 /* every checksum in it is known to be right */
-	SCAP_FRAME_SCATTERED = 1 << 4,	 /* only its headers are at data, until it is fetched */
+	SCAP_FRAME_SCATTERED = 1 << 4, /* only its headers are at data, until it is fetched */
+	/* Earlier packets of its flow were withheld, and its numbers fit the wire's windows. */
+	SCAP_FRAME_IN_STEP_AFTER_GAP = 1 << 5,
 	SCAP_FRAME_STRAY_TIME = 1 << 11, /* its time stamp is belied by those around it */
 	/* The engine takes the packet whatever this checksum is. */
 	SCAP_FRAME_ANY_IP_CHECKSUM = 1 << 8,

@@ -120,7 +120,7 @@ SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_
 {
 	struct scap_packet *p = &c->packet;
 	bool enter = scap_layer_may_enter(c);
-	uint8_t h[14];
+	uint8_t h[16];
 
 	switch (p->key.protocol) {
 	case SCAP_PROTO_TCP:
@@ -129,6 +129,7 @@ SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_
 		p->seq = scap_get32(h + 4);
 		p->ack = scap_get32(h + 8);
 		p->tcp_flags = h[13];
+		p->window = scap_get16(h + 14);
 		return scap_layer_ports(c, h, (h[12] >> 4) * 4U);
 	case SCAP_PROTO_UDP:
 		return scap_layer_udp(wire, c, dialect);

@@ -82,6 +82,7 @@ struct scap_packet {
 	uint32_t teredo_ip_at, teredo_udp_at; /* its carriers, if the innermost tunnel is Teredo */
 	uint32_t seq;
 	uint32_t ack;
+	uint16_t window; /* as in the header, before scaling */
 	uint8_t tcp_flags;
 	uint8_t side; /* the sender's index in the key */
 	uint8_t flags;

@@ -14,8 +14,11 @@ struct scap_segment {
 	uint8_t tcp_flags;
 	bool tcp : 1;
 	bool fragment : 1;
-	bool resyncs : 1; /* both sides go on from where it says; the tracker leaves it false */
-	uint8_t resumes;  /* an enum scap_resumption; the tracker leaves it 0 */
+	/* The tracker leaves these false, for its owner to set. */
+	bool anchor : 1;  /* an engine needs it to follow the connection */
+	bool leaps : 1;	  /* it acknowledges more than the last anchor's window allows */
+	bool in_step : 1; /* it lies in a window that was announced, and acknowledges what was sent
+			   */
 };
 
 /*

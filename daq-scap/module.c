@@ -89,6 +89,8 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 		scap_feed_carry_over(context->feed, &earlier_files);
 	context->link = scap_feed_source(context->feed)->decoder.link;
 	context->reader.lane = scap_feed_lane(context->feed, 0);
+	/* Snort logs an alert's packets by default, and gains little from merging. */
+	scap_lane_set_logs_packets(context->reader.lane, true);
 	scap_meeting_join(context->feed, &context->reader);
 	context->sweeps =
 		scap_feed_source(context->feed)->live && scap_feed_options(context->feed)->watchdog;

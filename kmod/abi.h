@@ -16,7 +16,7 @@
 
 #define SCAP_KMOD_NAME "streamcap"
 #define SCAP_KMOD_PATH "/dev/" SCAP_KMOD_NAME
-#define SCAP_KMOD_VERSION 3
+#define SCAP_KMOD_VERSION 4
 
 #define SCAP_KMOD_MAX_FRAME (128 * 1024U)
 #define SCAP_KMOD_MAX_INJECTED (256 * 1024U)
@@ -148,7 +148,7 @@ struct scap_kmod_status {
 #define SCAP_IOC_INJECT _IOW(SCAP_KMOD_MAGIC, 8, struct scap_kmod_injection)
 
 _Static_assert(sizeof(struct scap_slot) == 304 && sizeof(struct scap_rules) == 23608 &&
-		       sizeof(struct scap_cut_entry) == 128 && sizeof(struct scap_dialect) == 74 &&
+		       sizeof(struct scap_cut_entry) == 144 && sizeof(struct scap_dialect) == 74 &&
 		       sizeof(struct scap_logged_packet) == 32,
 	       "a shared layout has changed: raise SCAP_KMOD_VERSION");
 

@@ -36,9 +36,10 @@ $(STAGE)/bin/suricata: $(SURICATA_PATCH) scripts/build-suricata.sh $(BUILD)/suri
 	install -D '$(SURICATA_CACHE)/install/bin/suricata' $(STAGE)/libexec/suricata-unpatched
 	install -D '$(SURICATA_CACHE)/suricata-patched' $@
 
-$(STAGE)/etc/suricata/suricata.yaml: $(STAGE)/bin/suricata
+$(STAGE)/etc/suricata/suricata.yaml: $(STAGE)/bin/suricata mk/suricata.mk
 	mkdir -p $(@D) $(addprefix $(STAGE)/var/,log/suricata run lib/suricata/rules lib/suricata/cache/sgh)
 	install -m 644 '$(SURICATA_CACHE)'/install/etc/suricata/*.config $(@D)
+	install -m 644 -D -t $(STAGE)/share/suricata/rules '$(SURICATA_CACHE)'/install/share/suricata/rules/*.rules
 	cp rules/suricata.rules $(STAGE)/var/lib/suricata/rules/
 	sed -e 's|$(SURICATA_CACHE)/install|$(abspath $(STAGE))|g' \
 		-e 's|^# threshold-file|threshold-file|' \

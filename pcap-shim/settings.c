@@ -13,8 +13,7 @@ static bool suit_a_program(const struct scap_options *options, struct scap_error
 		return scap_fail(error, "option deliver must be packets or grouped: "
 					"a libpcap program gets no merged segments");
 	if (options->engine_timeout_ms)
-		return scap_fail(error, "option engine-timeout does not apply: "
-					"a libpcap program gets no synthetic packets");
+		return scap_fail(error, "option engine-timeout does not apply: it is for Snort");
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: a handle has one reader");
 	if (options->interface)

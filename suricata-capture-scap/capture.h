@@ -20,10 +20,18 @@
 #define SCAP_RECEIVE_MODULE "ReceiveScap"
 #define SCAP_DECODE_MODULE "DecodeScap"
 
+/* clock.c has the reasons for these. */
+struct scap_worker_clock {
+	int thread_id, stand_in_id; /* in Suricata's table of threads */
+	atomic_ullong time_ns;
+	atomic_bool behind;
+};
+
 /* One interface or file. It lives until exit, because flows refer to it until then. */
 struct scap_capture {
 	struct scap_feed *feed;
-	LiveDevice *device; /* NULL for a file */
+	struct scap_worker_clock *clocks; /* one for each worker; NULL for a file */
+	LiveDevice *device;		  /* NULL for a file */
 	atomic_ullong sampled;
 	atomic_uint workers_created;
 	atomic_uint workers_running;
@@ -45,8 +53,11 @@ struct scap_worker {
 	ThreadVars *thread;
 	TmSlot *next_slot;
 	struct scap_reader reader;
-	const Packet *current; /* the packet that the reader served last */
-	bool flow_noted;
+	const Packet *current;		 /* the packet that the reader served last */
+	uint32_t frame_flags;		 /* of that packet */
+	struct scap_worker_clock *clock; /* NULL for a file */
+	const void *detection;		 /* its rules, as of the last review */
+	bool is_reviewed;
 	struct scap_counter_ids ids;
 	uint64_t device_packets, device_drops; /* as already added to the LiveDevice */
 };
@@ -93,9 +104,33 @@ void scap_bypass_offer(Packet *packet);
 void scap_rules_find(struct scap_options *options);
 void scap_rules_follow_reloads(struct scap_capture *captures, int count);
 
+/* clock.c. Has the capture's workers keep time by their backlogs. */
+void scap_clock_open(struct scap_capture *capture);
+void scap_clock_add_worker(struct scap_worker_clock *clock, ThreadVars *thread);
+
+/* Is for a worker that begins to take packets. */
+void scap_clock_start(const struct scap_worker *worker);
+
+/* Both enclose a packet's processing. */
+void scap_clock_begin_packet(const struct scap_worker *worker);
+void scap_clock_end_packet(const struct scap_worker *worker);
+
+/* Both enclose the time for which a packet has its flow locked. */
+void scap_clock_enter_flow(const struct scap_worker *worker, Flow *flow);
+void scap_clock_leave_flow(const struct scap_worker *worker, Flow *flow);
+
+/* Is for a worker that works off its backlog after the capture has ended. */
+void scap_clock_keep(const struct scap_worker *worker);
+void scap_clock_close(struct scap_capture *capture);
+
+/* evidence.c */
+void scap_evidence_read_outputs(void);
+
+/* Tells the worker's lane whether packets are logged, if the worker has got new rules. */
+void scap_evidence_review(struct scap_worker *worker);
+
 /* flows.c */
 void scap_flows_register(void);
-scap_hold_fn scap_flows_hold;
 
 /* Suricata skips a logger that has nothing to call at a thread's start. */
 TmEcode scap_logger_begin_thread(ThreadVars *thread, const void *initial, void **data);

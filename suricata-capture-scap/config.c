@@ -181,7 +181,7 @@ static void apply_engine_settings(struct scap_options *options, const char *sour
 	struct scap_error error;
 	const char *value;
 
-	/* Its flows are held instead: see flows.c. */
+	/* Its clock is held instead: see clock.c. */
 	options->engine_timeout_ms = 0;
 	check(scap_options_set(options, "interface", source, &error), &error);
 	if (SCConfGet("bpf-filter", &value) == 1 && value)

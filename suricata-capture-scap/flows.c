@@ -1,61 +1,65 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Keeps Suricata from forgetting flows whose packets are late, times each packet's own work,
- * and tells the feed which flows have alerted.
+ * What the plugin does around each packet of a live capture: it times the packet's own work, and
+ * tells the feed which flows have alerted and which payload the stream engine has not taken.
  */
 #include "suricata-capture-scap/capture.h"
 
 #include "action-globals.h"
-#include "flow-hash.h"
-#include "flow-private.h"
+#include "flow-callbacks.h"
 #include "output-packet.h"
 #include "output.h"
+#include "stream-tcp-private.h"
 
-/* Less than this is how late any capture is. */
-#define LATE_FROM_SECONDS 2
-
-/* A flow may be gone by the time that it is looked for, so its address is only compared. */
-static uint64_t handle_of(const Flow *flow)
+static void extend_window(TcpStream *stream, uint32_t edge)
 {
-	return (uint64_t)flow->flow_hash << 32 | (uint32_t)((uintptr_t)flow >> 3) | 1;
+	if (SEQ_GT(edge, stream->next_win))
+		stream->next_win = edge;
 }
 
-static uint32_t lateness_of(const Flow *flow)
+/*
+ * Suricata rejects a packet past the last window that it has seen, and so all that follows. The
+ * ACK that opened the window can be gone, as when a receiver acknowledges a whole one at once.
+ */
+static void catch_up(const Flow *flow, const Packet *packet)
 {
-	int64_t seconds = (int64_t)time(NULL) - (int64_t)SCTIME_SECS(flow->lastts);
+	const TCPHdr *tcp = PacketGetTCP(packet);
+	TcpSession *session = flow->protoctx;
+	bool to_server = PKT_IS_TOSERVER(packet);
 
-	return (uint32_t)SCAP_MIN(SCAP_MAX(seconds, 0), INT32_MAX / 2);
+	if (!session || session->state < TCP_ESTABLISHED)
+		return;
+	extend_window(to_server ? &session->client : &session->server,
+		      TCP_GET_RAW_SEQ(tcp) + packet->payload_len);
+	extend_window(to_server ? &session->server : &session->client, TCP_GET_RAW_ACK(tcp));
 }
 
-/* The timeout runs from the last packet's capture, and alerts and logs must keep that time. */
-enum scap_hold scap_flows_hold(uint64_t handle, unsigned int seconds)
+/* In a tunnel, the feed means the innermost packet. */
+static bool is_segment_served(const struct scap_worker *worker, const Packet *packet)
 {
-	FlowBucket *bucket = &flow_hash[(handle >> 32) % flow_config.hash_size];
-	enum scap_hold result = SCAP_HOLD_GONE;
-
-	if (FBLOCK_TRYLOCK(bucket) != 0)
-		return SCAP_HOLD_BUSY;
-	for (Flow *flow = bucket->head; flow && result == SCAP_HOLD_GONE; flow = flow->next) {
-		if (handle_of(flow) != handle)
-			continue;
-		result = FLOWLOCK_TRYWRLOCK(flow) == 0 ? SCAP_HOLD_DONE : SCAP_HOLD_BUSY;
-		if (result == SCAP_HOLD_DONE) {
-			flow->timeout_policy =
-				FlowGetTimeoutPolicy(flow) + lateness_of(flow) + seconds;
-			FLOWLOCK_UNLOCK(flow);
-		}
-	}
-	FBLOCK_UNLOCK(bucket);
-	return result;
+	return PacketIsTCP(packet) && !(packet->flags & PKT_PSEUDO_STREAM_END) &&
+	       (packet == worker->current || packet->root == worker->current);
 }
 
-static void note_flow(struct scap_worker *worker, Flow *flow)
+static void before_stream(ThreadVars *thread, Flow *flow, Packet *packet, void *user)
 {
-	uint32_t late = lateness_of(flow);
+	const struct scap_worker *worker = scap_this_worker;
 
-	scap_reader_note_handle(&worker->reader, handle_of(flow));
-	flow->timeout_policy =
-		FlowGetTimeoutPolicy(flow) + (late < LATE_FROM_SECONDS ? 0 : late + 1);
+	(void)thread, (void)user;
+	if (!worker || !worker->current)
+		return;
+	scap_clock_enter_flow(worker, flow);
+	if (worker->frame_flags & SCAP_FRAME_IN_STEP_AFTER_GAP && is_segment_served(worker, packet))
+		catch_up(flow, packet);
+}
+
+static void note_flow(struct scap_worker *worker, const Packet *packet)
+{
+	scap_clock_leave_flow(worker, packet->flow);
+	if (is_segment_served(worker, packet) && !(packet->flags & PKT_STREAM_EST))
+		scap_reader_note_reception(&worker->reader, packet->flow->protoctx ?
+								    SCAP_RECEPTION_REJECTED :
+								    SCAP_RECEPTION_NO_SESSION);
 }
 
 /* The stream engine's own packets count too, but not those that end other, timed-out flows. */
@@ -80,14 +84,10 @@ static bool after_detection(ThreadVars *thread, void *data, const Packet *packet
 	struct scap_worker *worker = scap_this_worker;
 
 	(void)thread, (void)data;
-	if (!worker || !worker->current || !worker->capture->live)
+	if (!worker || !worker->current)
 		return false;
-	/* The innermost packet of a tunnel comes first, and has the flow that the feed means. */
-	if (packet->flow && !worker->flow_noted && !(packet->flags & PKT_PSEUDO_STREAM_END) &&
-	    (packet == worker->current || packet->root == worker->current)) {
-		worker->flow_noted = true;
-		note_flow(worker, packet->flow);
-	}
+	if (packet->flow)
+		note_flow(worker, packet);
 	if (packet == worker->current)
 		scap_reader_end_work(&worker->reader);
 	if (alerts_on_flow_of(packet, worker->current))
@@ -121,6 +121,7 @@ static void register_logger(void *unused)
 
 void scap_flows_register(void)
 {
-	if (SCRegisterOnLoggingReady(register_logger, NULL) != 0)
+	if (SCRegisterOnLoggingReady(register_logger, NULL) != 0 ||
+	    !SCFlowRegisterUpdateCallback(before_stream, NULL))
 		FatalError("scap: out of memory");
 }

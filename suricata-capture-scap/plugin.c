@@ -59,6 +59,8 @@ static void spawn_worker(struct scap_capture *capture, unsigned int number)
 	if (capture->live)
 		append_slot(thread, "RespondReject", NULL);
 	TmThreadSetCPU(thread, WORKER_CPU_SET);
+	if (capture->live)
+		scap_clock_add_worker(&capture->clocks[number - 1], thread);
 	if (TmThreadSpawn(thread) != TM_ECODE_OK)
 		FatalError("scap: cannot start thread %s", name);
 }
@@ -80,6 +82,7 @@ static int run_workers(void)
 
 		if (capture->live) {
 			TimeModeSetLive();
+			scap_clock_open(capture);
 			capture->device = LiveGetDevice(options->interface);
 			scap_bypass_count_on(capture->device);
 			if (!options->disable_offloading)
@@ -130,7 +133,6 @@ static void open_capture(struct scap_capture *capture, struct scap_options *opti
 	capture->feed = scap_feed_open(options, log_line, &error);
 	if (!capture->feed)
 		FatalError("scap: %s", error.text);
-	scap_feed_set_holder(capture->feed, scap_flows_hold);
 	source = scap_feed_source(capture->feed);
 	name = scap_feed_options(capture->feed)->interface;
 	if (!scap_decode_supports(source->datalink))
@@ -168,6 +170,7 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	scap_receive_register(receive_slot);
 	scap_decode_register(decode_slot);
 	scap_bypass_register();
+	scap_evidence_read_outputs();
 	scap_rules_follow_reloads(captures, capture_count);
 	if (captures[0].live)
 		scap_flows_register();

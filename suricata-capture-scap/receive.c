@@ -81,8 +81,10 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	PacketSetData(packet, frame->data, frame->captured_len);
 	scap_bypass_offer(packet);
 	worker->current = packet;
-	worker->flow_noted = false;
+	worker->frame_flags = frame->flags;
+	scap_clock_begin_packet(worker);
 	result = TmThreadsSlotProcessPkt(worker->thread, worker->next_slot, packet);
+	scap_clock_end_packet(worker);
 	worker->current = NULL;
 	/* A packet that skipped detection has cost nothing worth blaming. */
 	scap_reader_cancel_work(&worker->reader);
@@ -108,12 +110,14 @@ static void leave(struct scap_worker *worker, int result)
 	/* Only the last worker may stop the engine: the others still have packets. */
 	if (--capture->workers_running == 0) {
 		scap_feed_finish(capture->feed);
+		scap_clock_close(capture);
 		capture->finished = true;
 		EngineStop();
 	}
 	/* Finishing books the last packets, and Suricata logs its last statistics before threads
 	 * exit. */
 	while (!capture->finished && !TmThreadsCheckFlag(worker->thread, THV_KILL)) {
+		scap_clock_keep(worker);
 		TmThreadsCaptureHandleTimeout(worker->thread, NULL);
 		usleep(FINISH_POLL_US);
 	}
@@ -131,11 +135,13 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 
 	scap_this_worker = worker;
 	worker->next_slot = ((TmSlot *)slot)->slot_next;
+	scap_clock_start(worker);
 	TmThreadsSetFlag(thread, THV_RUNNING);
 	while (result >= 0) {
 		const struct scap_feed_packet *packet;
 		uint32_t now_ms;
 
+		scap_evidence_review(worker);
 		result = scap_reader_next(&worker->reader, IDLE_TIMEOUT_MS, &packet);
 		if (result > 0 && process(worker, packet) != TM_ECODE_OK)
 			FatalError("scap: Suricata failed to process a packet");
@@ -155,6 +161,8 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 			stopped_ms = now_ms;
 			scap_feed_stop(feed);
 		}
+		if (stopping)
+			scap_clock_keep(worker);
 		if (stopping && now_ms - stopped_ms >= scap_feed_options(feed)->drain_time_ms)
 			break;
 	}
@@ -184,6 +192,7 @@ static TmEcode init_thread(ThreadVars *thread, const void *initial, void **data)
 	worker->capture = capture;
 	worker->thread = thread;
 	worker->reader.lane = scap_feed_lane(capture->feed, number);
+	worker->clock = capture->live ? &capture->clocks[number] : NULL;
 	scap_counters_register(worker);
 	/* Earlier, threads would die in the fork of -D; later, limit-noproc would forbid them. */
 	if (number + 1 == scap_feed_options(capture->feed)->threads &&

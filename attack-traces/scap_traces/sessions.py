@@ -34,7 +34,7 @@ OPPOSITE = (TO_CLIENT, TO_SERVER)
 # With this many segments unacknowledged a sender is still inside the handshake's 64 KB window.
 MAX_ACK_LAG = 40
 _WINDOW_SCALE = 7
-_SCALED_WINDOW = 2048
+_USUAL_WINDOW = 2048 << _WINDOW_SCALE
 _TIMESTAMP_OPTION = struct.Struct("!4sII")
 
 
@@ -145,6 +145,7 @@ class TcpSession(Session):
         isn: tuple[int, int] = (1_000_000, 2_000_000),
         timestamps: bool = True,
         ack_lag: int = 0,
+        window: int = _USUAL_WINDOW,
         rtt: float = 0.02,
         bandwidth: float = 1e7,
     ) -> None:
@@ -153,6 +154,7 @@ class TcpSession(Session):
         super().__init__(client, server, rtt=rtt, bandwidth=bandwidth)
         self._mss = MTU - client.ip_header_size - 20
         self.segment_size = self._mss - (_TIMESTAMP_OPTION.size if timestamps else 0)
+        self.window = window  # In bytes, as both sides advertise it from now on.
         self._isn = isn
         self._timestamps = timestamps
         self._ack_lag = ack_lag
@@ -257,6 +259,7 @@ class TcpSession(Session):
             acked = self.sent[peer] + self._fin_sent[peer]
             self._unacked_ends[peer].clear()
         src, dst = self._ends[direction]
+        window = min(self.window, 65535) if flags & SYN else self.window >> _WINDOW_SCALE
         return tcp_segment(
             src,
             dst,
@@ -264,7 +267,7 @@ class TcpSession(Session):
             self._isn[peer] + 1 + acked if flags & ACK else 0,
             flags,
             payload,
-            window=65535 if flags & SYN else 0 if flags & RST else _SCALED_WINDOW,
+            window=0 if flags & RST else window,
             options=self._options(direction, flags),
         )
 

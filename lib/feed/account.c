@@ -6,12 +6,9 @@
 
 #define ONGOING_PER_TICK 4096
 
-/* Between the wire and the lane. */
-#define RING_WAIT_NS SCAP_NS_PER_S
-
 static void mark_unlisted(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	flow->unlisted = (struct scap_unlisted){ .from_ns = lane->deciding.decided_ns,
+	flow->unlisted = (struct scap_unlisted){ .from_ns = lane->decided_ns,
 						 .since_ms = lane->now_ms,
 						 .waits = true };
 	TAILQ_INSERT_TAIL(&lane->unlisted, flow, unlisted.link);
@@ -39,7 +36,8 @@ static void count_bypassed(const struct scap_lane *lane, const struct scap_feed_
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
-	scap_disposition_note_skip(flow, reason, skip->bytes);
+	scap_disposition_note_skip(flow, reason);
+	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
 	if (!flow->skips) {
 		/* The pool has a piece for every flow in the table. */
 		flow->skips = scap_pool_alloc(&lane->skips, sizeof(*flow->skips));
@@ -55,37 +53,15 @@ void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int 
 }
 
 void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
-			  const struct scap_segment *segment, enum scap_reason reason,
-			  bool whole_packet)
+			  const struct scap_segment *segment, enum scap_reason reason)
 {
-	struct scap_skip skip = scap_skip_of(segment, whole_packet);
+	struct scap_skip skip = scap_skip_of(segment);
 
-	scap_account_skip(lane, flow, segment->side, reason, &skip);
-}
-
-/*
- * Fragments always pass, but the engine cannot place those of a TCP stream that has been cut or
- * refused. Only the first shows its place and none shows the end, so the range allows for any.
- */
-void scap_account_fragment(struct scap_lane *lane, const struct scap_held_packet *packet)
-{
-	const struct scap_segment *segment = &packet->segment;
-	struct scap_feed_flow *flow = packet->flow;
-	struct scap_skip skip = scap_skip_of(segment, false);
-	enum scap_reason reason = SCAP_REASON_ORIGINAL;
-
-	if (!flow || !segment->tcp)
-		return;
-	if (scap_held_is_purged(packet))
-		reason = flow->disposition.purge.reason;
-	else if (scap_held_flow(packet) &&
-		 (flow->disposition.reason ||
-		  segment->offset >= flow->disposition.cut.at[segment->side]))
-		reason = scap_disposition_reason(&flow->disposition, segment->side);
-	if (!reason || reason == SCAP_REASON_BYPASS)
-		return;
-	skip.to = skip.from + UINT16_MAX;
-	skip.bytes = SCAP_MAX(skip.bytes, 1);
+	/* A SYN that is sent again is no loss to an engine that has begun the connection. */
+	if (segment->tcp_flags & SCAP_TCP_SYN && flow->engine_view.serial != flow->serial)
+		scap_disposition_note_syn(flow, false);
+	if (segment->anchor && scap_reason_outcome(reason) == SCAP_SHED)
+		scap_anchor_note_shed(flow, segment->side);
 	scap_account_skip(lane, flow, segment->side, reason, &skip);
 }
 
@@ -107,7 +83,7 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 	if (packet->flow) {
 		lane->counters.by_reason[reason]++;
 		if (skipped)
-			scap_account_segment(lane, packet->flow, &packet->segment, reason, true);
+			scap_account_segment(lane, packet->flow, &packet->segment, reason);
 		packet->flow->core.pins--;
 	} else if (skipped) {
 		scap_account_untracked(lane, packet->view.frame.time_ns, reason);
@@ -115,22 +91,13 @@ void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 		lane->counters.by_reason[reason]++;
 	}
 	lane->counters.queued--;
-	lane->deciding.awaited -= packet->view.number <= lane->deciding.last_awaited;
+	scap_epochs_counts_of(&lane->epochs, packet->view.number)[scap_wait_in(packet->place)]--;
 	scap_lane_free(lane, packet);
-}
-
-void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
-			    enum scap_reason otherwise)
-{
-	enum scap_reason purged = scap_held_purge_reason(packet);
-
-	scap_account_held(lane, packet,
-			  purged && !lane->config.options->dry_run ? purged : otherwise);
 }
 
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
-	if (flow->skips || flow->watch.suspicion || flow->presence.introductions)
+	if (flow->skips || flow->watch.suspicion)
 		scap_ledger_add_flow(lane->config.ledger, flow, false);
 	mark_listed(lane, flow);
 	if (flow->skips)
@@ -138,27 +105,8 @@ void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
 	flow->skips = NULL;
 }
 
-static void advance_decided(struct scap_lane *lane)
-{
-	struct scap_deciding *deciding = &lane->deciding;
-	/* While packets come, the intake may be any way behind the clock. */
-	uint64_t read_ns = SCAP_MIN(deciding->latest_ns ?: lane->now_ns, lane->now_ns);
-
-	deciding->latest_ns = 0;
-	if (deciding->awaited && !deciding->lost_count)
-		return;
-	if (!deciding->lost_count) {
-		deciding->decided_ns = deciding->next_ns;
-		deciding->next_ns = read_ns - SCAP_MIN(RING_WAIT_NS, read_ns);
-	}
-	deciding->awaited = lane->counters.queued;
-	deciding->last_awaited = deciding->latest_number;
-	deciding->lost_count = false;
-}
-
 void scap_account_ongoing(struct scap_lane *lane)
 {
-	advance_decided(lane);
 	for (int listed = 0; listed < ONGOING_PER_TICK; listed++) {
 		struct scap_feed_flow *flow = TAILQ_FIRST(&lane->unlisted);
 
@@ -174,5 +122,5 @@ uint64_t scap_account_settled_ns(const struct scap_lane *lane)
 {
 	const struct scap_feed_flow *flow = TAILQ_FIRST(&lane->unlisted);
 
-	return flow ? flow->unlisted.from_ns : lane->deciding.decided_ns;
+	return flow ? flow->unlisted.from_ns : lane->decided_ns;
 }

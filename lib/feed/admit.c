@@ -12,8 +12,9 @@
 #define DATAGRAM_MS 1000
 
 /* A bare ACK belongs to the head until the other side's head has been acknowledged. */
-static bool is_tail(const struct scap_trial *trial, const struct scap_segment *segment)
+static bool is_tail(const struct scap_trial *trial)
 {
+	const struct scap_segment *segment = &trial->segment;
 	const struct scap_feed_flow *flow = trial->flow;
 	int other = !segment->side;
 
@@ -24,27 +25,30 @@ static bool is_tail(const struct scap_trial *trial, const struct scap_segment *s
 		       SCAP_MAX(scap_head_end(flow, other), flow->sifting.rescued_to[other]);
 }
 
+/* Is for each copy of an arrival, which counts as queued from here on. */
+static void count_in(struct scap_lane *lane, struct scap_held_packet *packet,
+		     const struct scap_packet *layout)
+{
+	const struct scap_frame *frame = &packet->view.frame;
+
+	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED && !lane->config.options->verbatim)
+		scap_checksum_finish(packet->data, frame->captured_len, layout);
+	scap_epochs_add(&lane->epochs, packet->view.number, frame->time_ns,
+			scap_wait_in(packet->place));
+	lane->counters.queued++;
+}
+
 static struct scap_held_packet *copy(struct scap_lane *lane, const struct scap_arrival *arrival,
 				     int level, int spill)
 {
-	const struct scap_frame *frame = &arrival->view.frame;
 	struct scap_held_packet *packet =
 		spill == SCAP_NO_SPILL || scap_paging_has_room(lane) ?
 			scap_lane_copy(lane, &arrival->view, level, SCAP_PLACE_SPILL) :
 			NULL;
 
-	if (!packet)
-		return NULL;
-	if (frame->flags & SCAP_FRAME_CHECKSUM_UNFINISHED && !lane->config.options->verbatim)
-		scap_checksum_finish(packet->data, frame->captured_len, &arrival->packet);
-	lane->counters.queued++;
+	if (packet)
+		count_in(lane, packet, &arrival->packet);
 	return packet;
-}
-
-static void enqueue(struct scap_lane *lane, struct scap_held_packet *packet)
-{
-	scap_lane_move(lane, packet, packet->tail ? SCAP_PLACE_TAILS : SCAP_PLACE_HEADS);
-	scap_gather_add(lane, packet);
 }
 
 static bool make_room(struct scap_lane *lane, int level)
@@ -93,25 +97,44 @@ static void admit_untracked(struct scap_lane *lane, const struct scap_arrival *a
 		return;
 	}
 	packet->segment.fragment = arrival->packet.flags & SCAP_PACKET_FRAGMENT;
-	if (spill == SCAP_NO_SPILL)
-		enqueue(lane, packet);
-	else
-		scap_paging_append(lane, spill, packet);
+	scap_place(lane, packet, &arrival->packet);
 }
 
-static void drop(struct scap_lane *lane, struct scap_feed_flow *flow,
-		 const struct scap_segment *segment, enum scap_reason reason)
+/* Returns true if the packet has been parked. */
+static bool park(struct scap_lane *lane, const struct scap_arrival *arrival,
+		 const struct scap_trial *trial, enum scap_reason reason)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	const struct scap_held_packet model = { .view = arrival->view,
+						.flow = flow,
+						.segment = trial->segment,
+						.serial = flow->serial,
+						.level = flow->level };
+	struct scap_held_packet *packet;
+
+	/* What it holds is older, and must not come after this one. */
+	scap_lookback_release(lane, flow, &flow->lookback);
+	packet = scap_park(lane, &model, reason, flow->disposition.admitted);
+	if (!packet)
+		return false;
+	count_in(lane, packet, &arrival->packet);
+	flow->core.pins++;
+	return true;
+}
+
+static void drop(struct scap_lane *lane, const struct scap_trial *trial, enum scap_reason reason)
 {
 	lane->counters.by_reason[reason]++;
-	scap_account_segment(lane, flow, segment, reason, true);
-	if (++flow->drops % DROPS_BETWEEN_OFFLOADS == DROPS_BEFORE_OFFLOAD)
-		scap_offload_add(lane, flow);
+	scap_account_segment(lane, trial->flow, &trial->segment, reason);
+	trial->flow->drops++;
 }
 
 /* The flow's queued packets are still a valid beginning, so only what follows is given up. */
-static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
-		    const struct scap_segment *segment)
+static void give_up(struct scap_lane *lane, const struct scap_arrival *arrival,
+		    const struct scap_trial *trial)
 {
+	const struct scap_segment *segment = &trial->segment;
+	struct scap_feed_flow *flow = trial->flow;
 	int64_t head = (int64_t)lane->config.options->head;
 	enum scap_reason reason = reason_for_no_room(lane);
 	/* The next ACK makes up for it, and a long flow may have many requests to come. */
@@ -122,26 +145,81 @@ static void give_up(struct scap_lane *lane, struct scap_feed_flow *flow,
 		scap_disposition_cut_if_past(lane, flow, segment, head, reason);
 	else if (!flow->disposition.reason && !is_spare_ack)
 		scap_disposition_refuse(lane, flow, reason);
-	drop(lane, flow, segment, reason);
+	if (!(segment->anchor || flow->disposition.reason) || !park(lane, arrival, trial, reason))
+		drop(lane, trial, reason);
 }
 
-/* Gives the flow its next packet, in the form that the engine is to see. */
-static void take_in(struct scap_lane *lane, struct scap_held_packet *packet,
-		    const struct scap_packet *layout, const struct scap_decision *decision)
+/* Returns true if a packet that is not wanted for its own sake has been dealt with. */
+static bool withholds(struct scap_lane *lane, const struct scap_arrival *arrival,
+		      const struct scap_trial *trial, enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = packet->flow;
+	struct scap_feed_flow *flow = trial->flow;
 
-	scap_plain_note(lane, packet, layout);
-	if (decision->fate >= SCAP_FATE_STRIP)
-		scap_account_segment(lane, flow, &packet->segment, decision->reason,
-				     decision->fate == SCAP_FATE_DROP);
-	if (decision->fate == SCAP_FATE_DROP)
-		lane->counters.dry_run[scap_reason_outcome(decision->reason)]++;
-	else
-		scap_progress_advance(&flow->admitted, &decision->segment);
-	if (scap_decision_reshapes(decision, flow) && !lane->config.options->dry_run)
-		scap_cut_reshape(lane, packet, &decision->segment, decision->fate);
-	enqueue(lane, packet);
+	if (!flow->disposition.reason && scap_lookback_wants(lane, trial, &flow->lookback))
+		return false;
+	if (!flow->disposition.reason || !park(lane, arrival, trial, reason))
+		drop(lane, trial, reason);
+	return true;
+}
+
+/* Returns true if the packet would have been withheld, and has been booked as that. */
+static bool rehearse(struct scap_lane *lane, const struct scap_trial *trial,
+		     enum scap_reason reason)
+{
+	struct scap_feed_flow *flow = trial->flow;
+
+	if (!flow->disposition.reason &&
+	    scap_disposition_spares(flow, &flow->admitted, &trial->segment, true))
+		return false;
+	scap_account_segment(lane, flow, &trial->segment, reason);
+	lane->counters.dry_run[scap_reason_outcome(reason)]++;
+	return true;
+}
+
+static void admit_trial(struct scap_lane *lane, const struct scap_arrival *arrival,
+			struct scap_trial *trial)
+{
+	struct scap_feed_flow *flow = trial->flow;
+	bool dry_run = lane->config.options->dry_run, tail = false;
+	struct scap_held_packet *packet = NULL;
+	enum scap_reason reason;
+
+	/* Making room may cut this very flow, so each try decides afresh. */
+	do {
+		int spill = SCAP_NO_SPILL;
+
+		reason = scap_judge_arrival(lane, trial);
+		if (reason && !dry_run && withholds(lane, arrival, trial, reason))
+			return;
+		/* A lookback has a bound of its own, which only anchors outlast. */
+		if ((!reason || trial->segment.anchor) &&
+		    is_crowded_out(lane, &arrival->packet, flow->level, flow))
+			break;
+		tail = is_tail(trial);
+		if (!reason)
+			spill = scap_paging_choose(lane, flow, trial->frame, flow->level, tail);
+		packet = copy(lane, arrival, flow->level, spill);
+	} while (!packet && make_room(lane, flow->level));
+	if (!packet) {
+		give_up(lane, arrival, trial);
+		return;
+	}
+
+	packet->flow = flow;
+	packet->serial = flow->serial;
+	packet->segment = trial->segment;
+	packet->tail = tail;
+	flow->core.pins++;
+	scap_disposition_note_admitted(flow);
+	if (reason && !dry_run) {
+		scap_lookback_add(lane, trial, &flow->lookback, packet, reason);
+	} else if (reason && rehearse(lane, trial, reason)) {
+		scap_place_in_queue(lane, packet);
+	} else {
+		if (flow->lookback.listed)
+			scap_lookback_make_way(lane, flow, &flow->lookback, &packet->segment);
+		scap_place(lane, packet, &arrival->packet);
+	}
 }
 
 static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arrival,
@@ -151,96 +229,17 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 				    .sifting = &flow->sifting,
 				    .frame = &arrival->view.frame,
 				    .layout = arrival->packet,
-				    .segment = *segment,
-				    .context = lane->rescuing.context_of_arrival };
-	struct scap_held_packet *packet;
-	struct scap_decision decision;
-	bool tail;
-	int spill;
+				    .segment = *segment };
 
+	scap_offload_count(lane, flow);
+	scap_anchor_note(lane, &trial);
 	scap_disposition_review(lane, flow, segment);
 	trial.tail = scap_head_note(lane, &trial);
 	scap_screen_note(lane, &trial);
-	/* Making room may cut this very flow, so each try decides afresh. */
-	do {
-		decision = scap_judge_arrival(lane, &trial);
-		if (decision.fate == SCAP_FATE_DROP && !lane->config.options->dry_run) {
-			drop(lane, flow, segment, decision.reason);
-			return;
-		}
-		/* A refused flow has used up its share, but its close is only a few packets. */
-		if ((segment->fragment || !scap_disposition_may_close(flow)) &&
-		    is_crowded_out(lane, &arrival->packet, flow->level, flow)) {
-			give_up(lane, flow, segment);
-			return;
-		}
-		tail = is_tail(&trial, &decision.segment);
-		spill = scap_paging_choose(lane, flow, trial.frame, flow->level, tail);
-		packet = copy(lane, arrival, flow->level, spill);
-	} while (!packet && make_room(lane, flow->level));
-	if (!packet) {
-		give_up(lane, flow, segment);
-		return;
-	}
-
-	packet->flow = flow;
-	packet->serial = flow->serial;
-	packet->segment = *segment;
-	packet->tail = tail;
-	flow->core.pins++;
-	scap_disposition_note_admitted(flow, segment);
-	if (flow->disposition.state == SCAP_DISPOSITION_RESUMING)
-		scap_disposition_resume(lane, flow, &decision.segment);
-	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
-	if (spill == SCAP_NO_SPILL) {
-		take_in(lane, packet, &trial.layout, &decision);
-		return;
-	}
-	if (!scap_flow_is_paged(flow)) {
-		flow->arrived = flow->admitted;
-		scap_disposition_note_paging(flow);
-	}
-	scap_progress_advance(&flow->arrived, &decision.segment);
-	/* Now, since a new connection may have taken the record over by the time that it is back.
-	 */
-	if (decision.fate == SCAP_FATE_STRIP)
-		scap_account_segment(lane, flow, segment, decision.reason, false);
-	if (scap_decision_reshapes(&decision, flow))
-		scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
-	scap_paging_append(lane, spill, packet);
-}
-
-/* The cutoff of the moment is for new arrivals. This one meets only a cut that is already made. */
-void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet)
-{
-	struct scap_decision decision = { packet->segment, SCAP_FATE_PASS,
-					  scap_held_purge_reason(packet) };
-	struct scap_feed_flow *flow = scap_held_flow(packet);
-	struct scap_packet layout;
-
-	packet->since_ms = lane->now_ms;
-	if (!decision.reason && scap_held_is_stranded(packet)) {
-		/* The engine must see the connection close, or it would refuse the tuple's next. */
-		if (packet->segment.len || !(packet->segment.tcp_flags & SCAP_TCP_CONTROL))
-			decision.reason = SCAP_REASON_MEMORY;
-		packet->segment.resyncs = !(packet->segment.tcp_flags & SCAP_TCP_SYN);
-	}
-	if (decision.reason) {
-		decision.fate = SCAP_FATE_DROP;
-	} else if (flow && scap_cut_any(&flow->disposition.cut)) {
-		decision.fate = scap_cutoff_apply(&flow->disposition.cut, &flow->admitted,
-						  &decision.segment);
-		decision.reason = scap_disposition_reason(&flow->disposition, packet->segment.side);
-		if (decision.reason == SCAP_REASON_SCANNED)
-			decision.reason = SCAP_REASON_OVERLOAD;
-	}
-	if (decision.fate == SCAP_FATE_DROP) {
-		scap_account_held(lane, packet, decision.reason);
-	} else if (flow) {
-		layout = scap_held_layout(lane, packet);
-		take_in(lane, packet, &layout, &decision);
-	} else {
-		enqueue(lane, packet);
+	admit_trial(lane, arrival, &trial);
+	if (flow->drops >= DROPS_BEFORE_OFFLOAD) {
+		flow->drops = DROPS_BEFORE_OFFLOAD - DROPS_BETWEEN_OFFLOADS;
+		scap_offload_add(lane, flow);
 	}
 }
 

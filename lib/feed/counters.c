@@ -6,10 +6,7 @@ static const struct {
 	enum scap_outcome outcome;
 } reasons[SCAP_REASONS] = {
 	[SCAP_REASON_ORIGINAL] = { "original", SCAP_DELIVERED },
-	[SCAP_REASON_RENUMBERED] = { "renumbered", SCAP_DELIVERED },
-	[SCAP_REASON_STRIPPED] = { "stripped", SCAP_DELIVERED },
 	[SCAP_REASON_MERGED] = { "merged", SCAP_DELIVERED },
-	[SCAP_REASON_RESUMED] = { "resumed", SCAP_DELIVERED },
 	[SCAP_REASON_BPF] = { "bpf", SCAP_FILTERED },
 	[SCAP_REASON_CUTOFF] = { "cutoff", SCAP_FILTERED },
 	[SCAP_REASON_BYPASS] = { "bypass", SCAP_BYPASSED },
@@ -19,6 +16,7 @@ static const struct {
 	[SCAP_REASON_SCANNED] = { "scanned", SCAP_SHED },
 	[SCAP_REASON_SPOOL] = { "spool", SCAP_SHED },
 	[SCAP_REASON_STOPPED] = { "stopped", SCAP_SHED },
+	[SCAP_REASON_UNREASSEMBLED] = { "unreassembled", SCAP_DELIVERED },
 	[SCAP_REASON_RING] = { "ring", SCAP_LOST },
 	[SCAP_REASON_UNREAD] = { "unread", SCAP_LOST },
 };
@@ -66,7 +64,6 @@ void scap_counters_add(struct scap_counters *sum, const struct scap_counters *mo
 	sum->deferred += more->deferred;
 	sum->flows_deferred += more->flows_deferred;
 	sum->sources_marked += more->sources_marked;
-	sum->reintroduced += more->reintroduced;
 	sum->rescues += more->rescues;
 	sum->rescues_refused += more->rescues_refused;
 	sum->resumptions += more->resumptions;

@@ -17,10 +17,7 @@ enum scap_outcome {
 /* Why a packet had its outcome. Zero doubles as "no reason to withhold it". */
 enum scap_reason {
 	SCAP_REASON_ORIGINAL,
-	SCAP_REASON_RENUMBERED,
-	SCAP_REASON_STRIPPED,
 	SCAP_REASON_MERGED,
-	SCAP_REASON_RESUMED,
 	SCAP_REASON_BPF,
 	SCAP_REASON_CUTOFF,
 	SCAP_REASON_BYPASS,
@@ -30,6 +27,7 @@ enum scap_reason {
 	SCAP_REASON_SCANNED,
 	SCAP_REASON_SPOOL,
 	SCAP_REASON_STOPPED,
+	SCAP_REASON_UNREASSEMBLED, /* delivered, but the engine had lost its connection */
 	SCAP_REASON_RING,
 	SCAP_REASON_UNREAD,
 	SCAP_REASONS,
@@ -37,7 +35,7 @@ enum scap_reason {
 
 /* The reasons that can apply to a known flow, and so appear in its ledger record. */
 #define SCAP_FIRST_FLOW_REASON SCAP_REASON_CUTOFF
-#define SCAP_FLOW_REASONS (SCAP_REASON_STOPPED - SCAP_FIRST_FLOW_REASON + 1)
+#define SCAP_FLOW_REASONS (SCAP_REASON_UNREASSEMBLED - SCAP_FIRST_FLOW_REASON + 1)
 
 /* The overload ladder. The numbers are those of the documentation. */
 enum scap_step {
@@ -59,7 +57,6 @@ struct scap_counters {
 	uint64_t flows_evicted;
 	uint64_t paged, deferred; /* packets, whatever their outcome */
 	uint64_t flows_deferred, sources_marked;
-	uint64_t reintroduced;
 	uint64_t rescues, rescues_refused, resumptions, promotions;
 	uint64_t flows_passed_over;
 };

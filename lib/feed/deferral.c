@@ -38,7 +38,7 @@ void scap_deferral_leave(struct scap_lane *lane, struct scap_feed_flow *flow, ui
 
 static bool is_full(const struct scap_lane *lane, const struct scap_feed_flow *flow)
 {
-	size_t bytes = scap_lane_deferred_bytes(lane);
+	size_t bytes = scap_lane_bytes_in(lane, SCAP_PLACE_DEFERRED);
 
 	return bytes >= scap_arena_capacity(&lane->packets.arena) / 1000 * MOST_MEMORY ||
 	       (!flow->away.packets[SCAP_AWAY_DEFERRED] &&
@@ -59,7 +59,7 @@ bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet
 		return false;
 	if (is_full(lane, flow)) {
 		scap_disposition_purge_with(lane, packet, SCAP_REASON_MEMORY);
-		scap_account_abandoned(lane, packet, SCAP_REASON_MEMORY);
+		scap_park_or_shed(lane, packet, SCAP_REASON_MEMORY);
 		return true;
 	}
 	if (!lane->deferral.packets++)
@@ -119,7 +119,7 @@ struct scap_held_packet *scap_deferral_pop(struct scap_lane *lane, bool spare)
 		return NULL;
 	owed = share_is_due(lane);
 	if (deferral->current && deferral->turn_ns < LONGEST_TURN_NS &&
-	    scap_late_is_fragile(lane, deferral->current->away.deferred.first)) {
+	    scap_engine_may_soon_forget(lane, deferral->current->away.deferred.first)) {
 		flow = deferral->current;
 		owed = deferral->charges_share;
 	} else if (owed || spare) {
@@ -153,6 +153,6 @@ bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason)
 		return false;
 	packet = pop_from(lane, flow);
 	scap_disposition_purge_with(lane, packet, reason);
-	scap_account_abandoned(lane, packet, reason);
+	scap_park_or_shed(lane, packet, reason);
 	return true;
 }

@@ -2,9 +2,6 @@
 /* Every change of a flow's disposition. disposition.h has the table. */
 #include "lib/feed/lane.h"
 
-/* Two FINs, the last ACK and a reset. */
-#define MOST_CLOSINGS 4
-
 static bool is_cut_by_load(const struct scap_disposition *disposition)
 {
 	return scap_reason_is_passing(disposition->cut_reason[0]) ||
@@ -48,16 +45,14 @@ struct scap_disposition scap_disposition_inherit(const struct scap_feed_flow *fl
 	/* A purge that outlived its packets would cover new ones once the serials had wrapped. */
 	if (flow->core.pins)
 		next.purge = flow->disposition.purge;
-	if (!scap_flow_is_paged(flow))
-		next.purge.paged_serial = 0;
-	else if (flow->disposition.cut_under_paged)
-		next.purge.paged_serial = flow->serial;
 	return next;
 }
 
 void scap_disposition_cut(struct scap_feed_flow *flow, int side, int64_t at,
 			  enum scap_reason reason)
 {
+	if (flow->disposition.cut.at[side] == SCAP_NO_CUTOFF && at != SCAP_NO_CUTOFF)
+		flow->disposition.gap[side] = SCAP_GAP_UNOPENED;
 	flow->disposition.cut.at[side] = at;
 	flow->disposition.cut_reason[side] = reason;
 	follow_cuts(&flow->disposition);
@@ -74,7 +69,6 @@ void scap_disposition_cut_if_past(struct scap_lane *lane, struct scap_feed_flow 
 	scap_offload_remove(lane, flow);
 	scap_disposition_cut(flow, segment->side,
 			     scap_cutoff_point(scap_flow_frontier(flow), segment, limit), reason);
-	flow->disposition.gapped = true;
 }
 
 void scap_disposition_lift(struct scap_feed_flow *flow, int side)
@@ -82,37 +76,48 @@ void scap_disposition_lift(struct scap_feed_flow *flow, int side)
 	scap_disposition_cut(flow, side, SCAP_NO_CUTOFF, SCAP_REASON_ORIGINAL);
 }
 
-void scap_disposition_note_gap(struct scap_feed_flow *flow, bool gapped)
+bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_progress *progress,
+			     const struct scap_segment *segment, bool is_last)
 {
-	flow->disposition.gapped = gapped;
+	uint8_t *gap = &flow->disposition.gap[segment->side];
+	bool awaited = scap_progress_awaits(progress, &flow->disposition.cut, segment);
+
+	if (!segment->tcp || !segment->len)
+		return segment->anchor || awaited;
+	/* Such a segment begins an answer, whose rest is cut in turn. */
+	if (awaited) {
+		*gap = SCAP_GAP_UNOPENED;
+		return true;
+	}
+	if (*gap != SCAP_GAP_SHOWN && segment->offset > progress->end[segment->side] &&
+	    (is_last || segment->anchor)) {
+		*gap = SCAP_GAP_SHOWN;
+		return true;
+	}
+	if (*gap == SCAP_GAP_UNOPENED)
+		*gap = SCAP_GAP_HIDDEN;
+	return segment->anchor;
 }
 
-void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason,
-				uint64_t bytes)
+bool scap_disposition_shows_gap(struct scap_feed_flow *flow, const struct scap_segment *segment)
 {
-	struct scap_disposition *disposition = &flow->disposition;
+	uint8_t *gap = &flow->disposition.gap[segment->side];
 
-	if (scap_reason_outcome(reason) != SCAP_SHED)
-		return;
-	disposition->shed_ns = flow->core.last_ns;
-	disposition->gapped |= bytes && disposition->state == SCAP_DISPOSITION_REFUSED;
+	if (!segment->len || *gap == SCAP_GAP_SHOWN)
+		return false;
+	*gap = *gap == SCAP_GAP_UNOPENED ? SCAP_GAP_HIDDEN : SCAP_GAP_SHOWN;
+	return *gap == SCAP_GAP_SHOWN;
 }
 
-void scap_disposition_note_cut_under_paged(struct scap_feed_flow *flow, uint32_t serial)
+void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason)
 {
-	struct scap_purge *purge = &flow->disposition.purge;
-
-	if (!scap_flow_is_paged(flow))
-		return;
-	if (serial == flow->serial)
-		flow->disposition.cut_under_paged = true;
-	else if (!purge->paged_serial || scap_serial_is_up_to(purge->paged_serial, serial))
-		purge->paged_serial = serial;
+	if (scap_reason_outcome(reason) == SCAP_SHED)
+		flow->disposition.shed_ns = flow->core.last_ns;
 }
 
-void scap_disposition_note_paging(struct scap_feed_flow *flow)
+void scap_disposition_note_syn(struct scap_feed_flow *flow, bool delivered)
 {
-	flow->disposition.cut_under_paged = false;
+	flow->disposition.lost_syn = !delivered;
 }
 
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow)
@@ -130,7 +135,6 @@ void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_dis
 		if (before->cut.at[side] <= flow->disposition.cut.at[side])
 			scap_disposition_cut(flow, side, before->cut.at[side],
 					     before->cut_reason[side]);
-	flow->disposition.gapped |= before->gapped;
 }
 
 void scap_disposition_screen(struct scap_feed_flow *flow)
@@ -150,6 +154,10 @@ void scap_disposition_refuse(struct scap_lane *lane, struct scap_feed_flow *flow
 	if (flow->disposition.state == SCAP_DISPOSITION_BYPASSED)
 		return;
 	scap_offload_remove(lane, flow);
+	/* An engine that has had nothing of the connection has no file to take for complete. */
+	for (int side = 0; flow->disposition.admitted && !flow->disposition.reason && side < 2;
+	     side++)
+		flow->disposition.gap[side] = SCAP_GAP_UNOPENED;
 	enter(&flow->disposition, SCAP_DISPOSITION_REFUSED, reason);
 	flow->disposition.refused_ms = lane->now_ms;
 }
@@ -172,12 +180,10 @@ static bool widen(struct scap_feed_flow *flow, uint32_t serial, uint64_t number,
 void scap_disposition_purge(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
 			    enum scap_reason reason)
 {
-	if (!widen(flow, serial, lane->deciding.latest_number, reason))
+	if (!widen(flow, serial, lane->latest_number, reason))
 		return;
-	if (serial == flow->serial) {
+	if (serial == flow->serial)
 		scap_disposition_refuse(lane, flow, reason);
-		flow->disposition.gapped = true;
-	}
 	scap_tails_drop_purged(lane, flow);
 }
 
@@ -189,64 +195,29 @@ void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_
 		scap_disposition_purge(lane, packet->flow, packet->serial, reason);
 }
 
-bool scap_disposition_may_close(const struct scap_feed_flow *flow)
+void scap_disposition_note_admitted(struct scap_feed_flow *flow)
 {
-	return flow->disposition.state == SCAP_DISPOSITION_REFUSED && flow->disposition.admitted &&
-	       flow->disposition.closings < MOST_CLOSINGS;
-}
-
-void scap_disposition_note_admitted(struct scap_feed_flow *flow, const struct scap_segment *segment)
-{
-	if (flow->disposition.state != SCAP_DISPOSITION_REFUSED)
-		flow->disposition.admitted = true;
-	else if (!segment->fragment)
-		flow->disposition.closings++;
+	flow->disposition.admitted = true;
 }
 
 bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow)
 {
-	const struct scap_disposition *disposition = &flow->disposition;
-
-	return (disposition->state == SCAP_DISPOSITION_REFUSED ||
-		disposition->state == SCAP_DISPOSITION_RESUMING) &&
-	       !lane->stopping && scap_judge_may_resume(flow) &&
-	       scap_shed_is_relieved(lane, flow->level, disposition->refused_ms);
+	return flow->disposition.state == SCAP_DISPOSITION_REFUSED && !lane->stopping &&
+	       scap_shed_is_relieved(lane, flow->level, flow->disposition.refused_ms);
 }
 
 void scap_disposition_review(struct scap_lane *lane, struct scap_feed_flow *flow,
 			     const struct scap_segment *segment)
 {
-	struct scap_disposition *disposition = &flow->disposition;
-
-	if (!scap_disposition_may_readmit(lane, flow)) {
-		if (disposition->state == SCAP_DISPOSITION_RESUMING)
-			scap_disposition_refuse(lane, flow, SCAP_REASON_MEMORY);
+	if (!scap_disposition_may_readmit(lane, flow))
 		return;
-	}
 	scap_offload_remove(lane, flow);
-	enter(disposition, SCAP_DISPOSITION_RESUMING, SCAP_REASON_ORIGINAL);
 	for (int side = 0; side < 2; side++)
-		if (scap_reason_is_passing(disposition->cut_reason[side]))
+		if (scap_reason_is_passing(flow->disposition.cut_reason[side]))
 			scap_disposition_lift(flow, side);
-	scap_head_renew(flow, segment);
-}
-
-void scap_disposition_resume(struct scap_lane *lane, struct scap_feed_flow *flow,
-			     const struct scap_segment *segment)
-{
-	bool tcp = flow->core.key.protocol == SCAP_PROTO_TCP;
-
-	if (tcp && !segment->resyncs)
-		return;
-	lane->counters.resumptions++;
 	enter_open_or_cut(&flow->disposition);
-	/* What was under way, but not yet acknowledged, has been shed too. */
-	for (int side = 0; tcp && side < 2; side++)
-		flow->holed_to[side] = flow->core.half[side].next;
-	if (segment->resumes == SCAP_RESUMES_AFRESH) {
-		flow->disposition.gapped = false;
-		flow->answer_at = SCAP_MAX(flow->answer_at, segment->acked);
-	}
+	scap_head_renew(flow, segment);
+	lane->counters.resumptions++;
 }
 
 void scap_disposition_bypass(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial)

@@ -8,8 +8,7 @@
  *	OPEN		SCREENED	the engine has no time for a head without a hit
  *	SCREENED	OPEN		payload is a better hit, or is no longer scanned
  *	any but BYPASSED  REFUSED	a packet of the head finds no room, or waits too long
- *	REFUSED		RESUMING	its priority has been free of pressure for a second
- *	RESUMING	OPEN		a packet has shown where both directions now stand
+ *	REFUSED		OPEN		its priority has been free of pressure for a second
  *	any		BYPASSED	the engine asks for it
  *	BYPASSED	OPEN		the engine has forgotten the flow
  *
@@ -26,8 +25,7 @@ enum scap_disposition_state {
 	SCAP_DISPOSITION_OPEN,
 	SCAP_DISPOSITION_CUT,	   /* load has cut one direction or both */
 	SCAP_DISPOSITION_SCREENED, /* its packets are scanned, and shed when their turn comes */
-	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive, but for its close */
-	SCAP_DISPOSITION_RESUMING, /* they are admitted again, but the engine is out of step */
+	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive, or parked */
 	SCAP_DISPOSITION_BYPASSED,
 };
 
@@ -36,18 +34,16 @@ enum scap_disposition_state {
 struct scap_purge {
 	uint64_t last_number;
 	uint32_t last_serial;
-	uint32_t paged_serial; /* paged packets up to this connection may lie past a cut; or 0 */
-	uint8_t reason;	       /* 0 if there are none */
+	uint8_t reason; /* 0 if there are none */
 };
 
 struct scap_disposition {
 	uint8_t state;
 	uint8_t reason; /* of REFUSED and BYPASSED; otherwise 0 */
 	uint8_t cut_reason[2];
-	bool cut_under_paged; /* it was cut ahead of packets that had been paged */
-	bool admitted;	      /* some of it has been, so the engine may have a session */
-	uint8_t closings;     /* packets of its close that have passed while it was refused */
-	bool gapped;	      /* payload has been shed since the engine last started afresh */
+	uint8_t gap[2]; /* an enum scap_gap */
+	bool admitted;	/* some of it has been, so the engine may have a session */
+	bool lost_syn;	/* the engine has missed its handshake */
 	uint32_t refused_ms;
 	struct scap_cut cut;
 	uint64_t shed_ns; /* about when load last cost it a packet */
@@ -60,7 +56,7 @@ static inline bool scap_reason_is_passing(enum scap_reason reason)
 	return reason >= SCAP_REASON_OVERLOAD && reason <= SCAP_REASON_SCANNED;
 }
 
-/* Returns why a packet of this side is dropped or stripped. */
+/* Returns why a packet of this side is withheld. */
 static inline enum scap_reason scap_disposition_reason(const struct scap_disposition *disposition,
 						       int side)
 {
@@ -90,18 +86,21 @@ void scap_disposition_cut_if_past(struct scap_lane *lane, struct scap_feed_flow 
 				  enum scap_reason reason);
 void scap_disposition_lift(struct scap_feed_flow *flow, int side);
 
-/* Notes that payload has been shed which the engine will miss, or that it starts afresh. */
-void scap_disposition_note_gap(struct scap_feed_flow *flow, bool gapped);
+/*
+ * Is for each segment that lies in a cut, and returns true if the engine needs it, given what has
+ * passed before. is_last is false if a later segment is at hand that could show the gap.
+ */
+bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_progress *progress,
+			     const struct scap_segment *segment, bool is_last);
 
-/* Notes that packets have been booked as not delivered. */
-void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason,
-				uint64_t bytes);
+/* Is for each segment that a refusal takes. Returns true for the one that is to show the gap. */
+bool scap_disposition_shows_gap(struct scap_feed_flow *flow, const struct scap_segment *segment);
 
-/* Notes that this connection is being cut ahead of whatever it has paged. */
-void scap_disposition_note_cut_under_paged(struct scap_feed_flow *flow, uint32_t serial);
+/* Notes that packets have been booked as not inspected. */
+void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason);
 
-/* Notes that a flow with nothing paged has a packet paged. */
-void scap_disposition_note_paging(struct scap_feed_flow *flow);
+/* Notes whether the connection's latest SYN has reached the engine. */
+void scap_disposition_note_syn(struct scap_feed_flow *flow, bool delivered);
 
 /* These enclose a second pass over the flow's queued packets, which is made without its cuts. */
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow);
@@ -122,22 +121,14 @@ void scap_disposition_purge(struct scap_lane *lane, struct scap_feed_flow *flow,
 void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_packet *packet,
 				 enum scap_reason reason);
 
-/* Returns true if the flow is refused, and the engine may be waiting for it to close. */
-bool scap_disposition_may_close(const struct scap_feed_flow *flow);
-
 /* Is for each packet that has been admitted. */
-void scap_disposition_note_admitted(struct scap_feed_flow *flow,
-				    const struct scap_segment *segment);
+void scap_disposition_note_admitted(struct scap_feed_flow *flow);
 
 /* Returns true if the flow is refused, and its next packet would end that. */
 bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow);
 
-/* Comes first for each packet that arrives, and moves between REFUSED and RESUMING. */
+/* Comes first for each packet that arrives, and readmits a refused flow if it may. */
 void scap_disposition_review(struct scap_lane *lane, struct scap_feed_flow *flow,
-			     const struct scap_segment *segment);
-
-/* Is for each packet that has been admitted in RESUMING. */
-void scap_disposition_resume(struct scap_lane *lane, struct scap_feed_flow *flow,
 			     const struct scap_segment *segment);
 
 void scap_disposition_bypass(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial);

@@ -237,9 +237,10 @@ void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *ea
 	feed->carried_over = *earlier;
 }
 
-void scap_feed_set_holder(struct scap_feed *feed, scap_hold_fn *hold)
+void scap_feed_follow_watermarks(struct scap_feed *feed, scap_watermark_fn *follow, void *context)
 {
-	feed->hold = hold;
+	feed->follow_watermark = follow;
+	feed->watermark_context = context;
 }
 
 static void hand_rules_down(struct scap_feed *feed)

@@ -47,10 +47,24 @@ enum {
 	SCAP_FEED_FAILED = -2, /* after everything before the failure; see scap_feed_error() */
 };
 
-enum scap_hold { SCAP_HOLD_DONE, SCAP_HOLD_BUSY, SCAP_HOLD_GONE };
+/* What an engine has made of a TCP segment. */
+enum scap_reception {
+	SCAP_RECEPTION_ACCEPTED,
+	SCAP_RECEPTION_REJECTED, /* by the session that it has for the connection */
+	SCAP_RECEPTION_NO_SESSION,
+};
 
-/* Keeps the engine from forgetting a flow for this much longer. It must not block. */
-typedef enum scap_hold scap_hold_fn(uint64_t handle, unsigned int seconds);
+/* How far an engine's clock may go without expiring state that a waiting packet still needs. */
+struct scap_watermark {
+	uint64_t time_ns;
+	uint64_t served_ns; /* the newest packet that it has been given, or time_ns if later */
+	bool behind;	    /* if not, the wall clock is as good */
+};
+
+/* Is called for each worker four times a second, also while the engine is stuck. It must not block.
+ */
+typedef void scap_watermark_fn(void *context, unsigned int worker,
+			       const struct scap_watermark *watermark);
 
 /*
  * Takes over the options, also on failure. Returns NULL on failure.
@@ -62,7 +76,7 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 /* These three only before start. earlier is added to the totals in the statistics file. */
 bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error);
 void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier);
-void scap_feed_set_holder(struct scap_feed *feed, scap_hold_fn *hold);
+void scap_feed_follow_watermarks(struct scap_feed *feed, scap_watermark_fn *follow, void *context);
 
 /* Lets the ring fill ahead of start. It starts no thread, so the caller may still fork. */
 bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error);
@@ -115,6 +129,9 @@ void scap_lane_status(struct scap_lane *lane, struct scap_status *status);
 /* Limits that the host has, beside the options, from now on. packets is 0 for none. */
 void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
 			  const struct scap_endpoints *never_cut);
+
+/* Says whether the engine logs packets as evidence, so that deliver=auto must merge none. */
+void scap_lane_set_logs_packets(struct scap_lane *lane, bool logs_packets);
 
 /* The engine has alerted on a taken packet, so its flow is worth more. */
 void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet);

@@ -24,30 +24,30 @@ enum scap_place {
 	SCAP_PLACE_TAILS,
 	SCAP_PLACE_SPILL,
 	SCAP_PLACE_DEFERRED,
+	SCAP_PLACE_LOOKBACK,
+	SCAP_PLACE_PARKED,
 	SCAP_PLACES
 };
 
-/* In each union, the second member is for while the engine has the packet. */
 struct scap_held_packet {
 	struct scap_feed_packet view;
-	union {
-		struct scap_held_packet *next;
-		uint64_t handle;
-	};
+	struct scap_held_packet *next;
 	struct scap_feed_flow *flow; /* pinned; NULL if the packet has none */
 	struct scap_segment segment;
 	uint32_t serial; /* the flow's, when the packet arrived */
 	union {
 		/* When it joined its queue. The shared tail's order relies on that. */
 		uint32_t since_ms;
-		uint32_t cost_ns;
+		uint32_t cost_ns; /* once the engine has it */
 	};
 	uint32_t size; /* in the arena */
 	uint8_t level;
-	uint8_t form; /* the reason under which it counts if delivered */
+	/* The reason under which it counts: if delivered, or in a lookback or parked, if not. */
+	uint8_t form;
 	uint8_t place;
 	bool tail;
-	bool spare : 1;	       /* it is in the rescues' spare pool */
+	bool in_parking_pool : 1;
+	uint8_t reception : 2; /* an enum scap_reception */
 	bool reviewable : 1;   /* see scap_lane_review() */
 	bool may_be_pause : 1; /* the kernel's ticks do not bear cost_ns out */
 	uint8_t plain;	       /* this and the rest are for merging */
@@ -126,16 +126,41 @@ struct scap_watch {
 	uint64_t deferred_bytes;
 };
 
-struct scap_reach {
-	uint64_t last_ns; /* 0 before the first packet */
-	int64_t end[2];
+/* One side's last anchor. anchor.c says what that is. */
+struct scap_anchor {
+	uint32_t edge;	     /* the right edge of its window, as a sequence number */
+	uint32_t flow_bytes; /* the flow's payload so far, at the last that had some itself */
+	/* 1 more than the shift that its SYN has offered; 0 if none, and SCAP_NO_SYN without one.
+	 */
+	uint8_t scale;
+	uint8_t shed; /* how many of its anchors have been, up to a window's worth */
+	bool has_acked, has_closed, has_acked_fin;
 };
 
-/* What has been left out of a connection, for the engine, and from where on. */
-struct scap_bridge {
-	int64_t start[2];
-	uint32_t shift[2];
-	bool in_use;
+#define SCAP_NO_SYN UINT8_MAX
+
+struct scap_anchors {
+	struct scap_anchor side[2];
+	uint32_t latest_ms;    /* by the packets' clock */
+	uint8_t next_scale[2]; /* of each side's latest SYN, which may be the next connection's */
+};
+
+/* A cut connection's last packets, which are shed only once no hit can call for them. */
+struct scap_lookback {
+	struct scap_fifo packets;
+	struct scap_held_packet *ack; /* the last bare one to have left them, or NULL */
+	struct scap_fifo *kept;	      /* where its packets go on to; NULL for the lane's queues */
+	uint32_t count, payload_bytes;
+	TAILQ_ENTRY(scap_feed_flow) link;
+	uint64_t listed_ns;
+	bool listed;
+};
+
+/* A tuple's packets that wait outside the queues, in order of arrival. */
+struct scap_parked {
+	struct scap_fifo packets;
+	uint32_t count;
+	TAILQ_ENTRY(scap_feed_flow) link;
 };
 
 /* Which of a connection's payload is head. */
@@ -149,11 +174,16 @@ struct scap_head {
 	bool never_cut;
 };
 
-struct scap_context;
+/* The last bytes of a side that have been scanned, in which a literal may begin. */
+struct scap_seam {
+	int64_t end; /* the offset just past them */
+	uint8_t len;
+	uint8_t bytes[SCAP_TRIAGE_SEAM];
+};
 
-/* Where the scanning of a connection stands. */
+/* Where the scanning of a connection's tail stands. */
 struct scap_sifting {
-	struct scap_context *context[2]; /* NULL if there is none, or another flow has taken it */
+	struct scap_seam seam[2];
 	int64_t rescued_to[2];
 	bool begun[2];
 	bool after_fragment[2]; /* where that segment ended is unknown until the next has come */
@@ -161,26 +191,16 @@ struct scap_sifting {
 
 /* How far a connection's head has been scanned, without a gap. */
 struct scap_screening {
-	int64_t end[2];
-	uint8_t seam[2][SCAP_TRIAGE_SEAM]; /* the bytes that end there */
-	uint8_t passed_at;		   /* the flow's interest when it was passed over */
+	struct scap_seam seam[2];
+	uint8_t passed_at; /* the flow's interest when it was passed over */
 };
 
 /* What the engine knows of the tuple's connection that it has come to. */
-struct scap_presence {
-	struct scap_reach taken, inspected;
-	struct scap_bridge bridge;
+struct scap_engine_view {
+	uint64_t taken_ns, inspected_ns; /* the times of its last packets; 0 before the first */
 	uint32_t serial;
-	uint8_t client;
-	bool opened;	   /* it has got a SYN, or is owed one */
-	uint8_t handshake; /* how many of its three steps it has got */
-	bool fin[2];
-	uint64_t handle;
 	uint32_t era;
-	uint32_t held_ms;
-	uint32_t introductions;
-	bool held, forgotten;
-	bool starved; /* shedding has kept the flow from it for so long that it may be forgotten */
+	bool forgotten;
 };
 
 /* For a flow with skips that the ledger does not have yet. */
@@ -196,17 +216,16 @@ struct scap_feed_flow {
 	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
 	uint8_t level;
 	uint8_t kernel_sides; /* a bit for each that its kernel entry cuts */
-	uint8_t drops;	      /* in user space, modulo 256 */
 	uint8_t interest;     /* the best hit that screening has had */
 	bool two_way;	      /* both directions of the tuple have been seen */
 	bool reused;	      /* an earlier connection has had the tuple */
+	bool has_gaps;	      /* packets of the tuple have been withheld */
 	int kernel_slot;
+	int drops;		/* in user space, towards the next try for a kernel entry */
 	uint32_t queued_heads;	/* of the tuple */
 	uint32_t queued_shared; /* the tuple's packets in the shared tail */
 	struct scap_disposition disposition;
 	int64_t received[2]; /* how much of the side its peer has acknowledged */
-	int64_t holed_to[2]; /* how far the wire had come when the side was last resumed */
-	int64_t answer_at;   /* where the response to the request that last started afresh begins */
 	bool unscanned;	     /* for a while from unscanned_ms, since scanning was too much */
 	uint32_t unscanned_ms;
 	uint32_t rescues;
@@ -222,7 +241,10 @@ struct scap_feed_flow {
 	struct scap_feed_flow *next_gathered;
 	struct scap_habits habits[2];
 	struct scap_skips *skips; /* NULL until something is skipped */
-	struct scap_presence presence;
+	struct scap_anchors anchors;
+	struct scap_lookback lookback;
+	struct scap_parked parked;
+	struct scap_engine_view engine_view;
 	struct scap_watch watch;
 	struct scap_absence away;
 	struct scap_progress arrived; /* admitted, as it will be once the paged packets are back */
@@ -244,11 +266,11 @@ static inline const struct scap_progress *scap_flow_frontier(const struct scap_f
 	return scap_flow_is_paged(flow) ? &flow->arrived : &flow->admitted;
 }
 
-static inline struct scap_skip scap_skip_of(const struct scap_segment *segment, bool whole_packet)
+static inline struct scap_skip scap_skip_of(const struct scap_segment *segment)
 {
 	int64_t from = SCAP_MAX(segment->offset, 0);
 
-	return (struct scap_skip){ from, from + segment->len, whole_packet, segment->len };
+	return (struct scap_skip){ from, from + segment->len, 1, segment->len };
 }
 
 static inline void scap_skip_add(struct scap_skip *sum, const struct scap_skip *skip)
@@ -284,6 +306,18 @@ static inline struct scap_held_packet *scap_fifo_pop(struct scap_fifo *fifo)
 	return packet;
 }
 
+/* Returns the packet that followed before, or the first if that is NULL. There must be one. */
+static inline struct scap_held_packet *scap_fifo_take_after(struct scap_fifo *fifo,
+							    struct scap_held_packet *before)
+{
+	struct scap_held_packet **link = before ? &before->next : &fifo->first, *packet = *link;
+
+	*link = packet->next;
+	if (fifo->last == packet)
+		fifo->last = before;
+	return packet;
+}
+
 /* The packet's flow, unless a new connection has taken over the tuple since. */
 static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packet *packet)
 {
@@ -293,13 +327,6 @@ static inline struct scap_feed_flow *scap_held_flow(const struct scap_held_packe
 static inline bool scap_serial_is_up_to(uint32_t serial, uint32_t last)
 {
 	return (int32_t)(serial - last) <= 0;
-}
-
-/* Whether a paged packet may lie past a cut that went with its connection's record. */
-static inline bool scap_held_is_stranded(const struct scap_held_packet *packet)
-{
-	return packet->flow && packet->flow->disposition.purge.paged_serial &&
-	       scap_serial_is_up_to(packet->serial, packet->flow->disposition.purge.paged_serial);
 }
 
 /* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */

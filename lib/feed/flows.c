@@ -9,14 +9,14 @@ static void begin(struct scap_lane *lane, struct scap_feed_flow *flow, int level
 	flow->level = (uint8_t)level;
 	flow->kernel_slot = SCAP_CUT_NO_SLOT;
 	lane->counters.flows++;
+	scap_anchor_begin(flow);
 	scap_disposition_begin(lane, flow);
 }
 
 static void conclude(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	scap_offload_remove(lane, flow);
-	scap_rescue_forget(lane, &flow->sifting, 0);
-	scap_rescue_forget(lane, &flow->sifting, 1);
+	scap_lookback_release(lane, flow, &flow->lookback);
 	scap_account_flow_end(lane, flow);
 }
 
@@ -51,12 +51,14 @@ static void restart(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 		.queued_shared = flow->queued_shared,
 		.two_way = flow->two_way,
 		.reused = true,
-		.presence = flow->presence,
+		.has_gaps = flow->has_gaps && flow->core.pins,
+		.anchors.next_scale = { flow->anchors.next_scale[0], flow->anchors.next_scale[1] },
+		.parked = flow->parked,
+		.engine_view = flow->engine_view,
 		.bypass = flow->bypass,
 		.watch = scap_blame_inherit(flow),
 		.away = flow->away,
 	};
-	flow->presence.introductions = 0;
 	begin(lane, flow, level);
 }
 

@@ -134,8 +134,12 @@ static void tick(struct intake *intake, uint32_t now_ms)
 	book_loss(feed, &feed->source->unread, SCAP_REASON_UNREAD);
 	scap_lane_count_unplaced(&feed->lanes[0], SCAP_REASON_BPF, feed->source->rejected, true);
 	feed->source->rejected = 0;
-	for (unsigned int i = 0; i < feed->lane_count; i++)
-		scap_lane_tick(&feed->lanes[i], now_ns, now_ms);
+	for (unsigned int i = 0; i < feed->lane_count; i++) {
+		struct scap_watermark watermark = scap_lane_tick(&feed->lanes[i], now_ns, now_ms);
+
+		if (feed->follow_watermark)
+			feed->follow_watermark(feed->watermark_context, i, &watermark);
+	}
 }
 
 static void note_file_times(struct intake *intake, int count)

@@ -11,12 +11,12 @@
 #define FILE_READ_AHEAD ((size_t)512 * 1024)
 
 /* The arena's piece for a struct scap_skips, with its share of the page's remainder. */
-#define SKIPS_FOOTPRINT 512
+#define SKIPS_FOOTPRINT 1024
 
 #define EXPIRIES_PER_TICK 16384
 #define PREFETCHED_FLOWS 64
 
-_Static_assert(sizeof(struct scap_skips) <= 512, "SKIPS_FOOTPRINT is out of date");
+_Static_assert(sizeof(struct scap_skips) <= SKIPS_FOOTPRINT, "SKIPS_FOOTPRINT is out of date");
 
 bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *config, size_t memory,
 		    struct scap_error *error)
@@ -39,6 +39,7 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 	scap_queue_init(&lane->queue, &lane->config.decoder);
 	TAILQ_INIT(&lane->deferral.flows);
 	TAILQ_INIT(&lane->unlisted);
+	TAILQ_INIT(&lane->lookbacks);
 	for (int level = 0; level < SCAP_LEVELS; level++)
 		lane->level[level].cutoff = SCAP_NO_CUTOFF;
 
@@ -52,6 +53,7 @@ bool scap_lane_init(struct scap_lane *lane, const struct scap_lane_config *confi
 		scap_flow_table_init(&lane->flows, table, max_flows, sizeof(struct scap_feed_flow),
 				     options->flow_timeout_ms * SCAP_NS_PER_MS);
 	if (!table || !scap_lane_pool_init(&lane->packets, memory) ||
+	    !scap_parking_init(lane, memory) ||
 	    !scap_lane_pool_init(&lane->skips,
 				 (size_t)max_flows * SKIPS_FOOTPRINT + 2UL * SCAP_ARENA_PAGE))
 		scap_fail(error, "cannot reserve memory: %m; lower memory or max-flows");
@@ -65,6 +67,7 @@ void scap_lane_destroy(struct scap_lane *lane)
 {
 	scap_rescue_destroy(lane);
 	scap_lane_pool_destroy(&lane->skips);
+	scap_lane_pool_destroy(&lane->parking.pool);
 	scap_lane_pool_destroy(&lane->packets);
 	scap_memory_release(lane->flows.buckets, lane->flows_size);
 	sem_destroy(&lane->paging.read_wanted);
@@ -89,8 +92,9 @@ static void wake_worker(struct scap_lane *lane)
 
 void scap_lane_unlock(struct scap_lane *lane)
 {
-	bool wake = lane->worker_sleeps && (lane->queue.count || lane->paging.packets ||
-					    lane->deferral.packets || lane->end);
+	bool wake = lane->worker_sleeps &&
+		    (lane->queue.count || lane->paging.packets || lane->deferral.packets ||
+		     lane->ready.first || !TAILQ_EMPTY(&lane->parking.flows) || lane->end);
 
 	lane->worker_sleeps &= !wake;
 	pthread_mutex_unlock(&lane->lock);
@@ -155,11 +159,13 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 			keep_pace(lane);
 			scap_gather_seal(lane);
 		}
-		if (!lane->config.live)
+		if (!lane->config.live) {
+			scap_lookback_expire(lane, time_ns);
 			scap_flows_expire(lane, time_ns, EXPIRIES_PER_TICK);
+		}
+		lane->latest_number = arrivals[i]->view.number;
+		lane->latest_ns = time_ns;
 		scap_admit(lane, arrivals[i]);
-		lane->deciding.latest_number = arrivals[i]->view.number;
-		lane->deciding.latest_ns = time_ns;
 	}
 	scap_paging_prompt(lane);
 	scap_lane_unlock(lane);
@@ -186,14 +192,20 @@ void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
 	pthread_mutex_unlock(&lane->lock);
 }
 
+void scap_lane_set_logs_packets(struct scap_lane *lane, bool logs_packets)
+{
+	lane->engine_logs_packets = logs_packets;
+}
+
 static void record_untracked(struct scap_lane *lane)
 {
 	scap_ledger_add_span(lane->config.ledger, "untracked", &lane->untracked);
 	lane->untracked.packets = 0;
 }
 
-void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
+struct scap_watermark scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 {
+	struct scap_watermark watermark;
 	struct scap_feed_flow *flow, *next;
 
 	pthread_mutex_lock(&lane->lock);
@@ -204,15 +216,19 @@ void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms)
 		scap_offload_collect(lane, flow, now_ns);
 		scap_offload_review(lane, flow);
 	}
+	watermark = scap_watermark_advance(lane);
+	scap_lookback_expire(lane, now_ns);
 	scap_flows_expire(lane, now_ns, EXPIRIES_PER_TICK);
 	if (scap_gather_is_due(lane, now_ns))
 		scap_gather_seal(lane);
 	scap_shed_overdue(lane);
 	scap_shed_assess(lane);
+	scap_parking_release_overdue(lane);
 	record_untracked(lane);
 	scap_account_ongoing(lane);
 	scap_costliest_age(&lane->costliest, now_ms);
 	scap_lane_unlock(lane);
+	return watermark;
 }
 
 void scap_lane_stop_waiting(struct scap_lane *lane)
@@ -227,6 +243,7 @@ void scap_lane_end(struct scap_lane *lane, int code)
 {
 	pthread_mutex_lock(&lane->lock);
 	lane->end = code;
+	scap_lookback_release_all(lane);
 	scap_gather_seal(lane);
 	scap_lane_unlock(lane);
 }
@@ -236,12 +253,14 @@ void scap_lane_finish(struct scap_lane *lane)
 	struct scap_held_packet *packet;
 
 	pthread_mutex_lock(&lane->lock);
+	scap_lookback_release_all(lane);
 	scap_unpage_all(lane);
 	while (scap_deferral_shed(lane, SCAP_REASON_STOPPED))
 		continue;
 	scap_gather_seal(lane);
-	while ((packet = scap_queue_pop(&lane->queue)))
-		scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
+	while ((packet = scap_fifo_pop(&lane->ready) ?: scap_queue_pop(&lane->queue)))
+		scap_park_or_shed(lane, packet, SCAP_REASON_STOPPED);
+	scap_parking_shed_all(lane);
 	scap_flows_end_all(lane);
 	scap_shed_assess(lane);
 	record_untracked(lane);

@@ -13,7 +13,7 @@
 #include "core/arena.h"
 #include "core/flow_table.h"
 #include "lib/feed/costliest.h"
-#include "lib/feed/introduction.h"
+#include "lib/feed/epochs.h"
 #include "lib/feed/judge.h"
 #include "lib/feed/ledger.h"
 #include "lib/feed/paging.h"
@@ -65,27 +65,20 @@ struct scap_deferral {
 };
 
 /* The engine's clock, as the packets that it has been given have set it. Only the worker writes. */
-struct scap_lateness {
-	uint64_t clock_ns, newest_ns;
+struct scap_engine_clock {
+	uint64_t now_ns, newest_ns;
 	uint32_t era;
 	/* When the engine would first forget a flow of the batch last taken. */
 	uint64_t batch_expires_ns;
-	const struct scap_feed_packet *introduced; /* in the batch last taken; may be NULL */
-	struct scap_introduction introduction;
 };
 
-/*
- * Up to when every packet has had its outcome. Packets wait in many places, the engine's hands
- * among them, so those that waited at one tick are counted down instead of looked for.
- */
-struct scap_deciding {
-	uint64_t decided_ns;
-	uint64_t next_ns;		/* takes its place once none is awaited */
-	uint64_t awaited, last_awaited; /* how many, and the highest number among them */
-	bool lost_count;
-	uint64_t latest_number;
-	uint64_t latest_ns; /* 0 if none has arrived since the last tick */
+struct scap_parking {
+	struct scap_pool pool;
+	struct scap_flow_list flows; /* those that have parked packets, oldest first */
 };
+
+/* A hit is delivered with the packets that hold this much of the flow before it. */
+#define SCAP_BYTES_BEFORE_HIT 2048
 
 #define SCAP_RECENT_DATAGRAMS 1024
 
@@ -118,7 +111,11 @@ struct scap_lane {
 	struct scap_gathering gathering;
 	struct scap_paging paging;
 	struct scap_deferral deferral;
-	struct scap_lateness late;
+	struct scap_flow_list lookbacks; /* the flows that may have packets in theirs */
+	struct scap_parking parking;
+	struct scap_fifo ready; /* to be served next, whatever else waits */
+	struct scap_engine_clock engine_clock;
+	atomic_bool engine_logs_packets; /* needs no lock */
 	struct scap_timer timer;
 	struct scap_rescuing rescuing;
 	struct scap_datagram_fate datagrams[SCAP_RECENT_DATAGRAMS];
@@ -145,8 +142,11 @@ struct scap_lane {
 	struct scap_counters counters;
 	struct scap_span untracked;	/* shed, and not yet in the ledger */
 	struct scap_flow_list unlisted; /* oldest first */
-	struct scap_deciding deciding;
+	uint64_t latest_number;
+	uint64_t latest_ns;  /* 0 if no packet has arrived since the last tick */
+	uint64_t decided_ns; /* earlier packets have had their outcome */
 	struct scap_costliest costliest;
+	struct scap_epochs epochs;
 } __attribute__((aligned(64)));
 
 /* A frame as the intake thread has prepared it. */
@@ -165,7 +165,7 @@ void scap_lane_admit(struct scap_lane *lane, const struct scap_arrival *const *a
 		     uint32_t now_ms);
 void scap_lane_count_unplaced(struct scap_lane *lane, enum scap_reason reason, uint64_t packets,
 			      bool in_kernel);
-void scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms);
+struct scap_watermark scap_lane_tick(struct scap_lane *lane, uint64_t now_ns, uint32_t now_ms);
 void scap_lane_stop_waiting(struct scap_lane *lane);
 void scap_lane_end(struct scap_lane *lane, int code);
 void scap_lane_finish(struct scap_lane *lane);
@@ -181,18 +181,18 @@ void scap_lane_unlock(struct scap_lane *lane);
 /* worker.c; locks for itself. Keeps the taken packets that are not to be deferred after all. */
 int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count);
 
-/* late.c; locks for itself, but not while it calls hold. */
-void scap_lane_hold_flows(struct scap_lane *lane, scap_hold_fn *hold, uint32_t now_ms);
+/* engine_view.c. Is for a packet that is about to be served, and for one that has been. */
+void scap_engine_note_taken(struct scap_lane *lane, struct scap_held_packet *packet);
+void scap_engine_note_inspected(const struct scap_lane *lane, struct scap_held_packet *packet);
+void scap_engine_note_time(struct scap_lane *lane, uint64_t time_ns);
+bool scap_engine_may_soon_forget(const struct scap_lane *lane,
+				 const struct scap_held_packet *packet);
 
-/* late.c. prepare is for a packet about to be served, and fails if the engine could not use it. */
-bool scap_late_prepare(struct scap_lane *lane, struct scap_held_packet *packet);
-void scap_late_note_inspected(const struct scap_held_packet *packet);
-void scap_late_note_screened(const struct scap_held_packet *packet);
-void scap_late_note_clock(struct scap_lane *lane, uint64_t time_ns);
-bool scap_late_is_fragile(const struct scap_lane *lane, const struct scap_held_packet *packet);
+/* Returns how far heads may be served ahead of the tails of their level. */
+uint64_t scap_engine_most_lead_ns(const struct scap_lane *lane);
 
-/* How far heads may be served ahead of the tails of their level. */
-uint64_t scap_late_most_lead_ns(const struct scap_lane *lane);
+/* watermark.c. Is for each tick. */
+struct scap_watermark scap_watermark_advance(struct scap_lane *lane);
 
 /* deferral.c. takes returns whether it has; pop, NULL if nothing is due. */
 bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet);
@@ -210,8 +210,67 @@ bool scap_blame_defers(struct scap_lane *lane, const struct scap_held_packet *pa
 uint64_t scap_blame_rate(const struct scap_feed_flow *flow);
 
 /* admit.c */
-void scap_admit_returning(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_admit(struct scap_lane *lane, const struct scap_arrival *arrival);
+
+/* place.c. layout may be NULL. A packet's flow, if it has one, must still be its connection. */
+void scap_place(struct scap_lane *lane, struct scap_held_packet *packet,
+		const struct scap_packet *layout);
+
+/* Is for a packet that has come back from a spill. */
+void scap_place_returning(struct scap_lane *lane, struct scap_held_packet *packet);
+
+/* Queues a packet without moving its flow on. */
+void scap_place_in_queue(struct scap_lane *lane, struct scap_held_packet *packet);
+
+/* anchor.c. Is for each connection, and then first for each of its packets. */
+void scap_anchor_begin(struct scap_feed_flow *flow);
+void scap_anchor_note(const struct scap_lane *lane, struct scap_trial *trial);
+uint8_t scap_anchor_window_shift(const struct scap_feed_flow *flow, int side);
+void scap_anchor_note_shed(struct scap_feed_flow *flow, int side);
+
+/* Returns true if both directions may have run past the last windows that the engine has got. */
+bool scap_anchor_both_are_lost(const struct scap_feed_flow *flow);
+
+/* Returns how long a busy connection may go without an anchor. */
+uint32_t scap_anchor_heartbeat_ms(const struct scap_lane *lane);
+bool scap_anchor_is_overdue(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+			    uint64_t time_ns);
+
+/* lookback.c. Returns true if a packet that lies in a cut is to be added, and not shed at once. */
+bool scap_lookback_wants(struct scap_lane *lane, const struct scap_trial *trial,
+			 struct scap_lookback *lookback);
+void scap_lookback_add(struct scap_lane *lane, const struct scap_trial *trial,
+		       struct scap_lookback *lookback, struct scap_held_packet *packet,
+		       enum scap_reason reason);
+
+/* Lets all that it holds go on to the engine. It must precede any later packet of the flow. */
+void scap_lookback_release(struct scap_lane *lane, struct scap_feed_flow *flow,
+			   struct scap_lookback *lookback);
+
+/* Does the same ahead of this segment, but gives the other side no more than a literal needs. */
+void scap_lookback_make_way(struct scap_lane *lane, struct scap_feed_flow *flow,
+			    struct scap_lookback *lookback, const struct scap_segment *next);
+void scap_lookback_release_all(struct scap_lane *lane);
+void scap_lookback_expire(struct scap_lane *lane, uint64_t now_ns);
+
+/* parking.c */
+bool scap_parking_init(struct scap_lane *lane, size_t lane_memory);
+
+/* Returns the parked copy of a packet that is not to be queued, or NULL if it is to be shed. */
+struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_held_packet *model,
+				   enum scap_reason reason, bool engine_has_begun);
+
+/* Gives up a waiting packet, for the reason of its purge if it has one. */
+void scap_park_or_shed(struct scap_lane *lane, struct scap_held_packet *packet,
+		       enum scap_reason otherwise);
+
+/* Makes ready what the packet's flow has parked before it. */
+void scap_parking_release_before(struct scap_lane *lane, const struct scap_held_packet *packet);
+
+/* Makes one flow's packets ready. Nothing may be queued, gathered or paged. */
+void scap_parking_release_next(struct scap_lane *lane);
+void scap_parking_release_overdue(struct scap_lane *lane);
+void scap_parking_shed_all(struct scap_lane *lane);
 
 /* head.c. note comes first for each segment, and returns whether its payload is tail. */
 void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow);
@@ -225,9 +284,6 @@ int64_t scap_head_cutoff(const struct scap_lane *lane, const struct scap_feed_fl
 void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial);
 bool scap_screen_passes_over(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_screen_sweep(struct scap_lane *lane, int level);
-
-/* bridge.c. For each packet of a flow as it is served. */
-void scap_bridge_cross(const struct scap_lane *lane, struct scap_held_packet *packet);
 
 /* gather.c. add passes the packet straight on to the queue unless packets are being grouped. */
 void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet);
@@ -245,10 +301,6 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 					struct scap_segment *segment);
 void scap_flows_expire(struct scap_lane *lane, uint64_t now_ns, uint32_t at_most);
 void scap_flows_end_all(struct scap_lane *lane);
-
-/* cut.c */
-void scap_cut_reshape(struct scap_lane *lane, struct scap_held_packet *packet,
-		      const struct scap_segment *wanted, enum scap_fate fate);
 
 /* tails.c */
 
@@ -304,34 +356,40 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow);
 void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns);
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow);
 
+/* Brings the flow's positions up to date with what the kernel has dropped, between two ticks. */
+void scap_offload_count(struct scap_lane *lane, struct scap_feed_flow *flow);
+
 /* account.c */
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip);
 void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
-			  const struct scap_segment *segment, enum scap_reason reason,
-			  bool whole_packet);
-void scap_account_fragment(struct scap_lane *lane, const struct scap_held_packet *packet);
+			  const struct scap_segment *segment, enum scap_reason reason);
 void scap_account_untracked(struct scap_lane *lane, uint64_t time_ns, enum scap_reason reason);
 void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
 		       enum scap_reason reason);
-void scap_account_abandoned(struct scap_lane *lane, struct scap_held_packet *packet,
-			    enum scap_reason otherwise);
 void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow);
 void scap_account_ongoing(struct scap_lane *lane);
 
 /* account.c. Earlier packets have been inspected, or handed to the ledger. */
 uint64_t scap_account_settled_ns(const struct scap_lane *lane);
 
-/* memory.c. resize leaves a new packet's frame to the caller. Both return NULL without room. */
+/* memory.c. Both kinds of copy return NULL without room. */
 struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct scap_feed_packet *view,
 					int level, enum scap_place place);
-struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
-					  const struct scap_held_packet *model, uint32_t len);
+struct scap_held_packet *scap_lane_copy_to_park(struct scap_lane *lane,
+						const struct scap_held_packet *model);
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place);
 void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet);
 bool scap_lane_pool_init(struct scap_pool *pool, size_t size);
 void scap_lane_pool_destroy(struct scap_pool *pool);
-size_t scap_lane_deferred_bytes(const struct scap_lane *lane);
+size_t scap_lane_bytes_in(const struct scap_lane *lane, enum scap_place place);
+
+static inline enum scap_wait scap_wait_in(enum scap_place place)
+{
+	if (place == SCAP_PLACE_LOOKBACK || place == SCAP_PLACE_PARKED)
+		return SCAP_WAIT_ASIDE;
+	return place == SCAP_PLACE_DEFERRED ? SCAP_WAIT_DEFERRED : SCAP_WAIT_QUEUED;
+}
 
 static inline struct scap_packet scap_held_layout(const struct scap_lane *lane,
 						  const struct scap_held_packet *packet)
@@ -343,9 +401,16 @@ static inline struct scap_packet scap_held_layout(const struct scap_lane *lane,
 	return layout;
 }
 
+/* With deliver=auto, what an engine logs as evidence must be the wire's own packets. */
+static inline bool scap_lane_forbids_merging(const struct scap_lane *lane)
+{
+	return lane->config.options->deliver == SCAP_DELIVER_AUTO && lane->engine_logs_packets;
+}
+
 static inline size_t scap_lane_queued_bytes(const struct scap_lane *lane)
 {
-	return lane->packets.arena.used - lane->gathering.bytes;
+	return lane->packets.arena.used - lane->gathering.bytes -
+	       scap_lane_bytes_in(lane, SCAP_PLACE_LOOKBACK);
 }
 
 #endif

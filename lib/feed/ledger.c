@@ -208,8 +208,6 @@ void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flo
 	scap_json_close(&json, ']');
 	if (flow->watch.suspicion)
 		put_deferral(&json, &flow->watch);
-	if (flow->presence.introductions)
-		scap_json_number(&json, "reintroduced", flow->presence.introductions);
 	append(ledger, &json, &span);
 }
 

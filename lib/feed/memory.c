@@ -40,30 +40,35 @@ struct scap_held_packet *scap_lane_copy(struct scap_lane *lane, const struct sca
 	return packet;
 }
 
-struct scap_held_packet *scap_lane_resize(struct scap_lane *lane,
-					  const struct scap_held_packet *model, uint32_t len)
+struct scap_held_packet *scap_lane_copy_to_park(struct scap_lane *lane,
+						const struct scap_held_packet *model)
 {
-	struct scap_pool *pool = &lane->packets;
-	uint32_t size = (uint32_t)sizeof(*model) + len;
-	struct scap_held_packet *packet = scap_pool_alloc(pool, size);
+	const struct scap_frame *frame = &model->view.frame;
+	struct scap_pool *pool = &lane->parking.pool;
+	size_t used = pool->arena.used;
+	struct scap_held_packet *packet =
+		scap_pool_alloc(pool, (uint32_t)sizeof(*packet) + frame->captured_len);
 
-	if (!packet) {
-		pool = &lane->rescuing.spare;
-		packet = scap_pool_alloc(pool, size);
-	}
 	if (!packet)
 		return NULL;
 	*packet = *model;
-	packet->view.frame.data = packet->data;
-	packet->view.frame.captured_len = packet->view.frame.wire_len = len;
-	packet->size = scap_arena_size_of(&pool->arena, (size_t)((uint8_t *)packet - pool->memory));
-	packet->spare = pool != &lane->packets;
+	packet->view.frame.data = memcpy(packet->data, frame->data, frame->captured_len);
+	packet->size = (uint32_t)(pool->arena.used - used);
+	packet->place = SCAP_PLACE_PARKED;
+	packet->plain = SCAP_NOT_PLAIN;
+	packet->in_parking_pool = true;
 	lane->level[packet->level].bytes[packet->place] += packet->size;
 	return packet;
 }
 
 void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enum scap_place place)
 {
+	if (scap_wait_in(place) != scap_wait_in(packet->place)) {
+		uint64_t *counts = scap_epochs_counts_of(&lane->epochs, packet->view.number);
+
+		counts[scap_wait_in(packet->place)]--;
+		counts[scap_wait_in(place)]++;
+	}
 	lane->level[packet->level].bytes[packet->place] -= packet->size;
 	lane->level[packet->level].bytes[place] += packet->size;
 	packet->place = place;
@@ -72,14 +77,14 @@ void scap_lane_move(struct scap_lane *lane, struct scap_held_packet *packet, enu
 void scap_lane_free(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	lane->level[packet->level].bytes[packet->place] -= packet->size;
-	scap_pool_free(packet->spare ? &lane->rescuing.spare : &lane->packets, packet);
+	scap_pool_free(packet->in_parking_pool ? &lane->parking.pool : &lane->packets, packet);
 }
 
-size_t scap_lane_deferred_bytes(const struct scap_lane *lane)
+size_t scap_lane_bytes_in(const struct scap_lane *lane, enum scap_place place)
 {
 	size_t bytes = 0;
 
 	for (int level = 0; level < SCAP_LEVELS; level++)
-		bytes += lane->level[level].bytes[SCAP_PLACE_DEFERRED];
+		bytes += lane->level[level].bytes[place];
 	return bytes;
 }

@@ -17,7 +17,6 @@ static uint8_t turn_budget(const struct scap_feed_flow *flow)
 static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
 {
 	return scap_reason_is_passing(flow->disposition.cut_reason[side]) &&
-	       scap_judge_may_resume(flow) &&
 	       (flow->core.half[side].next < scap_head_end(flow, side) ||
 		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
 }
@@ -63,6 +62,9 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 			scap_disposition_cut(flow, side, at, SCAP_REASON_OVERLOAD);
 		entry.passed_ack[side] =
 			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
+		entry.passed_edge[side] = flow->anchors.side[side].edge;
+		entry.window_shift[side] = scap_anchor_window_shift(flow, side);
+		entry.gap[side] = flow->disposition.gap[side];
 		if (flow->disposition.reason)
 			continue;
 		entry.side[side].cut_seq = scap_half_seq(half, at);
@@ -72,7 +74,7 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
-	entry.closes = !flow->disposition.reason || scap_disposition_may_close(flow);
+	entry.followed = flow->disposition.state != SCAP_DISPOSITION_BYPASSED;
 	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
 						scap_disposition_reason(&flow->disposition, 0));
 	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
@@ -114,8 +116,6 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 								 counts->next_seq[side]);
 			half->next = skip.to = SCAP_MAX(half->next, reached);
 			skip.from = SCAP_MIN(skip.from, skip.to);
-			if (scap_reason_is_passing(reason))
-				scap_disposition_note_gap(flow, true);
 		}
 		half->packets += skip.packets;
 		half->bytes += skip.bytes;
@@ -140,6 +140,7 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
 	if (book(lane, flow, &counts))
 		scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
 	entry->turns = turn_budget(flow);
+	entry->heartbeat = scap_anchor_is_overdue(lane, flow, now_ns);
 	/* After a long loss the flow is outside the entry's window, and every packet passes. */
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
@@ -148,6 +149,16 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
 		if (next_seq - counts.next_seq[side] + SCAP_CUT_WINDOW > 2 * SCAP_CUT_WINDOW)
 			entry->side[side].next_seq = next_seq;
 	}
+}
+
+void scap_offload_count(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	struct scap_cut_counts counts;
+
+	if (flow->kernel_slot == SCAP_CUT_NO_SLOT)
+		return;
+	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
+	book(lane, flow, &counts);
 }
 
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow)

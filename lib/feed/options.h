@@ -73,7 +73,7 @@ struct scap_options {
 	uint64_t ledger_size, ledger_interval_ms;
 	uint64_t community_seed;
 	struct scap_dialect engine_dialect; /* not an option: how the engine decodes */
-	bool verbatim;	      /* not an option: the adapter wants no byte of a packet changed */
+	bool verbatim;	      /* not an option: the adapter wants no checksum finished */
 	bool flushes_by_twos; /* not an option: the engine inspects a stream once it has two
 				 segments */
 	/* Not an option: the SCAP_FRAME_ANY_ flags for the checksums that the engine ignores. */

@@ -92,7 +92,7 @@ static void pack(struct scap_spool_block *block, const struct scap_held_packet *
 static void note_on_disk(struct scap_lane *lane, int spill, const struct scap_held_packet *packet)
 {
 	uint64_t time_ns = packet->view.frame.time_ns;
-	struct scap_skip extent = scap_skip_of(&packet->segment, true);
+	struct scap_skip extent = scap_skip_of(&packet->segment);
 	struct scap_absence *away;
 
 	lane->paging.on_disk++;

@@ -127,8 +127,9 @@ void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_pack
 
 	if (spill != SCAP_DEFERRED_SPILL && scap_is_unpaired(packet->flow))
 		pairs = scap_host_pairs_of(&lane->config.decoder, &packet->view.frame);
+	/* One that comes out of a lookback is older than those ahead of it in the spill. */
 	for (int i = 0; i < pairs.count; i++)
-		lane->paging.latest[scap_spill_kind(spill)][pairs.slot[i]] = packet->view.number;
+		lane->paging.latest[scap_spill_kind(spill)][pairs.slot[i]] = lane->latest_number;
 	scap_fifo_append(&lane->paging.spills[spill].outgoing, packet);
 	scap_spill_count_outgoing(&lane->paging.spills[spill], packet, 1);
 	lane->paging.spills[spill].has_payload |= packet->tail && packet->segment.len;
@@ -157,7 +158,7 @@ void scap_paging_bring_back(struct scap_lane *lane, int spill, struct scap_held_
 		return;
 	}
 	scap_queue_reorder(&lane->queue);
-	scap_admit_returning(lane, packet);
+	scap_place_returning(lane, packet);
 }
 
 uint64_t scap_paging_oldest_ns(const struct scap_lane *lane, int spill)

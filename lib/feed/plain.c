@@ -7,14 +7,11 @@
 #include "core/checksum.h"
 #include "lib/feed/lane.h"
 #include "lib/feed/merge.h"
+#include "lib/feed/syn_options.h"
 
 #define TIMESTAMPS_LEN 12
 #define TIMESTAMPS_PREFIX 0x0101080a /* NOP, NOP, kind and length */
 #define SACK_PREFIX 0x010105
-#define DEFAULT_MSS 536
-#define MAX_WINDOW_SHIFT 14
-
-enum { OPTION_END, OPTION_NOP, OPTION_MSS, OPTION_WINDOW_SCALE, OPTION_TIMESTAMPS = 8 };
 
 struct headers {
 	const struct scap_packet *layout;
@@ -39,39 +36,16 @@ static bool has_right_checksums(struct scap_held_packet *packet, const struct he
 		       SCAP_CHECKSUM_UNKNOWN;
 }
 
-static struct scap_habits read_syn(const struct headers *headers)
-{
-	struct scap_habits habits = { .mss = DEFAULT_MSS, .ttl = headers->ttl };
-	const uint8_t *at = headers->options, *end = at + headers->options_len;
-	uint32_t kinds_seen = 0;
-
-	while (at < end && *at != OPTION_END && !habits.odd) {
-		int len = *at == OPTION_NOP ? 1 : at + 1 < end ? at[1] : 0;
-
-		/* Engines differ over which of two equal options counts. */
-		habits.odd =
-			*at != OPTION_NOP && (len < 2 || len > end - at ||
-					      (*at <= OPTION_TIMESTAMPS && kinds_seen >> *at & 1));
-		kinds_seen |= (uint32_t)(*at <= OPTION_TIMESTAMPS) << *at % 32;
-		if (habits.odd)
-			break;
-		if (*at == OPTION_MSS && len == 4)
-			habits.mss = scap_get16(at + 2);
-		if (*at == OPTION_WINDOW_SCALE && len == 3)
-			habits.window_scale = at[2] <= MAX_WINDOW_SHIFT ? at[2] + 1 : 1;
-		if (*at == OPTION_TIMESTAMPS && len == 10)
-			habits.timestamp = scap_get32(at + 2);
-		habits.has_timestamps |= *at == OPTION_TIMESTAMPS;
-		at += len;
-	}
-	habits.odd |= habits.mss < DEFAULT_MSS;
-	return habits;
-}
-
 static void note_syn(struct scap_held_packet *packet, const struct headers *headers)
 {
-	struct scap_habits *habits = &packet->flow->habits[packet->segment.side],
-			   now = read_syn(headers);
+	struct scap_syn_options options = scap_syn_options_read(packet->data, headers->layout);
+	struct scap_habits *habits = &packet->flow->habits[packet->segment.side];
+	struct scap_habits now = { .timestamp = options.timestamp,
+				   .mss = options.mss,
+				   .window_scale = options.window_scale,
+				   .ttl = headers->ttl,
+				   .has_timestamps = options.has_timestamps,
+				   .odd = options.malformed || options.mss < SCAP_DEFAULT_MSS };
 
 	/* If a side's SYNs differ, there is no telling which the engine believes. */
 	if (habits->mss)
@@ -136,7 +110,8 @@ static bool may_merge(const struct scap_lane *lane, const struct scap_held_packe
 	const struct scap_options *options = lane->config.options;
 
 	if (options->deliver == SCAP_DELIVER_AUTO &&
-	    (!lane->backlogged || (packet->segment.len && !packet->tail)))
+	    (!lane->backlogged || scap_lane_forbids_merging(lane) ||
+	     (packet->segment.len && !packet->tail)))
 		return false;
 	return flow->habits[0].mss && flow->habits[1].mss && !flow->habits[0].odd &&
 	       !flow->habits[1].odd && !flow->disposition.reason &&
@@ -166,7 +141,7 @@ static bool note_size(struct scap_habits *habits, const struct scap_segment *seg
 	bool full = segment->len % offered_len == 0 ||
 		    (habits->usual_len && segment->len % habits->usual_len == 0);
 
-	if (!(segment->tcp_flags & SCAP_TCP_PSH) && segment->len >= DEFAULT_MSS &&
+	if (!(segment->tcp_flags & SCAP_TCP_PSH) && segment->len >= SCAP_DEFAULT_MSS &&
 	    segment->len < offered_len)
 		habits->usual_len = (uint16_t)segment->len;
 	return full;
@@ -179,7 +154,7 @@ static void mark_plain(struct scap_lane *lane, struct scap_held_packet *packet,
 			   *other = &packet->flow->habits[!packet->segment.side];
 	uint32_t full_len = SCAP_MIN(habits->mss, other->mss) - headers->options_len;
 	int shift = habits->window_scale && other->window_scale ? habits->window_scale - 1 : 0;
-	int64_t edge = packet->segment.acked + ((int64_t)scap_get16(headers->tcp + 14) << shift);
+	int64_t edge = packet->segment.acked + ((int64_t)headers->layout->window << shift);
 	bool narrows = edge < other->window_edge || edge == packet->segment.acked;
 
 	/* The engine may go by the wider window before it, which must then not be left out. */

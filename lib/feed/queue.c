@@ -183,13 +183,8 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 static struct scap_held_packet *take_after(struct scap_queue *queue, struct scap_fifo *fifo,
 					   struct scap_held_packet *before)
 {
-	struct scap_held_packet **link = before ? &before->next : &fifo->first, *packet = *link;
-
-	*link = packet->next;
-	if (fifo->last == packet)
-		fifo->last = before;
 	queue->count--;
-	return packet;
+	return scap_fifo_take_after(fifo, before);
 }
 
 struct scap_held_packet *scap_queue_take_head(struct scap_queue *queue, int level,

@@ -37,12 +37,10 @@ void scap_reader_cancel_work(struct scap_reader *reader)
 	reader->stopwatch.started_ns = 0;
 }
 
-void scap_reader_note_handle(struct scap_reader *reader, uint64_t handle)
+void scap_reader_note_reception(struct scap_reader *reader, enum scap_reception reception)
 {
-	struct scap_held_packet *packet = last_served(reader);
-
-	if (packet)
-		packet->handle = handle;
+	for (int i = reader->served - reader->wire_packets; i < reader->served; i++)
+		((struct scap_held_packet *)reader->batch[i])->reception = reception;
 }
 
 void scap_reader_unread(struct scap_reader *reader)
@@ -58,7 +56,7 @@ void scap_reader_release(struct scap_reader *reader)
 	scap_lane_release(reader->lane, reader->batch, reader->served, true);
 	scap_lane_release(reader->lane, reader->batch + reader->served,
 			  reader->count - reader->served, false);
-	reader->count = reader->served = reader->introduced = 0;
+	reader->count = reader->served = 0;
 	reader->slow = false;
 }
 
@@ -77,16 +75,15 @@ static void review(struct scap_reader *reader)
 
 static const struct scap_feed_packet *serve(struct scap_reader *reader)
 {
-	const struct scap_lateness *late = &reader->lane->late;
 	struct scap_feed_packet **next = reader->batch + reader->served;
 	const struct scap_feed_packet *packet = &reader->merged.view;
+	int spared = reader->lane->config.options->flushes_by_twos ? 2 : 0;
 
-	reader->wire_packets = 0;
-	if (*next == late->introduced && reader->introduced < SCAP_INTRODUCTION_PACKETS)
-		return &late->introduction.views[reader->introduced++];
+	/* A reload may have made the engine log packets since these were marked for merging. */
 	reader->wire_packets =
-		scap_merge(next, reader->count - reader->served,
-			   reader->lane->config.options->flushes_by_twos ? 2 : 0, &reader->merged);
+		scap_lane_forbids_merging(reader->lane) ?
+			0 :
+			scap_merge(next, reader->count - reader->served, spared, &reader->merged);
 	if (!reader->wire_packets) {
 		packet = *next;
 		reader->wire_packets = 1;

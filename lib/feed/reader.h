@@ -16,8 +16,7 @@ struct scap_reader {
 	struct scap_lane *lane;
 	int count;
 	int served;
-	int wire_packets; /* how many the packet last served stands for; 0 if the feed made it */
-	int introduced;	  /* packets served so far of the introduction that is due */
+	int wire_packets; /* how many the packet last served stands for */
 	bool slow;	  /* the packet last served may have put its flow under suspicion */
 	struct scap_stopwatch stopwatch;
 	struct scap_feed_packet *batch[SCAP_READER_BATCH];
@@ -36,8 +35,8 @@ void scap_reader_begin_work(struct scap_reader *reader);
 void scap_reader_end_work(struct scap_reader *reader);
 void scap_reader_cancel_work(struct scap_reader *reader);
 
-/* Names the engine's own record of the last packet's flow, for scap_hold_fn. */
-void scap_reader_note_handle(struct scap_reader *reader, uint64_t handle);
+/* Is for an engine that can tell that it has not reassembled the packet last served. */
+void scap_reader_note_reception(struct scap_reader *reader, enum scap_reception reception);
 
 /* Bypasses the flow of the packet last served, in the rest of this batch too. */
 bool scap_reader_bypass(struct scap_reader *reader, struct scap_bypass *bypass);

@@ -1,20 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include <string.h>
-
-#include "core/rewrite.h"
 #include "lib/feed/lane.h"
+#include "lib/feed/seam.h"
 
 /* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
 #define BYTES_AFTER_HIT 4096
 
-/* Contexts, and rescues that are saved up, each take at most this part of the lane's memory. */
-#define MEMORY_PER_CONTEXT_BYTE 16
+/* Rescues that are saved up take at most this part of the lane's memory. */
 #define MEMORY_PER_RESCUED_BYTE 16
 
 /* From this many rescues on, a flow must leave half of the budget to the others. */
 #define MANY_RESCUES 8
-
-#define SPARE_BYTES (16 * SCAP_ARENA_PAGE)
 
 #define SCAN_SAVED_MS 500
 #define HEADS_DEBT_MS 100
@@ -38,10 +33,6 @@ bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
 
 	if (!lane->config.triage)
 		return true;
-	if (!scap_contexts_init(&rescuing->contexts, scap_arena_capacity(&lane->packets.arena) /
-							     MEMORY_PER_CONTEXT_BYTE) ||
-	    !scap_lane_pool_init(&rescuing->spare, SPARE_BYTES))
-		return scap_fail(error, "cannot reserve memory: %m; lower memory");
 	rescuing->scan_credit = scan_rate(lane, SCAN_SAVED_MS);
 	rescuing->rescue_credit = most_rescue_credit(lane);
 	rescuing->scanner = scap_scanner_create(lane->config.triage, error);
@@ -51,8 +42,6 @@ bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
 void scap_rescue_destroy(struct scap_lane *lane)
 {
 	scap_scanner_destroy(lane->rescuing.scanner);
-	scap_lane_pool_destroy(&lane->rescuing.spare);
-	scap_contexts_destroy(&lane->rescuing.contexts);
 }
 
 bool scap_rescue_has_literals(const struct scap_lane *lane)
@@ -127,19 +116,19 @@ static uint32_t captured_len(const struct scap_trial *trial)
 }
 
 /* Bytes that the receiver would reject must not take the place of the real ones. */
-static void remember(struct scap_lane *lane, const struct scap_trial *trial)
+static void remember(const struct scap_trial *trial)
 {
 	const struct scap_segment *segment = &trial->segment;
-	struct scap_context **own = &trial->sifting->context[segment->side];
-	int64_t behind = *own ? (*own)->end - segment->offset : 0;
+	struct scap_seam *seam = &trial->sifting->seam[segment->side];
+	int64_t behind = seam->len ? seam->end - segment->offset : 0;
 	uint32_t known;
 
 	if (!segment->tcp || captured_len(trial) < segment->len ||
 	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW) || scap_trial_is_corrupt(trial))
 		return;
 	known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
-	scap_context_add(&lane->rescuing.contexts, own, segment->offset + known,
-			 payload_of(trial) + known, segment->len - known);
+	scap_seam_add(seam, segment->offset + known, payload_of(trial) + known,
+		      segment->len - known);
 }
 
 bool scap_rescue_begin(struct scap_lane *lane, struct scap_trial *trial)
@@ -153,17 +142,8 @@ bool scap_rescue_begin(struct scap_lane *lane, struct scap_trial *trial)
 	return true;
 }
 
-/* How many of the context's bytes come just before the payload. */
-static uint32_t bytes_before(const struct scap_context *context, const struct scap_segment *segment)
-{
-	if (!context || segment->offset > context->end ||
-	    segment->offset <= context->end - context->len)
-		return 0;
-	return context->len - (uint32_t)(context->end - segment->offset);
-}
-
 enum scap_hit scap_rescue_scan(struct scap_lane *lane, const struct scap_trial *trial,
-			       const uint8_t *before, uint32_t before_len)
+			       const struct scap_seam *seam)
 {
 	const struct scap_flow *flow = &trial->flow->core;
 	int side = trial->segment.side;
@@ -175,8 +155,9 @@ enum scap_hit scap_rescue_scan(struct scap_lane *lane, const struct scap_trial *
 		.destination_port = flow->key.port[!side],
 	};
 
-	return scap_scanner_scan_after(lane->rescuing.scanner, &subject, before, before_len,
-				       payload_of(trial), captured_len(trial));
+	return scap_scanner_scan_after(lane->rescuing.scanner, &subject, seam->bytes,
+				       scap_seam_before(seam, &trial->segment), payload_of(trial),
+				       captured_len(trial));
 }
 
 static bool pay_for_rescue(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_hit hit,
@@ -210,13 +191,19 @@ void scap_rescue_extend(const struct scap_trial *trial)
 	*rescued_to = *rescued_to > to + SCAP_SURE_WINDOW ? to : SCAP_MAX(*rescued_to, to);
 }
 
+/* A rescue that began further back does not, or a retransmission there would be a head. */
+bool scap_rescue_covers(const struct scap_trial *trial)
+{
+	int64_t ahead = trial->sifting->rescued_to[trial->segment.side] - trial->segment.offset;
+
+	return ahead > 0 && ahead <= SCAP_SURE_WINDOW + BYTES_AFTER_HIT;
+}
+
 static void rescue(struct scap_lane *lane, struct scap_trial *trial, enum scap_hit hit)
 {
 	const struct scap_segment *segment = &trial->segment;
-	const struct scap_context *context = trial->sifting->context[segment->side];
 	int64_t rescued_to = trial->sifting->rescued_to[segment->side], to = rescue_end(segment);
-	uint32_t before = bytes_before(context, segment);
-	int64_t from = segment->offset - before;
+	int64_t from = segment->offset - (segment->tcp ? SCAP_BYTES_BEFORE_HIT : 0);
 
 	if (!pay_for_rescue(lane, trial->flow, hit,
 			    to - (rescued_to > from && rescued_to <= to ? rescued_to : from))) {
@@ -228,27 +215,20 @@ static void rescue(struct scap_lane *lane, struct scap_trial *trial, enum scap_h
 	}
 	lane->counters.rescues++;
 	scap_rescue_extend(trial);
-	trial->rescued = true;
 	trial->tail = false;
-	if (trial->takes_up)
-		return;
-	trial->context_len = before;
-	if (before)
-		memcpy(trial->context, context->bytes, before);
 }
 
 /* Otherwise a literal that begins in the bytes before it would go unnoticed. */
 static bool follows_on(const struct scap_trial *trial)
 {
-	const struct scap_context *context = trial->sifting->context[trial->segment.side];
+	const struct scap_seam *seam = &trial->sifting->seam[trial->segment.side];
 
-	return !context || bytes_before(context, &trial->segment);
+	return !seam->len || scap_seam_before(seam, &trial->segment);
 }
 
 void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
 {
 	struct scap_rescuing *rescuing = &lane->rescuing;
-	const struct scap_context *context = trial->sifting->context[trial->segment.side];
 	uint32_t len = captured_len(trial);
 	enum scap_hit hit;
 
@@ -262,11 +242,10 @@ void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
 		SCAP_MIN(rescuing->rescue_credit +
 				 (int64_t)(len * lane->config.options->triage_budget / 100),
 			 most_rescue_credit(lane));
-	hit = scap_rescue_scan(lane, trial, context ? context->bytes : NULL,
-			       bytes_before(context, &trial->segment));
+	hit = scap_rescue_scan(lane, trial, &trial->sifting->seam[trial->segment.side]);
 	if (hit)
 		rescue(lane, trial, hit);
-	remember(lane, trial);
+	remember(trial);
 }
 
 enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut)
@@ -276,73 +255,20 @@ enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_re
 	return of_cut && of_cut != SCAP_REASON_SCANNED ? of_cut : SCAP_REASON_OVERLOAD;
 }
 
-/* Leaves out what the engine has already, and what it would take for the start of a response. */
-static uint32_t context_wanted(const struct scap_lane *lane, const struct scap_trial *trial,
-			       int64_t engine_end)
+void scap_rescue_forget(struct scap_sifting *sifting, int side)
 {
-	const struct scap_options *options = lane->config.options;
-	const struct scap_packet *layout = &trial->layout;
-	const struct scap_feed_flow *flow = trial->flow;
-	int64_t offset = trial->segment.offset, from = offset - trial->context_len;
-
-	if (trial->takes_up)
-		return trial->context_len;
-	if (trial->segment.resumes != SCAP_RESUMES_SIDE || options->verbatim || options->dry_run ||
-	    layout->flags & SCAP_PACKET_ENCLOSED || layout->end_at > trial->frame->captured_len ||
-	    layout->end_at + trial->context_len > UINT16_MAX)
-		return 0;
-	if (engine_end <= offset)
-		from = SCAP_MAX(from, engine_end);
-	if (trial->segment.side != flow->core.client && flow->answer_at <= offset)
-		from = SCAP_MAX(from, flow->answer_at);
-	return (uint32_t)(offset - from);
-}
-
-struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,
-						 struct scap_held_packet *packet,
-						 struct scap_trial *trial,
-						 struct scap_decision *decision)
-{
-	struct scap_held_packet *longer;
-	uint32_t more;
-
-	if (!trial->context_len || decision->fate >= SCAP_FATE_STRIP)
-		return packet;
-	more = context_wanted(lane, trial,
-			      scap_flow_frontier(trial->flow)->end[trial->segment.side]);
-	longer = more ? scap_lane_resize(lane, packet, trial->layout.end_at + more) : NULL;
-	if (!longer) {
-		lane->counters.rescues_refused += more > 0;
-		return packet;
-	}
-	scap_rewrite_prepend(longer->data, packet->data, &trial->layout,
-			     trial->context + trial->context_len - more, more);
-	scap_lane_free(lane, packet);
-	trial->layout.end_at += more;
-	trial->layout.seq -= more;
-	longer->segment.offset -= more;
-	longer->segment.len += more;
-	decision->segment.offset -= more;
-	decision->segment.len += more;
-	return longer;
-}
-
-void scap_rescue_forget(struct scap_lane *lane, struct scap_sifting *sifting, int side)
-{
-	scap_context_drop(&lane->rescuing.contexts, &sifting->context[side]);
+	sifting->seam[side].len = 0;
 	sifting->begun[side] = false;
 }
 
-void scap_rescue_join(struct scap_lane *lane, struct scap_sifting *own, struct scap_sifting *pass)
+void scap_rescue_join(struct scap_sifting *own, const struct scap_sifting *pass)
 {
 	for (int side = 0; side < 2; side++) {
 		own->rescued_to[side] = SCAP_MAX(own->rescued_to[side], pass->rescued_to[side]);
 		own->begun[side] |= pass->begun[side];
 		own->after_fragment[side] |= pass->after_fragment[side];
-		if (own->context[side])
-			scap_rescue_forget(lane, pass, side);
-		else
-			scap_context_pass_on(&pass->context[side], &own->context[side]);
+		if (!own->seam[side].len)
+			own->seam[side] = pass->seam[side];
 	}
 }
 

@@ -6,20 +6,15 @@
 #ifndef SCAP_FEED_RESCUE_H
 #define SCAP_FEED_RESCUE_H
 
-#include "lib/feed/context.h"
 #include "lib/feed/judge.h"
 #include "lib/triage/triage.h"
 
 struct scap_rescuing {
-	struct scap_scanner *scanner; /* NULL if triage is off */
-	struct scap_contexts contexts;
+	struct scap_scanner *scanner;	    /* NULL if triage is off */
 	int64_t scan_credit, rescue_credit; /* in bytes */
 	uint32_t credited_ms;
 	uint32_t overrun_ms; /* when scanning was last too much */
 	bool has_overrun;
-	struct scap_pool spare; /* for hits that grow while the lane's memory is full */
-	/* Making room for an arrival's hit can find another in the queue. */
-	uint8_t context_of_arrival[SCAP_CONTEXT_BYTES], context_of_queued[SCAP_CONTEXT_BYTES];
 };
 
 bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error);
@@ -30,7 +25,7 @@ bool scap_rescue_has_literals(const struct scap_lane *lane);
 /* For screening. The first says whether the second may scan so many bytes. */
 bool scap_rescue_pay_for_head(struct scap_lane *lane, uint32_t len);
 enum scap_hit scap_rescue_scan(struct scap_lane *lane, const struct scap_trial *trial,
-			       const uint8_t *before, uint32_t before_len);
+			       const struct scap_seam *seam);
 
 /* Whether the flow's next payload would be scanned. */
 bool scap_rescue_scans(const struct scap_lane *lane, const struct scap_feed_flow *flow);
@@ -47,16 +42,13 @@ void scap_rescue_extend(const struct scap_trial *trial);
 /* Why the trial's payload is shed, if its side was cut for this reason. */
 enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut);
 
-/* Returns the packet, or a longer one in its place. The trial and the decision then describe it. */
-struct scap_held_packet *scap_rescue_add_context(struct scap_lane *lane,
-						 struct scap_held_packet *packet,
-						 struct scap_trial *trial,
-						 struct scap_decision *decision);
+/* Returns true if the trial's payload closely follows a hit. */
+bool scap_rescue_covers(const struct scap_trial *trial);
 
-void scap_rescue_forget(struct scap_lane *lane, struct scap_sifting *sifting, int side);
+void scap_rescue_forget(struct scap_sifting *sifting, int side);
 
 /* Moves what a pass over queued packets has learnt into the flow's own. */
-void scap_rescue_join(struct scap_lane *lane, struct scap_sifting *own, struct scap_sifting *pass);
+void scap_rescue_join(struct scap_sifting *own, const struct scap_sifting *pass);
 
 /* The step that a cutoff stands for at present. */
 enum scap_step scap_rescue_step(const struct scap_lane *lane);

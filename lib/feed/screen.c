@@ -4,49 +4,19 @@
  * are scanned as they arrive and judged as they are served, so the queue itself is the look-ahead:
  * a hit anywhere in what waits saves the flow from its first packet on.
  */
-#include <string.h>
-
 #include "lib/feed/lane.h"
+#include "lib/feed/seam.h"
 
 /* A sweep visits many queued heads, so the next waits until they have grown, or for this long. */
 #define MEMORY_PER_SWEEP 24
 #define SWEEP_AGAIN_MS 250
 #define MOST_VISITS 131072
 
-static void keep_seam(struct scap_screening *screening, int side, const uint8_t *payload,
-		      uint32_t len)
-{
-	uint32_t fresh = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
-	uint8_t *seam = screening->seam[side];
-
-	memmove(seam, seam + fresh, SCAP_TRIAGE_SEAM - fresh);
-	memcpy(seam + SCAP_TRIAGE_SEAM - fresh, payload + len - fresh, fresh);
-	screening->end[side] += len;
-}
-
 static bool may_be_screened(const struct scap_feed_flow *flow)
 {
 	return flow->disposition.state == SCAP_DISPOSITION_SCREENED ||
 	       (flow->disposition.state == SCAP_DISPOSITION_OPEN &&
-		flow->presence.serial != flow->serial);
-}
-
-static uint32_t seam_len(const struct scap_trial *trial)
-{
-	int64_t end = trial->flow->screening.end[trial->segment.side];
-
-	return trial->segment.tcp ? (uint32_t)SCAP_MIN(end, SCAP_TRIAGE_SEAM) : 0;
-}
-
-static const uint8_t *seam_of(const struct scap_trial *trial)
-{
-	return trial->flow->screening.seam[trial->segment.side] + SCAP_TRIAGE_SEAM -
-	       seam_len(trial);
-}
-
-static bool follows_on(const struct scap_trial *trial)
-{
-	return trial->segment.offset == trial->flow->screening.end[trial->segment.side];
+		flow->engine_view.serial != flow->serial);
 }
 
 /* What a scan cannot vouch for counts as a hit. So does a tail, whose hits will need the head. */
@@ -54,38 +24,19 @@ static enum scap_hit interest_in(struct scap_lane *lane, const struct scap_trial
 {
 	const struct scap_segment *segment = &trial->segment;
 	const struct scap_feed_flow *flow = trial->flow;
+	const struct scap_seam *seam = &flow->screening.seam[segment->side];
 
 	if (segment->fragment || flow->head.never_cut || !may_be_screened(flow) ||
-	    scap_flow_is_half_connection(flow) ||
-	    (segment->tcp &&
-	     (lane->config.options->verbatim || !scap_introduction_is_sure(&trial->layout))))
+	    scap_flow_is_half_connection(flow))
 		return SCAP_HIT_RARE;
 	if (!segment->len)
 		return SCAP_HIT_NONE;
-	if (trial->tail || !follows_on(trial) || !scap_shed_screens(lane, flow->level) ||
+	if (trial->tail || segment->offset != seam->end || !scap_shed_screens(lane, flow->level) ||
 	    trial->layout.end_at > trial->frame->captured_len || scap_trial_is_corrupt(trial) ||
 	    scap_flow_is_partial(flow, &lane->config.decoder, trial->frame) ||
 	    !scap_rescue_pay_for_head(lane, segment->len))
 		return SCAP_HIT_RARE;
-	return scap_rescue_scan(lane, trial, seam_of(trial), seam_len(trial));
-}
-
-/* A literal that ends in this payload may have begun in what was screened out. */
-static void add_seam(struct scap_trial *trial)
-{
-	const struct scap_segment *segment = &trial->segment;
-	const int64_t *screened_to = trial->flow->presence.taken.end;
-	/* The other side's payload would then come first, and acknowledge the seam unseen. */
-	bool other_waits = trial->flow->screening.end[!segment->side] > screened_to[!segment->side];
-
-	if (follows_on(trial) && segment->offset == screened_to[segment->side] && !other_waits &&
-	    !segment->fragment && trial->layout.end_at + SCAP_TRIAGE_SEAM <= UINT16_MAX &&
-	    trial->layout.end_at <= trial->frame->captured_len &&
-	    !scap_trial_begins_message(trial)) {
-		trial->context_len = seam_len(trial);
-		trial->takes_up = true;
-		memcpy(trial->context, seam_of(trial), trial->context_len);
-	}
+	return scap_rescue_scan(lane, trial, seam);
 }
 
 void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial)
@@ -97,13 +48,10 @@ void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial)
 	if (flow->interest == SCAP_HIT_RARE)
 		return;
 	hit = interest_in(lane, trial);
-	if (hit > flow->interest && segment->tcp && segment->len &&
-	    flow->disposition.state == SCAP_DISPOSITION_SCREENED)
-		add_seam(trial);
 	flow->interest = SCAP_MAX(flow->interest, hit);
-	if (hit != SCAP_HIT_RARE)
-		keep_seam(&flow->screening, segment->side,
-			  trial->frame->data + trial->layout.payload_at, segment->len);
+	if (hit != SCAP_HIT_RARE && segment->len)
+		scap_seam_add(&flow->screening.seam[segment->side], segment->offset,
+			      trial->frame->data + trial->layout.payload_at, segment->len);
 }
 
 typedef bool affords_fn(const struct scap_lane *lane, int level, enum scap_worth worth);
@@ -129,11 +77,10 @@ static void pass_over(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = packet->flow;
 
-	lane->counters.flows_passed_over += flow->presence.serial != flow->serial;
+	lane->counters.flows_passed_over += flow->disposition.state != SCAP_DISPOSITION_SCREENED;
 	flow->screening.passed_at = flow->interest;
 	scap_disposition_screen(flow);
-	scap_late_note_screened(packet);
-	scap_account_abandoned(lane, packet, SCAP_REASON_SCANNED);
+	scap_park_or_shed(lane, packet, SCAP_REASON_SCANNED);
 }
 
 bool scap_screen_passes_over(struct scap_lane *lane, struct scap_held_packet *packet)

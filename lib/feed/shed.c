@@ -217,13 +217,13 @@ void scap_shed_assess(struct scap_lane *lane)
 		scap_screen_sweep(lane, level);
 }
 
-/* What follows a gap in a head is of no use to the engine, so the whole flow goes. */
+/* What follows a gap in a head is of little use to the engine, so the whole flow goes. */
 static void shed_oldest_head(struct scap_lane *lane, int level, enum scap_reason reason)
 {
 	struct scap_held_packet *packet = scap_queue_take_head(&lane->queue, level, NULL);
 
 	scap_disposition_purge_with(lane, packet, reason);
-	scap_account_abandoned(lane, packet, reason);
+	scap_park_or_shed(lane, packet, reason);
 }
 
 /* Those that have not reached the disk go first: a queued tail may have much behind it there. */
@@ -283,14 +283,14 @@ static uint64_t lead_limit(const struct scap_lane *lane, int level, uint64_t old
 
 	return !lane->config.spool ||
 			       __builtin_add_overflow(SCAP_MIN(oldest_tail_ns, paged_ns),
-						      scap_late_most_lead_ns(lane), &limit_ns) ?
+						      scap_engine_most_lead_ns(lane), &limit_ns) ?
 		       UINT64_MAX :
 		       limit_ns;
 }
 
 void scap_shed_overdue(struct scap_lane *lane)
 {
-	/* With a spool, a wait is no reason to give a packet up: see late.c. */
+	/* With a spool, a wait is no reason to give a packet up. */
 	uint64_t max_delay_ms =
 		lane->paging.disk.works ? UINT64_MAX : lane->config.options->max_delay_ms;
 

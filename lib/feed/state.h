@@ -50,10 +50,8 @@ struct scap_feed {
 	struct scap_pager *pagers; /* one for each lane, if there is a spool */
 	unsigned int pager_count;
 	bool disk_hangs;
-	bool holder_runs;
-	scap_hold_fn *hold;
-	pthread_t holder;
-	sem_t holder_stops;
+	scap_watermark_fn *follow_watermark; /* may be NULL */
+	void *watermark_context;
 
 	pthread_mutex_t lock; /* serializes stop and finish */
 	bool intake_runs;
@@ -76,7 +74,7 @@ struct scap_feed {
 	atomic_bool reporter_stops;
 };
 
-/* waiting.c: the spool, and the threads that serve packets which wait long. */
+/* waiting.c: the spool and its threads, and the watchdog's marks. */
 bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_error *error);
 bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error);
 void scap_waiting_stop(struct scap_feed *feed);

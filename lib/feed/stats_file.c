@@ -126,7 +126,6 @@ static void put_counters(struct scap_json *json, const struct scap_counters *cou
 	scap_json_number(json, "deferred", counters->deferred);
 	scap_json_number(json, "flows_deferred", counters->flows_deferred);
 	scap_json_number(json, "sources_marked", counters->sources_marked);
-	scap_json_number(json, "reintroduced", counters->reintroduced);
 	scap_json_number(json, "rescues", counters->rescues);
 	scap_json_number(json, "rescues_refused", counters->rescues_refused);
 	scap_json_number(json, "flows_passed_over", counters->flows_passed_over);

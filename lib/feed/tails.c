@@ -28,13 +28,13 @@ void scap_tails_promote(struct scap_lane *lane, struct scap_feed_flow *flow, siz
 	push_as_heads(lane, scap_queue_take_tail(&lane->queue, flow));
 }
 
-/* Returns true if it has booked and freed the packet. */
+/* Returns true if the packet has been dealt with. */
 static bool drop_if_purged(struct scap_lane *lane, struct scap_held_packet *packet)
 {
 	enum scap_reason reason = scap_held_purge_reason(packet);
 
 	if (reason)
-		scap_account_held(lane, packet, reason);
+		scap_park_or_shed(lane, packet, reason);
 	return reason;
 }
 
@@ -55,8 +55,8 @@ void scap_tails_drop_purged(struct scap_lane *lane, struct scap_feed_flow *flow)
 struct pass {
 	struct scap_feed_flow *flow;
 	struct scap_sifting sifting;
+	struct scap_lookback lookback;
 	enum scap_reason reason;
-	struct scap_fifo *kept;
 };
 
 static void retry(struct scap_lane *lane, struct pass *pass, struct scap_held_packet *packet)
@@ -65,24 +65,23 @@ static void retry(struct scap_lane *lane, struct pass *pass, struct scap_held_pa
 				    .sifting = &pass->sifting,
 				    .frame = &packet->view.frame,
 				    .segment = packet->segment,
-				    .context = lane->rescuing.context_of_queued,
 				    .tail = packet->tail };
-	struct scap_decision decision;
+	enum scap_reason reason;
 
 	if (drop_if_purged(lane, packet))
 		return;
 	trial.layout = scap_held_layout(lane, packet);
-	decision = scap_judge_queued(lane, &trial, pass->reason);
-	if (decision.fate == SCAP_FATE_DROP) {
-		scap_account_held(lane, packet, decision.reason);
-		return;
+	packet->plain = SCAP_NOT_PLAIN;
+	reason = scap_judge_queued(lane, &trial, pass->reason);
+	if (!reason) {
+		scap_lookback_make_way(lane, pass->flow, &pass->lookback, &packet->segment);
+		scap_progress_advance(&pass->flow->admitted, &packet->segment);
+		scap_fifo_append(pass->lookback.kept, packet);
+	} else if (scap_lookback_wants(lane, &trial, &pass->lookback)) {
+		scap_lookback_add(lane, &trial, &pass->lookback, packet, reason);
+	} else {
+		scap_account_held(lane, packet, reason);
 	}
-	if (decision.fate == SCAP_FATE_STRIP)
-		scap_account_segment(lane, packet->flow, &packet->segment, decision.reason, false);
-	packet = scap_rescue_add_context(lane, packet, &trial, &decision);
-	scap_cut_reshape(lane, packet, &decision.segment, decision.fate);
-	scap_progress_advance(&pass->flow->admitted, &decision.segment);
-	scap_fifo_append(pass->kept, packet);
 }
 
 /* Takes the first connection's packets from the list. */
@@ -95,6 +94,7 @@ static void make_pass(struct scap_lane *lane, struct pass *pass, struct scap_fif
 		tuple->committed_serial == serial ? tuple->committed : (struct scap_progress){ 0 };
 	while (packets->first && packets->first->serial == serial)
 		retry(lane, pass, scap_fifo_pop(packets));
+	scap_lookback_release(lane, pass->flow, &pass->lookback);
 }
 
 /* The record has gone to the tuple's next connection, so a stand-in takes its place. */
@@ -106,33 +106,29 @@ static void shed_ended(struct scap_lane *lane, struct scap_fifo *packets, struct
 						  .client = tuple->core.client },
 					.serial = packets->first->serial,
 					.level = tuple->level,
+					.two_way = tuple->two_way,
 					.kernel_slot = SCAP_CUT_NO_SLOT,
 					.disposition.cut = SCAP_UNCUT,
 					.head.size = (int64_t)lane->config.options->head };
-	struct pass pass = { .flow = &ended, .reason = reason, .kept = kept };
+	struct pass pass = { .flow = &ended, .lookback.kept = kept, .reason = reason };
 
 	/* A packet was marked as tail only if its side had really sent that much. */
 	ended.core.half[0].bytes = ended.core.half[1].bytes = (uint64_t)1 << 48;
 	make_pass(lane, &pass, packets);
-	scap_rescue_forget(lane, &pass.sifting, 0);
-	scap_rescue_forget(lane, &pass.sifting, 1);
-	if (ended.disposition.gapped)
-		scap_disposition_note_cut_under_paged(tuple, ended.serial);
 }
 
 static void shed_current(struct scap_lane *lane, struct scap_fifo *packets, struct scap_fifo *kept,
 			 enum scap_reason reason)
 {
 	struct scap_feed_flow *flow = packets->first->flow;
-	struct pass pass = { .flow = flow, .reason = reason, .kept = kept };
+	struct pass pass = { .flow = flow, .lookback.kept = kept, .reason = reason };
 	struct scap_disposition before;
 
 	scap_offload_remove(lane, flow);
-	scap_disposition_note_cut_under_paged(flow, flow->serial);
 	before = scap_disposition_rewind(flow);
 	make_pass(lane, &pass, packets);
 	scap_disposition_restore(flow, &before);
-	scap_rescue_join(lane, &flow->sifting, &pass.sifting);
+	scap_rescue_join(&flow->sifting, &pass.sifting);
 }
 
 static void shed_tuple(struct scap_lane *lane, struct scap_fifo *packets, struct scap_fifo *kept,

@@ -8,25 +8,26 @@ static void drop(struct scap_lane *lane, int spill, struct scap_held_packet *pac
 	scap_paging_forget(lane, spill, packet);
 	if (spill == SCAP_DEFERRED_SPILL)
 		scap_deferral_leave(lane, packet->flow, 1);
-	scap_account_abandoned(lane, packet, reason);
+	scap_park_or_shed(lane, packet, reason);
 }
 
-/* Returns true if the packet lies past a cut, which is made now if need be. */
+/* Returns true if the packet can go, and then cuts its flow for what is still to come. */
 static bool cut_at(struct scap_lane *lane, const struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = scap_held_flow(packet);
 	const struct scap_segment *segment = &packet->segment;
 
-	if (flow && packet->tail)
-		scap_disposition_cut_if_past(lane, flow, segment,
-					     (int64_t)lane->config.options->head,
-					     SCAP_REASON_MEMORY);
-	if (!packet->flow || segment->tcp_flags & SCAP_TCP_CONTROL)
+	if (!packet->flow || !packet->tail || segment->anchor || segment->fragment)
 		return false;
-	/* A connection that has ended has no cut left, so all of its tail goes. */
+	if (!segment->len)
+		return flow && segment->tcp &&
+		       segment->acked > flow->disposition.cut.at[!segment->side];
 	if (!flow)
-		return packet->tail && scap_cutoff_exceeded(segment, 0);
-	return scap_cutoff_exceeded(segment, flow->disposition.cut.at[segment->side]);
+		return true;
+	scap_disposition_cut_if_past(lane, flow, segment, (int64_t)lane->config.options->head,
+				     SCAP_REASON_MEMORY);
+	/* The last segment stays, to show the engine that something is missing before it. */
+	return !segment->tcp || segment->offset + segment->len != flow->arrived.end[segment->side];
 }
 
 /* Cuts each flow where its payload is first dropped. What is on disk lies before that. */
@@ -35,18 +36,15 @@ bool scap_unpage_tails(struct scap_lane *lane, int level)
 	int index = scap_spill_of(level, true);
 	struct scap_spill *spill = &lane->paging.spills[index];
 	size_t enough = scap_arena_capacity(&lane->packets.arena) / 32, freed = 0;
-	struct scap_held_packet **link = &spill->outgoing.first, *kept = NULL, *packet;
+	struct scap_held_packet *kept = NULL, *packet;
 
-	while (spill->has_payload && freed < enough && (packet = *link)) {
+	while (spill->has_payload && freed < enough &&
+	       (packet = kept ? kept->next : spill->outgoing.first)) {
 		if (!cut_at(lane, packet)) {
 			kept = packet;
-			link = &packet->next;
 			continue;
 		}
-		scap_disposition_note_cut_under_paged(packet->flow, packet->serial);
-		*link = packet->next;
-		if (!*link)
-			spill->outgoing.last = kept;
+		scap_fifo_take_after(&spill->outgoing, kept);
 		scap_spill_count_outgoing(spill, packet, -1);
 		freed += packet->size;
 		drop(lane, index, packet, SCAP_REASON_MEMORY);
@@ -89,6 +87,8 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		away->packets_on_disk[kind] = 0;
 	flow->core.pins -= (uint32_t)packets;
 	lane->counters.by_reason[reason] += packets;
+	if (flow->engine_view.serial != flow->serial)
+		scap_disposition_note_syn(flow, false);
 	scap_disposition_purge(lane, flow, flow->serial, reason);
 }
 
@@ -102,6 +102,10 @@ void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason)
 	for (int index = 0; index < SCAP_SPILLS; index++) {
 		struct scap_spill *spill = &paging->spills[index];
 
+		scap_epochs_write_off(&lane->epochs,
+				      index == SCAP_DEFERRED_SPILL ? SCAP_WAIT_DEFERRED :
+								     SCAP_WAIT_QUEUED,
+				      spill->on_disk);
 		spill->packets -= spill->on_disk;
 		paging->packets -= index == SCAP_DEFERRED_SPILL ? 0 : spill->on_disk;
 		spill->on_disk = spill->blocks = 0;
@@ -113,7 +117,6 @@ void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason)
 	scap_span_add(&lane->untracked, paging->untracked.packets, paging->untracked.start_ns,
 		      paging->untracked.end_ns);
 	lane->counters.queued -= paging->on_disk;
-	lane->deciding.lost_count = true;
 	paging->untracked.packets = paging->on_disk = 0;
 }
 

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sets up what lets packets wait long: the spool, each lane's pager, and the holding of flows. */
+/* Sets up what lets packets wait long: the spool, each lane's pager, and the watchdog's marks. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/system.h"
 #include "lib/feed/state.h"
 
-#define HOLD_INTERVAL_MS 250
 #define LEAST_BLOCKS 2
 #define USUAL_LEAST_BLOCKS 32
 
@@ -81,16 +80,6 @@ bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_
 	return true;
 }
 
-static void *keep_holding(void *argument)
-{
-	struct scap_feed *feed = argument;
-
-	while (!scap_semaphore_wait(&feed->holder_stops, HOLD_INTERVAL_MS))
-		for (unsigned int i = 0; i < feed->lane_count; i++)
-			scap_lane_hold_flows(&feed->lanes[i], feed->hold, scap_clock_ms());
-	return NULL;
-}
-
 static bool start_pagers(struct scap_feed *feed, struct scap_error *error)
 {
 	feed->pagers = calloc(feed->lane_count, sizeof(*feed->pagers));
@@ -110,24 +99,11 @@ static bool start_pagers(struct scap_feed *feed, struct scap_error *error)
 
 bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error)
 {
-	if (feed->spool && !start_pagers(feed, error))
-		return false;
-	if (!feed->hold || !feed->source->live)
-		return true;
-	sem_init(&feed->holder_stops, 0, 0);
-	feed->holder_runs =
-		scap_thread_start(&feed->holder, "scap-hold", keep_holding, feed, error);
-	return feed->holder_runs;
+	return !feed->spool || start_pagers(feed, error);
 }
 
 void scap_waiting_stop(struct scap_feed *feed)
 {
-	if (feed->holder_runs) {
-		sem_post(&feed->holder_stops);
-		pthread_join(feed->holder, NULL);
-		sem_destroy(&feed->holder_stops);
-		feed->holder_runs = false;
-	}
 	/* All are told first. Once one hangs, the others are not waited for, but they do end. */
 	for (unsigned int i = 0; i < feed->pager_count; i++)
 		feed->pagers[i].stops = true;

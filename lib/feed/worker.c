@@ -43,41 +43,46 @@ static struct scap_held_packet *next_to_serve(struct scap_lane *lane,
 	return scap_queue_pop(&lane->queue);
 }
 
-/* Returns false if the packet has been dealt with in another way. */
-static bool hand_over(struct scap_lane *lane, struct scap_held_packet *packet, bool was_deferred)
+/* Makes the packet ready, unless it is dealt with in another way. */
+static void hand_over(struct scap_lane *lane, struct scap_held_packet *packet, bool was_deferred)
 {
 	enum scap_reason reason = scap_held_purge_reason(packet);
 
 	if (reason && !lane->config.options->dry_run) {
-		scap_account_held(lane, packet, reason);
-		return false;
+		scap_park_or_shed(lane, packet, reason);
+		return;
 	}
-	if (!was_deferred && scap_deferral_takes(lane, packet))
-		return false;
-	if (scap_screen_passes_over(lane, packet))
-		return false;
-	if (packet->segment.fragment)
-		scap_account_fragment(lane, packet);
-	if (!scap_late_prepare(lane, packet)) {
-		scap_account_held(lane, packet, SCAP_REASON_EXPIRED);
-		return false;
-	}
-	scap_plain_reconsider(packet);
-	packet->handle = packet->cost_ns = 0;
-	return true;
+	if ((!was_deferred && scap_deferral_takes(lane, packet)) ||
+	    scap_screen_passes_over(lane, packet))
+		return;
+	scap_parking_release_before(lane, packet);
+	scap_fifo_append(&lane->ready, packet);
 }
 
-/* One at a time, since any of them may take long. */
-static int take_deferred(struct scap_lane *lane, struct scap_feed_packet **packets, bool spare)
+/* Adds what is ready to a batch of count packets, and returns how many it then has. */
+static int serve_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int count,
+		       int max)
 {
 	struct scap_held_packet *packet;
 
-	while ((packet = scap_deferral_pop(lane, spare)))
-		if (hand_over(lane, packet, true)) {
-			packets[0] = &packet->view;
-			return 1;
-		}
-	return 0;
+	while (count < max && (packet = scap_fifo_pop(&lane->ready))) {
+		scap_engine_note_taken(lane, packet);
+		scap_plain_reconsider(packet);
+		packet->cost_ns = 0;
+		packets[count++] = &packet->view;
+	}
+	return count;
+}
+
+/* One at a time, since any of them may take long. */
+static int take_deferred(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
+			 bool spare)
+{
+	struct scap_held_packet *packet;
+
+	while (!lane->ready.first && (packet = scap_deferral_pop(lane, spare)))
+		hand_over(lane, packet, true);
+	return serve_ready(lane, packets, 0, max);
 }
 
 static int take_queued(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
@@ -85,32 +90,38 @@ static int take_queued(struct scap_lane *lane, struct scap_feed_packet **packets
 	struct scap_held_packet *packet, *last = NULL;
 	int count = 0;
 
-	while (count < max && !lane->late.introduced && (packet = next_to_serve(lane, last, count)))
-		if (hand_over(lane, packet, false)) {
-			packets[count++] = &packet->view;
-			last = packet;
-		}
+	while (count < max && (packet = next_to_serve(lane, last, count))) {
+		hand_over(lane, packet, false);
+		count = serve_ready(lane, packets, count, max);
+		last = count ? (struct scap_held_packet *)packets[count - 1] : NULL;
+	}
 	return count;
 }
 
+static int take_spare(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
+{
+	if (!lane->gathering.count)
+		scap_parking_release_next(lane);
+	return take_deferred(lane, packets, max, true);
+}
+
 /* Returns 0 also when more can be had at once, which *again then says. */
-static int take_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
+static int take_batch(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
 		      bool *again)
 {
 	uint64_t paged = lane->paging.packets, queued = lane->counters.queued;
 	int count;
 
-	lane->late.introduced = NULL;
-	lane->late.batch_expires_ns = UINT64_MAX;
+	lane->engine_clock.batch_expires_ns = UINT64_MAX;
 	scap_paging_refill(lane);
-	count = take_deferred(lane, packets, false);
+	count = take_deferred(lane, packets, max, false);
 	if (!count)
 		count = take_queued(lane, packets, max);
 	/* All that came back may have been dropped or deferred. */
 	*again = !count && (lane->paging.packets != paged || lane->counters.queued != queued);
 	/* Waiting for the disk is no spare time: each block would come back behind a slow one. */
 	if (!count && !*again && !lane->paging.packets)
-		count = take_deferred(lane, packets, true);
+		count = take_spare(lane, packets, max);
 	if (count)
 		return count;
 	*again |= lane->counters.queued != queued;
@@ -129,7 +140,7 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 		int result;
 
 		pthread_mutex_lock(&lane->lock);
-		result = take_ready(lane, packets, max, &again);
+		result = take_batch(lane, packets, max, &again);
 		lane->worker_sleeps = !result && !again && (may_sleep || lane->bell >= 0);
 		pthread_mutex_unlock(&lane->lock);
 		if (!result && again)
@@ -140,34 +151,32 @@ int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, in
 	}
 }
 
-/* A flow that already has deferred packets got them after these were taken, so these go first.
- * A bridge cannot be crossed twice. */
+/* A flow that already has deferred packets got them after these were taken, so these go first. */
 static bool may_be_put_back(const struct scap_held_packet *packet)
 {
 	return packet->flow && !packet->flow->away.packets[SCAP_AWAY_DEFERRED] &&
-	       packet->flow->presence.serial == packet->serial &&
-	       !packet->flow->presence.bridge.in_use;
+	       packet->flow->engine_view.serial == packet->serial;
 }
 
 int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count)
 {
 	int kept = 0;
 
-	/* The rest of a batch with an introduction is too rare a case to be worth undoing. */
-	if (lane->late.introduced || lane->config.options->dry_run)
+	if (lane->config.options->dry_run)
 		return count;
 	pthread_mutex_lock(&lane->lock);
 	for (int i = 0; i < count; i++) {
 		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
 
-		packet->reviewable = may_be_put_back(packet);
+		/* What is ready may be of the same flow, and would overtake it. */
+		packet->reviewable = !lane->ready.first && may_be_put_back(packet);
 	}
 	for (int i = 0; i < count; i++) {
 		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
 		struct scap_feed_flow *flow = packet->flow;
 
 		if (packet->reviewable && scap_deferral_takes(lane, packet))
-			flow->presence.taken = flow->presence.inspected;
+			flow->engine_view.taken_ns = flow->engine_view.inspected_ns;
 		else
 			packets[kept++] = packets[i];
 	}
@@ -177,7 +186,7 @@ int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, 
 
 bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waiting_since_ns)
 {
-	uint64_t lead_ns = scap_late_most_lead_ns(lane);
+	uint64_t lead_ns = scap_engine_most_lead_ns(lane);
 	bool safe;
 
 	pthread_mutex_lock(&lane->lock);
@@ -187,11 +196,11 @@ bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waitin
 	 */
 	if (waiting_since_ns)
 		safe = now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns &&
-		       now_ns <= lane->late.batch_expires_ns;
+		       now_ns <= lane->engine_clock.batch_expires_ns;
 	else
 		safe = !lane->paging.packets && !lane->queue.reordering;
 	if (safe)
-		scap_late_note_clock(lane, now_ns);
+		scap_engine_note_time(lane, now_ns);
 	pthread_mutex_unlock(&lane->lock);
 	return safe;
 }
@@ -204,7 +213,7 @@ void scap_lane_wake(struct scap_lane *lane)
 
 static void take_back(struct scap_lane *lane, struct scap_held_packet *packet)
 {
-	scap_late_note_inspected(packet);
+	scap_engine_note_inspected(lane, packet);
 	if (packet->place == SCAP_PLACE_DEFERRED)
 		scap_deferral_charge(lane, packet->cost_ns);
 	if (lane->config.marks)
@@ -229,7 +238,7 @@ void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *p
 		if (inspected)
 			take_back(lane, packet);
 		else
-			scap_account_abandoned(lane, packet, SCAP_REASON_STOPPED);
+			scap_park_or_shed(lane, packet, SCAP_REASON_STOPPED);
 	}
 	wake_intake_if_room(lane);
 	pthread_mutex_unlock(&lane->lock);

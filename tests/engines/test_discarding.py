@@ -10,7 +10,7 @@ from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.running import worker_held
 from support.sending import pour
-from support.traffic import KIB, MIB, connect, in_vxlan, interleave
+from support.traffic import KIB, MIB, connect, exchange, in_vxlan, interleave
 
 MARKER = b"an-inert-marker-4711"
 ALERT = b"a-first-alert-0815"
@@ -127,14 +127,6 @@ def test_the_kernel_cuts_what_cannot_be_scanned(engine_class, bed, tmp_path):
     assert "cutting the tails of long flows" in (tmp_path / "output.log").read_text()
     assert held["kernel_dropped"] > held["shed"] / 2 > held["shed_by"]["scanned"]
     engine.ledger()
-
-
-def exchange(session, target=b"/", upload=0, header=b"", download=0):
-    method = b"POST" if upload else b"GET"
-    request = b"%s %s HTTP/1.1\r\nHost: a.example\r\nContent-Length: %d\r\n\r\n"
-    session.send(TO_SERVER, request % (method, target, upload) + b"." * upload)
-    response = b"HTTP/1.1 200 OK\r\n%sContent-Length: %d\r\n\r\n" % (header, download)
-    session.send(TO_CLIENT, response + b"." * download)
 
 
 def late_requests():

@@ -124,9 +124,7 @@ def test_a_paged_attack_is_found(engine_class, bed, tmp_path, newer_port):
 def test_suricata_keeps_paged_flows_without_a_packet_logger_of_its_own(bed, tmp_path):
     """With no alert log, a flow's record tells whether the engine saw it whole."""
     engine, begun = forgetful(Suricata, tmp_path), Attacks()
-    outputs = "[{eve-log: {enabled: yes, filename: eve.json, types: [flow]}}]"
-    (tmp_path / "flows.yaml").write_text(f"%YAML 1.1\n---\noutputs: {outputs}\n")
-    engine.arguments += ["--include", tmp_path / "flows.yaml"]
+    engine.use_outputs("{eve-log: {enabled: yes, filename: eve.json, types: [flow]}}")
     wait_behind_others(bed, engine, begun, [])
     flows = [event for event in engine.events("flow") if event["src_port"] in begun.ports]
     assert len(flows) == len(begun.ports) and all(event["flow"]["alerted"] for event in flows)

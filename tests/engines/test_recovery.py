@@ -9,28 +9,16 @@ from scap_traces.packets import Endpoint, checksum, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support import wrappings
 from support.accounts import payload_ranges
-from support.backlog import bulk, pile_up
+from support.backlog import bulk, pile_up, play_peak
 from support.engines import MARKER_RULE
 from support.running import worker_held
-from support.sending import pour
-from support.traffic import KIB, MIB, connect, download, interleave
+from support.traffic import KIB, MIB, connect, download, new_frames
 
 SYSLOG, PING = 2, 3
 RULES = f"""{MARKER_RULE}
 alert udp any any -> any 514 (msg:"u"; content:"MARKER"; sid:{SYSLOG};)
 alert icmp any any -> any any (msg:"i"; content:"MARKER"; sid:{PING};)"""
-CALM_SECONDS = 3
 FULL_SPOOL = "2M"  # so small that a short peak fills it
-
-
-def new_frames(sessions, act):
-    """Lets each session act, and returns what they have sent in turns."""
-    sent = []
-    for session in sessions:
-        begun = len(session.frames)
-        act(session)
-        sent.append(session.frames[begun:])
-    return interleave(sent)
 
 
 def chat(session, turns=4):
@@ -83,24 +71,8 @@ def crowd_of_heads():
     return [frame for number in range(2000) for frame in unscreenable(1000 + number)]
 
 
-def play_peak(bed, engine, spool, before, peak, after):
-    """Returns the statistics, once it has checked that nothing was shed after the peak."""
-    options = ["threads=1", "memory=4M", f"spool-size={spool}", "max-delay=10min"]
-    with engine.listen(bed, options=options) as running:
-        pid = running.process.pid
-        pour(bed, before, pid)
-        engine.wait_for_packets(len(before))
-        with worker_held(pid):
-            pile_up(bed, engine, peak, pid, earlier=len(before))
-        engine.wait_for_packets(len(before) + len(peak))
-        calm = engine.wait_for(lambda stats: stats["step"] == 0)
-        engine.wait_for(lambda stats: stats["time"] >= calm["time"] + CALM_SECONDS)
-        pour(bed, after, pid)
-        engine.wait_for_packets(len(before) + len(peak) + len(after))
-        running.stop()
-    stats = engine.stats()
-    assert stats["shed"] == calm["shed"] and not stats["lost"]
-    return stats
+def small(spool):
+    return ["memory=4M", f"spool-size={spool}"]
 
 
 def assert_recovery(bed, engine, spool, make_peak):
@@ -125,7 +97,7 @@ def assert_recovery(bed, engine, spool, make_peak):
     sessions = new + known + long + again
     after = [frame for session in again for frame in session.frames]
     after += new_frames(syslogs, log(b"MARKER")) + new_frames(sessions, attack) + pings(b"MARKER")
-    stats = play_peak(bed, engine, spool, before, peak, after)
+    stats = play_peak(bed, engine, small(spool), before, peak, after)
 
     alerts = engine.alert_list()
     found = Counter(max(a.flow.src_port, a.flow.dst_port) for a in alerts if a.sid != PING)
@@ -187,7 +159,7 @@ def test_wrapped_flows_are_inspected_after_the_peak(bed, engine_class, tmp_path)
     peak = crowd_of_heads() + sent_by(sessions)
     for session in sessions:
         attack(session)
-    play_peak(bed, engine, FULL_SPOOL, before, peak, sent_by(sessions))
+    play_peak(bed, engine, small(FULL_SPOOL), before, peak, sent_by(sessions))
 
     found = {max(alert.flow.src_port, alert.flow.dst_port) for alert in engine.alert_list()}
     missed = [kind.name for n, kind in enumerate(kinds) if sessions[n].client.port not in found]

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Frames through the decoder and a whole lane: tracking, cutting, triage, merging and bridging. */
+/* Frames through the decoder and a whole lane: tracking, cutting, triage, parking and merging. */
 #include <string.h>
 
 #include "lib/feed/lane.h"
@@ -83,7 +83,7 @@ static void require_all_accounted_for(uint64_t sent)
 	REQUIRE(lane.counters.seen == sent && sum == sent && !lane.counters.queued);
 	REQUIRE(scap_counters_total(&lane.counters, SCAP_DELIVERED) == served);
 	REQUIRE(!lane.packets.arena.used && !lane.skips.arena.used && !lane.flows.count);
-	REQUIRE(!lane.rescuing.spare.arena.used);
+	REQUIRE(!lane.parking.pool.arena.used);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

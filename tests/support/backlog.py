@@ -3,11 +3,13 @@
 import time
 from collections import defaultdict
 
+from .running import worker_held
 from .sending import BLOCK_SECONDS, feed_threads, pour, wait_for_rest
 from .traffic import download, interleave
 
 # Nothing is shed until the spool has filled, so a test of a lasting overload keeps it small.
 SMALL_SPOOL = "spool-size=1M"
+CALM_SECONDS = 3
 
 
 def paging(directory, memory="4M", size="256M"):
@@ -35,6 +37,25 @@ def pile_up(bed, accounts, frames, *pids, earlier=0):
     wait_for_rest(feed_threads(*pids))
     poured = time.time()
     return accounts.wait_for(lambda s: s["seen"] >= earlier + len(frames) and s["time"] > poured)
+
+
+def play_peak(bed, engine, options, before, peak, after):
+    """Returns the statistics, once it has checked that nothing was shed after the peak."""
+    with engine.listen(bed, options=["threads=1", "max-delay=10min", *options]) as running:
+        pid = running.process.pid
+        pour(bed, before, pid)
+        engine.wait_for_packets(len(before))
+        with worker_held(pid):
+            pile_up(bed, engine, peak, pid, earlier=len(before))
+        engine.wait_for_packets(len(before) + len(peak))
+        calm = engine.wait_for(lambda stats: stats["step"] == 0)
+        engine.wait_for(lambda stats: stats["time"] >= calm["time"] + CALM_SECONDS)
+        pour(bed, after, pid)
+        engine.wait_for_packets(len(before) + len(peak) + len(after))
+        running.stop()
+    stats = engine.stats()
+    assert stats["shed"] == calm["shed"] and not stats["lost"]
+    return stats
 
 
 def in_own_mounts(script):

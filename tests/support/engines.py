@@ -53,6 +53,12 @@ class Suricata(Engine):
             self.arguments += ["--set", f"flow-timeouts.tcp.{state}={seconds}"]
             self.arguments += ["--set", f"flow-timeouts.tcp.emergency-{state}={seconds - 1}"]
 
+    def use_outputs(self, *outputs):
+        """Each is YAML for an entry of the list that takes the place of the shipped one."""
+        path = self.directory / "outputs.yaml"
+        path.write_text(f"%YAML 1.1\n---\noutputs: [{', '.join(outputs)}]\n")
+        self.arguments += ["--include", path]
+
     def base_command(self, program=SURICATA):
         settings = ["stream.reassembly.randomize-chunk-size=no", "unix-command.enabled=no"]
         command = [program, "-l", self.directory, "-S", self.rules, *self.arguments]
@@ -79,6 +85,7 @@ class Suricata(Engine):
 class Snort(Engine):
     name = "snort"
     alert_file = alert_log = "alert"
+    packet_log = ("-K", "none")
     ready = "Commencing packet processing"
     reload_signal, reloaded = snort.Snort.reload_signal, snort.Snort.reloaded_text
 
@@ -103,7 +110,7 @@ class Snort(Engine):
         )
 
     def base_command(self):
-        logs = ["-l", self.directory, "-A", "fast", "-K", "none", "-y", "-U", *self.arguments]
+        logs = ["-l", self.directory, "-A", "fast", *self.packet_log, "-y", "-U", *self.arguments]
         return [need_snort(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
 
     def command(self, source, *arguments, options=()):

@@ -12,6 +12,7 @@ SHARED = (ROOT / os.environ.get("SCAP_TEST_DATA", "../shared")).resolve()
 SURICATA = STAGE / "bin/suricata"
 UNPATCHED_SURICATA = STAGE / "libexec/suricata-unpatched"
 SURICATA_YAML = STAGE / "etc/suricata/suricata.yaml"
+SURICATA_RULES = STAGE / "share/suricata/rules"
 PLUGIN = STAGE / "lib/suricata/scap.so"
 DAQ_DIR = STAGE / "lib/daq"
 SNORT = shutil.which(os.environ.get("SNORT") or "snort")

@@ -27,8 +27,27 @@ def download(number, size, request=b"hello", port=7000, **settings):
     return session.frames
 
 
+def exchange(session, target=b"/", upload=0, header=b"", download=0):
+    """An HTTP request and its response, with bodies of these sizes."""
+    method = b"POST" if upload else b"GET"
+    request = b"%s %s HTTP/1.1\r\nHost: a.example\r\nContent-Length: %d\r\n\r\n"
+    session.send(TO_SERVER, request % (method, target, upload) + b"." * upload)
+    response = b"HTTP/1.1 200 OK\r\n%sContent-Length: %d\r\n\r\n" % (header, download)
+    session.send(TO_CLIENT, response + b"." * download)
+
+
 def interleave(flows):
     return [frame for row in zip_longest(*flows) for frame in row if frame]
+
+
+def new_frames(sessions, act):
+    """Lets each session act, and returns what they have sent in turns."""
+    sent = []
+    for session in sessions:
+        begun = len(session.frames)
+        act(session)
+        sent.append(session.frames[begun:])
+    return interleave(sent)
 
 
 def tagged(frame, *tags):

@@ -44,7 +44,6 @@ static bool says(const struct scap_feed_packet *packet, const char *word)
 
 static void inspect(struct scap_reader *reader, const struct scap_feed_packet *packet)
 {
-	scap_reader_note_handle(reader, packet->number);
 	if (says(packet, "SLOW"))
 		for (uint64_t until = cpu_ns() + SLOW_NS; cpu_ns() < until;)
 			for (volatile int turn = 0; turn < 100000; turn++)
@@ -72,12 +71,6 @@ static void *work(void *reader)
 		if (result)
 			inspect(reader, packet);
 	return NULL;
-}
-
-static enum scap_hold hold(uint64_t handle, unsigned int seconds)
-{
-	(void)handle, (void)seconds;
-	return SCAP_HOLD_DONE;
 }
 
 static void follow_bypasses(void)
@@ -127,7 +120,6 @@ int main(int argc, char **argv)
 	workers = (unsigned int)scap_feed_options(feed)->threads;
 	if (workers > MOST_WORKERS)
 		errx(2, "at most %d threads", MOST_WORKERS);
-	scap_feed_set_holder(feed, hold);
 	if (!scap_feed_start(feed, &error))
 		errx(1, "%s", error.text);
 	for (unsigned int i = 0; i < workers; i++) {

@@ -86,7 +86,7 @@ struct frame craft_ip(struct craft craft)
 		scap_put32(header + 8, craft.ack);
 		header[12] = 5 << 4;
 		header[13] = craft.flags;
-		scap_put16(header + 14, 0xffff);
+		scap_put16(header + 14, 0xffff - craft.window_short_by);
 	}
 	for (uint32_t i = 0; i < craft.len; i++)
 		header[header_len + i] =

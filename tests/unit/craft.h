@@ -18,6 +18,7 @@ struct craft {
 	uint16_t server_port; /* 0 means 80 */
 	uint32_t seq, ack;
 	uint8_t flags;
+	uint16_t window_short_by; /* of 65,535 */
 	uint32_t len;
 	const uint8_t *payload; /* NULL means bytes that follow from seq */
 };

@@ -7,12 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/unit/simulated_engine.h"
 #include "tests/unit/unit.h"
-
-#define FIRST_PORT 10000
-
-#define UNKNOWN_ETHERTYPE 0x88b5
-#define UNKNOWN_TUNNEL_PORT 9999
 
 static const struct scap_hash_secret secret = { { 3, 4 } };
 
@@ -118,6 +114,13 @@ uint64_t sim_count(struct sim *sim, enum scap_reason reason)
 	return sim_status(sim).counters.by_reason[reason];
 }
 
+uint64_t sim_shed(struct sim *sim)
+{
+	struct scap_status status = sim_status(sim);
+
+	return scap_counters_total(&status.counters, SCAP_SHED);
+}
+
 void sim_destroy(struct sim *sim)
 {
 	scap_lane_finish(&sim->lane);
@@ -125,8 +128,10 @@ void sim_destroy(struct sim *sim)
 	assert_int_equal(sim_status(sim).counters.seen, sim->sent);
 	assert_int_equal(sim_status(sim).backlog_bytes, 0);
 	assert_int_equal(sim->lane.packets.arena.used, 0);
-	assert_int_equal(sim->lane.skips.arena.used + sim->lane.rescuing.spare.arena.used, 0);
+	assert_int_equal(sim->lane.skips.arena.used + sim->lane.parking.pool.arena.used, 0);
 	assert_int_equal(sim->lane.flows.count, 0);
+	for (enum scap_wait wait = 0; wait < SCAP_WAITS; wait++)
+		assert_null(scap_epochs_oldest(&sim->lane.epochs, wait));
 	assert_int_equal(sim->lane.paging.packets + sim->lane.deferral.packets +
 				 sim->lane.deferral.flow_count,
 			 0);
@@ -138,6 +143,7 @@ void sim_destroy(struct sim *sim)
 	}
 	scap_cut_filter_close(sim->lane.config.cut_filter);
 	free(sim->cut_table);
+	free(sim->wire_hashes);
 	scap_marks_destroy(sim->lane.config.marks);
 	scap_lane_destroy(&sim->lane);
 	scap_triage_close(sim->lane.config.triage);
@@ -160,6 +166,7 @@ void sim_frame(struct sim *sim, const struct frame *frame)
 	};
 	const struct scap_arrival *batch = &arrival;
 
+	sim_note_wire(sim, &arrival.view);
 	if (sim->cut_table && scap_cut_table_drops(sim->cut_table, &arrival.packet)) {
 		sim->kernel_dropped++;
 		return;
@@ -184,27 +191,11 @@ static void put_in_wrapping(struct frame *frame, enum sim_wrapping wrapping, int
 		wrap_ethernet(frame, 0x0800);
 	} else if (wrapping == SIM_UNKNOWN_TUNNEL) {
 		WRAP(frame, 0, 0, UNKNOWN_TUNNEL_PORT >> 8, UNKNOWN_TUNNEL_PORT & 0xff, 0, 0, 0, 0);
-		scap_put16(frame->bytes, (uint16_t)(FIRST_PORT + 2 * index + direction));
+		scap_put16(frame->bytes, (uint16_t)(SIM_FIRST_PORT + 2 * index + direction));
 		scap_put16(frame->bytes + 4, (uint16_t)frame->len);
 		wrap_ipv4(frame, SCAP_PROTO_UDP, direction);
 		wrap_ethernet(frame, 0x0800);
 	}
-}
-
-static struct scap_frame unwrapped(struct scap_frame frame)
-{
-	uint32_t len = 0;
-
-	if (frame.captured_len > 14 && scap_get16(frame.data + 12) == UNKNOWN_ETHERTYPE)
-		len = 14;
-	else if (frame.captured_len > 42 && scap_get16(frame.data + 12) == 0x0800 &&
-		 frame.data[23] == SCAP_PROTO_UDP &&
-		 scap_get16(frame.data + 36) == UNKNOWN_TUNNEL_PORT)
-		len = 42;
-	frame.data += len;
-	frame.captured_len -= len;
-	frame.wire_len -= len;
-	return frame;
 }
 
 static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
@@ -217,12 +208,13 @@ static void send_bytes(struct sim *sim, int index, int direction, uint8_t flags,
 		.udp = flow->udp,
 		.client_host = flow->host,
 		.from_server = direction,
-		.client_port = (uint16_t)(FIRST_PORT + index),
+		.client_port = (uint16_t)(SIM_FIRST_PORT + index),
 		.server_port = flow->server_port,
 		.seq = flow->isn[direction] + !(flags & SCAP_TCP_SYN) + flow->sent[direction] +
 		       flow->fin_sent[direction],
 		.ack = flow->isn[other] + 1 + flow->sent[other] + flow->fin_sent[other],
 		.flags = flags,
+		.window_short_by = flow->window_short_by,
 		.len = len,
 		.payload = payload,
 	});
@@ -267,7 +259,7 @@ void sim_stray(struct sim *sim, struct sim_stray stray)
 	int own = stray.direction, other = !own;
 	struct frame frame = craft_ethernet((struct craft){
 		.from_server = own,
-		.client_port = (uint16_t)(FIRST_PORT + stray.flow),
+		.client_port = (uint16_t)(SIM_FIRST_PORT + stray.flow),
 		.seq = flow->isn[own] + 1 + flow->sent[own] + (uint32_t)stray.ahead,
 		.ack = flow->isn[other] + 1 + flow->sent[other],
 		.flags = SCAP_TCP_ACK | stray.flags,
@@ -275,7 +267,7 @@ void sim_stray(struct sim *sim, struct sim_stray stray)
 		.payload = (const uint8_t *)stray.text,
 	});
 
-	flow->has_text = true;
+	flow->has_text = flow->has_strays = true;
 	frame.bytes[decode(&frame).transport_at + 16] ^= stray.corrupt;
 	sim_frame(sim, &frame);
 }
@@ -301,7 +293,7 @@ void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
 
 		segment(sim, flow, direction, SCAP_TCP_ACK, len);
 		bytes -= len;
-		if (count % 2 == 0 && !sim->flows[flow].udp)
+		if (count % (sim->flows[flow].segments_per_ack ?: 2) == 0 && !sim->flows[flow].udp)
 			segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
 	}
 }
@@ -333,132 +325,7 @@ void sim_close(struct sim *sim, int flow)
 void sim_wait(struct sim *sim, uint32_t ms)
 {
 	sim->now_ms += ms;
-	scap_lane_tick(&sim->lane, now_ns(sim), sim->now_ms);
-}
-
-static int direction_of(const struct scap_packet *packet)
-{
-	return packet->key.port[packet->side] < FIRST_PORT;
-}
-
-static void look_for_attacks(struct sim_flow *flow, int direction, const uint8_t *payload,
-			     uint32_t len)
-{
-	const size_t size = sizeof(SIM_ATTACK) - 1;
-	char *recent = flow->recent[direction];
-
-	if (len && direction == TO_SERVER && !flow->got[direction])
-		flow->starts_with_request = len > 4 && memcmp(payload, "GET ", 4) == 0;
-	for (uint32_t i = 0; flow->has_text && i < len; i++) {
-		memmove(recent, recent + 1, size - 1);
-		recent[size - 1] = (char)payload[i];
-		flow->attacks += memcmp(recent, SIM_ATTACK, size) == 0;
-	}
-}
-
-/* Once a stream has been closed up, its bytes no longer follow from their numbers. */
-static void check_bytes(const struct sim_flow *flow, const struct scap_packet *packet,
-			const uint8_t *payload, bool bridged)
-{
-	for (uint32_t i = 0; !flow->has_text && i < scap_packet_payload_len(packet); i += 97)
-		assert_int_equal(payload[i],
-				 (uint8_t)(bridged ? payload[0] + i * 7 : (packet->seq + i) * 7));
-}
-
-/* An engine ignores the ACKs and FINs of a connection that it has never seen open. The servers of
- * a tuple's connections start 2^28 apart. */
-static bool has_session(const struct sim_flow *flow, const struct scap_packet *packet)
-{
-	uint32_t server = direction_of(packet) == TO_CLIENT ? packet->seq : packet->ack;
-
-	return flow->syns && server - flow->engine_isn[TO_CLIENT] + (1U << 27) < 1U << 28;
-}
-
-static void follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
-		       const uint8_t *payload)
-{
-	int direction = direction_of(packet), other = !direction;
-	uint32_t len = scap_packet_payload_len(packet), acked;
-
-	if (packet->tcp_flags & SCAP_TCP_RST) {
-		flow->resets++;
-		flow->valid_resets +=
-			packet->seq == flow->engine_isn[direction] + 1 + flow->got[direction];
-		return;
-	}
-	if (packet->tcp_flags & SCAP_TCP_SYN) {
-		flow->engine_isn[direction] = packet->seq;
-		flow->got[direction] = flow->got_acked[direction] = 0;
-		flow->got_fin[direction] = false;
-		flow->syns++;
-		return;
-	}
-	if (!len && !has_session(flow, packet))
-		return;
-	acked = packet->ack - flow->engine_isn[other] - 1;
-	if (!flow->tolerate_gaps) {
-		assert_int_equal(packet->seq - flow->engine_isn[direction] - 1,
-				 flow->got[direction] + flow->got_fin[direction]);
-		assert_true(flow->got[direction] + len <= flow->got_acked[direction] + 0xffff);
-		assert_true(acked <= flow->got[other] + flow->got_fin[other]);
-	}
-	look_for_attacks(flow, direction, payload, len);
-	flow->got[direction] += len;
-	flow->got_acked[other] =
-		SCAP_MAX(flow->got_acked[other], SCAP_MIN(acked, flow->got[other]));
-	flow->got_fin[direction] |= packet->tcp_flags & SCAP_TCP_FIN;
-	flow->fins += packet->tcp_flags & SCAP_TCP_FIN;
-}
-
-static bool is_introduction(const struct sim *sim, const struct scap_feed_packet *view)
-{
-	return (uintptr_t)view - (uintptr_t)&sim->lane.late.introduction <
-	       sizeof(sim->lane.late.introduction);
-}
-
-/* Returns what the packet has cost. */
-static uint32_t inspect(struct sim *sim, const struct scap_feed_packet *view)
-{
-	const struct scap_frame inner = unwrapped(view->frame), *frame = &inner;
-	struct scap_packet packet;
-	struct sim_flow *flow;
-
-	sim->reordered |= view->number < sim->last_number;
-	sim->last_number = view->number;
-	scap_decode(&sim->lane.config.decoder, frame->data, frame->captured_len, frame->wire_len,
-		    &packet);
-	sim->last_flow = packet.flags & SCAP_PACKET_FLOW ?
-				 SCAP_MAX(packet.key.port[0], packet.key.port[1]) - FIRST_PORT :
-				 -1;
-	if (sim->last_flow < 0 || sim->last_flow >= SIM_FLOWS)
-		return 0;
-	flow = &sim->flows[sim->last_flow];
-	/* The ACK after a merged segment may have come before the last of its parts. */
-	if (view->number <= flow->last_number && !flow->last_was_merged)
-		fail_msg("flow %d: packet %llu came after %llu", sim->last_flow,
-			 (unsigned long long)view->number, (unsigned long long)flow->last_number);
-	flow->last_was_merged = view == &sim->reader.merged.view || is_introduction(sim, view);
-	flow->last_number = view->number;
-	sim->largest = SCAP_MAX(sim->largest, scap_packet_payload_len(&packet));
-	assert_true(checksums_hold(frame->data + packet.ip_at));
-	check_bytes(flow, &packet, frame->data + packet.payload_at,
-		    sim->lane.counters.resumptions || flow->udp);
-	flow->got_in_all += scap_packet_payload_len(&packet);
-	if (!flow->udp)
-		follow_tcp(flow, &packet, frame->data + packet.payload_at);
-	if (sim->last_flow == sim->alert_flow && scap_packet_payload_len(&packet)) {
-		scap_lane_promote(&sim->lane, view);
-		sim->alert_flow = -1;
-	}
-	if (sim->last_flow == sim->bypass_flow && scap_packet_payload_len(&packet)) {
-		flow->tolerate_gaps = scap_lane_bypass(&sim->lane, view, &sim->bypass);
-		sim->bypass_flow = -1;
-	}
-	if (scap_packet_payload_len(&packet))
-		return flow->cost_ns;
-	return direction_of(&packet) == TO_CLIENT && packet.tcp_flags == SCAP_TCP_ACK ?
-		       flow->ack_cost_ns :
-		       0;
+	sim->watermark = scap_lane_tick(&sim->lane, now_ns(sim), sim->now_ms);
 }
 
 int sim_serve(struct sim *sim, int at_most)
@@ -468,12 +335,8 @@ int sim_serve(struct sim *sim, int at_most)
 
 	for (run_pager(sim); count < at_most && scap_lane_take(&sim->lane, &packet, 1, 0) == 1;
 	     count++) {
-		uint32_t cost_ns;
+		uint32_t cost_ns = sim_inspect(sim, packet);
 
-		for (int i = 0;
-		     packet == sim->lane.late.introduced && i < SCAP_INTRODUCTION_PACKETS; i++)
-			inspect(sim, &sim->lane.late.introduction.views[i]);
-		cost_ns = inspect(sim, packet);
 		((struct scap_held_packet *)packet)->cost_ns = cost_ns;
 		sim->engine_ns += cost_ns;
 		scap_lane_release(&sim->lane, &packet, 1, true);
@@ -490,7 +353,7 @@ void sim_read(struct sim *sim, int at_least)
 	while ((at_least > 0 || sim->reader.served < sim->reader.count) &&
 	       scap_reader_next(&sim->reader, 0, &packet) == 1) {
 		scap_reader_cancel_work(&sim->reader);
-		inspect(sim, packet);
+		sim_inspect(sim, packet);
 		run_pager(sim);
 		sim->served += (uint64_t)sim->reader.wire_packets;
 		at_least -= sim->reader.wire_packets;
@@ -501,6 +364,15 @@ void sim_read(struct sim *sim, int at_least)
 void sim_drain(struct sim *sim)
 {
 	sim_serve(sim, INT_MAX);
+}
+
+void sim_calm_down(struct sim *sim)
+{
+	for (int tick = 0; tick < 12; tick++) {
+		sim_drain(sim);
+		sim_wait(sim, 250);
+	}
+	sim_drain(sim);
 }
 
 void sim_serve_heads(struct sim *sim)

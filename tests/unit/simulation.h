@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A lane on a simulated clock, between well-behaved TCP senders and a strict engine.
- * The engine fails the test on any gap, reordering, stray ACK or wrong checksum.
+ * The engine fails the test on a frame that was not on the wire, on reordering, on a segment or an
+ * ACK outside its window, and on payload that it cannot use but that counts as inspected.
  */
 #ifndef SCAP_TESTS_SIMULATION_H
 #define SCAP_TESTS_SIMULATION_H
@@ -35,22 +36,27 @@ struct sim_flow {
 	uint32_t isn[2];
 	uint32_t sent[2];
 	bool fin_sent[2];
+	uint16_t window_short_by; /* of 65,535, as both sides advertise it */
+	int segments_per_ack;	  /* 0 means 2 */
+	bool has_strays;	  /* the engine may then reject packets */
 
 	/* As the engine has seen it. */
 	uint32_t engine_isn[2];
-	uint32_t got[2], got_acked[2];
+	uint32_t next[2], window_edge[2]; /* offsets */
+	uint32_t got[2], got_acked[2];	  /* bytes, without gaps and retransmissions */
+	int gaps[2];			  /* that data behind them has shown */
+	int leaps;	     /* packets past a window, for which the feed has vouched */
+	uint64_t unusable;   /* bytes that came without a session */
 	uint64_t got_in_all; /* both ways, and whatever the handshakes */
 	int syns, fins;
-	bool got_fin[2];
-	uint64_t last_number;
+	uint64_t last_number, last_by_direction[2];
+	bool directions_may_lag; /* behind each other, as long as each keeps its order */
 	bool last_was_merged;
-	bool tolerate_gaps;
+	bool is_unfollowed; /* the engine checks nothing of its sequence numbers */
 	int resets;
-	int valid_resets; /* that lie just where the engine expects their sender */
 	bool has_text;
 	char recent[2][sizeof(SIM_ATTACK)]; /* the last bytes of each stream */
 	int attacks;			    /* that the engine has found in them */
-	bool starts_with_request;
 	uint32_t host;	      /* flows with the same one, other than 0, share a client address */
 	uint32_t cost_ns;     /* of each of its packets with payload */
 	uint32_t ack_cost_ns; /* of each of the server's bare ACKs */
@@ -73,6 +79,8 @@ struct sim {
 	uint32_t now_ms;
 	uint64_t sent, served, kernel_dropped;
 	struct scap_cut_table *cut_table;
+	uint64_t *wire_hashes; /* by packet number */
+	struct scap_watermark watermark;
 	uint64_t last_number;
 	bool reordered; /* across flows */
 	int last_flow;
@@ -119,6 +127,9 @@ int sim_serve(struct sim *sim, int at_most);
 /* The same in whole batches, through the reader, which merges. */
 void sim_read(struct sim *sim, int at_least);
 void sim_drain(struct sim *sim);
+
+/* Lets time pass for an engine that keeps up, until whatever load has done is over. */
+void sim_calm_down(struct sim *sim);
 void sim_serve_heads(struct sim *sim);
 
 /* Fills the lane with the tails of flows from SIM_BULK on, until only heads are admitted. */
@@ -128,5 +139,6 @@ void sim_overload(struct sim *sim);
 /* Also checks that the counters add up. */
 struct scap_status sim_status(struct sim *sim);
 uint64_t sim_count(struct sim *sim, enum scap_reason reason);
+uint64_t sim_shed(struct sim *sim);
 
 #endif

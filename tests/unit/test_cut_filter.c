@@ -168,12 +168,46 @@ TEST(a_full_bucket_refuses_and_a_removed_entry_stops_dropping)
 	detach(&rig);
 }
 
+TEST(a_followed_connection_keeps_its_window_and_shows_its_gap)
+{
+	struct rig rig = attach(SCAP_LINK_ETHERNET);
+	struct frame frame = craft_ethernet((struct craft){ 0 });
+	struct scap_packet packet = decode(&frame);
+	struct scap_cut_entry entry = {
+		.cut = { 0, 1 },
+		.last_sender = 1,
+		.followed = 1,
+		.passed_edge = { 5000 + 4 * 65535, 100 + 65535 },
+		.window_shift = { 2, 0 },
+		.gap = { SCAP_GAP_SHOWN, SCAP_GAP_UNOPENED },
+		.side = { { .next_seq = 100 }, { .cut_seq = 5000, .next_seq = 5000 } },
+	};
+	int slot = add(&rig, &entry, &packet);
+	uint32_t edge = entry.passed_edge[0], seq = 5000;
+
+	for (; seq < 1000000; seq += 1000) {
+		bool is_due = seq + 1000 + 3 * 65535 >= edge;
+
+		assert_int_equal(passes(&rig, true, ACK, seq, 100, 1000), seq == 6000);
+		assert_int_equal(passes(&rig, false, ACK, 100, seq + 1000, 0), is_due);
+		edge = is_due ? seq + 1000 + 4 * 65535 : edge;
+	}
+	scap_cut_filter_entry(rig.filter, slot)->heartbeat = 1;
+	assert_true(passes(&rig, false, ACK, 100, seq, 0));
+	assert_false(passes(&rig, false, ACK, 100, seq, 0));
+	/* A sender at the edge of the window goes past it as soon as that moves. */
+	assert_false(passes(&rig, true, ACK, edge - 1000, 100, 1000));
+	assert_true(passes(&rig, false, ACK, 100, seq + 1000, 0));
+	detach(&rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_kernel_finds_the_same_flow_as_user_space),
 		cmocka_unit_test(a_cut_side_loses_only_what_the_engine_can_spare),
 		cmocka_unit_test(a_full_bucket_refuses_and_a_removed_entry_stops_dropping),
+		cmocka_unit_test(a_followed_connection_keeps_its_window_and_shows_its_gap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,9 @@
 #define MIB (1024 * KIB)
 #define HEAD (16 * KIB)
 
+/* One segment from behind a cut is delivered, to show the gap. */
+#define WITNESS SIM_MSS
+
 static void converse(struct sim *sim, int flow, int requests, uint32_t response)
 {
 	while (requests--) {
@@ -32,7 +35,7 @@ TEST(each_new_request_and_its_response_begin_a_head)
 	assert_int_equal(sim->flows[0].attacks, 2);
 	assert_in_range(sim->flows[0].got[TO_CLIENT], 3 * HEAD, 8 * HEAD);
 	assert_int_equal(sim->flows[0].fins, 2);
-	assert_int_equal(sim_count(sim, SCAP_REASON_RESUMED), 3);
+	assert_int_equal(sim_status(sim).counters.resumptions, 3);
 	sim_destroy(sim);
 }
 
@@ -46,11 +49,13 @@ TEST(a_chatty_bulk_flow_is_not_all_head_but_its_requests_are)
 	converse(sim, 0, 1000, 8000);
 	sim_drain(sim);
 	assert_int_equal(flow->got[TO_SERVER], flow->sent[TO_SERVER]);
-	assert_in_range(flow->got[TO_CLIENT], 16 * HEAD, flow->sent[TO_CLIENT] / 6);
+	/* Of a response that is no head, the segment that acknowledges its request passes too. */
+	assert_in_range(flow->got[TO_CLIENT], 16 * HEAD,
+			flow->sent[TO_CLIENT] / 16 + 1000 * (SIM_MSS + WITNESS));
 	sim_destroy(sim);
 }
 
-TEST(an_http_request_after_a_gap_comes_on_a_new_connection)
+TEST(a_request_after_a_gap_comes_on_its_own_connection)
 {
 	struct sim *sim = sim_create("", 8 * MIB);
 	const struct sim_flow *flow = &sim->flows[0];
@@ -63,9 +68,9 @@ TEST(an_http_request_after_a_gap_comes_on_a_new_connection)
 	sim_send(sim, 0, TO_CLIENT, 100);
 	sim_say(sim, 0, TO_SERVER, "GET /" SIM_ATTACK, "");
 	sim_drain(sim);
-	assert_int_equal(flow->resets, 1);
-	assert_int_equal(flow->syns, 4);
-	assert_true(flow->starts_with_request);
+	assert_int_equal(flow->resets, 0);
+	assert_int_equal(flow->syns, 2);
+	assert_true(flow->gaps[TO_SERVER] > 0);
 	assert_int_equal(flow->attacks, 2);
 	sim_destroy(sim);
 }
@@ -97,9 +102,12 @@ TEST(a_fixed_cutoff_is_never_resumed)
 	sim_drain(sim);
 	sim_wait(sim, 2000);
 	sim_send(sim, 0, TO_SERVER, 100);
+	sim_send(sim, 0, TO_CLIENT, 10 * KIB);
 	sim_say(sim, 0, TO_CLIENT, SIM_ATTACK, "");
-	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got[TO_CLIENT], 3 * SIM_MSS);
+	sim_calm_down(sim);
+	/* The second reply's first segment passes for its ACK. */
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], 4 * SIM_MSS + 2 * WITNESS);
+	assert_int_equal(sim->flows[0].attacks, 0);
 	assert_int_equal(sim_count(sim, SCAP_REASON_SCANNED), 0);
 	sim_destroy(sim);
 }
@@ -133,7 +141,8 @@ TEST(a_listed_flow_is_never_cut)
 		sim_fetch(sim, flow, 100 * KIB);
 	sim_drain(sim);
 	for (int flow = 0; flow < 4; flow++)
-		assert_int_equal(sim->flows[flow].got[TO_CLIENT], flow < 2 ? 100 * KIB : SIM_MSS);
+		assert_int_equal(sim->flows[flow].got[TO_CLIENT],
+				 flow < 2 ? 100 * KIB : SIM_MSS + WITNESS);
 	sim_destroy(sim);
 
 	sim = sim_create("never-cut=22", 8 * MIB);
@@ -151,7 +160,7 @@ TEST(a_client_cannot_list_itself_by_its_port)
 
 	sim_fetch(sim, 0, 100 * KIB);
 	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got[TO_CLIENT], SIM_MSS);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], SIM_MSS + WITNESS);
 	sim_destroy(sim);
 }
 
@@ -209,7 +218,7 @@ TEST(the_host_can_set_a_limit_in_packets)
 		sim_close(sim, flow);
 	}
 	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got[TO_CLIENT], 4 * SIM_MSS);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], 4 * SIM_MSS + WITNESS);
 	assert_int_equal(sim->flows[0].fins, 2);
 	assert_int_equal(sim->flows[1].got[TO_CLIENT], 100 * KIB);
 	assert_int_equal(scap_counters_total(&sim->lane.counters, SCAP_SHED), 0);
@@ -240,7 +249,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_new_request_and_its_response_begin_a_head),
 		cmocka_unit_test(a_chatty_bulk_flow_is_not_all_head_but_its_requests_are),
-		cmocka_unit_test(an_http_request_after_a_gap_comes_on_a_new_connection),
+		cmocka_unit_test(a_request_after_a_gap_comes_on_its_own_connection),
 		cmocka_unit_test(a_cut_flow_is_resumed_after_a_second_of_calm),
 		cmocka_unit_test(a_fixed_cutoff_is_never_resumed),
 		cmocka_unit_test(cutoffs_vary_by_flow_within_their_jitter),

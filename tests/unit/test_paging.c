@@ -15,13 +15,6 @@
 #define HEAD (16 * KIB)
 #define MEMORY (2 * (size_t)MIB)
 
-static uint64_t shed(struct sim *sim)
-{
-	struct scap_status status = sim_status(sim);
-
-	return scap_counters_total(&status.counters, SCAP_SHED);
-}
-
 static off_t spool_size(const struct sim *sim)
 {
 	struct stat status;
@@ -124,7 +117,7 @@ TEST(a_stalled_disk_cuts_tails_and_keeps_heads)
 	burst(sim, 10, 40, 500 * KIB);
 	sim->disk_stalls = false;
 	sim_drain(sim);
-	assert_true(shed(sim) > 0);
+	assert_true(sim_shed(sim) > 0);
 	assert_got(sim, 0, 8, ~0U);
 	assert_got(sim, 8, 42, HEAD);
 	sim_destroy(sim);
@@ -199,11 +192,11 @@ TEST(heads_lead_tails_by_no_more_than_the_engine_remembers)
 	while (sim_serve(sim, 10))
 		sim_wait(sim, 100);
 	assert_got(sim, 0, 1220, ~0U);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 0);
+	assert_int_equal(sim_count(sim, SCAP_REASON_UNREASSEMBLED), 0);
 	sim_destroy(sim);
 }
 
-TEST(a_flow_that_the_engine_has_forgotten_is_introduced_again)
+TEST(a_flow_that_the_engine_has_forgotten_is_delivered_and_listed)
 {
 	struct sim *sim = sim_create(
 		"spool-size=64M,engine-timeout=5s,priority=1:portrange 10010-20000", MEMORY);
@@ -219,12 +212,9 @@ TEST(a_flow_that_the_engine_has_forgotten_is_introduced_again)
 		sim_serve(sim, 10);
 	}
 	sim_drain(sim);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 3);
-	for (int flow = 0; flow < 3; flow++) {
-		assert_int_equal(sim->flows[flow].resets, 1);
-		assert_int_equal(sim->flows[flow].syns, 4);
-		assert_int_equal(sim->flows[flow].got[flow % 2], 2 * MIB);
-	}
+	assert_int_equal(sim_count(sim, SCAP_REASON_UNREASSEMBLED), 3 * (2 * MIB / SIM_MSS + 1));
+	for (int flow = 0; flow < 3; flow++)
+		assert_int_equal(sim->flows[flow].got_in_all, 200 + 2 * MIB);
 	sim_destroy(sim);
 }
 
@@ -240,7 +230,7 @@ TEST(a_flow_that_was_idle_on_the_wire_is_not)
 	}
 	sim_send(sim, 0, TO_SERVER, 100);
 	sim_drain(sim);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 0);
+	assert_int_equal(sim_count(sim, SCAP_REASON_UNREASSEMBLED), 0);
 	sim_destroy(sim);
 }
 
@@ -329,9 +319,7 @@ TEST(random_overload_with_a_spool_keeps_every_promise)
 		}
 		sim->disk_stalls = false;
 		if (run % 4 < 2) {
-			sim_drain(sim);
-			sim_wait(sim, 50); /* for the last batch to be sealed */
-			sim_drain(sim);
+			sim_calm_down(sim);
 			assert_int_equal(sim_status(sim).counters.queued, 0);
 		}
 		status = sim_status(sim);
@@ -355,7 +343,7 @@ int main(void)
 		cmocka_unit_test(a_damaged_block_is_never_delivered_and_the_count_stays_exact),
 		cmocka_unit_test(a_stop_leaves_exactly_the_unread_blocks),
 		cmocka_unit_test(heads_lead_tails_by_no_more_than_the_engine_remembers),
-		cmocka_unit_test(a_flow_that_the_engine_has_forgotten_is_introduced_again),
+		cmocka_unit_test(a_flow_that_the_engine_has_forgotten_is_delivered_and_listed),
 		cmocka_unit_test(a_flow_that_was_idle_on_the_wire_is_not),
 		cmocka_unit_test(the_engine_may_not_idle_past_the_timeout_of_a_flow_in_its_batch),
 		cmocka_unit_test(a_full_table_and_a_full_spool_keep_the_order),

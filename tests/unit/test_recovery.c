@@ -8,36 +8,21 @@
 
 #define FIRST_OF_CROWD 200
 
-static uint64_t shed(struct sim *sim)
-{
-	struct scap_status status = sim_status(sim);
-
-	return scap_counters_total(&status.counters, SCAP_SHED);
-}
-
 /* Sends short flows to an engine that stands still, until some are shed. Returns the next. */
 static int crowd(struct sim *sim, int flow)
 {
-	for (uint64_t before = shed(sim); shed(sim) < before + 200; flow++) {
+	for (uint64_t before = sim_shed(sim); sim_shed(sim) < before + 200; flow++) {
 		assert_true(flow < SIM_FLOWS);
 		sim_fetch(sim, flow, 14000);
 	}
 	return flow;
 }
 
-static void calm_down(struct sim *sim)
-{
-	for (int tick = 0; tick < 12; tick++) {
-		sim_drain(sim);
-		sim_wait(sim, 250);
-	}
-}
-
-/* The strict engine checks that it has a session for these bytes, and that they follow on. */
+/* The strict engine checks that it has a session for these bytes, and a window. */
 static void assert_is_inspected(struct sim *sim, int index, int first_direction)
 {
 	const struct sim_flow *flow = &sim->flows[index];
-	uint64_t got = flow->got_in_all, shed_before = shed(sim);
+	uint64_t got = flow->got_in_all, unusable = flow->unusable, shed_before = sim_shed(sim);
 
 	for (int turn = 0; turn < 4; turn++) {
 		sim_send(sim, index, (first_direction + turn) % 2, 3000);
@@ -45,11 +30,12 @@ static void assert_is_inspected(struct sim *sim, int index, int first_direction)
 	}
 	sim_wait(sim, 60);
 	sim_drain(sim);
-	assert_int_equal(shed(sim), shed_before);
-	assert_in_range(flow->got_in_all - got, 12000, 12000 + SCAP_TRIAGE_SEAM);
+	assert_int_equal(sim_shed(sim), shed_before);
+	assert_int_equal(flow->got_in_all - got, 12000);
+	assert_int_equal(flow->unusable, unusable);
 }
 
-TEST(a_flow_that_was_refused_is_readmitted_and_keeps_its_numbers)
+TEST(a_flow_that_was_refused_is_readmitted_with_its_real_handshake)
 {
 	static const char *const options[] = { "", "kernel-filter=yes", "spool-size=2M" };
 
@@ -61,14 +47,13 @@ TEST(a_flow_that_was_refused_is_readmitted_and_keeps_its_numbers)
 		sim_send(sim, 0, TO_SERVER, 9000);
 		for (int flow = 1; flow < 3; flow++)
 			sim_fetch(sim, flow, 100 * KIB);
-		calm_down(sim);
+		sim_calm_down(sim);
 		for (int flow = 0; flow < 3; flow++) {
 			assert_int_equal(sim->flows[flow].got_in_all, 0);
 			assert_is_inspected(sim, flow, flow % 2);
 		}
 		assert_int_equal(sim->kernel_dropped > 0, i == 1);
-		assert_int_equal(sim_status(sim).counters.reintroduced, 2);
-		assert_int_equal(sim_count(sim, SCAP_REASON_RENUMBERED), 0);
+		assert_int_equal(sim->flows[1].syns + sim->flows[2].syns, 4);
 		sim_destroy(sim);
 	}
 }
@@ -83,10 +68,10 @@ TEST(so_is_one_whose_head_has_expired)
 		sim_serve(sim, flow);
 		sim_wait(sim, 250);
 		sim_wait(sim, 1000);
-		assert_int_equal(sim_status(sim).counters.queued, 0);
-		calm_down(sim);
+		assert_int_equal(sim->lane.queue.count, 0);
+		sim_calm_down(sim);
 		assert_is_inspected(sim, flow, flow % 2);
-		assert_int_equal(sim->flows[flow].resets, flow < 2);
+		assert_int_equal(sim->flows[flow].syns, 2);
 	}
 	sim_destroy(sim);
 }
@@ -108,36 +93,17 @@ TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
 			sim_send(sim, flow, TO_CLIENT, 300 * KIB);
 		sim_close(sim, 0);
 		sim_reset(sim, 1);
-		/* Its receiver would ignore this one, and the engine does not know the last flow.
-		 */
-		sim_stray(sim, (struct sim_stray){ 2, TO_SERVER, 100000, "", SCAP_TCP_RST, false });
+		/* The engine does not know the last flow. */
 		sim_close(sim, 3);
 		sim_drain(sim);
 		assert_true(sim->flows[0].got_in_all < 300 * KIB);
 		assert_int_equal(sim->flows[0].fins, 2);
-		assert_int_equal(sim->flows[0].last_number, sim->sent - 5);
+		assert_int_equal(sim->flows[0].last_number, sim->sent - 4);
 		assert_int_equal(sim->flows[1].resets, 1);
-		assert_int_equal(sim->flows[2].resets, 0);
+		assert_int_equal(sim->flows[0].gaps[TO_CLIENT], 1);
 		assert_int_equal(sim->flows[3].last_number, 0);
 		sim_destroy(sim);
 	}
-}
-
-TEST(a_reset_that_its_receiver_would_ignore_is_not_renumbered_into_a_valid_one)
-{
-	struct sim *sim = sim_create("", 2 * MIB);
-
-	sim->options.head = MIB;
-	sim_fetch(sim, 0, 100);
-	sim_drain(sim);
-	crowd(sim, FIRST_OF_CROWD);
-	sim_send(sim, 0, TO_CLIENT, 300 * KIB);
-	calm_down(sim);
-	sim_stray(sim, (struct sim_stray){ 0, TO_SERVER, 100000, "", SCAP_TCP_RST, false });
-	sim_drain(sim);
-	assert_int_equal(sim->flows[0].valid_resets, 0);
-	assert_is_inspected(sim, 0, TO_SERVER);
-	sim_destroy(sim);
 }
 
 TEST(a_backlog_without_pressure_keeps_no_flow_out)
@@ -155,49 +121,48 @@ TEST(a_backlog_without_pressure_keeps_no_flow_out)
 	sim_destroy(sim);
 }
 
-TEST(a_repeated_syn_needs_no_introduction_and_a_lone_one_earns_none)
+TEST(payload_whose_handshake_a_flood_has_pushed_out_is_listed)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
-	struct frame syns[2];
 
 	crowd(sim, FIRST_OF_CROWD);
-	for (uint16_t flow = 0; flow < 2; flow++) {
-		syns[flow] = craft_ethernet((struct craft){
-			.client_port = 10000 + flow, .seq = 0xffff8000U, .flags = SCAP_TCP_SYN });
-		sim_frame(sim, &syns[flow]);
+	sim_fetch(sim, 0, 100);
+	for (uint16_t port = 20000; port < 30000; port++) {
+		struct frame syn = craft_ethernet(
+			(struct craft){ .client_port = port, .flags = SCAP_TCP_SYN });
+
+		sim_frame(sim, &syn);
 	}
-	calm_down(sim);
-	assert_int_equal(sim->flows[0].syns, 0);
-	sim_open(sim, 0);
-	assert_is_inspected(sim, 0, TO_SERVER);
-	sim->flows[1].tolerate_gaps = true;
-	sim->flows[1].isn[TO_SERVER] = 0xffff8000U;
-	sim_send(sim, 1, TO_SERVER, 100);
+	assert_true(sim->lane.parking.pool.arena.used <= MIB);
+	sim_calm_down(sim);
+	sim_send(sim, 0, TO_SERVER, 3 * SIM_MSS);
 	sim_drain(sim);
-	assert_int_equal(sim->flows[1].got_in_all, 100);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 0);
+	assert_int_equal(sim->flows[0].unusable, 3 * SIM_MSS);
+	assert_int_equal(sim_count(sim, SCAP_REASON_UNREASSEMBLED), 3);
 	sim_destroy(sim);
 }
 
-TEST(a_flow_that_was_cut_for_longer_than_the_engine_remembers_is_introduced)
+TEST(a_slow_flow_that_is_cut_keeps_a_heartbeat)
 {
-	struct sim *sim = sim_create("renewed-heads=0", 2 * MIB);
+	for (int in_kernel = 0; in_kernel < 2; in_kernel++) {
+		struct sim *sim = sim_create(in_kernel ? "engine-timeout=9s,kernel-filter=yes" :
+							 "engine-timeout=9s",
+					     2 * MIB);
 
-	sim_fetch(sim, 0, 4 * MIB);
-	for (int second = 0; second < 70; second++) {
-		sim_drain(sim);
-		sim_fetch(sim, 1 + second, MIB);
-		sim_wait(sim, 1000);
-		sim_send(sim, 0, TO_CLIENT, 3000);
+		sim_fetch(sim, 0, 4 * MIB);
+		sim->segment_size = 100;
+		for (int second = 0; second < 70; second++) {
+			sim_drain(sim);
+			sim_fetch(sim, 1 + second, MIB / 4);
+			sim_wait(sim, 1000);
+			sim_send(sim, 0, TO_CLIENT, 200);
+		}
+		sim_calm_down(sim);
+		assert_true(sim->flows[0].got[TO_CLIENT] < 2 * MIB);
+		assert_is_inspected(sim, 0, TO_CLIENT);
+		assert_int_equal(sim_count(sim, SCAP_REASON_UNREASSEMBLED), 0);
+		sim_destroy(sim);
 	}
-	calm_down(sim);
-	assert_is_inspected(sim, 0, TO_CLIENT);
-	assert_int_equal(sim->flows[0].resets, 1);
-	/* A pause of its own is no reason. */
-	sim_wait(sim, 70000);
-	assert_is_inspected(sim, 0, TO_CLIENT);
-	assert_int_equal(sim->flows[0].resets, 1);
-	sim_destroy(sim);
 }
 
 TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
@@ -209,76 +174,28 @@ TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
 	sim_drain(sim);
 	crowd(sim, FIRST_OF_CROWD);
 	sim_fetch(sim, 1, 30 * KIB);
-	calm_down(sim);
+	sim_calm_down(sim);
 	for (int flow = 0; flow < 2; flow++) {
 		sim_send(sim, flow, TO_CLIENT, 3000);
 		sim_send(sim, flow, TO_SERVER, 300);
 	}
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got_in_all, 200);
-	assert_int_equal(sim->flows[1].got_in_all, 300);
+	assert_int_equal(sim->flows[1].got[TO_SERVER], 300);
+	assert_in_range(sim->flows[1].got[TO_CLIENT], 0, SIM_MSS);
 	sim_destroy(sim);
 }
 
-static struct sim *refuse_a_tunnelled_flow(void)
+TEST(a_tunnelled_flow_is_readmitted_too)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
 	crowd(sim, FIRST_OF_CROWD);
 	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
-	sim_fetch(sim, 0, 3000);
-	calm_down(sim);
-	assert_int_equal(sim->flows[0].syns, 0);
-	return sim;
-}
-
-TEST(a_tunnelled_flow_is_introduced_too)
-{
-	struct sim *sim = refuse_a_tunnelled_flow();
-
+	sim_fetch(sim, 0, 300 * KIB);
+	sim_calm_down(sim);
+	assert_int_equal(sim->flows[0].got_in_all, 0);
 	assert_is_inspected(sim, 0, TO_SERVER);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
-	sim_destroy(sim);
-}
-
-TEST(a_tunnelled_flow_that_has_a_session_is_never_reset)
-{
-	struct sim *sim = sim_create("", 2 * MIB);
-
-	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
-	sim_fetch(sim, 0, 3 * MIB);
-	calm_down(sim);
-	assert_true(shed(sim) > 0);
-	sim_say(sim, 0, TO_SERVER, "GET / HTTP/1.1\r\n", "");
-	calm_down(sim);
-	assert_int_equal(sim->flows[0].got[TO_SERVER], sim->flows[0].sent[TO_SERVER]);
-	assert_int_equal(sim->flows[0].resets, 0);
-	sim_destroy(sim);
-}
-
-TEST(payload_too_short_for_an_introduction_is_delivered_and_listed_even_in_a_backlog)
-{
-	struct sim *sim = refuse_a_tunnelled_flow();
-	const struct scap_feed_flow *flow =
-		(const void *)scap_flow_table_at(&sim->lane.flows, sim->lane.flows.ever_used);
-	uint64_t shed_before = shed(sim);
-
-	sim->flows[0].tolerate_gaps = true;
-	for (int side = 0; side < 2; side++)
-		sim_send(sim, 0, side, 5);
-	sim_wait(sim, 250);
-	assert_int_equal(sim_status(sim).step, SCAP_STEP_REORDER);
-	calm_down(sim);
-	assert_int_equal(shed(sim), shed_before);
-	assert_int_equal(sim->flows[0].got_in_all, 10);
-	assert_int_equal(sim->flows[0].syns, 0);
-	sim_send(sim, 0, TO_SERVER, 7);
-	calm_down(sim);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
-	for (int side = 0; side < 2; side++)
-		assert_int_equal(
-			flow->skips->by[side][SCAP_REASON_EXPIRED - SCAP_FIRST_FLOW_REASON].bytes,
-			5);
 	sim_destroy(sim);
 }
 
@@ -335,15 +252,15 @@ TEST(after_any_overload_every_packet_of_every_flow_is_delivered)
 		for (int flow = 0; chosen[0] == 'w' && flow < FLOWS; flow += 2)
 			sim->flows[flow].cost_ns = 50000000;
 		overload_at_random(sim, &seed, FLOWS);
-		calm_down(sim);
-		shed_by_load = shed(sim);
+		sim_calm_down(sim);
+		shed_by_load = sim_shed(sim);
 		assert_true(shed_by_load > 0);
 		for (int flow = 0; flow < FLOWS; flow++) {
 			if (!sim->flows[flow].udp && random_below(&seed, 2))
 				sim_ack(sim, flow, (int)random_below(&seed, 2));
 			assert_is_inspected(sim, flow, (int)random_below(&seed, 2));
 		}
-		assert_int_equal(shed(sim), shed_by_load);
+		assert_int_equal(sim_shed(sim), shed_by_load);
 		assert_true(LIST_EMPTY(&sim->lane.kernel_flows));
 		status = sim_status(sim);
 		scap_counters_add(&all, &status.counters);
@@ -357,20 +274,14 @@ TEST(after_any_overload_every_packet_of_every_flow_is_delivered)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_flow_that_was_refused_is_readmitted_and_keeps_its_numbers),
+		cmocka_unit_test(a_flow_that_was_refused_is_readmitted_with_its_real_handshake),
 		cmocka_unit_test(so_is_one_whose_head_has_expired),
 		cmocka_unit_test(the_engine_sees_a_refused_connection_close_if_it_knows_of_it),
-		cmocka_unit_test(
-			a_reset_that_its_receiver_would_ignore_is_not_renumbered_into_a_valid_one),
 		cmocka_unit_test(a_backlog_without_pressure_keeps_no_flow_out),
-		cmocka_unit_test(a_repeated_syn_needs_no_introduction_and_a_lone_one_earns_none),
-		cmocka_unit_test(
-			a_flow_that_was_cut_for_longer_than_the_engine_remembers_is_introduced),
+		cmocka_unit_test(payload_whose_handshake_a_flood_has_pushed_out_is_listed),
+		cmocka_unit_test(a_slow_flow_that_is_cut_keeps_a_heartbeat),
 		cmocka_unit_test(a_bypass_and_a_fixed_cutoff_outlast_the_load),
-		cmocka_unit_test(a_tunnelled_flow_is_introduced_too),
-		cmocka_unit_test(a_tunnelled_flow_that_has_a_session_is_never_reset),
-		cmocka_unit_test(
-			payload_too_short_for_an_introduction_is_delivered_and_listed_even_in_a_backlog),
+		cmocka_unit_test(a_tunnelled_flow_is_readmitted_too),
 		cmocka_unit_test(after_any_overload_every_packet_of_every_flow_is_delivered),
 	};
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Triage in the feed. The simulated engine takes only streams without a gap. */
+/* Triage in the feed. The simulated engine finds no attack that spans a gap. */
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 
@@ -34,7 +34,7 @@ TEST(an_attack_past_the_cutoff_is_rescued_wherever_it_is_divided)
 	sim_close(sim, 0);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].attacks, (count + 2) / 3);
-	assert_int_equal(sim->largest, SCAP_CONTEXT_BYTES + SIM_MSS);
+	assert_int_equal(sim->largest, SIM_MSS);
 	assert_int_equal(sim->flows[0].fins, 2);
 	sim_destroy(sim);
 }

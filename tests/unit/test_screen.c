@@ -108,19 +108,20 @@ TEST(a_full_spool_is_no_reason_to_miss_a_hit)
 	sim_destroy(sim);
 }
 
-/* Leaves flow 0 so, and returns the next unused one. */
+/* Leaves flow 0 so, with an engine that has no time to spare. Returns the next unused flow. */
 static int open_and_passed_over(struct sim *sim)
 {
 	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
 
 	sim_fetch(sim, 0, REPLY);
 	next = crowd(sim, next, 400, 0);
-	sim_drain(sim);
+	while (sim->lane.queue.count || sim->lane.gathering.count)
+		sim_serve(sim, 1);
 	assert_int_equal(sim->flows[0].syns, 0);
 	return next;
 }
 
-TEST(a_flow_that_was_passed_over_is_introduced_at_a_later_hit)
+TEST(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
 	int next = crowd(sim, open_and_passed_over(sim), 400, 0);
@@ -131,8 +132,8 @@ TEST(a_flow_that_was_passed_over_is_introduced_at_a_later_hit)
 	crowd(sim, next, 400, 0);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].attacks, 1);
-	assert_int_equal(sim->flows[0].got[TO_SERVER], 0);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
+	assert_int_equal(sim->flows[0].got[TO_SERVER], 400);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], REPLY + 2 * SIM_MSS);
 	sim_destroy(sim);
 }
 
@@ -149,34 +150,26 @@ TEST(a_literal_that_began_before_that_is_whole)
 		sim_say(sim, 0, TO_SERVER, &SIM_ATTACK[at], "");
 		crowd(sim, next, 400, 0);
 		sim_drain(sim);
-		assert_int_equal(sim->flows[0].got[TO_SERVER], SCAP_TRIAGE_SEAM + SIM_MSS);
+		assert_int_equal(sim->flows[0].got[TO_SERVER], 200 + 2 * SIM_MSS);
 		assert_int_equal(sim->flows[0].attacks, 1);
 		sim_destroy(sim);
 	}
 }
 
-TEST(but_a_request_gets_nothing_in_front_of_it)
+TEST(after_a_long_load_the_hit_finds_the_real_handshake_and_a_gap)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
+	int next = open_and_passed_over(sim);
 
-	crowd(sim, open_and_passed_over(sim), 400, 0);
-	sim_say(sim, 0, TO_SERVER, "GET /", SIM_ATTACK);
+	for (int second = 0; second < 7; second++) {
+		next = crowd(sim, next, 300, 8);
+		sim_wait(sim, 1000);
+	}
+	sim_attack(sim, 0, TO_CLIENT, 5);
 	sim_drain(sim);
-	assert_true(sim->flows[0].starts_with_request);
-	assert_int_equal(sim->flows[0].attacks, 1);
-	sim_destroy(sim);
-}
-
-TEST(a_decoy_does_not_move_the_introduction_past_the_real_bytes)
-{
-	struct sim *sim = sim_create("triage,", 2 * MIB);
-	int next = crowd(sim, open_and_passed_over(sim), 400, 0);
-
-	sim_stray(sim, (struct sim_stray){ .text = "a segment that will never arrive" });
-	crowd(sim, next, 400, 0);
-	sim_say(sim, 0, TO_SERVER, SIM_ATTACK, "");
-	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got[TO_SERVER], SIM_MSS);
+	assert_int_equal(sim->flows[0].syns, 2);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], 2 * SIM_MSS);
+	assert_int_equal(sim->flows[0].gaps[TO_CLIENT], 1);
 	assert_int_equal(sim->flows[0].attacks, 1);
 	sim_destroy(sim);
 }
@@ -196,15 +189,13 @@ TEST(an_old_head_costs_younger_flows_none_of_their_look_ahead)
 	sim_destroy(sim);
 }
 
-TEST(it_is_also_introduced_as_soon_as_the_load_is_gone)
+TEST(it_is_also_delivered_as_soon_as_the_engine_has_time)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
 
 	open_and_passed_over(sim);
-	sim_wait(sim, 250);
-	sim_send(sim, 0, TO_SERVER, 200);
 	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got[TO_SERVER], SCAP_TRIAGE_SEAM + 200);
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], REPLY);
 	assert_int_equal(sim->flows[0].syns, 2);
 	sim_destroy(sim);
 }
@@ -215,10 +206,10 @@ TEST(a_flow_is_kept_if_it_is_out_of_order_or_outgrows_its_head)
 	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
 
 	sim_fetch(sim, 0, REPLY);
-	sim->flows[0].tolerate_gaps = true;
 	sim_stray(sim, (struct sim_stray){ .direction = TO_SERVER, .ahead = 10, .text = "later" });
 	sim_fetch(sim, 1, 40 * KIB);
 	sim_fetch(sim, 2, REPLY);
+	sim_close(sim, 2);
 	crowd(sim, next, 400, 0);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], REPLY);
@@ -298,12 +289,11 @@ int main(void)
 		cmocka_unit_test(nothing_is_passed_over_while_the_heads_fit),
 		cmocka_unit_test(nor_while_a_spool_has_room_nor_without_literals_nor_if_never_cut),
 		cmocka_unit_test(a_full_spool_is_no_reason_to_miss_a_hit),
-		cmocka_unit_test(a_flow_that_was_passed_over_is_introduced_at_a_later_hit),
+		cmocka_unit_test(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit),
 		cmocka_unit_test(a_literal_that_began_before_that_is_whole),
-		cmocka_unit_test(but_a_request_gets_nothing_in_front_of_it),
-		cmocka_unit_test(a_decoy_does_not_move_the_introduction_past_the_real_bytes),
+		cmocka_unit_test(after_a_long_load_the_hit_finds_the_real_handshake_and_a_gap),
 		cmocka_unit_test(an_old_head_costs_younger_flows_none_of_their_look_ahead),
-		cmocka_unit_test(it_is_also_introduced_as_soon_as_the_load_is_gone),
+		cmocka_unit_test(it_is_also_delivered_as_soon_as_the_engine_has_time),
 		cmocka_unit_test(a_flow_is_kept_if_it_is_out_of_order_or_outgrows_its_head),
 		cmocka_unit_test(a_higher_priority_loses_nothing),
 		cmocka_unit_test(random_short_flows_keep_the_engine_in_step),

@@ -106,7 +106,7 @@ static void forge(struct sim *sim, int flow, bool from_server, uint8_t flags, ui
 							    .ack = ack,
 							    .len = len });
 
-	sim->flows[flow].tolerate_gaps = true;
+	sim->flows[flow].is_unfollowed = true;
 	sim->flows[flow].cost_ns = SLOW;
 	sim_frame(sim, &frame);
 }
@@ -227,7 +227,7 @@ TEST(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock)
 	assert_true(scap_lane_may_idle(&sim->lane, scap_clock_ns(CLOCK_REALTIME), 0));
 	sim_drain(sim);
 	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
-	assert_int_equal(sim_status(sim).counters.reintroduced, 1);
+	assert_true(sim_count(sim, SCAP_REASON_UNREASSEMBLED) > 0);
 	sim_destroy(sim);
 }
 
@@ -295,7 +295,7 @@ static void pause_in_next_packet(struct sim *sim, uint32_t pause_ns, bool seen_b
 	packet->cost_ns = pause_ns;
 	packet->may_be_pause = !seen_by_ticks;
 	for (int flow = 0; flow < SIM_FLOWS; flow++)
-		sim->flows[flow].tolerate_gaps = true;
+		sim->flows[flow].is_unfollowed = true;
 	scap_lane_release(&sim->lane, &view, 1, true);
 	sim->served++;
 }

@@ -31,6 +31,7 @@ static const char *explain(const char *reason)
 		{ "expired", "it waited too long" },
 		{ "spool", "the spool could not be read back" },
 		{ "stopped", "still waiting when the engine stopped" },
+		{ "unreassembled", "delivered, but the engine had lost the connection" },
 	};
 
 	for (size_t i = 0; i < SCAP_COUNT_OF(meanings); i++)

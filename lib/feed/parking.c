@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A connection that is refused or passed over must be inspected again after the load, and the
+ * engine takes it up only from its real handshake and windows. So its anchors are parked in a
+ * pool of their own, and served ahead of its next packet, or when the engine has nothing else to
+ * do. One that ends before the engine has begun it costs the engine nothing.
+ */
+#include "lib/feed/lane.h"
+
+#define MEMORY_PER_PARKED_BYTE 16
+#define LEAST_POOL ((size_t)1 << 20)
+
+#define MOST_PER_FLOW 64
+
+/* Once the pool is half full, a flow keeps only its handshake and its latest windows or close. */
+#define MOST_PER_FLOW_WHEN_SHORT 7
+
+/* A large packet needs whole pages, and must not empty the pool in search of them. */
+#define MOST_EVICTIONS 8
+
+/* Flows whose turn cannot come yet are passed over, but only so many at a time. */
+#define MOST_TRIES 16
+
+bool scap_parking_init(struct scap_lane *lane, size_t lane_memory)
+{
+	TAILQ_INIT(&lane->parking.flows);
+	return scap_lane_pool_init(&lane->parking.pool,
+				   SCAP_MAX(lane_memory / MEMORY_PER_PARKED_BYTE, LEAST_POOL));
+}
+
+static struct scap_held_packet *unpark(struct scap_lane *lane, struct scap_feed_flow *flow,
+				       struct scap_held_packet *before)
+{
+	if (!--flow->parked.count)
+		TAILQ_REMOVE(&lane->parking.flows, flow, parked.link);
+	return scap_fifo_take_after(&flow->parked.packets, before);
+}
+
+static void shed(struct scap_lane *lane, struct scap_feed_flow *flow,
+		 struct scap_held_packet *before)
+{
+	struct scap_held_packet *packet = unpark(lane, flow, before);
+
+	scap_account_held(lane, packet, packet->form);
+}
+
+static bool evict(struct scap_lane *lane)
+{
+	struct scap_feed_flow *flow = TAILQ_FIRST(&lane->parking.flows);
+
+	while (flow && flow->parked.count)
+		shed(lane, flow, NULL);
+	return flow != NULL;
+}
+
+static void shed_connection(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial)
+{
+	struct scap_held_packet *kept = NULL, *packet;
+
+	while ((packet = kept ? kept->next : flow->parked.packets.first))
+		if (packet->serial == serial)
+			shed(lane, flow, kept);
+		else
+			kept = packet;
+}
+
+static int worth_of(const struct scap_held_packet *packet, const struct scap_held_packet *before)
+{
+	uint8_t flags = packet->segment.tcp_flags | (before ? before->segment.tcp_flags : 0);
+
+	/* What follows a SYN completes the handshake. */
+	return packet->segment.anchor + (flags & SCAP_TCP_SYN ? 1 : 0);
+}
+
+/* The oldest of the least worth goes. */
+static void shed_one(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	struct scap_held_packet *first = flow->parked.packets.first, *before_least = NULL;
+	int least = worth_of(first, NULL);
+
+	for (struct scap_held_packet *before = first; before->next; before = before->next)
+		if (worth_of(before->next, before) < least) {
+			least = worth_of(before->next, before);
+			before_least = before;
+		}
+	shed(lane, flow, before_least);
+}
+
+/* A refused flow's arrivals may be parked before its waiting packets are. */
+static void insert(struct scap_lane *lane, struct scap_feed_flow *flow,
+		   struct scap_held_packet *packet)
+{
+	struct scap_fifo *packets = &flow->parked.packets;
+	struct scap_held_packet **link = &packets->first;
+
+	if (!flow->parked.count++)
+		TAILQ_INSERT_TAIL(&lane->parking.flows, flow, parked.link);
+	if (!packets->first || packets->last->view.number < packet->view.number) {
+		scap_fifo_append(packets, packet);
+		return;
+	}
+	while ((*link)->view.number < packet->view.number)
+		link = &(*link)->next;
+	packet->next = *link;
+	*link = packet;
+}
+
+static bool is_short_of_room(const struct scap_lane *lane)
+{
+	const struct scap_arena *arena = &lane->parking.pool.arena;
+
+	return arena->used >= scap_arena_capacity(arena) / 2;
+}
+
+struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_held_packet *model,
+				   enum scap_reason reason, bool engine_has_begun)
+{
+	struct scap_feed_flow *flow = model->flow, *current = scap_held_flow(model);
+	struct scap_held_packet *packet;
+	bool is_needed = model->segment.anchor;
+
+	if (!flow || !model->segment.tcp || !scap_reason_is_passing(reason) || !lane->config.live ||
+	    lane->config.options->dry_run)
+		return NULL;
+	if (!engine_has_begun && (!current || flow->core.state == SCAP_FLOW_CLOSED)) {
+		shed_connection(lane, flow, model->serial);
+		return NULL;
+	}
+	if (engine_has_begun && current && current->disposition.reason)
+		is_needed |= scap_disposition_shows_gap(current, &model->segment);
+	/* A flow that is passed over keeps all that it can, so that a later hit finds it whole. */
+	if (!is_needed && (reason != SCAP_REASON_SCANNED || is_short_of_room(lane)))
+		return NULL;
+	while (flow->parked.count >=
+	       (is_short_of_room(lane) ? MOST_PER_FLOW_WHEN_SHORT : MOST_PER_FLOW))
+		shed_one(lane, flow);
+	packet = scap_lane_copy_to_park(lane, model);
+	for (int tries = 0; !packet && is_needed && tries < MOST_EVICTIONS && evict(lane); tries++)
+		packet = scap_lane_copy_to_park(lane, model);
+	if (!packet)
+		return NULL;
+	packet->form = reason;
+	packet->segment.anchor = is_needed;
+	insert(lane, flow, packet);
+	return packet;
+}
+
+void scap_park_or_shed(struct scap_lane *lane, struct scap_held_packet *packet,
+		       enum scap_reason otherwise)
+{
+	enum scap_reason purged = scap_held_purge_reason(packet);
+	enum scap_reason reason = purged && !lane->config.options->dry_run ? purged : otherwise;
+	bool engine_has_begun = packet->flow && packet->flow->engine_view.serial == packet->serial;
+
+	if (!scap_park(lane, packet, reason, engine_has_begun)) {
+		scap_account_held(lane, packet, reason);
+		return;
+	}
+	scap_lane_move(lane, packet, SCAP_PLACE_PARKED);
+	scap_lane_free(lane, packet);
+}
+
+static void release(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t before_number,
+		    bool anchors_only)
+{
+	struct scap_held_packet *packet;
+
+	while ((packet = flow->parked.packets.first) && packet->view.number < before_number) {
+		if (anchors_only && !packet->segment.anchor) {
+			shed(lane, flow, NULL);
+			continue;
+		}
+		packet->form = SCAP_REASON_ORIGINAL;
+		scap_fifo_append(&lane->ready, unpark(lane, flow, NULL));
+	}
+}
+
+void scap_parking_release_before(struct scap_lane *lane, const struct scap_held_packet *packet)
+{
+	if (packet->flow)
+		release(lane, packet->flow, packet->view.number, false);
+}
+
+static void move_to_back(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	TAILQ_REMOVE(&lane->parking.flows, flow, parked.link);
+	TAILQ_INSERT_TAIL(&lane->parking.flows, flow, parked.link);
+}
+
+/* Returns the flow that has waited longest, of those that have no deferred packets to go first. */
+static struct scap_feed_flow *next_flow(struct scap_lane *lane)
+{
+	for (int tries = 0; tries < MOST_TRIES; tries++) {
+		struct scap_feed_flow *flow = TAILQ_FIRST(&lane->parking.flows);
+
+		if (!flow || !flow->away.packets[SCAP_AWAY_DEFERRED])
+			return flow;
+		move_to_back(lane, flow);
+	}
+	return NULL;
+}
+
+void scap_parking_release_next(struct scap_lane *lane)
+{
+	struct scap_feed_flow *flow = next_flow(lane);
+
+	if (flow)
+		release(lane, flow, UINT64_MAX, false);
+}
+
+/* Otherwise they would hold the engine's clock, or come too late for it. */
+void scap_parking_release_overdue(struct scap_lane *lane)
+{
+	const struct scap_epoch *oldest = scap_epochs_oldest(&lane->epochs, SCAP_WAIT_QUEUED);
+	uint64_t reached_ns = oldest ? oldest->start_ns : lane->now_ns;
+	uint64_t number = oldest ? oldest->first_number : UINT64_MAX;
+	uint64_t wait_ns = scap_anchor_heartbeat_ms(lane) * SCAP_NS_PER_MS;
+	struct scap_feed_flow *flow;
+
+	while ((flow = next_flow(lane)) && flow->parked.packets.first->view.number < number &&
+	       flow->parked.packets.first->view.frame.time_ns + wait_ns <= reached_ns) {
+		release(lane, flow, number, true);
+		if (flow->parked.count)
+			move_to_back(lane, flow);
+	}
+}
+
+void scap_parking_shed_all(struct scap_lane *lane)
+{
+	while (evict(lane))
+		continue;
+}
