@@ -106,26 +106,27 @@ SCAP_INLINE bool scap_cut_window_passes(struct scap_cut_entry *entry,
 SCAP_INLINE bool scap_cut_spares(struct scap_cut_entry *entry, const struct scap_packet *packet,
 				 uint32_t sender)
 {
-	bool has_payload = scap_packet_payload_len(packet);
+	uint32_t len = scap_packet_payload_len(packet);
 
 	if (!(packet->tcp_flags & SCAP_TCP_ACK))
 		return false;
 	if (entry->owes_ack[sender] && (int32_t)(packet->ack - entry->passed_ack[sender]) > 0) {
 		entry->passed_ack[sender] = packet->ack;
 		entry->owes_ack[sender] = (int32_t)(packet->ack - entry->side[sender].owed_ack) < 0;
-		if (has_payload)
+		if (len)
 			entry->gap[sender] = SCAP_GAP_UNOPENED;
 		return true;
 	}
 	if (!entry->followed)
 		return false;
-	if (has_payload && entry->gap[sender] == SCAP_GAP_HIDDEN) {
+	if (len && (entry->gap[sender] == SCAP_GAP_HIDDEN ||
+		    packet->seq % SCAP_LONGEST_GAP + len >= SCAP_LONGEST_GAP)) {
 		entry->gap[sender] = SCAP_GAP_SHOWN;
 		return true;
 	}
-	if (has_payload && entry->gap[sender] == SCAP_GAP_UNOPENED)
+	if (len && entry->gap[sender] == SCAP_GAP_UNOPENED)
 		entry->gap[sender] = SCAP_GAP_HIDDEN;
-	if (!has_payload && entry->heartbeat) {
+	if (!len && entry->heartbeat) {
 		entry->heartbeat = 0;
 		return true;
 	}

@@ -17,6 +17,10 @@
 /* The engine's window may trail the wire's by this part of its size. */
 #define SCAP_STEPS_PER_WINDOW 4
 
+/* Sequence numbers wrap at 4 GiB, so an engine must get a segment well before it is 2 GiB behind.
+ */
+#define SCAP_LONGEST_GAP (1U << 29)
+
 /* How far the packets that were let through have taken each side. */
 struct scap_progress {
 	int64_t end[2];
@@ -85,6 +89,13 @@ SCAP_INLINE bool scap_progress_awaits(const struct scap_progress *progress,
 		delivered = SCAP_MIN(delivered, cut->at[!segment->side]);
 	return segment->tcp_flags & SCAP_TCP_ACK && acked < delivered && segment->acked > acked &&
 	       (!segment->len || segment->acked >= delivered);
+}
+
+/* It is true of each segment that the kernel passes for this reason, but perhaps the first. */
+SCAP_INLINE bool scap_progress_is_far_behind(const struct scap_progress *progress,
+					     const struct scap_segment *segment)
+{
+	return segment->offset - progress->end[segment->side] >= SCAP_LONGEST_GAP / 2;
 }
 
 SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,

@@ -119,7 +119,7 @@ void scap_clock_end_packet(const struct scap_worker *worker);
 void scap_clock_enter_flow(const struct scap_worker *worker, Flow *flow);
 void scap_clock_leave_flow(const struct scap_worker *worker, Flow *flow);
 
-/* Is for a worker that works off its backlog after the capture has ended. */
+/* Keeps the clock valid for a worker that works off its backlog after the capture has ended. */
 void scap_clock_keep(const struct scap_worker *worker);
 void scap_clock_close(struct scap_capture *capture);
 

@@ -46,13 +46,18 @@ static void follow(void *context, unsigned int worker, const struct scap_waterma
 {
 	struct scap_capture *capture = context;
 	struct scap_worker_clock *clock = &capture->clocks[worker];
+	uint64_t time_ns = watermark->time_ns;
 
 	/* A manager that starts in the offline mode polls without rest for as long as it runs. */
 	if (!clock->time_ns)
 		return;
-	set_time(clock, watermark->behind && MemcapsGetPressure() >= MOST_MEMORY_PRESSURE ?
-				watermark->served_ns :
-				watermark->time_ns);
+	if (!TimeModeIsLive()) {
+		if (MemcapsGetPressure() >= MOST_MEMORY_PRESSURE)
+			time_ns = watermark->served_ns;
+		/* The manager would do nothing until a clock that went back had caught up again. */
+		time_ns = SCAP_MAX(time_ns, clock->time_ns);
+	}
+	set_time(clock, time_ns);
 	set_behind(clock, watermark->behind);
 }
 
@@ -112,22 +117,22 @@ void scap_clock_enter_flow(const struct scap_worker *worker, Flow *flow)
 
 void scap_clock_leave_flow(const struct scap_worker *worker, Flow *flow)
 {
-	int64_t late;
+	int64_t late = (int64_t)(worker->clock->time_ns / SCAP_NS_PER_S) -
+		       (int64_t)SCTIME_SECS(flow->lastts);
 
+	/* If the clock has left a long-deferred flow behind, its timeout runs from now. */
+	flow->timeout_policy = FlowGetTimeoutPolicy(flow);
 	if (!stands_in(worker))
 		return;
+	flow->timeout_policy += (uint32_t)SCAP_MIN(SCAP_MAX(late, 0), INT32_MAX / 2);
 	rename_owner(flow, worker->clock->stand_in_id, worker->clock->thread_id);
-	/* The clock has left a long-deferred flow behind, so its timeout runs from now. */
-	late = (int64_t)(worker->clock->time_ns / SCAP_NS_PER_S) -
-	       (int64_t)SCTIME_SECS(flow->lastts);
-	flow->timeout_policy =
-		FlowGetTimeoutPolicy(flow) + (uint32_t)SCAP_MIN(SCAP_MAX(late, 0), INT32_MAX / 2);
 }
 
 void scap_clock_keep(const struct scap_worker *worker)
 {
-	if (worker->clock)
-		set_time(worker->clock, worker->clock->time_ns);
+	if (worker->clock && !TimeModeIsLive())
+		TmThreadsSetThreadTimestamp(worker->clock->thread_id,
+					    scap_engine_time(worker->clock->time_ns));
 }
 
 void scap_clock_close(struct scap_capture *capture)

@@ -20,6 +20,9 @@ static enum logged logged_by_eve_type(const SCConfNode *type)
 	const char *name = type->val ? type->val : "";
 	const SCConfNode *settings = SCConfNodeLookupChild(type, name);
 
+	if (settings && SCConfNodeLookupChild(settings, "enabled") &&
+	    !SCConfNodeChildValueIsTrue(settings, "enabled"))
+		return LOGS_NO_PACKETS;
 	if (strcmp(name, "stream") == 0)
 		return LOGS_ANY_PACKET;
 	if (!settings)

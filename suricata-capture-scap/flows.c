@@ -53,13 +53,26 @@ static void before_stream(ThreadVars *thread, Flow *flow, Packet *packet, void *
 		catch_up(flow, packet);
 }
 
+static enum scap_reception reception_of(const Packet *packet)
+{
+	if (!packet->flow->protoctx ||
+	    ENGINE_ISSET_EVENT(packet, STREAM_REASSEMBLY_INSERT_MEMCAP) ||
+	    ENGINE_ISSET_EVENT(packet, STREAM_REASSEMBLY_NO_SEGMENT))
+		return SCAP_RECEPTION_NO_STATE;
+	/* Its first copy has been either inspected or listed. */
+	if (packet->l4.vars.tcp.stream_pkt_flags & STREAM_PKT_FLAG_SPURIOUS_RETRANSMISSION)
+		return SCAP_RECEPTION_ACCEPTED;
+	return packet->flags & PKT_STREAM_EST &&
+			       !ENGINE_ISSET_EVENT(packet, STREAM_PKT_BAD_WINDOW_UPDATE) ?
+		       SCAP_RECEPTION_ACCEPTED :
+		       SCAP_RECEPTION_REJECTED;
+}
+
 static void note_flow(struct scap_worker *worker, const Packet *packet)
 {
 	scap_clock_leave_flow(worker, packet->flow);
-	if (is_segment_served(worker, packet) && !(packet->flags & PKT_STREAM_EST))
-		scap_reader_note_reception(&worker->reader, packet->flow->protoctx ?
-								    SCAP_RECEPTION_REJECTED :
-								    SCAP_RECEPTION_NO_SESSION);
+	if (packet->payload_len && is_segment_served(worker, packet))
+		scap_reader_note_reception(&worker->reader, reception_of(packet));
 }
 
 /* The stream engine's own packets count too, but not those that end other, timed-out flows. */

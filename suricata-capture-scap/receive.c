@@ -153,6 +153,7 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 		now_ms = scap_clock_ms();
 		if (now_ms - published_ms >= PUBLISH_INTERVAL_MS || result == 0) {
 			scap_counters_publish(worker);
+			scap_clock_keep(worker);
 			published_ms = now_ms;
 		}
 		StatsSyncCountersIfSignalled(thread);
@@ -161,8 +162,6 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 			stopped_ms = now_ms;
 			scap_feed_stop(feed);
 		}
-		if (stopping)
-			scap_clock_keep(worker);
 		if (stopping && now_ms - stopped_ms >= scap_feed_options(feed)->drain_time_ms)
 			break;
 	}

@@ -57,11 +57,11 @@ void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
 {
 	struct scap_skip skip = scap_skip_of(segment);
 
-	/* A SYN that is sent again is no loss to an engine that has begun the connection. */
-	if (segment->tcp_flags & SCAP_TCP_SYN && flow->engine_view.serial != flow->serial)
-		scap_disposition_note_syn(flow, false);
-	if (segment->anchor && scap_reason_outcome(reason) == SCAP_SHED)
-		scap_anchor_note_shed(flow, segment->side);
+	if (segment->anchor && scap_reason_outcome(reason) == SCAP_SHED) {
+		scap_anchor_note_shed(flow, segment->side, 1);
+		if (segment->tcp_flags & SCAP_TCP_SYN)
+			scap_disposition_note_syn(flow, segment->side, false);
+	}
 	scap_account_skip(lane, flow, segment->side, reason, &skip);
 }
 

@@ -114,11 +114,12 @@ static bool park(struct scap_lane *lane, const struct scap_arrival *arrival,
 
 	/* What it holds is older, and must not come after this one. */
 	scap_lookback_release(lane, flow, &flow->lookback);
-	packet = scap_park(lane, &model, reason, flow->disposition.admitted);
+	packet = scap_park(lane, &model, reason, scap_flow_is_begun(flow));
 	if (!packet)
 		return false;
 	count_in(lane, packet, &arrival->packet);
 	flow->core.pins++;
+	flow->drops++;
 	return true;
 }
 
@@ -215,9 +216,8 @@ static void admit_trial(struct scap_lane *lane, const struct scap_arrival *arriv
 		scap_lookback_add(lane, trial, &flow->lookback, packet, reason);
 	} else if (reason && rehearse(lane, trial, reason)) {
 		scap_place_in_queue(lane, packet);
-	} else {
-		if (flow->lookback.listed)
-			scap_lookback_make_way(lane, flow, &flow->lookback, &packet->segment);
+	} else if (!flow->lookback.listed ||
+		   scap_lookback_makes_way(lane, trial, &flow->lookback, packet)) {
 		scap_place(lane, packet, &arrival->packet);
 	}
 }

@@ -82,7 +82,8 @@ static bool is_anchor(const struct scap_lane *lane, const struct scap_trial *tri
 	bool closes = segment->tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST);
 
 	if ((closes && !last->has_closed) ||
-	    (segment->side == flow->core.client && !last->has_acked))
+	    (segment->side == flow->core.client && segment->tcp_flags & SCAP_TCP_ACK &&
+	     !last->has_acked))
 		return true;
 	if (flow_bytes(flow) - last->flow_bytes < BYTES_PER_ANCHORED_BYTE * segment->len)
 		return false;
@@ -135,11 +136,17 @@ void scap_anchor_note(const struct scap_lane *lane, struct scap_trial *trial)
 	flow->anchors.latest_ms = (uint32_t)(trial->frame->time_ns / SCAP_NS_PER_MS);
 }
 
-void scap_anchor_note_shed(struct scap_feed_flow *flow, int side)
+void scap_anchor_note_shed(struct scap_feed_flow *flow, int side, unsigned int count)
 {
 	struct scap_anchor *anchor = &flow->anchors.side[side];
 
-	anchor->shed += anchor->shed < SCAP_STEPS_PER_WINDOW;
+	anchor->shed = (uint8_t)SCAP_MIN(anchor->shed + count, SCAP_STEPS_PER_WINDOW);
+}
+
+void scap_anchor_note_served(struct scap_feed_flow *flow, int side)
+{
+	if (!scap_anchor_both_are_lost(flow))
+		flow->anchors.side[side].shed = 0;
 }
 
 bool scap_anchor_both_are_lost(const struct scap_feed_flow *flow)

@@ -89,8 +89,9 @@ bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_prog
 		*gap = SCAP_GAP_UNOPENED;
 		return true;
 	}
-	if (*gap != SCAP_GAP_SHOWN && segment->offset > progress->end[segment->side] &&
-	    (is_last || segment->anchor)) {
+	if (scap_progress_is_far_behind(progress, segment) ||
+	    (*gap != SCAP_GAP_SHOWN && segment->offset > progress->end[segment->side] &&
+	     (is_last || segment->anchor))) {
 		*gap = SCAP_GAP_SHOWN;
 		return true;
 	}
@@ -99,25 +100,18 @@ bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_prog
 	return segment->anchor;
 }
 
-bool scap_disposition_shows_gap(struct scap_feed_flow *flow, const struct scap_segment *segment)
-{
-	uint8_t *gap = &flow->disposition.gap[segment->side];
-
-	if (!segment->len || *gap == SCAP_GAP_SHOWN)
-		return false;
-	*gap = *gap == SCAP_GAP_UNOPENED ? SCAP_GAP_HIDDEN : SCAP_GAP_SHOWN;
-	return *gap == SCAP_GAP_SHOWN;
-}
-
 void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason)
 {
 	if (scap_reason_outcome(reason) == SCAP_SHED)
 		flow->disposition.shed_ns = flow->core.last_ns;
 }
 
-void scap_disposition_note_syn(struct scap_feed_flow *flow, bool delivered)
+void scap_disposition_note_syn(struct scap_feed_flow *flow, int side, bool served)
 {
-	flow->disposition.lost_syn = !delivered;
+	if (served)
+		flow->disposition.syns_served |= 1 << side;
+	else
+		flow->disposition.syns_shed |= 1 << side;
 }
 
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow)
@@ -154,10 +148,6 @@ void scap_disposition_refuse(struct scap_lane *lane, struct scap_feed_flow *flow
 	if (flow->disposition.state == SCAP_DISPOSITION_BYPASSED)
 		return;
 	scap_offload_remove(lane, flow);
-	/* An engine that has had nothing of the connection has no file to take for complete. */
-	for (int side = 0; flow->disposition.admitted && !flow->disposition.reason && side < 2;
-	     side++)
-		flow->disposition.gap[side] = SCAP_GAP_UNOPENED;
 	enter(&flow->disposition, SCAP_DISPOSITION_REFUSED, reason);
 	flow->disposition.refused_ms = lane->now_ms;
 }

@@ -41,9 +41,9 @@ struct scap_disposition {
 	uint8_t state;
 	uint8_t reason; /* of REFUSED and BYPASSED; otherwise 0 */
 	uint8_t cut_reason[2];
-	uint8_t gap[2]; /* an enum scap_gap */
-	bool admitted;	/* some of it has been, so the engine may have a session */
-	bool lost_syn;	/* the engine has missed its handshake */
+	uint8_t gap[2];			/* an enum scap_gap */
+	bool admitted;			/* some of it has been, so the engine may have a session */
+	uint8_t syns_shed, syns_served; /* a bit for each side */
 	uint32_t refused_ms;
 	struct scap_cut cut;
 	uint64_t shed_ns; /* about when load last cost it a packet */
@@ -93,14 +93,15 @@ void scap_disposition_lift(struct scap_feed_flow *flow, int side);
 bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_progress *progress,
 			     const struct scap_segment *segment, bool is_last);
 
-/* Is for each segment that a refusal takes. Returns true for the one that is to show the gap. */
-bool scap_disposition_shows_gap(struct scap_feed_flow *flow, const struct scap_segment *segment);
-
 /* Notes that packets have been booked as not inspected. */
 void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason);
 
-/* Notes whether the connection's latest SYN has reached the engine. */
-void scap_disposition_note_syn(struct scap_feed_flow *flow, bool delivered);
+void scap_disposition_note_syn(struct scap_feed_flow *flow, int side, bool served);
+
+static inline bool scap_disposition_has_lost_handshake(const struct scap_disposition *disposition)
+{
+	return disposition->syns_shed & ~disposition->syns_served;
+}
 
 /* These enclose a second pass over the flow's queued packets, which is made without its cuts. */
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow);

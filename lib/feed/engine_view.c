@@ -4,9 +4,10 @@
  * reassemble does not count as inspected. An engine that takes its clock from the packets
  * forgets a flow whose packets are overtaken for longer than its timeout.
  */
+#include "core/checksum.h"
 #include "lib/feed/lane.h"
 
-/* An engine that has no session for a packet this late may have had one for it in time. */
+/* An engine that has no state for a packet this late may have had some in time. */
 #define LATE_FROM_NS SCAP_NS_PER_S
 
 static uint64_t timeout_ns(const struct scap_lane *lane)
@@ -60,7 +61,8 @@ static void check_expiry(struct scap_lane *lane, const struct scap_held_packet *
 /* Snort, the engine with a timeout, finds its way back while one direction is in its window. */
 static bool is_out_of_step(const struct scap_lane *lane, const struct scap_feed_flow *flow)
 {
-	return flow->disposition.lost_syn || (timeout_ns(lane) && scap_anchor_both_are_lost(flow));
+	return scap_disposition_has_lost_handshake(&flow->disposition) ||
+	       (timeout_ns(lane) && scap_anchor_both_are_lost(flow));
 }
 
 static void follow_session(struct scap_lane *lane, struct scap_held_packet *packet)
@@ -72,11 +74,12 @@ static void follow_session(struct scap_lane *lane, struct scap_held_packet *pack
 	check_expiry(lane, packet);
 	if (!segment->tcp)
 		return;
-	if ((segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_SYN) {
+	if ((segment->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_SYN)
 		view->forgotten = false;
-		if (current)
-			scap_disposition_note_syn(current, true);
-	}
+	if (current && segment->tcp_flags & SCAP_TCP_SYN)
+		scap_disposition_note_syn(current, segment->side, true);
+	else if (current && segment->anchor && segment->offset + segment->acked > 0)
+		scap_anchor_note_served(current, segment->side);
 	if (segment->len && (view->forgotten || (current && is_out_of_step(lane, current)))) {
 		packet->form = SCAP_REASON_UNREASSEMBLED;
 		packet->plain = SCAP_NOT_PLAIN;
@@ -104,11 +107,14 @@ void scap_engine_note_taken(struct scap_lane *lane, struct scap_held_packet *pac
 static bool is_loads_doing(const struct scap_lane *lane, const struct scap_held_packet *packet)
 {
 	const struct scap_feed_flow *flow = packet->flow;
+	bool is_late = packet->view.frame.time_ns + LATE_FROM_NS < lane->now_ns;
+	struct scap_packet layout;
 
-	if (!((flow->core.half[0].flags & flow->core.half[1].flags) & SCAP_HALF_SYN))
+	if (!(flow->core.half[0].flags & flow->core.half[1].flags & SCAP_HALF_SYN) ||
+	    !(flow->has_gaps || (is_late && packet->reception == SCAP_RECEPTION_NO_STATE)))
 		return false;
-	return flow->has_gaps || (packet->reception == SCAP_RECEPTION_NO_SESSION &&
-				  packet->view.frame.time_ns + LATE_FROM_NS < lane->now_ns);
+	layout = scap_held_layout(lane, packet);
+	return !scap_checksum_is_corrupt(&packet->view.frame, &layout);
 }
 
 void scap_engine_note_inspected(const struct scap_lane *lane, struct scap_held_packet *packet)

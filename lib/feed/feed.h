@@ -51,7 +51,7 @@ enum {
 enum scap_reception {
 	SCAP_RECEPTION_ACCEPTED,
 	SCAP_RECEPTION_REJECTED, /* by the session that it has for the connection */
-	SCAP_RECEPTION_NO_SESSION,
+	SCAP_RECEPTION_NO_STATE, /* it has no session, or no memory */
 };
 
 /* How far an engine's clock may go without expiring state that a waiting packet still needs. */

@@ -47,6 +47,7 @@ struct scap_held_packet {
 	uint8_t place;
 	bool tail;
 	bool in_parking_pool : 1;
+	bool shows_gap : 1;    /* it is the last payload that its side has parked */
 	uint8_t reception : 2; /* an enum scap_reception */
 	bool reviewable : 1;   /* see scap_lane_review() */
 	bool may_be_pause : 1; /* the kernel's ticks do not bear cost_ns out */
@@ -133,7 +134,7 @@ struct scap_anchor {
 	/* 1 more than the shift that its SYN has offered; 0 if none, and SCAP_NO_SYN without one.
 	 */
 	uint8_t scale;
-	uint8_t shed; /* how many of its anchors have been, up to a window's worth */
+	uint8_t shed; /* anchors since the last that was served, up to a window's worth */
 	bool has_acked, has_closed, has_acked_fin;
 };
 
@@ -258,6 +259,12 @@ struct scap_feed_flow {
 static inline bool scap_flow_is_paged(const struct scap_feed_flow *flow)
 {
 	return flow->away.packets[SCAP_AWAY_HEADS] || flow->away.packets[SCAP_AWAY_TAILS];
+}
+
+/* Returns true if the engine has been given some of the connection, or is about to be. */
+static inline bool scap_flow_is_begun(const struct scap_feed_flow *flow)
+{
+	return flow->disposition.admitted || flow->engine_view.serial == flow->serial;
 }
 
 /* What the next packet from the wire follows. */

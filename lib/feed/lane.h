@@ -226,7 +226,8 @@ void scap_place_in_queue(struct scap_lane *lane, struct scap_held_packet *packet
 void scap_anchor_begin(struct scap_feed_flow *flow);
 void scap_anchor_note(const struct scap_lane *lane, struct scap_trial *trial);
 uint8_t scap_anchor_window_shift(const struct scap_feed_flow *flow, int side);
-void scap_anchor_note_shed(struct scap_feed_flow *flow, int side);
+void scap_anchor_note_shed(struct scap_feed_flow *flow, int side, unsigned int count);
+void scap_anchor_note_served(struct scap_feed_flow *flow, int side);
 
 /* Returns true if both directions may have run past the last windows that the engine has got. */
 bool scap_anchor_both_are_lost(const struct scap_feed_flow *flow);
@@ -247,9 +248,11 @@ void scap_lookback_add(struct scap_lane *lane, const struct scap_trial *trial,
 void scap_lookback_release(struct scap_lane *lane, struct scap_feed_flow *flow,
 			   struct scap_lookback *lookback);
 
-/* Does the same ahead of this segment, but gives the other side no more than a literal needs. */
-void scap_lookback_make_way(struct scap_lane *lane, struct scap_feed_flow *flow,
-			    struct scap_lookback *lookback, const struct scap_segment *next);
+/* Is for a packet that is wanted. Returns false if the lookback has taken it, to pass it on later.
+ */
+bool scap_lookback_makes_way(struct scap_lane *lane, const struct scap_trial *trial,
+			     struct scap_lookback *lookback, struct scap_held_packet *packet);
+
 void scap_lookback_release_all(struct scap_lane *lane);
 void scap_lookback_expire(struct scap_lane *lane, uint64_t now_ns);
 

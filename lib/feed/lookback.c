@@ -132,18 +132,6 @@ static void trim(struct scap_lane *lane, struct scap_feed_flow *flow,
 		decide_first(lane, flow, lookback);
 }
 
-void scap_lookback_make_way(struct scap_lane *lane, struct scap_feed_flow *flow,
-			    struct scap_lookback *lookback, const struct scap_segment *next)
-{
-	const struct scap_held_packet *packet = lookback->packets.first;
-
-	while (packet && !(packet->segment.len && packet->segment.side == next->side))
-		packet = packet->next;
-	if (!packet || !next->len)
-		trim(lane, flow, lookback, SCAP_TRIAGE_SEAM);
-	scap_lookback_release(lane, flow, lookback);
-}
-
 /* Returns how much payload may come before a packet is decided. */
 static int64_t depth_for(const struct scap_trial *trial)
 {
@@ -170,6 +158,7 @@ bool scap_lookback_wants(struct scap_lane *lane, const struct scap_trial *trial,
 	/* This only saves the copy of a segment that would be shed as soon as it was added. */
 	return depth_for(trial) != NO_DEPTH || trial->segment.anchor ||
 	       flow->disposition.gap[trial->segment.side] != SCAP_GAP_SHOWN ||
+	       scap_progress_is_far_behind(progress_of(flow, lookback), &trial->segment) ||
 	       scap_progress_awaits(progress_of(flow, lookback), &flow->disposition.cut,
 				    &trial->segment);
 }
@@ -206,6 +195,70 @@ void scap_lookback_add(struct scap_lane *lane, const struct scap_trial *trial,
 	if (!lookback->listed)
 		list(lane, flow, time_ns);
 	keep_to_memory(lane);
+}
+
+static const struct scap_held_packet *first_payload_of(const struct scap_lookback *lookback,
+						       int side)
+{
+	const struct scap_held_packet *packet = lookback->packets.first;
+
+	while (packet && !(packet->segment.len && packet->segment.side == side))
+		packet = packet->next;
+	return packet;
+}
+
+/* Returns true for a bare ACK of payload from there on, whose window the hit does not need. */
+static bool divides(const struct scap_lane *lane, const struct scap_trial *hit, int64_t from,
+		    const struct scap_held_packet *packet)
+{
+	const struct scap_segment *ack = &packet->segment;
+	int64_t window;
+
+	if (ack->len || ack->side == hit->segment.side || ack->acked <= from || !packet->form)
+		return false;
+	window = (int64_t)scap_held_layout(lane, packet).window
+		 << scap_anchor_window_shift(hit->flow, ack->side);
+	return hit->segment.offset + hit->segment.len - from <= window / 2;
+}
+
+/* The first ACK after a gap has an engine inspect what it has, which may be half of the literal. */
+static void join_to_hit(struct scap_lane *lane, const struct scap_trial *hit,
+			struct scap_lookback *lookback, int64_t from)
+{
+	struct scap_held_packet *kept = NULL, *packet;
+
+	while ((packet = kept ? kept->next : lookback->packets.first)) {
+		if (!divides(lane, hit, from, packet)) {
+			kept = packet;
+			continue;
+		}
+		lookback->count--;
+		packet->segment.anchor = false;
+		shed(lane, hit->flow, lookback, scap_fifo_take_after(&lookback->packets, kept));
+	}
+}
+
+bool scap_lookback_makes_way(struct scap_lane *lane, const struct scap_trial *trial,
+			     struct scap_lookback *lookback, struct scap_held_packet *packet)
+{
+	struct scap_segment *segment = &packet->segment;
+	const struct scap_held_packet *context =
+		segment->len ? first_payload_of(lookback, segment->side) : NULL;
+
+	/* A bare ACK waits its turn, or one after each segment would bring a whole tail through. */
+	if (lookback->count && !segment->len && !segment->fragment &&
+	    !(segment->tcp_flags & SCAP_TCP_CONTROL)) {
+		segment->anchor = true;
+		scap_lookback_add(lane, trial, lookback, packet, SCAP_REASON_ORIGINAL);
+		return false;
+	}
+	/* Only a hit has a use for more of its side than a literal can span. */
+	if (context)
+		join_to_hit(lane, trial, lookback, context->segment.offset);
+	else
+		trim(lane, trial->flow, lookback, SCAP_TRIAGE_SEAM);
+	scap_lookback_release(lane, trial->flow, lookback);
+	return true;
 }
 
 /* A clock that has stepped back must not keep packets waiting. */

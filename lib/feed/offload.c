@@ -64,9 +64,12 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
 		entry.passed_edge[side] = flow->anchors.side[side].edge;
 		entry.window_shift[side] = scap_anchor_window_shift(flow, side);
-		entry.gap[side] = flow->disposition.gap[side];
-		if (flow->disposition.reason)
+		if (flow->disposition.reason) {
+			entry.gap[side] =
+				scap_flow_is_begun(flow) ? SCAP_GAP_UNOPENED : SCAP_GAP_SHOWN;
 			continue;
+		}
+		entry.gap[side] = flow->disposition.gap[side];
 		entry.side[side].cut_seq = scap_half_seq(half, at);
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
 		entry.side[side].owed_ack =

@@ -16,7 +16,7 @@
 #define MOST_PER_FLOW_WHEN_SHORT 7
 
 /* A large packet needs whole pages, and must not empty the pool in search of them. */
-#define MOST_EVICTIONS 8
+#define MOST_EVICTIONS 128
 
 /* Flows whose turn cannot come yet are passed over, but only so many at a time. */
 #define MOST_TRIES 16
@@ -69,7 +69,11 @@ static int worth_of(const struct scap_held_packet *packet, const struct scap_hel
 	uint8_t flags = packet->segment.tcp_flags | (before ? before->segment.tcp_flags : 0);
 
 	/* What follows a SYN completes the handshake. */
-	return packet->segment.anchor + (flags & SCAP_TCP_SYN ? 1 : 0);
+	if (flags & SCAP_TCP_SYN)
+		return 3;
+	return packet->shows_gap || packet->segment.tcp_flags & SCAP_TCP_CONTROL ?
+		       2 :
+		       packet->segment.anchor;
 }
 
 /* The oldest of the least worth goes. */
@@ -112,24 +116,49 @@ static bool is_short_of_room(const struct scap_lane *lane)
 	return arena->used >= scap_arena_capacity(arena) / 2;
 }
 
+/*
+ * An engine that has some of a side's payload must get its last too, or it takes a cut file for
+ * complete. Returns true if this packet takes that part over from another.
+ */
+static bool succeeds(struct scap_lane *lane, const struct scap_held_packet *model, bool keeps_all)
+{
+	struct scap_held_packet *before = NULL, *packet = model->flow->parked.packets.first;
+
+	for (; packet && packet->view.number < model->view.number; packet = packet->next) {
+		if (packet->shows_gap && packet->segment.side == model->segment.side &&
+		    packet->serial == model->serial) {
+			packet->shows_gap = false;
+			if (!packet->segment.anchor && !keeps_all)
+				shed(lane, model->flow, before);
+			return true;
+		}
+		before = packet;
+	}
+	return false;
+}
+
 struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_held_packet *model,
 				   enum scap_reason reason, bool engine_has_begun)
 {
 	struct scap_feed_flow *flow = model->flow, *current = scap_held_flow(model);
 	struct scap_held_packet *packet;
-	bool is_needed = model->segment.anchor;
+	bool keeps_all, shows_gap, is_needed;
 
 	if (!flow || !model->segment.tcp || !scap_reason_is_passing(reason) || !lane->config.live ||
 	    lane->config.options->dry_run)
 		return NULL;
-	if (!engine_has_begun && (!current || flow->core.state == SCAP_FLOW_CLOSED)) {
+	/* The other half may reach the engine as another flow, and would long be ahead of these. */
+	if ((!engine_has_begun && (!current || flow->core.state == SCAP_FLOW_CLOSED)) ||
+	    (scap_is_unpaired(flow) && model->segment.tcp_flags & SCAP_TCP_ACK)) {
 		shed_connection(lane, flow, model->serial);
 		return NULL;
 	}
-	if (engine_has_begun && current && current->disposition.reason)
-		is_needed |= scap_disposition_shows_gap(current, &model->segment);
 	/* A flow that is passed over keeps all that it can, so that a later hit finds it whole. */
-	if (!is_needed && (reason != SCAP_REASON_SCANNED || is_short_of_room(lane)))
+	keeps_all = reason == SCAP_REASON_SCANNED && !is_short_of_room(lane);
+	shows_gap = model->segment.len &&
+		    (succeeds(lane, model, keeps_all) || engine_has_begun || keeps_all);
+	is_needed = model->segment.anchor || shows_gap;
+	if (!is_needed && !keeps_all)
 		return NULL;
 	while (flow->parked.count >=
 	       (is_short_of_room(lane) ? MOST_PER_FLOW_WHEN_SHORT : MOST_PER_FLOW))
@@ -140,7 +169,7 @@ struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_hel
 	if (!packet)
 		return NULL;
 	packet->form = reason;
-	packet->segment.anchor = is_needed;
+	packet->shows_gap = shows_gap;
 	insert(lane, flow, packet);
 	return packet;
 }
@@ -166,7 +195,8 @@ static void release(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 	struct scap_held_packet *packet;
 
 	while ((packet = flow->parked.packets.first) && packet->view.number < before_number) {
-		if (anchors_only && !packet->segment.anchor) {
+		if (anchors_only && !packet->segment.anchor &&
+		    !(packet->shows_gap && flow->engine_view.serial == packet->serial)) {
 			shed(lane, flow, NULL);
 			continue;
 		}

@@ -74,7 +74,8 @@ static void retry(struct scap_lane *lane, struct pass *pass, struct scap_held_pa
 	packet->plain = SCAP_NOT_PLAIN;
 	reason = scap_judge_queued(lane, &trial, pass->reason);
 	if (!reason) {
-		scap_lookback_make_way(lane, pass->flow, &pass->lookback, &packet->segment);
+		if (!scap_lookback_makes_way(lane, &trial, &pass->lookback, packet))
+			return;
 		scap_progress_advance(&pass->flow->admitted, &packet->segment);
 		scap_fifo_append(pass->lookback.kept, packet);
 	} else if (scap_lookback_wants(lane, &trial, &pass->lookback)) {

@@ -64,6 +64,15 @@ bool scap_unpage_oldest(struct scap_lane *lane, int spill)
 	return true;
 }
 
+/* Nothing tells which of the side's packets on the disk were anchors, so any may have been. */
+static void note_lost_anchors(struct scap_feed_flow *flow, int side)
+{
+	if (flow->core.half[side].flags & SCAP_HALF_SYN && flow->away.on_disk[side].packets)
+		scap_disposition_note_syn(flow, side, false);
+	if (flow->away.on_disk[side].bytes > SCAP_SURE_WINDOW)
+		scap_anchor_note_shed(flow, !side, SCAP_STEPS_PER_WINDOW);
+}
+
 static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_reason reason)
 {
 	struct scap_absence *away = &flow->away;
@@ -78,6 +87,7 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 	for (int side = 0; side < 2; side++) {
 		if (away->on_disk[side].packets)
 			scap_account_skip(lane, flow, side, reason, &away->on_disk[side]);
+		note_lost_anchors(flow, side);
 		away->on_disk[side] = (struct scap_skip){ 0 };
 	}
 	away->packets[SCAP_AWAY_HEADS] -= away->packets_on_disk[SCAP_AWAY_HEADS];
@@ -87,8 +97,6 @@ static void write_off(struct scap_lane *lane, struct scap_feed_flow *flow, enum 
 		away->packets_on_disk[kind] = 0;
 	flow->core.pins -= (uint32_t)packets;
 	lane->counters.by_reason[reason] += packets;
-	if (flow->engine_view.serial != flow->serial)
-		scap_disposition_note_syn(flow, false);
 	scap_disposition_purge(lane, flow, flow->serial, reason);
 }
 

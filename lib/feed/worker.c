@@ -127,7 +127,7 @@ static int take_batch(struct scap_lane *lane, struct scap_feed_packet **packets,
 	*again |= lane->counters.queued != queued;
 	scap_paging_prompt(lane);
 	wake_intake_if_room(lane);
-	return lane->paging.packets || lane->deferral.packets ? 0 : lane->end;
+	return *again || lane->paging.packets || lane->deferral.packets ? 0 : lane->end;
 }
 
 int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, int max,

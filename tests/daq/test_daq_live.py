@@ -11,7 +11,7 @@ from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.running import run
 from support.sending import play, pour
 from support.stalls import with_stalls
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged
+from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged, window_acks
 
 NO_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin"]
 
@@ -55,13 +55,15 @@ def test_the_kernel_enforces_a_cutoff_and_counts_it_by_flow(bed, client, wrap):
         stats = in_two_parts(bed, client, frames, 40)
         engine.stop()
     assert stats["seen"] == len(frames)
-    assert stats["kernel_dropped"] >= len(frames) - 50
+    assert stats["kernel_dropped"] >= len(frames) - 50 - window_acks(2 * MIB)
     assert any(b"a late request" in frame for frame in client.delivered())
     (record,) = client.ledger()
     head = 6 * session.segment_size
     start, end = payload_ranges(record)["to_client", "cutoff"]
     assert 8 * KIB <= start <= head and end == 2 * MIB
-    assert sum(part["bytes"] for part in record["ranges"]) == 2 * MIB - head
+    # A segment shows each reply's gap, and the second reply's first acknowledges the request.
+    passed = head + 3 * session.segment_size
+    assert sum(part["bytes"] for part in record["ranges"]) == 2 * MIB - passed
 
 
 def test_a_whitelisted_flow_stays_in_the_kernel_until_its_tuple_is_reused(bed, client):
@@ -83,7 +85,7 @@ def test_without_bpf_rights_it_cuts_in_user_space_and_says_so(bed, client):
         stats = in_two_parts(bed, client, frames, 40)
         assert "needs CAP_BPF); cutting flows in user space" in engine.stop()
     assert not stats["kernel_filter"] and not stats["kernel_dropped"]
-    assert stats["filtered"] > len(frames) - 20
+    assert stats["filtered"] > len(frames) - 20 - window_acks(MIB)
 
 
 def test_a_stuck_engine_loses_tails_not_heads(bed, client):

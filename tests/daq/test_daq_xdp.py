@@ -12,7 +12,17 @@ from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS
 from support.running import run
 from support.sending import keep_frames_for_xdp, keep_gro_open, play
-from support.traffic import KIB, MIB, connect, download, in_vxlan, saved, tagged
+from support.traffic import (
+    KIB,
+    MIB,
+    connect,
+    download,
+    in_vxlan,
+    saved,
+    tagged,
+    window_acks,
+    with_payload,
+)
 
 XDP = ("backend=xdp", "mirror=yes", "memory=16M", "deliver=packets")
 HEADERS_LEN = 66  # Ethernet, IPv4, and TCP with timestamps
@@ -73,7 +83,8 @@ def watched(bed, client, witness, frames, splits, *options):
 
 def withheld(client):
     (record,) = client.ledger()
-    return sorted((p["direction"], p["reason"], p["packets"], p["bytes"]) for p in record["ranges"])
+    parts = [part for part in record["ranges"] if part["bytes"]]
+    return sorted((p["direction"], p["reason"], p["packets"], p["bytes"]) for p in parts)
 
 
 @pytest.mark.parametrize("tags", [[], [(0x88A8, 5), (0x8100, 6)]], ids=["fin", "qinq-rst"])
@@ -90,10 +101,10 @@ def test_a_tail_is_dropped_in_the_driver_and_counted_as_in_a_file(bed, client, o
         session.close()
     frames = [tagged(frame, *tags) for frame in session.frames]
     stats, passed = watched(bed, client, other, frames, [40], "cutoff=8K")
-    assert stats["kernel_dropped"] >= len(frames) - 45
+    assert stats["kernel_dropped"] >= len(frames) - 45 - window_acks(MIB)
     assert set(frames[-1:] if tags else frames[-3:-1]) <= set(passed)
     other.read(saved(other.directory / "input.pcap", frames), "cutoff=8K", "deliver=packets")
-    assert client.delivered() == other.delivered()
+    assert with_payload(client.delivered()) == with_payload(other.delivered())
     assert withheld(client) == withheld(other)
     start, end = payload_ranges(client.ledger()[0])["to_client", "cutoff"]
     assert 8 * KIB <= start < 8 * KIB + session.segment_size and end == MIB
@@ -107,7 +118,7 @@ def test_a_tail_is_accounted_for_when_gro_lets_acks_overtake_data(bed, client):
         engine.stop()
     wire = [frame for frame in client.delivered() if frame in frames]
     assert wire != sorted(wire, key=frames.index)
-    assert stats["kernel_dropped"] >= len(frames) - 45
+    assert stats["kernel_dropped"] >= len(frames) - 45 - window_acks(MIB)
     (record,) = client.ledger()
     start, end = payload_ranges(record)["to_client", "cutoff"]
     inspected = sum(len(frame) - HEADERS_LEN for frame in wire if frame.endswith(b"...."))
@@ -122,7 +133,8 @@ def test_the_driver_leaves_out_of_its_keys_what_the_feed_does(bed, client, other
     frames = [in_vxlan(tagged(f, (0x8100, 1 + n % 3)), n % 2) for n, f in enumerate(session.frames)]
     options = ("cutoff=8K", "vlan-tracking=no", "tunnel-tracking=no")
     stats, _ = watched(bed, client, other, frames, [40], *options)
-    assert stats["flows"] == 1 and stats["kernel_dropped"] >= len(frames) - 45
+    assert stats["flows"] == 1
+    assert stats["kernel_dropped"] >= len(frames) - 45 - window_acks(512 * KIB)
 
 
 def test_a_bypassed_flow_stays_in_the_driver_until_its_tuple_is_reused(bed, client, other):
@@ -164,5 +176,6 @@ def test_it_attaches_again_to_a_new_interface(bed, client):
         keep_frames_for_xdp(bed)
         stats = in_parts(bed, client, frames, [40])
         engine.stop()
-    assert stats["seen"] == len(frames) and stats["kernel_dropped"] >= len(frames) - 45
+    assert stats["seen"] == len(frames)
+    assert stats["kernel_dropped"] >= len(frames) - 45 - window_acks(200 * KIB)
     assert not is_attached(bed)

@@ -6,7 +6,7 @@ from scap_traces.packets import ACK, RST, SYN
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.sending import play
-from support.traffic import KIB, MIB, connect, download, saved
+from support.traffic import KIB, MIB, connect, download, saved, window_acks
 
 
 def test_the_other_direction_is_still_inspected_after_a_cut(engine_class, tmp_path):
@@ -19,7 +19,7 @@ def test_the_other_direction_is_still_inspected_after_a_cut(engine_class, tmp_pa
     engine = engine_class(tmp_path)
     engine.read(saved(tmp_path / "in.pcap", session.frames), options=["cutoff=16K"])
     assert set(engine.alerts()) == {(1, session.client.port)}
-    assert engine.stats()["delivered"] < 40
+    assert engine.stats()["delivered"] < 40 + window_acks(2 * MIB)
 
 
 def test_a_filter_on_the_command_line(engine_class, tmp_path):
@@ -126,7 +126,7 @@ def test_forged_control_packets_do_not_turn_a_head_into_a_tail(engine_class, tmp
     assert engine.stats()["delivered_by"]["original"] == len(session.frames)
 
 
-def test_the_ledger_covers_fragments_that_the_engine_cannot_place(engine_class, tmp_path):
+def test_a_fragmented_segment_past_a_cutoff_is_inspected(engine_class, tmp_path):
     session = connect(1)
     session.send(TO_CLIENT, b"." * 100 * KIB)
     session.send(TO_CLIENT, b"." * 994 + b"MARKER", fragment_at=[400, 800])
@@ -134,7 +134,8 @@ def test_the_ledger_covers_fragments_that_the_engine_cannot_place(engine_class, 
     engine = engine_class(tmp_path)
     engine.read(saved(tmp_path / "in.pcap", session.frames), options=["cutoff=16K"])
     (record,) = engine.ledger()
-    assert payload_ranges(record)["to_client", "cutoff"][1] >= session.sent[TO_CLIENT]
+    assert payload_ranges(record)["to_client", "cutoff"][1] == 100 * KIB
+    assert set(engine.alerts()) == {(1, 7000)}
 
 
 def test_a_fragment_on_a_cut_side_does_not_blind_the_other(engine_class, tmp_path):

@@ -1,20 +1,20 @@
 """The engine's clock follows the backlog: state expires as it would have when calm."""
 
 import time
+from itertools import cycle, islice
+from pathlib import Path
 
 import pytest
 
 from scap_eval.process import wait_until
-from scap_traces import crafted
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_SERVER, UdpSession
 from support.accounts import PATIENCE
 from support.backlog import bulk, paging
 from support.engines import Suricata
-from support.running import worker_held
+from support.running import threads_named, worker_held
 from support.sending import Link
-from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
-from support.traffic import MIB, connect, download, exchange, interleave, new_frames
+from support.traffic import MIB, connect, exchange, interleave, new_frames
 
 WINDOW = 5
 SOURCES = 20
@@ -32,6 +32,11 @@ alert udp any any -> any 7001 (msg:"s"; content:"first"; \
 alert udp any any -> any 7001 (msg:"b"; content:"second"; \
     xbits:isset,knocked,track ip_src; sid:{BITS};)
 """
+# They make every packet to their port equally slow, which the watchdog has nothing against.
+LABORIOUS_RULES = "".join(
+    f'alert udp any any -> any 7003 (msg:"l"; pcre:"/[.]{{{n % 9 + 1}}}[0-9]/"; sid:{100 + n};)\n'
+    for n in range(60)
+)
 TIMEOUT = 3
 
 
@@ -71,8 +76,41 @@ def test_state_outlasts_the_wait_of_the_packets_that_need_it(bed, tmp_path, thre
     assert sources_by_rule(engine) == dict.fromkeys([THRESHOLD, FILTER, BITS, FRAGMENTS], SOURCES)
 
 
-def forgetful(directory, rules=""):
-    engine = Suricata(directory, rules)
+def cpu_seconds(pid):
+    """Of the engine's packet thread."""
+    [worker] = threads_named(pid, "W#") or [Path(f"/proc/{pid}/task/{pid}")]
+    return int((worker / "schedstat").read_text().split()[0]) / 1e9
+
+
+@pytest.mark.full
+def test_it_does_at_twice_capacity(engine_class, bed, tmp_path):
+    """Each source knocks twice, a second apart, when the backlog is older than the window."""
+    is_suricata = engine_class is Suricata
+    engine = engine_class(tmp_path, RULES + SURICATA_RULES * is_suricata + LABORIOUS_RULES)
+    filler = cycle([datagram(n, 7003, b"." * 600)[0] for n in range(100, 250)])
+    knocks = {14: b"first knock", 15: b"second knock"}
+    with engine.listen(bed, options=["threads=1"]) as running:
+        link = Link(bed, engine, running)
+        engine.wait_for(lambda stats: stats["running"])
+        idle = cpu_seconds(link.pid)
+        link.send(list(islice(filler, 2000)))
+        link.drain()
+        capacity, began = 2000 / (cpu_seconds(link.pid) - idle), time.monotonic()
+        for second in range(16):
+            time.sleep(max(0, began + second - time.monotonic()))
+            if text := knocks.get(second):
+                link.send([f for n in range(1, SOURCES + 1) for f in datagram(n, 7001, text)])
+            link.send(list(islice(filler, int(2 * capacity))))
+        engine.wait_for(lambda stats: stats["backlog_ms"] > WINDOW * 1000)
+        engine.wait_for(lambda stats: stats["delivered"] > link.sent * 2 / 3)
+        assert link.drain()["delivered"] == link.sent
+        running.stop()
+    rules = [THRESHOLD, FILTER, *[BITS] * is_suricata]
+    assert sources_by_rule(engine) == dict.fromkeys(rules, SOURCES)
+
+
+def forgetful(directory):
+    engine = Suricata(directory)
     engine.forget_after(TIMEOUT)
     engine.use_outputs("{eve-log: {enabled: yes, filename: eve.json, types: [flow, http]}}")
     return engine

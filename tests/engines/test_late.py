@@ -78,20 +78,20 @@ def found(engine, sid):
     return {port for raised, port in engine.alerts() if raised == sid}
 
 
-def check_inspected(engine, begun, whole=frozenset()):
-    assert found(engine, MARKER) == found(engine, SPLIT) == begun | whole
-    assert found(engine, STRADDLING) >= whole
-    assert engine.stats()["seen"] == engine.stats()["delivered"]
-    if isinstance(engine, Suricata):
-        assert found(engine, BODY) == found(engine, STRADDLING) == begun | whole
-        assert engine.stats()["reintroduced"] == 0
-        return
-    # Snort has lost what came before the wait, and the ledger must own up to that.
-    reintroduced = {
-        r["src_port"]: r["reintroduced"] for r in engine.ledger() if "reintroduced" in r
+def unreassembled(engine):
+    return {
+        record["src_port"]
+        for record in engine.ledger()
+        if any(part["reason"] == "unreassembled" for part in record.get("ranges", []))
     }
-    assert reintroduced.keys() >= begun - found(engine, STRADDLING)
-    assert engine.stats()["reintroduced"] == sum(reintroduced.values())
+
+
+def check_inspected(engine, ports, forgotten=frozenset()):
+    """The forgotten connections' attacks may be missed, and the ledger must own up to that."""
+    for sid in (MARKER, SPLIT, STRADDLING, *[BODY] * isinstance(engine, Suricata)):
+        assert found(engine, sid) >= ports - forgotten
+    assert engine.stats()["seen"] == engine.stats()["delivered"]
+    assert unreassembled(engine) & ports == forgotten
 
 
 def wait_behind_others(bed, engine, begun, late, *options, newer_port=22):
@@ -116,9 +116,9 @@ def wait_behind_others(bed, engine, begun, late, *options, newer_port=22):
 def test_a_paged_attack_is_found(engine_class, bed, tmp_path, newer_port):
     engine, begun, whole = forgetful(engine_class, tmp_path), Attacks(), Attacks(first=100)
     wait_behind_others(bed, engine, begun, whole.beginnings + whole.rests, newer_port=newer_port)
-    check_inspected(engine, begun.ports, whole.ports)
-    if engine_class is Snort:
-        assert bool(engine.stats()["reintroduced"]) == (newer_port == 22)
+    # Snort's clock cannot be held, and a higher priority does not wait for it.
+    is_forgotten = engine_class is Snort and newer_port == 22
+    check_inspected(engine, begun.ports | whole.ports, begun.ports if is_forgotten else set())
 
 
 def test_suricata_keeps_paged_flows_without_a_packet_logger_of_its_own(bed, tmp_path):
@@ -137,7 +137,7 @@ def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
     *offences, last_offence = (
         crafted.connection([slow], Endpoint.parse(CLIENT, port)).frames for port in range(1, 6)
     )
-    options = ["threads=1", "watchdog-share=1", *paging(tmp_path, "32M")]
+    options = ["threads=1", "watchdog-share=1", "max-delay=10min", *paging(tmp_path, "32M")]
     with listen_with_stalls(engine, bed, options) as running:
         link = BusyLink(bed, engine, running)
         backlog = interleave(offences) + bulk(0, flows=30)
@@ -151,25 +151,15 @@ def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
             link.keep_busy(7000)
         link.drain()
         running.stop()
-    check_inspected(engine, begun.ports)
+    suspects = {port for port in begun.ports if port % 3 == 0}
+    check_inspected(engine, begun.ports, suspects if engine_class is Snort else set())
     deferred = {record["src_port"] for record in engine.ledger() if "deferred" in record}
-    assert deferred == {1, 2, 3, 4, 5} | {port for port in begun.ports if port % 3 == 0}
-    assert bool(engine.stats()["reintroduced"]) == (engine_class is Snort)
+    assert deferred == {1, 2, 3, 4, 5} | suspects
 
 
 @pytest.mark.usefixtures("snort")
-def test_snort_misses_the_attack_if_its_timeout_is_misstated(bed, tmp_path):
-    """What shows that the tests above owe their alerts to the reintroduction."""
-    engine, begun = forgetful(Snort, tmp_path), Attacks()
-    wait_behind_others(bed, engine, begun, [], "engine-timeout=1h")
-    assert engine.stats()["reintroduced"] == 0
-    assert found(engine, SPLIT) == set()
-
-
-@pytest.mark.usefixtures("snort")
-def test_a_tunnelled_flow_that_snort_forgot_is_introduced_too(bed, tmp_path):
+def test_a_tunnelled_flow_that_snort_forgot_is_listed_too(bed, tmp_path):
     engine, begun = forgetful(Snort, tmp_path), Attacks(wrap=in_gre("0000 6558"))
     wait_behind_others(bed, engine, begun, [])
-    check_inspected(engine, begun.ports)
-    introduced = {record["src_port"] for record in engine.ledger() if "reintroduced" in record}
-    assert introduced >= begun.ports
+    check_inspected(engine, begun.ports, begun.ports)
+    assert found(engine, SPLIT) == set()

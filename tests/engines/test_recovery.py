@@ -105,17 +105,13 @@ def assert_recovery(bed, engine, spool, make_peak):
     assert [s.client.port for s in sessions if not found[s.client.port]] == []
     assert sum(alert.sid == PING for alert in alerts) == 10
     records = {record.get("src_port"): record for record in engine.ledger()}
-    assert all(records[session.client.port]["reintroduced"] == 1 for session in new)
+    assert not stats["delivered_by"]["unreassembled"]
     return stats, records
 
 
 def assert_ranges(records, reason):
-    """The ledger has what the new flows sent in the peak, and nothing of what they sent after."""
+    """The ledger has what the syslogs sent in the peak, and nothing of what they sent after."""
     for number in range(1, 11):
-        assert payload_ranges(records[20000 + number]) == {
-            ("to_server", reason): (0, 12000),
-            ("to_client", reason): (0, 12000),
-        }
         assert payload_ranges(records[30000 + number]) == {("to_server", reason): (0, 160)}
 
 
@@ -126,6 +122,11 @@ def test_flows_that_found_no_room_are_inspected_after_the_peak(bed, engine_class
 
     stats, records = assert_recovery(bed, engine_class(tmp_path, RULES), spool, make_peak)
     assert_ranges(records, "memory")
+    for number in range(1, 11):
+        assert payload_ranges(records[20000 + number]) == {
+            ("to_server", "memory"): (0, 12000),
+            ("to_client", "memory"): (0, 12000),
+        }
     assert all(20000 + number in records for number in range(11, 31))
     assert stats["kernel_dropped"]
 
@@ -137,6 +138,8 @@ def test_flows_that_were_passed_over_are_inspected_after_the_peak(bed, engine_cl
 
     _, records = assert_recovery(bed, engine_class(tmp_path, RULES), "0", make_peak)
     assert_ranges(records, "scanned")
+    # The connections were parked, and so delivered whole once the engine had time.
+    assert not any(20000 + number in records for number in range(1, 11))
 
 
 def test_wrapped_flows_are_inspected_after_the_peak(bed, engine_class, tmp_path):
@@ -164,8 +167,8 @@ def test_wrapped_flows_are_inspected_after_the_peak(bed, engine_class, tmp_path)
     found = {max(alert.flow.src_port, alert.flow.dst_port) for alert in engine.alert_list()}
     missed = [kind.name for n, kind in enumerate(kinds) if sessions[n].client.port not in found]
     assert missed == []
-    introduced = {record["src_port"] for record in engine.ledger() if "reintroduced" in record}
-    assert introduced >= {session.client.port for session in new}
+    listed = {record["src_port"] for record in engine.uninspected()}
+    assert listed >= {session.client.port for session in new}
 
 
 def reused(number, size):

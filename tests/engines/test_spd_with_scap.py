@@ -22,7 +22,8 @@ def test_the_feed_enforces_the_limit_and_only_it_counts(tmp_path):
     output = engine.inspect(frames)
     assert [alert.sid for alert in engine.alert_list()] == [1, 1, 2]
     assert len(engine.ledger()) == 1
-    assert 0 < len(frames) // 2 - 100 - engine.stats()["filtered_by"]["cutoff"] <= 4  # the close
+    # The close passes too, with three ACKs for the window and two packets that show the gap.
+    assert 0 < len(frames) // 2 - 100 - engine.stats()["filtered_by"]["cutoff"] <= 4 + 3 + 2
     assert "The scap DAQ decides" in output and "Triage:" not in output
     assert not printed_counts(output) and not engine.records()
 

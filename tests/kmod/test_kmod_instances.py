@@ -6,7 +6,7 @@ from library_traffic import exchange, noise, tcp
 
 from scap_traces.sessions import TO_CLIENT
 from support.sending import play
-from support.traffic import KIB, MIB, interleave, saved
+from support.traffic import KIB, MIB, interleave, saved, with_payload
 
 
 def test_each_has_its_own_filter_and_cutoff(guest_bed, sensors, tmp_path):
@@ -25,7 +25,7 @@ def test_each_has_its_own_filter_and_cutoff(guest_bed, sensors, tmp_path):
     assert cutter.wait_for_packets(len(frames))["kernel_dropped"] >= len(web.frames) - 30
     reader = Client("plain", tmp_path)
     reader.read(saved(tmp_path / "web.pcap", web.frames), "cutoff=4K", "deliver=packets")
-    assert cutter.stop() == reader.delivered()
+    assert with_payload(cutter.stop()) == with_payload(reader.delivered())
     for sensor in everything:
         sensor.expect(frames)
 

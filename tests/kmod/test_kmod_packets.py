@@ -6,7 +6,7 @@ from library_traffic import exchange, noise, udp
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.sending import play
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged
+from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged, window_acks
 
 
 def in_two_parts(sensor, frames, split):
@@ -51,12 +51,14 @@ def test_a_cutoff_is_enforced_in_the_module_and_counted_by_flow(sensors):
     assert any(b"a late request" in frame for frame in sensor.stop())
     assert "cutting flows in the module" in sensor.running.output()
     assert stats["seen"] == len(session.frames)
-    assert stats["kernel_dropped"] >= len(session.frames) - 50
+    assert stats["kernel_dropped"] >= len(session.frames) - 50 - window_acks(MIB)
     (record,) = sensor.client.ledger()
     head = 6 * session.segment_size
     start, end = payload_ranges(record)["to_client", "cutoff"]
     assert 8 * KIB <= start <= head and end == MIB
-    assert sum(part["bytes"] for part in record["ranges"]) == MIB - head
+    # A segment shows each reply's gap, and the second reply's first acknowledges the request.
+    passed = head + 3 * session.segment_size
+    assert sum(part["bytes"] for part in record["ranges"]) == MIB - passed
 
 
 def test_the_module_leaves_out_of_its_keys_what_the_feed_does(sensors):
@@ -66,7 +68,8 @@ def test_the_module_leaves_out_of_its_keys_what_the_feed_does(sensors):
     frames = [in_vxlan(tagged(f, (0x8100, 1 + n % 3)), n % 2) for n, f in enumerate(session.frames)]
     options = ("cutoff=8K", "vlan-tracking=no", "tunnel-tracking=no")
     stats = in_two_parts(sensors.packets(*options), frames, 40)
-    assert stats["flows"] == 1 and stats["kernel_dropped"] >= len(frames) - 45
+    assert stats["flows"] == 1
+    assert stats["kernel_dropped"] >= len(frames) - 45 - window_acks(512 * KIB)
 
 
 def test_a_bypassed_flow_stays_in_the_module_until_its_tuple_is_reused(sensors):

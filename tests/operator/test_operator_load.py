@@ -173,4 +173,5 @@ def test_a_packet_rule_matches_past_the_engines_stream_depth_as_with_stock_captu
         sensor.feed(deep(1))
         sensor.pile_up(bulk(MIB) + deep(2))
     assert ours.alerts() == stock.alerts() == {(1, 7000): 8}
-    assert ours.stats()["delivered"] == sensor.sent and ours.stats()["delivered_by"]["merged"] > 0
+    assert ours.stats()["delivered"] == sensor.sent
+    assert (ours.stats()["delivered_by"]["merged"] > 0) == (engine_class is Suricata)

@@ -81,13 +81,14 @@ class Download:
 
 
 def check_account(engine, download):
-    """The client's marker is found only if its ACKs were moved back over all that was cut."""
+    """The client's marker is found only if the engine's window has followed all that was cut."""
     (record,) = engine.ledger()
     (cut,) = (part for part in record["ranges"] if part["direction"] == "to_client")
     assert set(engine.alerts()) == {(1, 20001)}
     assert engine.stats()["seen"] == download.packets
     assert cut["from"] <= SEGMENT and cut["to"] == download.size
-    assert cut["bytes"] == download.size - SEGMENT > 2**32
+    # A segment passes at least every 256 MiB, and a few at each end.
+    assert 0 < download.size - cut["bytes"] <= 20 * SEGMENT
 
 
 def test_a_cut_flow_in_a_piped_capture_keeps_its_offsets(engine_class, tmp_path):
@@ -116,7 +117,8 @@ def test_a_flow_that_the_kernel_cuts_keeps_its_offsets(engine_class, bed, tmp_pa
         stats = send(download.middle(range(20, SEGMENTS)), download.packets - len(download.end))
         inspect(bed, engine, download.end)
         running.stop()
-    assert stats["kernel_dropped"] >= 2 * (SEGMENTS - 20)
+    # Every second ACK moves the window by over a quarter.
+    assert stats["kernel_dropped"] >= 1.5 * (SEGMENTS - 30)
     check_account(engine, download)
 
 

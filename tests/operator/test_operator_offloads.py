@@ -180,7 +180,9 @@ def behind_junk(number, earlier, **junk):
         session.send(TO_CLIENT, b"an answer, after which comes a new request")
     send_junk(session, **junk)
     session.send(TO_SERVER, b"." * 3000)
-    session.send(TO_SERVER, MARKER + b"." * 100, split_at=[9])
+    # No ACK comes between the halves, since Snort ends a piece at each of the first after a gap.
+    for half in (MARKER[:9], MARKER[9:] + b"." * 100):
+        session.segment(TO_SERVER, payload=half)
     session.send(TO_CLIENT, b"ok")
     session.close()
     return session.frames

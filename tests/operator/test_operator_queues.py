@@ -14,7 +14,7 @@ from support.backlog import bulk
 from support.engines import Snort, Suricata
 from support.running import Running
 from support.sending import pour, replay_socket
-from support.traffic import KIB, MIB, connect, download, interleave, saved
+from support.traffic import KIB, MIB, connect, download, interleave, saved, window_acks
 
 JOINED = "sensor0:sensor1"
 STREAM_FAULTS = ("reassembly_gap", "overlap", "ack_unseen_data", "pkt_on_wrong_thread")
@@ -122,7 +122,10 @@ def test_joined_interfaces_share_a_cutoff_and_one_can_be_replaced(
             sensor.pour(frames[40:] + attack(2))
     assert alerted(engine) == {2}
     assert payload_ranges(listed(engine)[1])["to_client", "cutoff"][1] == MIB
-    assert (engine.stats()["kernel_dropped"] >= len(frames) - 50) == (kernel_filter == "yes")
+    most_passed = 50 + window_acks(MIB)
+    assert (engine.stats()["kernel_dropped"] >= len(frames) - most_passed) == (
+        kernel_filter == "yes"
+    )
 
 
 def test_interfaces_that_cannot_be_joined_are_named(engine_class, tap, tmp_path):

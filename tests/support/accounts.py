@@ -52,11 +52,12 @@ class Accounts:
         return stats
 
     def ledger(self):
-        """The records of a finished run, which must list every packet that was withheld."""
+        """The records of a finished run, which must list every packet that was not inspected."""
         records, stats = json_lines(self.ledger_file), self.stats()
         records = [record for record in records if not record.get("ongoing")]
         listed = sum(part.get("packets", 0) for r in records for part in r.get("ranges", [r]))
         withheld = stats["seen"] - stats["delivered"] - stats["filtered_by"]["bpf"]
+        withheld += stats["delivered_by"]["unreassembled"]
         assert not stats["running"]
         assert listed == withheld + sum(stats.get("dry_run", {}).values())
         if "dry_run" not in stats:
@@ -74,6 +75,7 @@ def _check_reasons(records, stats):
     for outcome in ("filtered", "bypassed", "shed"):
         counted.update(stats[f"{outcome}_by"])
     del counted["bpf"]
+    counted["unreassembled"] = stats["delivered_by"]["unreassembled"]
     for record in records:
         untracked += record["packets"] if record["type"] == "untracked" else 0
         for part in record.get("ranges", []):

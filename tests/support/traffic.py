@@ -36,6 +36,16 @@ def exchange(session, target=b"/", upload=0, header=b"", download=0):
     session.send(TO_CLIENT, response + b"." * download)
 
 
+def window_acks(size):
+    """How many ACKs pass at most through a cut of this size, to move connect's window of 256K."""
+    return size // (64 * KIB) + 1
+
+
+def with_payload(frames):
+    """Leaves out the bare ACKs, of which the kernel and user space do not pass quite the same."""
+    return [frame for frame in frames if len(frame) > 100]
+
+
 def interleave(flows):
     return [frame for row in zip_longest(*flows) for frame in row if frame]
 

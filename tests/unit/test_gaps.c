@@ -173,6 +173,28 @@ TEST(lookbacks_keep_to_their_share_of_the_memory)
 	sim_destroy(sim);
 }
 
+TEST(nor_by_leaving_out_the_ack_flag_or_by_an_ack_after_each_segment)
+{
+	struct sim *sim = overloaded("triage,", WIDEST);
+
+	sim->flows[1].is_unfollowed = true;
+	for (uint32_t segment = 0; segment < 2000; segment++) {
+		struct frame frame =
+			craft_ethernet((struct craft){ .client_port = 10001,
+						       .seq = segment * SIM_MSS,
+						       .flags = segment ? 0 : SCAP_TCP_SYN,
+						       .len = segment ? SIM_MSS : 0 });
+
+		sim_frame(sim, &frame);
+		sim_send(sim, 0, TO_SERVER, SIM_MSS);
+		sim_ack(sim, 0, TO_SERVER);
+		sim_ack(sim, 0, TO_CLIENT);
+	}
+	sim_calm_down(sim);
+	assert_true(sim->flows[0].got_in_all + sim->flows[1].got_in_all < 100 * KIB);
+	sim_destroy(sim);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +208,7 @@ int main(void)
 		cmocka_unit_test(
 			a_hit_gets_its_context_after_a_pause_and_from_the_smallest_segments),
 		cmocka_unit_test(lookbacks_keep_to_their_share_of_the_memory),
+		cmocka_unit_test(nor_by_leaving_out_the_ack_flag_or_by_an_ack_after_each_segment),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@ static void assert_head_inspected(const struct sim_flow *flow)
 {
 	for (int direction = 0; direction < 2; direction++) {
 		assert_true(flow->got[direction] >= SCAP_MIN(flow->sent[direction], HEAD));
-		assert_int_equal(flow->got_acked[direction], flow->got[direction]);
+		assert_true(flow->got_acked[direction] >= SCAP_MIN(flow->got[direction], HEAD));
 	}
 }
 

@@ -90,7 +90,7 @@ TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
 		crowd(sim, FIRST_OF_CROWD);
 		sim_open(sim, 3);
 		for (int flow = 0; flow < 4; flow++)
-			sim_send(sim, flow, TO_CLIENT, 300 * KIB);
+			sim_send(sim, flow, TO_CLIENT, 3 * MIB);
 		sim_close(sim, 0);
 		sim_reset(sim, 1);
 		/* The engine does not know the last flow. */
@@ -100,7 +100,7 @@ TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
 		assert_int_equal(sim->flows[0].fins, 2);
 		assert_int_equal(sim->flows[0].last_number, sim->sent - 4);
 		assert_int_equal(sim->flows[1].resets, 1);
-		assert_int_equal(sim->flows[0].gaps[TO_CLIENT], 1);
+		assert_true(sim->flows[0].gaps[TO_CLIENT] && sim->flows[1].gaps[TO_CLIENT]);
 		assert_int_equal(sim->flows[3].last_number, 0);
 		sim_destroy(sim);
 	}
@@ -271,6 +271,21 @@ TEST(after_any_overload_every_packet_of_every_flow_is_delivered)
 	assert_true(all.kernel_dropped && all.flows_passed_over && all.paged && all.deferred);
 }
 
+TEST(it_also_sees_the_close_of_one_whose_parked_handshake_it_has_got)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+
+	crowd(sim, FIRST_OF_CROWD);
+	sim_fetch(sim, 0, 3000);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].syns, 2);
+	sim_close(sim, 0);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].got_in_all, 0);
+	assert_int_equal(sim->flows[0].fins, 2);
+	sim_destroy(sim);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -283,6 +298,7 @@ int main(void)
 		cmocka_unit_test(a_bypass_and_a_fixed_cutoff_outlast_the_load),
 		cmocka_unit_test(a_tunnelled_flow_is_readmitted_too),
 		cmocka_unit_test(after_any_overload_every_packet_of_every_flow_is_delivered),
+		cmocka_unit_test(it_also_sees_the_close_of_one_whose_parked_handshake_it_has_got),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

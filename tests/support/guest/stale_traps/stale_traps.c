@@ -4,8 +4,7 @@
  *
  * Linux patches running code behind a passing breakpoint. If one processor translates that code
  * just as the other removes the breakpoint, QEMU (7.2 often, 10.0 rarely) keeps the translation,
- * and the kernel hangs, or dies with "Oops: int3" at an address that holds none. A breakpoint that
- * really is in memory is left to the kernel.
+ * and the kernel hangs, or dies with "Oops: int3" at an address that holds none.
  */
 #include <linux/ftrace.h>
 #include <linux/kdebug.h>
@@ -14,6 +13,9 @@
 #include <linux/version.h>
 
 #define BREAKPOINT 0xcc
+
+/* A breakpoint that really stays in memory uses these up at once, and is left to the kernel. */
+static atomic_t retries_left = ATOMIC_INIT(10000);
 
 /*
  * Any write makes QEMU translate the code again. This one changes nothing, and is atomic in case
@@ -49,7 +51,7 @@ static void notrace before_retry(unsigned long function, unsigned long caller,
 	mend_if_stale((struct pt_regs *)ftrace_get_regs(call)->di);
 }
 
-static int __init stale_traps_init(void)
+static int hook_kprobes(void)
 {
 	static struct ftrace_ops hook = { .func = before_retry, .flags = FTRACE_OPS_FL_SAVE_REGS };
 	unsigned char name[] = "kprobe_int3_handler";
@@ -60,11 +62,20 @@ static int __init stale_traps_init(void)
 
 #else
 
+static int hook_kprobes(void)
+{
+	return 0;
+}
+
+#endif
+
+/* The next patch can put a breakpoint there between a stale trap and this look at it. */
 static int retry_if_stale(struct notifier_block *block, unsigned long event, void *details)
 {
 	struct pt_regs *trap = ((struct die_args *)details)->regs;
 
-	if (event != DIE_INT3 || !mend_if_stale(trap))
+	if (event != DIE_INT3 || user_mode(trap) ||
+	    (!mend_if_stale(trap) && atomic_dec_if_positive(&retries_left) < 0))
 		return NOTIFY_DONE;
 	trap->ip--;
 	return NOTIFY_STOP;
@@ -74,10 +85,8 @@ static int __init stale_traps_init(void)
 {
 	static struct notifier_block notifier = { .notifier_call = retry_if_stale };
 
-	return register_die_notifier(&notifier);
+	return hook_kprobes() ?: register_die_notifier(&notifier);
 }
-
-#endif
 
 module_init(stale_traps_init);
 
