@@ -22,7 +22,7 @@ CONTROLLER_ROWS = (
 WORK_TITLES = {
     "scanned": "packets only scanned",
     "cut": "packets cut unscanned",
-    "resumed": "packets delivered as resumed",
+    "unreassembled": "packets delivered but NOT reassembled",
     "rescues": "rescues",
     "rescues_refused": "rescues REFUSED",
     "resumptions": "resumptions",

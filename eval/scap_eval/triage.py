@@ -38,5 +38,5 @@ def _counters(stats: Record) -> Record:
     return {
         "scanned": stats["shed_by"].get("scanned"),
         "cut": stats["shed_by"].get("overload"),
-        "resumed": stats["delivered_by"].get("resumed"),
+        "unreassembled": stats["delivered_by"].get("unreassembled"),
     } | {name: stats.get(name) for name in EVENTS}

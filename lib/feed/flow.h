@@ -216,11 +216,12 @@ struct scap_feed_flow {
 	struct scap_flow core;
 	uint32_t serial; /* tells the connections on one tuple, and a record's owners, apart */
 	uint8_t level;
-	uint8_t kernel_sides; /* a bit for each that its kernel entry cuts */
-	uint8_t interest;     /* the best hit that screening has had */
-	bool two_way;	      /* both directions of the tuple have been seen */
-	bool reused;	      /* an earlier connection has had the tuple */
-	bool has_gaps;	      /* packets of the tuple have been withheld */
+	uint8_t kernel_sides;	   /* a bit for each that its kernel entry cuts */
+	uint8_t interest;	   /* the best hit that screening has had */
+	bool two_way;		   /* both directions of the tuple have been seen */
+	bool may_follow_untracked; /* packets from when the table was full still waited */
+	bool reused;		   /* an earlier connection has had the tuple */
+	bool has_gaps;		   /* packets of the tuple have been withheld */
 	int kernel_slot;
 	int drops;		/* in user space, towards the next try for a kernel entry */
 	uint32_t queued_heads;	/* of the tuple */

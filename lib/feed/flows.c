@@ -79,8 +79,10 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 	if (lane->flows.count == lane->flows.capacity) {
 		struct scap_flow *victim = victim_of(&lane->flows);
 
-		if (!victim)
+		if (!victim) {
+			lane->latest_untracked = arrival->view.number;
 			return NULL;
+		}
 		forget(lane, victim);
 		lane->counters.flows_evicted++;
 	}
@@ -88,6 +90,9 @@ static struct scap_feed_flow *create(struct scap_lane *lane, const struct scap_a
 		&lane->flows, &arrival->packet.key, arrival->hash,
 		scap_flow_table_time(&lane->flows, frame));
 	begin(lane, flow, scap_classifier_level(lane->config.classifier, frame, &arrival->packet));
+	flow->may_follow_untracked = !(arrival->packet.tcp_flags & SCAP_TCP_SYN) &&
+				     lane->epochs.count &&
+				     lane->epochs.all[0].first_number <= lane->latest_untracked;
 	return flow;
 }
 
@@ -127,7 +132,9 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 	if (!flow)
 		return NULL;
 	scap_track(&flow->core, packet, intact, segment);
-	flow->two_way |= flow->core.half[!packet->side].packets > 0;
+	/* Only an unpaired packet lines up behind the untracked ones of its connection. */
+	flow->two_way |= flow->core.half[!packet->side].packets > 0 &&
+			 (!flow->may_follow_untracked || flow->engine_view.serial == flow->serial);
 	if (!flow->head.size)
 		scap_head_begin(lane, flow);
 	if (segment->tcp_flags & SCAP_TCP_ACK)

@@ -143,8 +143,9 @@ struct scap_lane {
 	struct scap_span untracked;	/* shed, and not yet in the ledger */
 	struct scap_flow_list unlisted; /* oldest first */
 	uint64_t latest_number;
-	uint64_t latest_ns;  /* 0 if no packet has arrived since the last tick */
-	uint64_t decided_ns; /* earlier packets have had their outcome */
+	uint64_t latest_untracked; /* the number of the last packet that found the table full */
+	uint64_t latest_ns;	   /* 0 if no packet has arrived since the last tick */
+	uint64_t decided_ns;	   /* earlier packets have had their outcome */
 	struct scap_costliest costliest;
 	struct scap_epochs epochs;
 } __attribute__((aligned(64)));

@@ -56,7 +56,7 @@ def test_triages_counters_leave_out_invalid_runs_and_do_not_invent_zeros():
 
     work = work_done([run(10), run(30), run(999, "too slow")])["triage"]
     assert work["scanned"] == {"median": 20, "min": 10, "max": 30}
-    assert (work["rescues"]["median"], work["resumed"]) == (2, None)
+    assert (work["rescues"]["median"], work["unreassembled"]) == (2, None)
 
 
 @pytest.mark.parametrize(
