@@ -82,13 +82,6 @@ uint16_t scap_sum(const uint8_t *data, uint32_t len)
 #endif
 }
 
-void scap_checksum_replace(uint8_t *field, uint16_t before, uint16_t after)
-{
-	uint32_t sum = (uint32_t)(uint16_t)~scap_get16(field) + (uint16_t)~before + after;
-
-	scap_put16(field, (uint16_t)~scap_sum_fold(sum));
-}
-
 /* Where the checksum is, or 0 if there is none or the bytes that it covers are not all here. */
 static uint32_t checksum_at(uint32_t captured_len, const struct scap_packet *packet)
 {

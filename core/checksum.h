@@ -17,9 +17,6 @@ SCAP_INLINE uint16_t scap_sum_fold(uint32_t sum)
 
 uint16_t scap_sum(const uint8_t *data, uint32_t len);
 
-/* Updates a checksum field for covered data whose sum went from before to after. */
-void scap_checksum_replace(uint8_t *field, uint16_t before, uint16_t after);
-
 uint16_t scap_sum_pseudo_header(const struct scap_packet *packet, uint32_t transport_len);
 
 /* From best to worst. */

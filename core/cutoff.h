@@ -24,7 +24,8 @@
 /* How far the packets that were let through have taken each side. */
 struct scap_progress {
 	int64_t end[2];
-	int64_t acked[2]; /* by this side, of the other's bytes */
+	int64_t acked[2];    /* by this side, of the other's bytes */
+	int64_t answered[2]; /* the same, by its payload */
 	bool fin[2];
 };
 
@@ -75,20 +76,22 @@ SCAP_INLINE bool scap_window_has_moved(uint32_t known_edge, uint32_t ack, uint32
 }
 
 /*
- * Returns true if the segment acknowledges delivered data, which engines inspect only then. One
- * with payload counts only for all that lies before the cut, or each would call for the next.
+ * Returns true if the engine is waiting for this segment. It inspects data only when that is
+ * acknowledged, and its parser needs the start of each answer. Only what lies before the other
+ * side's cut calls for an answer, or each would call for the next.
  */
 SCAP_INLINE bool scap_progress_awaits(const struct scap_progress *progress,
 				      const struct scap_cut *cut,
 				      const struct scap_segment *segment)
 {
-	int64_t delivered = progress->end[!segment->side];
-	int64_t acked = progress->acked[segment->side];
+	int side = segment->side;
+	int64_t delivered = progress->end[!side], asked = SCAP_MIN(delivered, cut->at[!side]);
 
+	if (!(segment->tcp_flags & SCAP_TCP_ACK))
+		return false;
 	if (segment->len)
-		delivered = SCAP_MIN(delivered, cut->at[!segment->side]);
-	return segment->tcp_flags & SCAP_TCP_ACK && acked < delivered && segment->acked > acked &&
-	       (!segment->len || segment->acked >= delivered);
+		return progress->answered[side] < asked && segment->acked >= asked;
+	return progress->acked[side] < delivered && segment->acked > progress->acked[side];
 }
 
 /* It is true of each segment that the kernel passes for this reason, but perhaps the first. */
@@ -109,10 +112,13 @@ SCAP_INLINE void scap_progress_advance(struct scap_progress *progress,
 	    (end > progress->end[side] || end < progress->end[side] - SCAP_SURE_WINDOW)) {
 		progress->end[side] = end;
 		progress->acked[!side] = SCAP_MIN(progress->acked[!side], end);
+		progress->answered[!side] = SCAP_MIN(progress->answered[!side], end);
 	}
 	if (segment->tcp_flags & SCAP_TCP_ACK && segment->acked > progress->acked[side])
 		progress->acked[side] =
 			SCAP_MIN(segment->acked, progress->end[!side] + progress->fin[!side]);
+	if (segment->len && segment->tcp_flags & SCAP_TCP_ACK)
+		progress->answered[side] = SCAP_MIN(segment->acked, progress->end[!side]);
 	if (segment->tcp_flags & SCAP_TCP_FIN)
 		progress->fin[side] = true;
 }

@@ -156,8 +156,6 @@ SCAP_INLINE enum scap_layer scap_layer_transport(scap_wire_t *wire, struct scap_
 		return p->key.ip_version == 6 ? scap_layer_extension(wire, c) :
 						scap_layer_payload(c, 0);
 	case SCAP_PROTO_AH:
-		/* No engine follows a connection behind it in IPv4, so none may be made up. */
-		p->flags |= p->key.ip_version == 4 ? SCAP_PACKET_ENCLOSED : 0;
 		return scap_layer_extension(wire, c);
 	default:
 		return scap_layer_payload(c, 0);

@@ -35,7 +35,6 @@ SCAP_INLINE enum scap_layer scap_layer_link(scap_wire_t *wire, struct scap_curso
 
 SCAP_INLINE enum scap_layer scap_layer_ethernet(scap_wire_t *wire, struct scap_cursor *c)
 {
-	c->packet.ethernet_at = c->at;
 	return scap_layer_link(wire, c, 14, 12);
 }
 

@@ -78,8 +78,6 @@ struct scap_packet {
 	uint32_t end_at;      /* as the IP header claims; a truncated capture ends sooner */
 	uint32_t fragment_at; /* of the IPv6 fragment header */
 	uint32_t datagram;    /* the same for the fragments of one datagram */
-	uint32_t ethernet_at; /* of the innermost Ethernet header, unless that is the first */
-	uint32_t teredo_ip_at, teredo_udp_at; /* its carriers, if the innermost tunnel is Teredo */
 	uint32_t seq;
 	uint32_t ack;
 	uint16_t window; /* as in the header, before scaling */

@@ -35,7 +35,6 @@ SCAP_INLINE enum scap_layer scap_layer_enter(struct scap_cursor *c, uint32_t len
 		return SCAP_LAYER_DONE;
 	c->tunnels++;
 	c->packet.flags |= SCAP_PACKET_TUNNELLED | SCAP_PACKET_ENCLOSED;
-	c->packet.teredo_udp_at = 0;
 	if (!is_overlooked && !(c->omits & SCAP_OMIT_TUNNEL_DEPTH))
 		key->tunnel_depth++;
 	if (!(c->omits & SCAP_OMIT_TUNNEL_IDS))
@@ -251,16 +250,6 @@ SCAP_INLINE bool scap_layer_find_teredo(scap_wire_t *wire, const struct scap_cur
 	return true;
 }
 
-SCAP_INLINE enum scap_layer scap_layer_teredo(struct scap_cursor *c, uint32_t len)
-{
-	uint32_t udp_at = c->at;
-	enum scap_layer next = scap_layer_tunnel(c, len, SCAP_ETH_IPV6, 0);
-
-	c->packet.teredo_ip_at = c->packet.ip_at;
-	c->packet.teredo_udp_at = udp_at;
-	return next;
-}
-
 /* The SCAP_UDP_ tunnels that a datagram's ports allow. Only VXLAN needs to be the destination. */
 SCAP_INLINE uint32_t scap_layer_tunnels_at(const struct scap_dialect *dialect, uint32_t source,
 					   uint32_t destination)
@@ -301,7 +290,7 @@ SCAP_INLINE enum scap_layer scap_layer_udp(scap_wire_t *wire, struct scap_cursor
 	    (tunnels & SCAP_UDP_TEREDO && !scap_layer_find_teredo(wire, c, h, len, &teredo_len)))
 		return SCAP_LAYER_DONE;
 	if (teredo_len)
-		return scap_layer_teredo(c, teredo_len);
+		return scap_layer_tunnel(c, teredo_len, SCAP_ETH_IPV6, 0);
 	if (tunnels & SCAP_UDP_GENEVE && h[0] >> 6 == 0 && !(h[1] & GENEVE_RESERVED) && !h[7] &&
 	    scap_layer_tunnel_carries(scap_get16(h + 2)))
 		return scap_layer_enter(c, 16 + (h[0] & 0x3fU) * 4, scap_get16(h + 2),

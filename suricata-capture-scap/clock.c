@@ -22,6 +22,9 @@
 static pthread_mutex_t mode_lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned int workers_behind;
 
+/* Of all workers. A race between two captures only leaves it a tick old. */
+static atomic_ullong newest_served_ns;
+
 static void set_behind(struct scap_worker_clock *clock, bool behind)
 {
 	if (atomic_exchange(&clock->behind, behind) == behind)
@@ -51,9 +54,11 @@ static void follow(void *context, unsigned int worker, const struct scap_waterma
 	/* A manager that starts in the offline mode polls without rest for as long as it runs. */
 	if (!clock->time_ns)
 		return;
+	if (TimeModeIsLive() || watermark->served_ns > newest_served_ns)
+		newest_served_ns = watermark->served_ns;
 	if (!TimeModeIsLive()) {
 		if (MemcapsGetPressure() >= MOST_MEMORY_PRESSURE)
-			time_ns = watermark->served_ns;
+			time_ns = SCAP_MAX(time_ns, newest_served_ns);
 		/* The manager would do nothing until a clock that went back had caught up again. */
 		time_ns = SCAP_MAX(time_ns, clock->time_ns);
 	}

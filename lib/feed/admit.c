@@ -231,7 +231,6 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 				    .layout = arrival->packet,
 				    .segment = *segment };
 
-	scap_offload_count(lane, flow);
 	scap_anchor_note(lane, &trial);
 	scap_disposition_review(lane, flow, segment);
 	trial.tail = scap_head_note(lane, &trial);

@@ -131,7 +131,10 @@ struct scap_feed_flow *scap_flows_track(struct scap_lane *lane, const struct sca
 		scap_offload_remove(lane, flow); /* the SYN has suspended its entry */
 	if (!flow)
 		return NULL;
-	scap_track(&flow->core, packet, intact, segment);
+	if (flow->kernel_slot == SCAP_CUT_NO_SLOT)
+		scap_track(&flow->core, packet, intact, segment);
+	else
+		scap_offload_track(lane, flow, packet, intact, segment);
 	/* Only an unpaired packet lines up behind the untracked ones of its connection. */
 	flow->two_way |= flow->core.half[!packet->side].packets > 0 &&
 			 (!flow->may_follow_untracked || flow->engine_view.serial == flow->serial);

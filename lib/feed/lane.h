@@ -360,8 +360,10 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow);
 void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns);
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow);
 
-/* Brings the flow's positions up to date with what the kernel has dropped, between two ticks. */
-void scap_offload_count(struct scap_lane *lane, struct scap_feed_flow *flow);
+/* Does what scap_track() does, for a packet that the flow's kernel entry has let through. */
+void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
+			const struct scap_packet *packet, bool intact,
+			struct scap_segment *segment);
 
 /* account.c */
 void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,

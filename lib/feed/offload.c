@@ -8,6 +8,8 @@
 /* How far before the cut a retransmission still passes. It must stay well under 2^31. */
 #define MAX_KEPT_BYTES (1 << 24)
 
+#define SEQUENCE_SPACE ((int64_t)1 << 32)
+
 static uint8_t turn_budget(const struct scap_feed_flow *flow)
 {
 	return flow->disposition.reason ? 0 : TURN_BUDGET;
@@ -154,14 +156,32 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
 	}
 }
 
-void scap_offload_count(struct scap_lane *lane, struct scap_feed_flow *flow)
+/* A packet can wait in the ring while the kernel drops over 2 GiB, and then seems to lie ahead. */
+static bool has_wrapped(const struct scap_feed_flow *flow, int side, int64_t next, int64_t offset)
 {
-	struct scap_cut_counts counts;
+	return offset > next + SCAP_CUT_WINDOW &&
+	       offset - SEQUENCE_SPACE >= scap_flow_frontier(flow)->end[side];
+}
 
-	if (flow->kernel_slot == SCAP_CUT_NO_SLOT)
-		return;
+void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
+			const struct scap_packet *packet, bool intact, struct scap_segment *segment)
+{
+	struct scap_half *half = flow->core.half;
+	struct scap_cut_counts counts;
+	int side = packet->side;
+	int64_t next;
+
+	/* Whether the packet is an anchor, and fits the wire, depends on what has been dropped. */
 	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
 	book(lane, flow, &counts);
+	next = half[side].next;
+	scap_track(&flow->core, packet, intact, segment);
+	if (has_wrapped(flow, side, next, segment->offset)) {
+		segment->offset -= SEQUENCE_SPACE;
+		half[side].next = next;
+	}
+	if (has_wrapped(flow, !side, half[!side].next, segment->acked))
+		segment->acked -= SEQUENCE_SPACE;
 }
 
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow)

@@ -1,7 +1,7 @@
 """The engine's clock follows the backlog: state expires as it would have when calm."""
 
 import time
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import pytest
@@ -139,3 +139,29 @@ def test_requests_that_wait_past_the_timeout_are_logged_and_then_time_out(bed, t
         running.stop()
     assert len(engine.events("http")) == len(sessions)
     assert not engine.uninspected()
+
+
+def test_a_stuck_worker_holds_the_clock_only_until_memory_runs_short(bed, tmp_path):
+    """The other worker gets ever more flows, which would have timed out after a second."""
+    engine = forgetful(tmp_path)
+    settings = ["flow.memcap=3mb", "flow.hash-size=4096", "flow.prealloc=100"]
+    for setting in (*settings, "flow-timeouts.udp.new=1"):
+        engine.arguments += ["--set", setting]
+    log, ports = tmp_path / "eve.json", count(1024)
+
+    def send_flows(link, number):
+        for port in islice(ports, number // 250):
+            link.send([datagram(source, port, b".")[0] for source in range(1, 251)])
+
+    with engine.listen(bed, options=["threads=2"]) as running:
+        link = Link(bed, engine, running)
+        engine.wait_for(lambda stats: stats["running"])
+        with worker_held(link.pid):
+            send_flows(link, 250)
+            time.sleep(4)
+            assert not log.read_text()
+            while '"reason":"timeout"' not in log.read_text():
+                assert link.sent < 60_000
+                send_flows(link, 1000)
+                time.sleep(0.2)
+        link.drain()

@@ -26,6 +26,7 @@ from support.traffic import KIB, MIB, connect, download, exchange, in_vxlan, sav
 
 SESSIONS = SHARED / "traffic/sessions.pcap.gz"
 SLICES = 8
+IPV4_START = 0x45
 LIFTING_SECONDS = 1.5
 RULES = """
 alert tcp any any -> any any (msg:"m"; flow:established; content:"an-inert-marker"; sid:1;)
@@ -144,7 +145,8 @@ def check(engine_class, bed, directory, seed, real=()):
     engine = witness(engine_class, directory / "live", RULES)
     overload_at_random(bed, engine, frames, rng)
     logged, delivered = Counter(logged_frames(engine)), []
-    assert not logged.keys() - set(frames)
+    # When a flow changes its protocol, Suricata logs packets of its own, without a link header.
+    assert [frame.hex() for frame in logged.keys() - set(frames) if frame[0] != IPV4_START] == []
     for frame in frames:
         delivered += [frame] * (logged[frame] > 0)
         logged[frame] -= 1
@@ -153,7 +155,8 @@ def check(engine_class, bed, directory, seed, real=()):
     said = statements(engine)
     assert said & calm
     assert said - calm - lossy == set()
-    print("excused:", Counter(s[:3:2] if s[0] == "alert" else s[0] for s in said - calm))
+    shared = Counter(each[2] if each[0] == "alert" else "a file's hash" for each in said - calm)
+    print(f"Of {len(said)} statements, these are not calm's but are stock's too: {dict(shared)}")
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 3, 4))])

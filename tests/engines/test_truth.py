@@ -147,7 +147,7 @@ def test_only_the_wires_packets_are_logged(overload, engine_class):
     run = overload(engine_class)
     logged = set(logged_frames(run.engine))
     assert len(logged) == run.engine.stats()["delivered"]
-    assert not logged - {*run.cast.before, *run.cast.peak, *run.cast.after}
+    assert len(logged - {*run.cast.before, *run.cast.peak, *run.cast.after}) == 0
 
 
 def test_each_connection_has_one_flow_record(overload):
