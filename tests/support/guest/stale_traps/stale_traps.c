@@ -24,7 +24,7 @@ static atomic_t retries_left = ATOMIC_INIT(10000);
  */
 static void rewrite(unsigned long code)
 {
-	unsigned long usual = read_cr0();
+	unsigned long usual = native_read_cr0();
 
 	asm volatile("mov %1, %%cr0; lock orb $0, (%0); mov %2, %%cr0"
 		     :
