@@ -75,7 +75,7 @@ static const struct option table[] = {
 	  "such time." },
 	{ "deliver", FIELD(deliver), CHOICE, "auto", .word = "auto|packets|streams|grouped", .help =
 	  "packets never merges segments. grouped always groups packets by service and flow. streams also "
-	  "merges full TCP segments. auto does both only under backlog, and merges only tails." },
+	  "merges full TCP segments. auto does both only under backlog, and merges only tails, for a Suricata that logs no packets." },
 	{ "batch-size", FIELD(batch_size), COUNT, "16384", .least = "1", .most = "1000000", .help =
 	  "How many packets are grouped at a time. A batch also ends at a sixth of a worker's memory." },
 	{ "batch-timeout", FIELD(batch_timeout_ms), DURATION, "500ms", .least = "10ms", .most = "4s", .help =

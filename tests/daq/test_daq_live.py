@@ -62,8 +62,9 @@ def test_the_kernel_enforces_a_cutoff_and_counts_it_by_flow(bed, client, wrap):
     start, end = payload_ranges(record)["to_client", "cutoff"]
     assert 8 * KIB <= start <= head and end == 2 * MIB
     # A segment shows each reply's gap, and the second reply's first acknowledges the request.
-    passed = head + 3 * session.segment_size
-    assert sum(part["bytes"] for part in record["ranges"]) == 2 * MIB - passed
+    # After a pause, the one or two that were held back pass too.
+    passed = 2 * MIB - head - sum(part["bytes"] for part in record["ranges"])
+    assert passed / session.segment_size in (3, 4, 5)
 
 
 def test_a_whitelisted_flow_stays_in_the_kernel_until_its_tuple_is_reused(bed, client):

@@ -37,7 +37,7 @@ LABORIOUS_RULES = "".join(
     f'alert udp any any -> any 7003 (msg:"l"; pcre:"/[.]{{{n % 9 + 1}}}[0-9]/"; sid:{100 + n};)\n'
     for n in range(60)
 )
-TIMEOUT = 3
+TIMEOUT = 5
 
 
 def datagram(source, port, text, **settings):
@@ -125,14 +125,17 @@ def wait_for_flow_record(engine, port):
 
 def test_requests_that_wait_past_the_timeout_are_logged_and_then_time_out(bed, tmp_path):
     engine, sessions = forgetful(tmp_path), [connect(number, 80) for number in range(50)]
+    # Built beforehand, so that the connections are not idle on the wire for that long.
+    handshakes = interleave(session.frames for session in sessions)
+    backlog = new_frames(sessions, exchange) + bulk(6 * MIB, flows=600)
     with engine.listen(bed, options=["threads=1", *paging(tmp_path)]) as running:
         link = Link(bed, engine, running)
         engine.wait_for(lambda stats: stats["running"])
-        link.send(interleave(session.frames for session in sessions))
+        link.send(handshakes)
         link.drain()
         with worker_held(link.pid):
-            link.send(new_frames(sessions, exchange) + bulk(6 * MIB, flows=600))
-            time.sleep(3 * TIMEOUT)
+            link.send(backlog)
+            time.sleep(2 * TIMEOUT)
         link.drain()
         # The link is idle from here on.
         wait_for_flow_record(engine, 21000)
@@ -149,6 +152,9 @@ def test_a_stuck_worker_holds_the_clock_only_until_memory_runs_short(bed, tmp_pa
         engine.arguments += ["--set", setting]
     log, ports = tmp_path / "eve.json", count(1024)
 
+    def has_timed_out():
+        return '"proto":"UDP"' in log.read_text()
+
     def send_flows(link, number):
         for port in islice(ports, number // 250):
             link.send([datagram(source, port, b".")[0] for source in range(1, 251)])
@@ -157,10 +163,12 @@ def test_a_stuck_worker_holds_the_clock_only_until_memory_runs_short(bed, tmp_pa
         link = Link(bed, engine, running)
         engine.wait_for(lambda stats: stats["running"])
         with worker_held(link.pid):
+            link.send(interleave(connect(number, 80).frames for number in range(50)))
+            engine.wait_for(lambda stats: stats["backlog_ms"] > 1500)
             send_flows(link, 250)
             time.sleep(4)
-            assert not log.read_text()
-            while '"reason":"timeout"' not in log.read_text():
+            assert not has_timed_out()
+            while not has_timed_out():
                 assert link.sent < 60_000
                 send_flows(link, 1000)
                 time.sleep(0.2)

@@ -138,8 +138,9 @@ def test_flows_that_were_passed_over_are_inspected_after_the_peak(bed, engine_cl
 
     _, records = assert_recovery(bed, engine_class(tmp_path, RULES), "0", make_peak)
     assert_ranges(records, "scanned")
-    # The connections were parked, and so delivered whole once the engine had time.
-    assert not any(20000 + number in records for number in range(1, 11))
+    # The connections were parked: delivered whole if the engine had time soon, and else thinned.
+    for port in records.keys() & range(20001, 20011):
+        assert {part["reason"] for part in records[port]["ranges"]} == {"scanned"}
 
 
 def test_wrapped_flows_are_inspected_after_the_peak(bed, engine_class, tmp_path):

@@ -1,6 +1,7 @@
 """The engines' logs of flows that an overload has cut say nothing that did not happen."""
 
 from collections import Counter
+from contextlib import ExitStack
 from random import Random
 from types import SimpleNamespace
 
@@ -107,11 +108,12 @@ def overload(tmp_path_factory):
             return runs[engine_class]
         rules = RULES + SURICATA_RULES * (engine_class is Suricata)
         engine = witness(engine_class, tmp_path_factory.mktemp("truth"), rules)
-        try:
-            with Bed() as bed:
-                play_peak(bed, engine, OPTIONS, cast.before, cast.peak, cast.after)
-        except EvalError as error:
-            pytest.skip(str(error))
+        with ExitStack() as stack:
+            try:
+                bed = stack.enter_context(Bed())
+            except EvalError as error:
+                pytest.skip(str(error))
+            play_peak(bed, engine, OPTIONS, cast.before, cast.peak, cast.after)
         cut = {r["src_port"] for r in engine.ledger() if "ranges" in r and payload_ranges(r)}
         assert cut >= ports(cast.all) - ports(cast.abandoned) and cut & ports(cast.abandoned)
         runs[engine_class] = SimpleNamespace(engine=engine, cast=cast, cut=cut)

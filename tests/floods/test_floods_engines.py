@@ -14,7 +14,7 @@ from support.sending import pour
 from support.traffic import KIB, MIB, connect
 
 MEMORY, MAX_FLOWS = 4 * MIB, 16384
-FLOW_BYTES = 1100 + 500  # docs/architecture.md
+FLOW_BYTES = 1600  # within what docs/architecture.md allows
 FRAMES = 60_000
 VICTIMS = range(1, 21)
 

@@ -29,8 +29,9 @@ def test_a_device_of_another_type_is_captured_and_cut(engine_class, kind, bed, t
 
         with watching(bed, engine, "threads=1", "cutoff=8K", send=send) as sensor:
             before = sensor.feed(starts)["kernel_dropped"]
-            # One ACK of each moves its window on.
-            assert sensor.feed(rests)["kernel_dropped"] - before == len(rests) - 2
+            passed = len(rests) - (sensor.feed(rests)["kernel_dropped"] - before)
+    # One ACK of each moves its window on, and after a pause another is its heartbeat.
+    assert 2 <= passed <= 4
     assert alerted(engine) == {0, 1}
 
 

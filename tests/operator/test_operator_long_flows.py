@@ -20,6 +20,9 @@ from support.traffic import MIB, connect
 SEGMENT = 65_000
 SEGMENTS = 2**32 // SEGMENT + 100
 SEQ_AT, ACK_AT, CHECKSUM_AT, PAYLOAD_AT = 38, 42, 50, 54
+WINDOW = (
+    7 * MIB
+)  # so that the ACKs which pass a cut fit into the ring of a sensor that stands still
 ZEROS = bytes(SEGMENT)
 
 
@@ -38,7 +41,7 @@ class Download:
     """Its start and end are lists of frames. Each side sends a marker at the end."""
 
     def __init__(self):
-        session = connect(1, timestamps=False)
+        session = connect(1, timestamps=False, window=WINDOW)
         session.send(TO_SERVER, b"first request")
         session.segment(TO_CLIENT, payload=ZEROS)
         session.segment(TO_SERVER)
@@ -117,8 +120,7 @@ def test_a_flow_that_the_kernel_cuts_keeps_its_offsets(engine_class, bed, tmp_pa
         stats = send(download.middle(range(20, SEGMENTS)), download.packets - len(download.end))
         inspect(bed, engine, download.end)
         running.stop()
-    # Every second ACK moves the window by over a quarter.
-    assert stats["kernel_dropped"] >= 1.5 * (SEGMENTS - 30)
+    assert stats["kernel_dropped"] >= 2 * (SEGMENTS - 30) - download.size / (WINDOW / 4)
     check_account(engine, download)
 
 

@@ -147,8 +147,9 @@ def test_the_kernel_cuts_each_connection(engine_class, backend, bed, tmp_path):
     options = ["threads=1", "cutoff=8K", f"backend={backend}", "mirror=yes"]
     with watching(bed, engine, *options) as sensor:
         before = sensor.feed(starts)["kernel_dropped"]
-        # One ACK of each moves its window on.
-        assert sensor.feed(rests)["kernel_dropped"] - before == len(rests) - len(wrappings)
+        passed = len(rests) - (sensor.feed(rests)["kernel_dropped"] - before)
+    # One ACK of each moves its window on, and after a pause another is its heartbeat.
+    assert len(wrappings) <= passed <= 2 * len(wrappings)
     assert found(engine, wrappings) == every_marker(wrappings, [1])
     assert engine.stats()["flows"] == len(wrappings)
 

@@ -25,7 +25,7 @@ def witness(engine_class, directory, rules):
         engine.use_outputs(EVE, PCAP_LOG)
         return engine
     engine = Snort(directory, f"{rules}\n{LOG_RULE}")
-    strict = engine.config.read_text().replace("timeout 180, ports", "detect_anomalies, ports")
+    strict = engine.config.read_text().replace("timeout 180,", "timeout 180, detect_anomalies,")
     engine.config.write_text("config autogenerate_preprocessor_decoder_rules\n" + strict)
     engine.packet_log = ["-L", "logged.pcap"]
     return engine
