@@ -179,8 +179,12 @@ void scap_park_or_shed(struct scap_lane *lane, struct scap_held_packet *packet,
 {
 	enum scap_reason purged = scap_held_purge_reason(packet);
 	enum scap_reason reason = purged && !lane->config.options->dry_run ? purged : otherwise;
+	struct scap_feed_flow *current = scap_held_flow(packet);
 	bool engine_has_begun = packet->flow && packet->flow->engine_view.serial == packet->serial;
 
+	/* When only a tail goes, the engine will still get the head that waits before it. */
+	if (current && !purged && reason != SCAP_REASON_SCANNED)
+		engine_has_begun = scap_flow_is_begun(current);
 	if (!scap_park(lane, packet, reason, engine_has_begun)) {
 		scap_account_held(lane, packet, reason);
 		return;
@@ -201,6 +205,7 @@ static void release(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_
 			continue;
 		}
 		packet->form = SCAP_REASON_ORIGINAL;
+		scap_lane_move(lane, packet, SCAP_PLACE_UNPARKED);
 		scap_fifo_append(&lane->ready, unpark(lane, flow, NULL));
 	}
 }
