@@ -105,12 +105,20 @@ void scap_queue_reorder(struct scap_queue *queue)
 		sort_in(queue, packet);
 }
 
+static void note_head_leaving(struct scap_queue_level *level, const struct scap_held_packet *packet)
+{
+	if (packet == level->last_spared)
+		level->last_spared = NULL;
+	if (packet->flow)
+		packet->flow->queued_heads--;
+}
+
 static struct scap_held_packet *pop_head(struct scap_queue_level *level)
 {
 	struct scap_held_packet *packet = scap_fifo_pop(&level->heads);
 
-	if (packet && packet->flow)
-		packet->flow->queued_heads--;
+	if (packet)
+		note_head_leaving(level, packet);
 	return packet;
 }
 
@@ -192,8 +200,7 @@ struct scap_held_packet *scap_queue_take_head(struct scap_queue *queue, int leve
 {
 	struct scap_held_packet *packet = take_after(queue, &queue->level[level].heads, before);
 
-	if (packet->flow)
-		packet->flow->queued_heads--;
+	note_head_leaving(&queue->level[level], packet);
 	return packet;
 }
 

@@ -18,6 +18,7 @@ TAILQ_HEAD(scap_flow_list, scap_feed_flow);
 
 struct scap_queue_level {
 	struct scap_fifo heads;
+	struct scap_held_packet *last_spared; /* no sweep can take it, or a head before it */
 	struct scap_flow_list tails;
 	uint32_t turn_bytes;	 /* served from the first flow in tails */
 	uint64_t heads_until_ns; /* a head that was captured later waits for the tails */

@@ -54,14 +54,21 @@ void scap_screen_note(struct scap_lane *lane, struct scap_trial *trial)
 			      trial->frame->data + trial->layout.payload_at, segment->len);
 }
 
+static bool is_spared(const struct scap_held_packet *packet)
+{
+	const struct scap_feed_flow *flow = scap_held_flow(packet);
+
+	return !flow || flow->interest == SCAP_HIT_RARE || !may_be_screened(flow);
+}
+
 typedef bool affords_fn(const struct scap_lane *lane, int level, enum scap_worth worth);
 
 static bool is_passed_over(const struct scap_lane *lane, const struct scap_held_packet *packet,
 			   affords_fn *affords)
 {
-	const struct scap_feed_flow *flow = scap_held_flow(packet);
+	const struct scap_feed_flow *flow = packet->flow;
 
-	if (!flow || flow->interest == SCAP_HIT_RARE || !may_be_screened(flow))
+	if (is_spared(packet))
 		return false;
 	/* Only payload ends the state, so that a literal which began before it is still whole. */
 	if (flow->disposition.state == SCAP_DISPOSITION_SCREENED)
@@ -114,20 +121,24 @@ static bool sweep_is_due(const struct scap_lane *lane, int level)
  */
 void scap_screen_sweep(struct scap_lane *lane, int level)
 {
-	struct scap_held_packet *kept = NULL, *packet;
+	struct scap_queue_level *queued = &lane->queue.level[level];
+	struct scap_held_packet *kept = queued->last_spared, *packet;
 
 	if (!sweep_is_due(lane, level))
 		return;
 	scap_gather_seal(lane);
 	for (int visits = 0; visits < MOST_VISITS; visits++) {
-		packet = kept ? kept->next : lane->queue.level[level].heads.first;
+		packet = kept ? kept->next : queued->heads.first;
 		if (!packet || scap_shed_has_room_for(lane, level, SCAP_WORTH_NO_HIT))
 			break;
 		if (is_passed_over(lane, packet, scap_shed_has_room_for) &&
-		    !packet->flow->away.packets[SCAP_AWAY_DEFERRED])
+		    !packet->flow->away.packets[SCAP_AWAY_DEFERRED]) {
 			pass_over(lane, scap_queue_take_head(&lane->queue, level, kept));
-		else
-			kept = packet;
+			continue;
+		}
+		if (kept == queued->last_spared && is_spared(packet))
+			queued->last_spared = packet;
+		kept = packet;
 	}
 	lane->level[level].swept_to = lane->level[level].bytes[SCAP_PLACE_HEADS];
 	lane->level[level].swept_ms = lane->now_ms;
