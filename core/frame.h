@@ -13,7 +13,10 @@ enum {
 	SCAP_FRAME_TAG_RESTORED = 1 << 2,	 /* the kernel had stripped its outer VLAN tag */
 	SCAP_FRAME_VERIFIED = 1 << 3,		 /* every checksum in it is known to be right */
 	SCAP_FRAME_SCATTERED = 1 << 4, /* only its headers are at data, until it is fetched */
-	/* Earlier packets of its flow were withheld, and its numbers fit the wire's windows. */
+	/*
+	 * Earlier packets of its flow were withheld, and its numbers fit the wire's windows. For a
+	 * reset, its sequence number is exactly the next one.
+	 */
 	SCAP_FRAME_IN_STEP_AFTER_GAP = 1 << 5,
 	SCAP_FRAME_STRAY_TIME = 1 << 11, /* its time stamp is belied by those around it */
 	/* The engine takes the packet whatever this checksum is. */

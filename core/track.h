@@ -17,8 +17,7 @@ struct scap_segment {
 	/* The tracker leaves these false, for its owner to set. */
 	bool anchor : 1;  /* an engine needs it to follow the connection */
 	bool leaps : 1;	  /* it acknowledges more than the last anchor's window allows */
-	bool in_step : 1; /* it lies in a window that was announced, and acknowledges what was sent
-			   */
+	bool in_step : 1; /* its numbers fit what was announced and sent */
 };
 
 /*

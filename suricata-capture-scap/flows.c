@@ -11,27 +11,33 @@
 #include "output.h"
 #include "stream-tcp-private.h"
 
-static void extend_window(TcpStream *stream, uint32_t edge)
+static void move_up(uint32_t *sequence_number, uint32_t to)
 {
-	if (SEQ_GT(edge, stream->next_win))
-		stream->next_win = edge;
+	if (SEQ_GT(to, *sequence_number))
+		*sequence_number = to;
 }
 
 /*
  * Suricata rejects a packet past the last window that it has seen, and so all that follows. The
  * ACK that opened the window can be gone, as when a receiver acknowledges a whole one at once.
+ * It also takes a reset only at the next byte that it knows of, and would otherwise ignore the
+ * tuple's next connection.
  */
 static void catch_up(const Flow *flow, const Packet *packet)
 {
 	const TCPHdr *tcp = PacketGetTCP(packet);
 	TcpSession *session = flow->protoctx;
-	bool to_server = PKT_IS_TOSERVER(packet);
+	TcpStream *sender, *receiver;
 
 	if (!session || session->state < TCP_ESTABLISHED)
 		return;
-	extend_window(to_server ? &session->client : &session->server,
-		      TCP_GET_RAW_SEQ(tcp) + packet->payload_len);
-	extend_window(to_server ? &session->server : &session->client, TCP_GET_RAW_ACK(tcp));
+	sender = PKT_IS_TOSERVER(packet) ? &session->client : &session->server;
+	receiver = PKT_IS_TOSERVER(packet) ? &session->server : &session->client;
+	move_up(&sender->next_win, TCP_GET_RAW_SEQ(tcp) + packet->payload_len);
+	if (tcp->th_flags & TH_ACK)
+		move_up(&receiver->next_win, TCP_GET_RAW_ACK(tcp));
+	if (tcp->th_flags & TH_RST)
+		move_up(&sender->next_seq, TCP_GET_RAW_SEQ(tcp));
 }
 
 /* In a tunnel, the feed means the innermost packet. */

@@ -120,6 +120,11 @@ static bool park(struct scap_lane *lane, const struct scap_arrival *arrival,
 	count_in(lane, packet, &arrival->packet);
 	flow->core.pins++;
 	flow->drops++;
+	/* The kernel has let this side pass so far. */
+	if (scap_segment_opens(&trial->segment)) {
+		scap_offload_review(lane, flow);
+		flow->drops = 0;
+	}
 	return true;
 }
 

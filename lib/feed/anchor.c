@@ -100,6 +100,11 @@ static bool is_in_step(const struct scap_trial *trial)
 	const struct scap_feed_flow *flow = trial->flow;
 	int other = !segment->side;
 
+	/* A reset that is merely in the window could be forged, to end the inspection. */
+	if (segment->tcp_flags & SCAP_TCP_RST)
+		return !segment->len && segment->offset == flow->core.half[segment->side].next &&
+		       (!(segment->tcp_flags & SCAP_TCP_ACK) ||
+			segment->acked <= flow->core.half[other].next + 1);
 	return segment->tcp_flags & SCAP_TCP_ACK &&
 	       (int32_t)(trial->layout.seq + segment->len - flow->anchors.side[other].edge) <= 0 &&
 	       segment->acked <= flow->core.half[other].next + 1;

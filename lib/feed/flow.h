@@ -275,6 +275,12 @@ static inline const struct scap_progress *scap_flow_frontier(const struct scap_f
 	return scap_flow_is_paged(flow) ? &flow->arrived : &flow->admitted;
 }
 
+/* Whether it has its side's first byte. */
+static inline bool scap_segment_opens(const struct scap_segment *segment)
+{
+	return segment->len && !segment->offset;
+}
+
 static inline struct scap_skip scap_skip_of(const struct scap_segment *segment)
 {
 	int64_t from = SCAP_MAX(segment->offset, 0);

@@ -274,6 +274,8 @@ void scap_parking_release_before(struct scap_lane *lane, const struct scap_held_
 /* Makes one flow's packets ready. Nothing may be queued, gathered or paged. */
 void scap_parking_release_next(struct scap_lane *lane);
 void scap_parking_release_overdue(struct scap_lane *lane);
+/* Is for a packet that is ready. Returns true if it has been shed after all. */
+bool scap_parking_withholds(struct scap_lane *lane, struct scap_held_packet *packet);
 void scap_parking_shed_all(struct scap_lane *lane);
 
 /* head.c. note comes first for each segment, and returns whether its payload is tail. */

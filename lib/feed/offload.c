@@ -23,6 +23,13 @@ static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow
 		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
 }
 
+/* Whether a side of a refused connection has yet to send the segment that is to be parked. */
+static bool is_yet_to_open(const struct scap_feed_flow *flow, int side)
+{
+	return scap_reason_is_passing(flow->disposition.reason) &&
+	       flow->core.half[side].flags & SCAP_HALF_SYN && !flow->core.half[side].next;
+}
+
 static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_feed_flow *flow)
 {
 	uint8_t sides = 0;
@@ -30,8 +37,9 @@ static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_fee
 	if (scap_disposition_may_readmit(lane, flow))
 		return 0;
 	for (int side = 0; side < 2; side++)
-		if (flow->disposition.reason ||
-		    (flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side)))
+		if (flow->disposition.reason ?
+			    !is_yet_to_open(flow, side) :
+			    flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side))
 			sides |= 1 << side;
 	return sides;
 }
@@ -67,8 +75,7 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.passed_edge[side] = flow->anchors.side[side].edge;
 		entry.window_shift[side] = scap_anchor_window_shift(flow, side);
 		if (flow->disposition.reason) {
-			entry.gap[side] =
-				scap_flow_is_begun(flow) ? SCAP_GAP_UNOPENED : SCAP_GAP_SHOWN;
+			entry.gap[side] = SCAP_GAP_UNOPENED;
 			continue;
 		}
 		entry.gap[side] = flow->disposition.gap[side];

@@ -3,7 +3,8 @@
  * A connection that is refused or passed over must be inspected again after the load, and the
  * engine takes it up only from its real handshake and windows. So its anchors are parked in a
  * pool of their own, and served ahead of its next packet, or when the engine has nothing else to
- * do. One that ends before the engine has begun it costs the engine nothing.
+ * do. One that ends before the engine has begun it costs the engine nothing. While there is
+ * room, so is each side's first segment, by which the engine tells the protocol.
  */
 #include "lib/feed/lane.h"
 
@@ -44,10 +45,22 @@ static void shed(struct scap_lane *lane, struct scap_feed_flow *flow,
 	scap_account_held(lane, packet, packet->form);
 }
 
+static void move_to_back(struct scap_lane *lane, struct scap_feed_flow *flow)
+{
+	TAILQ_REMOVE(&lane->parking.flows, flow, parked.link);
+	TAILQ_INSERT_TAIL(&lane->parking.flows, flow, parked.link);
+}
+
+/* A flow with packets waiting elsewhere is about to need its handshake, and goes last. */
 static bool evict(struct scap_lane *lane)
 {
 	struct scap_feed_flow *flow = TAILQ_FIRST(&lane->parking.flows);
 
+	for (int tries = 0; flow && flow->core.pins > flow->parked.count && tries < MOST_TRIES;
+	     tries++) {
+		move_to_back(lane, flow);
+		flow = TAILQ_FIRST(&lane->parking.flows);
+	}
 	while (flow && flow->parked.count)
 		shed(lane, flow, NULL);
 	return flow != NULL;
@@ -64,27 +77,36 @@ static void shed_connection(struct scap_lane *lane, struct scap_feed_flow *flow,
 			kept = packet;
 }
 
-static int worth_of(const struct scap_held_packet *packet, const struct scap_held_packet *before)
+static bool is_short_of_room(const struct scap_lane *lane)
+{
+	const struct scap_arena *arena = &lane->parking.pool.arena;
+
+	return arena->used >= scap_arena_capacity(arena) / 2;
+}
+
+static int worth_of(const struct scap_lane *lane, const struct scap_held_packet *packet,
+		    const struct scap_held_packet *before)
 {
 	uint8_t flags = packet->segment.tcp_flags | (before ? before->segment.tcp_flags : 0);
 
 	/* What follows a SYN completes the handshake. */
 	if (flags & SCAP_TCP_SYN)
 		return 3;
-	return packet->shows_gap || packet->segment.tcp_flags & SCAP_TCP_CONTROL ?
-		       2 :
-		       packet->segment.anchor;
+	if (packet->shows_gap || packet->segment.tcp_flags & SCAP_TCP_CONTROL ||
+	    (scap_segment_opens(&packet->segment) && !is_short_of_room(lane)))
+		return 2;
+	return packet->segment.anchor;
 }
 
 /* The oldest of the least worth goes. */
 static void shed_one(struct scap_lane *lane, struct scap_feed_flow *flow)
 {
 	struct scap_held_packet *first = flow->parked.packets.first, *before_least = NULL;
-	int least = worth_of(first, NULL);
+	int least = worth_of(lane, first, NULL);
 
 	for (struct scap_held_packet *before = first; before->next; before = before->next)
-		if (worth_of(before->next, before) < least) {
-			least = worth_of(before->next, before);
+		if (worth_of(lane, before->next, before) < least) {
+			least = worth_of(lane, before->next, before);
 			before_least = before;
 		}
 	shed(lane, flow, before_least);
@@ -109,13 +131,6 @@ static void insert(struct scap_lane *lane, struct scap_feed_flow *flow,
 	*link = packet;
 }
 
-static bool is_short_of_room(const struct scap_lane *lane)
-{
-	const struct scap_arena *arena = &lane->parking.pool.arena;
-
-	return arena->used >= scap_arena_capacity(arena) / 2;
-}
-
 /*
  * An engine that has some of a side's payload must get its last too, or it takes a cut file for
  * complete. Returns true if this packet takes that part over from another.
@@ -128,7 +143,9 @@ static bool succeeds(struct scap_lane *lane, const struct scap_held_packet *mode
 		if (packet->shows_gap && packet->segment.side == model->segment.side &&
 		    packet->serial == model->serial) {
 			packet->shows_gap = false;
-			if (!packet->segment.anchor && !keeps_all)
+			if (!packet->segment.anchor && !keeps_all &&
+			    (!scap_segment_opens(&packet->segment) ||
+			     scap_segment_opens(&model->segment)))
 				shed(lane, model->flow, before);
 			return true;
 		}
@@ -156,7 +173,8 @@ struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_hel
 	/* A flow that is passed over keeps all that it can, so that a later hit finds it whole. */
 	keeps_all = reason == SCAP_REASON_SCANNED && !is_short_of_room(lane);
 	shows_gap = model->segment.len &&
-		    (succeeds(lane, model, keeps_all) || engine_has_begun || keeps_all);
+		    (succeeds(lane, model, keeps_all) || engine_has_begun || keeps_all ||
+		     (scap_segment_opens(&model->segment) && !is_short_of_room(lane)));
 	is_needed = model->segment.anchor || shows_gap;
 	if (!is_needed && !keeps_all)
 		return NULL;
@@ -194,17 +212,16 @@ void scap_park_or_shed(struct scap_lane *lane, struct scap_held_packet *packet,
 }
 
 static void release(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t before_number,
-		    bool anchors_only)
+		    bool needed_only)
 {
 	struct scap_held_packet *packet;
 
 	while ((packet = flow->parked.packets.first) && packet->view.number < before_number) {
-		if (anchors_only && !packet->segment.anchor &&
-		    !(packet->shows_gap && flow->engine_view.serial == packet->serial)) {
+		if (needed_only && !packet->segment.anchor && !packet->shows_gap &&
+		    !scap_segment_opens(&packet->segment)) {
 			shed(lane, flow, NULL);
 			continue;
 		}
-		packet->form = SCAP_REASON_ORIGINAL;
 		scap_lane_move(lane, packet, SCAP_PLACE_UNPARKED);
 		scap_fifo_append(&lane->ready, unpark(lane, flow, NULL));
 	}
@@ -214,12 +231,6 @@ void scap_parking_release_before(struct scap_lane *lane, const struct scap_held_
 {
 	if (packet->flow)
 		release(lane, packet->flow, packet->view.number, false);
-}
-
-static void move_to_back(struct scap_lane *lane, struct scap_feed_flow *flow)
-{
-	TAILQ_REMOVE(&lane->parking.flows, flow, parked.link);
-	TAILQ_INSERT_TAIL(&lane->parking.flows, flow, parked.link);
 }
 
 /* Returns the flow that has waited longest, of those that have no deferred packets to go first. */
@@ -258,6 +269,19 @@ void scap_parking_release_overdue(struct scap_lane *lane)
 		if (flow->parked.count)
 			move_to_back(lane, flow);
 	}
+}
+
+/* A suspect's payload may be slow, and would get past the watchdog this way. */
+bool scap_parking_withholds(struct scap_lane *lane, struct scap_held_packet *packet)
+{
+	if (packet->place != SCAP_PLACE_UNPARKED)
+		return false;
+	if (packet->segment.len && lane->config.marks && scap_blame_defers(lane, packet)) {
+		scap_account_held(lane, packet, packet->form);
+		return true;
+	}
+	packet->form = SCAP_REASON_ORIGINAL;
+	return false;
 }
 
 void scap_parking_shed_all(struct scap_lane *lane)

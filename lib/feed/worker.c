@@ -66,6 +66,8 @@ static int serve_ready(struct scap_lane *lane, struct scap_feed_packet **packets
 	struct scap_held_packet *packet;
 
 	while (count < max && (packet = scap_fifo_pop(&lane->ready))) {
+		if (scap_parking_withholds(lane, packet))
+			continue;
 		scap_engine_note_taken(lane, packet);
 		scap_plain_reconsider(packet);
 		packet->cost_ns = 0;

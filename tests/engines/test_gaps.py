@@ -9,7 +9,7 @@ from support import wrappings
 from support.backlog import SMALL_SPOOL, bulk, play_peak
 from support.engines import Suricata
 from support.evidence import witness
-from support.traffic import KIB, MIB, connect, interleave, new_frames, saved
+from support.traffic import KIB, MIB, connect, download, interleave, new_frames, saved
 
 SEGMENT = 1200
 BODY = 480 * SEGMENT
@@ -118,3 +118,39 @@ def test_a_divided_hit_is_found_where_only_one_direction_is_seen(bed, tmp_path):
     play_peak(bed, engine, ["memory=8M", SMALL_SPOOL], [], bulk(8 * MIB, flows=40) + seen, [])
     assert engine.alerts() == {(1, session.client.port): 1}
     assert session.client.port in {record["src_port"] for record in engine.uninspected()}
+
+
+def short_flows(size):
+    """One after the other, and all heads, so that new connections are soon refused."""
+    return [frame for n in range(size // (10 * KIB)) for frame in download(1000 + n, 10 * KIB)]
+
+
+def test_a_connection_that_was_refused_from_its_start_is_parsed_afterwards(
+    engine_class, bed, tmp_path
+):
+    """An engine learns the protocol from the first message each way."""
+    engine, (firsts, rests) = witness(engine_class, tmp_path, RULE), conversations()
+    options = ["memory=4M", "spool-size=0", "triage=no"]
+    stats = play_peak(bed, engine, options, [], short_flows(6 * MIB) + firsts, rests)
+    assert_each_asked_again(engine)
+    assert stats["shed_by"]["memory"] > len(firsts) / 2
+
+
+def test_a_reset_at_the_end_of_a_cut_frees_the_tuple(engine_class, bed, tmp_path):
+    """Suricata takes a reset only where it expects the next byte, which it was never shown."""
+    engine = witness(engine_class, tmp_path, RULE)
+    ended = [connect(number, 80) for number in range(4)]
+    for number, session in enumerate(ended):
+        session.send(TO_SERVER, b"." * 1000)
+        session.send(number % 2, b"." * 900 * KIB)
+    before = [frame for session in ended for frame in session.frames[:8]]
+    during = interleave(session.frames[8:] for session in ended)
+    during += new_frames(ended, lambda session: session.reset(session.client.port % 2))
+    again = [connect(number, 80, isn=(90_000_000, 80_000_000)) for number in range(4)]
+    for session in again:
+        ask_again(session)
+    after = interleave(session.frames for session in again)
+    options = ["memory=4M", "spool-size=0", "triage=no"]
+    stats = play_peak(bed, engine, options, before, short_flows(6 * MIB) + during, after)
+    assert stats["kernel_dropped"] > len(during) / 2
+    assert engine.alerts().keys() >= {(1, session.client.port) for session in again}

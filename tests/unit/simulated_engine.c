@@ -130,6 +130,7 @@ static bool follow_tcp(struct sim_flow *flow, const struct scap_packet *packet,
 	}
 	if (packet->tcp_flags & SCAP_TCP_RST) {
 		flow->resets++;
+		flow->vouched_resets += !!(frame->flags & SCAP_FRAME_IN_STEP_AFTER_GAP);
 		return true;
 	}
 	if (flow->is_unfollowed) {

@@ -53,7 +53,7 @@ struct sim_flow {
 	bool directions_may_lag; /* behind each other, as long as each keeps its order */
 	bool last_was_merged;
 	bool is_unfollowed; /* the engine checks nothing of its sequence numbers */
-	int resets;
+	int resets, vouched_resets;
 	bool has_text;
 	char recent[2][sizeof(SIM_ATTACK)]; /* the last bytes of each stream */
 	int attacks;			    /* that the engine has found in them */

@@ -195,6 +195,23 @@ TEST(nor_by_leaving_out_the_ack_flag_or_by_an_ack_after_each_segment)
 	sim_destroy(sim);
 }
 
+TEST(a_reset_is_vouched_for_only_at_the_very_next_byte)
+{
+	for (size_t run = 0; run < SCAP_COUNT_OF(cutters) * 3; run++) {
+		struct sim *sim = overloaded(cutters[run / 3], WIDEST);
+		uint32_t error = (uint32_t)(run % 3) - 1;
+
+		sim_send(sim, 0, TO_SERVER, 300 * KIB);
+		sim->flows[0].sent[TO_SERVER] += error;
+		sim_reset(sim, 0);
+		sim->flows[0].sent[TO_SERVER] -= error;
+		sim_calm_down(sim);
+		assert_int_equal(sim->flows[0].resets, 1);
+		assert_int_equal(sim->flows[0].vouched_resets, !error);
+		sim_destroy(sim);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -209,6 +226,7 @@ int main(void)
 			a_hit_gets_its_context_after_a_pause_and_from_the_smallest_segments),
 		cmocka_unit_test(lookbacks_keep_to_their_share_of_the_memory),
 		cmocka_unit_test(nor_by_leaving_out_the_ack_flag_or_by_an_ack_after_each_segment),
+		cmocka_unit_test(a_reset_is_vouched_for_only_at_the_very_next_byte),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

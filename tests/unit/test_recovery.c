@@ -49,7 +49,9 @@ TEST(a_flow_that_was_refused_is_readmitted_with_its_real_handshake)
 			sim_fetch(sim, flow, 100 * KIB);
 		sim_calm_down(sim);
 		for (int flow = 0; flow < 3; flow++) {
-			assert_int_equal(sim->flows[flow].got_in_all, 0);
+			assert_int_equal(sim->flows[flow].got[TO_SERVER], flow ? 200 : 0);
+			assert_int_equal(sim->flows[flow].gaps[TO_CLIENT], flow > 0);
+			assert_true(sim->flows[flow].got[TO_CLIENT] <= 2 * SIM_MSS);
 			assert_is_inspected(sim, flow, flow % 2);
 		}
 		assert_int_equal(sim->kernel_dropped > 0, i == 1);
@@ -111,7 +113,7 @@ TEST(a_backlog_without_pressure_keeps_no_flow_out)
 	struct sim *sim = sim_create("", 2 * MIB);
 
 	crowd(sim, FIRST_OF_CROWD);
-	sim_fetch(sim, 0, 3000);
+	sim_open(sim, 0);
 	while (sim_status(sim).backlog_bytes > MIB / 2)
 		sim_serve(sim, 1);
 	for (int tick = 0; tick < 6; tick++)
@@ -181,8 +183,8 @@ TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
 	}
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got_in_all, 200);
-	assert_int_equal(sim->flows[1].got[TO_SERVER], 300);
-	assert_in_range(sim->flows[1].got[TO_CLIENT], 0, SIM_MSS);
+	assert_int_equal(sim->flows[1].got[TO_SERVER], 200 + 300);
+	assert_in_range(sim->flows[1].got[TO_CLIENT], 0, 3 * SIM_MSS);
 	sim_destroy(sim);
 }
 
@@ -194,7 +196,7 @@ TEST(a_tunnelled_flow_is_readmitted_too)
 	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
 	sim_fetch(sim, 0, 300 * KIB);
 	sim_calm_down(sim);
-	assert_int_equal(sim->flows[0].got_in_all, 0);
+	assert_true(sim->flows[0].got[TO_CLIENT] <= 2 * SIM_MSS);
 	assert_is_inspected(sim, 0, TO_SERVER);
 	sim_destroy(sim);
 }
@@ -281,7 +283,7 @@ TEST(it_also_sees_the_close_of_one_whose_parked_handshake_it_has_got)
 	assert_int_equal(sim->flows[0].syns, 2);
 	sim_close(sim, 0);
 	sim_drain(sim);
-	assert_int_equal(sim->flows[0].got_in_all, 0);
+	assert_int_equal(sim->flows[0].gaps[TO_CLIENT], 1);
 	assert_int_equal(sim->flows[0].fins, 2);
 	sim_destroy(sim);
 }

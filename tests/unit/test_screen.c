@@ -168,7 +168,8 @@ TEST(after_a_long_load_the_hit_finds_the_real_handshake_and_a_gap)
 	sim_attack(sim, 0, TO_CLIENT, 5);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].syns, 2);
-	assert_int_equal(sim->flows[0].got[TO_CLIENT], 2 * SIM_MSS);
+	/* The hit's two segments follow the first and the last of those that were parked. */
+	assert_int_equal(sim->flows[0].got[TO_CLIENT], 4 * SIM_MSS);
 	assert_int_equal(sim->flows[0].gaps[TO_CLIENT], 1);
 	assert_int_equal(sim->flows[0].attacks, 1);
 	sim_destroy(sim);
