@@ -18,6 +18,8 @@ enum {
 	 * reset, its sequence number is exactly the next one.
 	 */
 	SCAP_FRAME_IN_STEP_AFTER_GAP = 1 << 5,
+	/* More than payload was withheld, perhaps the starts of messages too. */
+	SCAP_FRAME_AFTER_LOST_ANCHORS = 1 << 6,
 	SCAP_FRAME_STRAY_TIME = 1 << 11, /* its time stamp is belied by those around it */
 	/* The engine takes the packet whatever this checksum is. */
 	SCAP_FRAME_ANY_IP_CHECKSUM = 1 << 8,

@@ -10,34 +10,50 @@
 #include "output-packet.h"
 #include "output.h"
 #include "stream-tcp-private.h"
+#include "stream-tcp.h"
 
-static void move_up(uint32_t *sequence_number, uint32_t to)
+static bool move_up(uint32_t *sequence_number, uint32_t to)
 {
-	if (SEQ_GT(to, *sequence_number))
+	bool is_behind = SEQ_GT(to, *sequence_number);
+
+	if (is_behind)
 		*sequence_number = to;
+	return is_behind;
 }
 
 /*
  * Suricata rejects a packet past the last window that it has seen, and so all that follows. The
  * ACK that opened the window can be gone, as when a receiver acknowledges a whole one at once.
  * It also takes a reset only at the next byte that it knows of, and would otherwise ignore the
- * tuple's next connection.
+ * tuple's next connection. Returns true if a window was behind.
  */
-static void catch_up(const Flow *flow, const Packet *packet)
+static bool catch_up(const Flow *flow, const Packet *packet)
 {
 	const TCPHdr *tcp = PacketGetTCP(packet);
 	TcpSession *session = flow->protoctx;
 	TcpStream *sender, *receiver;
+	bool was_behind;
 
 	if (!session || session->state < TCP_ESTABLISHED)
-		return;
+		return false;
 	sender = PKT_IS_TOSERVER(packet) ? &session->client : &session->server;
 	receiver = PKT_IS_TOSERVER(packet) ? &session->server : &session->client;
-	move_up(&sender->next_win, TCP_GET_RAW_SEQ(tcp) + packet->payload_len);
+	was_behind = move_up(&sender->next_win, TCP_GET_RAW_SEQ(tcp) + packet->payload_len);
 	if (tcp->th_flags & TH_ACK)
-		move_up(&receiver->next_win, TCP_GET_RAW_ACK(tcp));
+		was_behind |= move_up(&receiver->next_win, TCP_GET_RAW_ACK(tcp));
 	if (tcp->th_flags & TH_RST)
 		move_up(&sender->next_seq, TCP_GET_RAW_SEQ(tcp));
+	return was_behind;
+}
+
+/*
+ * The HTTP parser cannot find its place after a gap that takes a message's start, and reports
+ * what it then misreads. Under stock capture it would have been given nothing more.
+ */
+static void stop_parsing_http(Flow *flow)
+{
+	if (flow->alproto == ALPROTO_HTTP1 || flow->alproto == ALPROTO_UNKNOWN)
+		StreamTcpDisableAppLayer(flow);
 }
 
 /* In a tunnel, the feed means the innermost packet. */
@@ -55,8 +71,10 @@ static void before_stream(ThreadVars *thread, Flow *flow, Packet *packet, void *
 	if (!worker || !worker->current)
 		return;
 	scap_clock_enter_flow(worker, flow);
-	if (worker->frame_flags & SCAP_FRAME_IN_STEP_AFTER_GAP && is_segment_served(worker, packet))
-		catch_up(flow, packet);
+	if (worker->frame_flags & SCAP_FRAME_IN_STEP_AFTER_GAP &&
+	    is_segment_served(worker, packet) && catch_up(flow, packet) &&
+	    worker->frame_flags & SCAP_FRAME_AFTER_LOST_ANCHORS)
+		stop_parsing_http(flow);
 }
 
 static enum scap_reception reception_of(const Packet *packet)

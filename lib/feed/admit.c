@@ -120,11 +120,6 @@ static bool park(struct scap_lane *lane, const struct scap_arrival *arrival,
 	count_in(lane, packet, &arrival->packet);
 	flow->core.pins++;
 	flow->drops++;
-	/* The kernel has let this side pass so far. */
-	if (scap_segment_opens(&trial->segment)) {
-		scap_offload_review(lane, flow);
-		flow->drops = 0;
-	}
 	return true;
 }
 
@@ -241,6 +236,11 @@ static void admit_tracked(struct scap_lane *lane, const struct scap_arrival *arr
 	trial.tail = scap_head_note(lane, &trial);
 	scap_screen_note(lane, &trial);
 	admit_trial(lane, arrival, &trial);
+	/* The kernel has let this side of a refused connection pass so far. */
+	if (flow->disposition.reason && segment->tcp && scap_segment_opens(segment)) {
+		scap_offload_review(lane, flow);
+		flow->drops = DROPS_BEFORE_OFFLOAD;
+	}
 	if (flow->drops >= DROPS_BEFORE_OFFLOAD) {
 		flow->drops = DROPS_BEFORE_OFFLOAD - DROPS_BETWEEN_OFFLOADS;
 		scap_offload_add(lane, flow);

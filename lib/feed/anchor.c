@@ -99,15 +99,15 @@ static bool is_in_step(const struct scap_trial *trial)
 	const struct scap_segment *segment = &trial->segment;
 	const struct scap_feed_flow *flow = trial->flow;
 	int other = !segment->side;
+	bool acks = segment->tcp_flags & SCAP_TCP_ACK;
 
+	if ((int32_t)(trial->layout.seq + segment->len - flow->anchors.side[other].edge) > 0 ||
+	    (acks && segment->acked > flow->core.half[other].next + 1))
+		return false;
 	/* A reset that is merely in the window could be forged, to end the inspection. */
 	if (segment->tcp_flags & SCAP_TCP_RST)
-		return !segment->len && segment->offset == flow->core.half[segment->side].next &&
-		       (!(segment->tcp_flags & SCAP_TCP_ACK) ||
-			segment->acked <= flow->core.half[other].next + 1);
-	return segment->tcp_flags & SCAP_TCP_ACK &&
-	       (int32_t)(trial->layout.seq + segment->len - flow->anchors.side[other].edge) <= 0 &&
-	       segment->acked <= flow->core.half[other].next + 1;
+		return !segment->len && segment->offset == flow->core.half[segment->side].next;
+	return acks;
 }
 
 void scap_anchor_note(const struct scap_lane *lane, struct scap_trial *trial)
@@ -146,6 +146,7 @@ void scap_anchor_note_shed(struct scap_feed_flow *flow, int side, unsigned int c
 	struct scap_anchor *anchor = &flow->anchors.side[side];
 
 	anchor->shed = (uint8_t)SCAP_MIN(anchor->shed + count, SCAP_STEPS_PER_WINDOW);
+	flow->anchors.some_were_shed |= count > 0;
 }
 
 void scap_anchor_note_served(struct scap_feed_flow *flow, int side)

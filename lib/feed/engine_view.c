@@ -86,6 +86,8 @@ static void follow_session(struct scap_lane *lane, struct scap_held_packet *pack
 	}
 	if (segment->in_step && packet->flow->has_gaps)
 		packet->view.frame.flags |= SCAP_FRAME_IN_STEP_AFTER_GAP;
+	if (packet->flow->anchors.some_were_shed)
+		packet->view.frame.flags |= SCAP_FRAME_AFTER_LOST_ANCHORS;
 }
 
 void scap_engine_note_taken(struct scap_lane *lane, struct scap_held_packet *packet)

@@ -145,6 +145,7 @@ struct scap_anchors {
 	struct scap_anchor side[2];
 	uint32_t latest_ms;    /* by the packets' clock */
 	uint8_t next_scale[2]; /* of each side's latest SYN, which may be the next connection's */
+	bool some_were_shed;
 };
 
 /* A cut connection's last packets, which are shed only once no hit can call for them. */

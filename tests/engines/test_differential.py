@@ -139,19 +139,28 @@ def stock_statements(engine_class, directory, frames):
     return statements(engine)
 
 
+def those_among(frames, others):
+    """Keeps their order, and none more often than the others have it."""
+    left, kept = Counter(others), []
+    for frame in frames:
+        kept += [frame] * (left[frame] > 0)
+        left[frame] -= 1
+    return kept
+
+
 def check(engine_class, bed, directory, seed, real=()):
     rng = Random(seed)
     frames = traffic(rng, real)
     engine = witness(engine_class, directory / "live", RULES)
     overload_at_random(bed, engine, frames, rng)
-    logged, delivered = Counter(logged_frames(engine)), []
+    served = logged_frames(engine)
     # When a flow changes its protocol, Suricata logs packets of its own, without a link header.
-    assert [frame.hex() for frame in logged.keys() - set(frames) if frame[0] != IPV4_START] == []
-    for frame in frames:
-        delivered += [frame] * (logged[frame] > 0)
-        logged[frame] -= 1
+    assert [frame.hex() for frame in set(served) - set(frames) if frame[0] != IPV4_START] == []
     calm = stock_statements(engine_class, directory / "calm", frames)
-    lossy = stock_statements(engine_class, directory / "lossy", delivered)
+    lossy = stock_statements(engine_class, directory / "lossy", those_among(frames, served))
+    if engine_class is not Suricata:
+        # Where Snort divides a stream depends on how many sessions it has opened before.
+        lossy |= stock_statements(engine_class, directory / "served", those_among(served, frames))
     said = statements(engine)
     assert said & calm
     assert said - calm - lossy == set()

@@ -9,7 +9,7 @@ from support import wrappings
 from support.backlog import SMALL_SPOOL, bulk, play_peak
 from support.engines import Suricata
 from support.evidence import witness
-from support.traffic import KIB, MIB, connect, download, interleave, new_frames, saved
+from support.traffic import KIB, MIB, connect, download, exchange, interleave, new_frames, saved
 
 SEGMENT = 1200
 BODY = 480 * SEGMENT
@@ -17,6 +17,7 @@ RULE = (
     'alert tcp any any -> any 80 (msg:"u"; flow:established; content:"/inert-uri"; http_uri; '
     "sid:1;)"
 )
+REFUSING = ["memory=4M", "spool-size=0", "triage=no"]
 REQUEST = b"GET %s HTTP/1.1\r\nHost: a.example\r\n\r\n"
 RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
 
@@ -68,11 +69,11 @@ def ask_again(session):
     session.close()
 
 
-def conversations():
+def conversations(paces=PACES):
     """Returns each connection's frames up to the end of a long response, and those after it."""
     firsts, rests = [], []
-    for number in range(len(PACES) * len(WRAPS)):
-        (settings, send_body), wrap = PACES[number // len(WRAPS)], WRAPS[number % len(WRAPS)]
+    for number in range(len(paces) * len(WRAPS)):
+        (settings, send_body), wrap = paces[number // len(WRAPS)], WRAPS[number % len(WRAPS)]
         session = connect(number, 80, **settings)
         session.segment_size = SEGMENT
         session.send(TO_SERVER, REQUEST % b"/")
@@ -83,10 +84,10 @@ def conversations():
     return interleave(firsts), interleave(rests)
 
 
-def assert_each_asked_again(engine):
+def assert_each_asked_again(engine, paces=PACES):
     """The engine alerts on whatever it finds amiss too, such as a segment outside its window."""
     raised = Counter((alert.sid, alert.flow.src_port) for alert in engine.alert_list())
-    assert raised == {(1, 20000 + number): 1 for number in range(len(PACES) * len(WRAPS))}
+    assert raised == {(1, 20000 + number): 1 for number in range(len(paces) * len(WRAPS))}
     assert not engine.stats()["delivered_by"]["unreassembled"]
 
 
@@ -129,11 +130,28 @@ def test_a_connection_that_was_refused_from_its_start_is_parsed_afterwards(
     engine_class, bed, tmp_path
 ):
     """An engine learns the protocol from the first message each way."""
-    engine, (firsts, rests) = witness(engine_class, tmp_path, RULE), conversations()
-    options = ["memory=4M", "spool-size=0", "triage=no"]
-    stats = play_peak(bed, engine, options, [], short_flows(6 * MIB) + firsts, rests)
-    assert_each_asked_again(engine)
+    paces = PACES[1:4]  # whose windows can all be parked
+    engine, (firsts, rests) = witness(engine_class, tmp_path, RULE), conversations(paces)
+    stats = play_peak(bed, engine, REFUSING, [], short_flows(6 * MIB) + firsts, rests)
+    assert_each_asked_again(engine, paces)
     assert stats["shed_by"]["memory"] > len(firsts) / 2
+
+
+def test_one_that_has_lost_windows_and_messages_goes_on_without_false_alerts(bed, tmp_path):
+    rule = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
+    engine, session = witness(Suricata, tmp_path, rule), connect(1, 80, window=4 * KIB)
+    exchange(session)
+    before = session.frames.copy()
+    for _ in range(3):
+        exchange(session, download=300_000)
+    during = session.frames[len(before) :]
+    session.send(TO_CLIENT, b"....MARKER....", split_at=[7])
+    session.close()
+    after = session.frames[len(before) + len(during) :]
+    # The last response is still under way when the load ends.
+    during, after = during[:-100], during[-100:] + after
+    play_peak(bed, engine, REFUSING, before, short_flows(6 * MIB) + during, after)
+    assert [alert.sid for alert in engine.alert_list()] == [1]
 
 
 def test_a_reset_at_the_end_of_a_cut_frees_the_tuple(engine_class, bed, tmp_path):
@@ -150,7 +168,6 @@ def test_a_reset_at_the_end_of_a_cut_frees_the_tuple(engine_class, bed, tmp_path
     for session in again:
         ask_again(session)
     after = interleave(session.frames for session in again)
-    options = ["memory=4M", "spool-size=0", "triage=no"]
-    stats = play_peak(bed, engine, options, before, short_flows(6 * MIB) + during, after)
+    stats = play_peak(bed, engine, REFUSING, before, short_flows(6 * MIB) + during, after)
     assert stats["kernel_dropped"] > len(during) / 2
     assert engine.alerts().keys() >= {(1, session.client.port) for session in again}
