@@ -224,6 +224,7 @@ struct scap_feed_flow {
 	bool may_follow_untracked; /* packets from when the table was full still waited */
 	bool reused;		   /* an earlier connection has had the tuple */
 	bool has_gaps;		   /* packets of the tuple have been withheld */
+	int64_t read_to[2];	   /* with a kernel entry: how far the ring has shown each side */
 	int kernel_slot;
 	int drops;		/* in user space, towards the next try for a kernel entry */
 	uint32_t queued_heads;	/* of the tuple */

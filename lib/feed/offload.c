@@ -10,6 +10,9 @@
 
 #define SEQUENCE_SPACE ((int64_t)1 << 32)
 
+/* In this time no flow can send 2 GiB, which is half the sequence space. */
+#define CAUGHT_UP_NS (100 * SCAP_NS_PER_MS)
+
 static uint8_t turn_budget(const struct scap_feed_flow *flow)
 {
 	return flow->disposition.reason ? 0 : TURN_BUDGET;
@@ -66,6 +69,7 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		const struct scap_half *half = &flow->core.half[side];
 		int64_t at = flow->disposition.cut.at[side];
 
+		flow->read_to[side] = half->next;
 		entry.cut[side] = flow->kernel_sides >> side & 1;
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
 		if (flow->disposition.cut_reason[side] == SCAP_REASON_SCANNED)
@@ -148,6 +152,10 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
 		scap_cut_filter_entry(lane->config.cut_filter, flow->kernel_slot);
 	struct scap_cut_counts counts;
 
+	/* Once the ring has been read, nothing is to come from before what has been booked. */
+	if (!lane->latest_ns || lane->latest_ns + CAUGHT_UP_NS > now_ns)
+		for (int side = 0; side < 2; side++)
+			flow->read_to[side] = flow->core.half[side].next;
 	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
 	if (book(lane, flow, &counts))
 		scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
@@ -163,11 +171,15 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
 	}
 }
 
-/* A packet can wait in the ring while the kernel drops over 2 GiB, and then seems to lie ahead. */
-static bool has_wrapped(const struct scap_feed_flow *flow, int side, int64_t next, int64_t offset)
+/*
+ * A packet can wait in the ring while the kernel drops gigabytes, and is then taken for one from
+ * a later round of the sequence numbers. Its round is the first that follows what has been read.
+ */
+static int64_t in_its_round(const struct scap_feed_flow *flow, int side, int64_t offset)
 {
-	return offset > next + SCAP_CUT_WINDOW &&
-	       offset - SEQUENCE_SPACE >= scap_flow_frontier(flow)->end[side];
+	int64_t ahead = offset - (flow->read_to[side] - SCAP_CUT_WINDOW);
+
+	return offset - SCAP_MAX(ahead, 0) / SEQUENCE_SPACE * SEQUENCE_SPACE;
 }
 
 void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
@@ -176,19 +188,21 @@ void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
 	struct scap_half *half = flow->core.half;
 	struct scap_cut_counts counts;
 	int side = packet->side;
-	int64_t next;
+	int64_t next, offset;
 
 	/* Whether the packet is an anchor, and fits the wire, depends on what has been dropped. */
 	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
 	book(lane, flow, &counts);
 	next = half[side].next;
 	scap_track(&flow->core, packet, intact, segment);
-	if (has_wrapped(flow, side, next, segment->offset)) {
-		segment->offset -= SEQUENCE_SPACE;
+	if (!segment->tcp)
+		return;
+	offset = in_its_round(flow, side, segment->offset);
+	if (offset != segment->offset)
 		half[side].next = next;
-	}
-	if (has_wrapped(flow, !side, half[!side].next, segment->acked))
-		segment->acked -= SEQUENCE_SPACE;
+	segment->offset = offset;
+	segment->acked = in_its_round(flow, !side, segment->acked);
+	flow->read_to[side] = SCAP_MAX(flow->read_to[side], SCAP_MIN(offset, half[side].next));
 }
 
 void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow)

@@ -90,8 +90,8 @@ def check_account(engine, download):
     assert set(engine.alerts()) == {(1, 20001)}
     assert engine.stats()["seen"] == download.packets
     assert cut["from"] <= SEGMENT and cut["to"] == download.size
-    # A segment passes at least every 256 MiB, and a few at each end.
-    assert 0 < download.size - cut["bytes"] <= 20 * SEGMENT
+    # A segment passes every 256 MiB, or every 512 MiB from the kernel, and a few at each end.
+    assert 9 * SEGMENT <= download.size - cut["bytes"] <= 20 * SEGMENT
 
 
 def test_a_cut_flow_in_a_piped_capture_keeps_its_offsets(engine_class, tmp_path):
