@@ -11,10 +11,11 @@
 #define MEMORY_PER_PARKED_BYTE 16
 #define LEAST_POOL ((size_t)1 << 20)
 
+/* In a full pool, a flow keeps only its handshake and its latest windows or close. */
 #define MOST_PER_FLOW 64
+#define MOST_PER_FLOW_WHEN_FULL 7
 
-/* Once the pool is half full, a flow keeps only its handshake and its latest windows or close. */
-#define MOST_PER_FLOW_WHEN_SHORT 7
+#define FULL_SEGMENT 1460
 
 /* A large packet needs whole pages, and must not empty the pool in search of them. */
 #define MOST_EVICTIONS 128
@@ -84,6 +85,21 @@ static bool is_short_of_room(const struct scap_lane *lane)
 	return arena->used >= scap_arena_capacity(arena) / 2;
 }
 
+/* All of an allowance until half of the pool is used, and from there on less and less of it. */
+static size_t share_of(const struct scap_lane *lane, size_t allowance)
+{
+	const struct scap_arena *arena = &lane->parking.pool.arena;
+	size_t capacity = scap_arena_capacity(arena);
+
+	return SCAP_MIN(allowance, allowance * 2 * (capacity - arena->used) / capacity);
+}
+
+static bool affords_opening(const struct scap_lane *lane, const struct scap_segment *segment)
+{
+	return scap_segment_opens(segment) &&
+	       SCAP_MIN(segment->len, FULL_SEGMENT) <= share_of(lane, FULL_SEGMENT);
+}
+
 static int worth_of(const struct scap_lane *lane, const struct scap_held_packet *packet,
 		    const struct scap_held_packet *before)
 {
@@ -93,7 +109,7 @@ static int worth_of(const struct scap_lane *lane, const struct scap_held_packet 
 	if (flags & SCAP_TCP_SYN)
 		return 3;
 	if (packet->shows_gap || packet->segment.tcp_flags & SCAP_TCP_CONTROL ||
-	    (scap_segment_opens(&packet->segment) && !is_short_of_room(lane)))
+	    affords_opening(lane, &packet->segment))
 		return 2;
 	return packet->segment.anchor;
 }
@@ -172,14 +188,13 @@ struct scap_held_packet *scap_park(struct scap_lane *lane, const struct scap_hel
 	}
 	/* A flow that is passed over keeps all that it can, so that a later hit finds it whole. */
 	keeps_all = reason == SCAP_REASON_SCANNED && !is_short_of_room(lane);
-	shows_gap = model->segment.len &&
-		    (succeeds(lane, model, keeps_all) || engine_has_begun || keeps_all ||
-		     (scap_segment_opens(&model->segment) && !is_short_of_room(lane)));
+	shows_gap = model->segment.len && (succeeds(lane, model, keeps_all) || engine_has_begun ||
+					   keeps_all || affords_opening(lane, &model->segment));
 	is_needed = model->segment.anchor || shows_gap;
 	if (!is_needed && !keeps_all)
 		return NULL;
 	while (flow->parked.count >=
-	       (is_short_of_room(lane) ? MOST_PER_FLOW_WHEN_SHORT : MOST_PER_FLOW))
+	       SCAP_MAX(share_of(lane, MOST_PER_FLOW), MOST_PER_FLOW_WHEN_FULL))
 		shed_one(lane, flow);
 	packet = scap_lane_copy_to_park(lane, model);
 	for (int tries = 0; !packet && is_needed && tries < MOST_EVICTIONS && evict(lane); tries++)

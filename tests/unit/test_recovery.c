@@ -123,6 +123,29 @@ TEST(a_backlog_without_pressure_keeps_no_flow_out)
 	sim_destroy(sim);
 }
 
+TEST(a_short_request_and_a_few_windows_are_parked_until_the_pool_is_nearly_full)
+{
+	struct sim *sim = sim_create("", 2 * MIB);
+	const struct scap_arena *pool = &sim->lane.parking.pool.arena;
+
+	crowd(sim, FIRST_OF_CROWD);
+	for (uint16_t port = 20000; pool->used < scap_arena_capacity(pool) / 4 * 3; port++) {
+		struct frame syn = craft_ethernet(
+			(struct craft){ .client_port = port, .flags = SCAP_TCP_SYN });
+
+		sim_frame(sim, &syn);
+	}
+	sim_fetch(sim, 0, 100);
+	sim_send(sim, 0, TO_CLIENT, 200 * KIB);
+	sim_fetch(sim, 1, 200 * KIB);
+	sim_calm_down(sim);
+	assert_int_equal(sim->flows[0].got[TO_SERVER], 200);
+	assert_in_range(sim->flows[0].got[TO_CLIENT], 101, 100 + SIM_MSS);
+	assert_int_equal(sim->flows[0].leaps, 0);
+	assert_int_equal(sim->flows[1].got[TO_CLIENT], 0);
+	sim_destroy(sim);
+}
+
 TEST(payload_whose_handshake_a_flood_has_pushed_out_is_listed)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
@@ -295,6 +318,8 @@ int main(void)
 		cmocka_unit_test(so_is_one_whose_head_has_expired),
 		cmocka_unit_test(the_engine_sees_a_refused_connection_close_if_it_knows_of_it),
 		cmocka_unit_test(a_backlog_without_pressure_keeps_no_flow_out),
+		cmocka_unit_test(
+			a_short_request_and_a_few_windows_are_parked_until_the_pool_is_nearly_full),
 		cmocka_unit_test(payload_whose_handshake_a_flood_has_pushed_out_is_listed),
 		cmocka_unit_test(a_slow_flow_that_is_cut_keeps_a_heartbeat),
 		cmocka_unit_test(a_bypass_and_a_fixed_cutoff_outlast_the_load),
