@@ -11,8 +11,9 @@
 #define MEMORY_PER_PARKED_BYTE 16
 #define LEAST_POOL ((size_t)1 << 20)
 
-/* In a full pool, a flow keeps only its handshake and its latest windows or close. */
 #define MOST_PER_FLOW 64
+
+/* In a full pool, a flow keeps only its handshake and its latest windows or close. */
 #define MOST_PER_FLOW_WHEN_FULL 7
 
 #define FULL_SEGMENT 1460
