@@ -77,19 +77,35 @@ static void before_stream(ThreadVars *thread, Flow *flow, Packet *packet, void *
 		stop_parsing_http(flow);
 }
 
+/*
+ * Suricata sets no event when a stream's buffer cannot grow. The only sign is that a segment which
+ * it would otherwise reassemble has not been added.
+ */
+static bool found_no_room(const TcpSession *session, const Packet *packet)
+{
+	const TcpStream *sender = PKT_IS_TOSERVER(packet) ? &session->client : &session->server;
+	const uint16_t repeats = STREAM_PKT_FLAG_RETRANSMISSION | STREAM_PKT_FLAG_KEEPALIVE |
+				 STREAM_PKT_FLAG_TCP_ZERO_WIN_PROBE;
+
+	return !(packet->flags & PKT_STREAM_ADD) &&
+	       !(sender->flags & STREAMTCP_STREAM_FLAG_NOREASSEMBLY) &&
+	       !(PacketGetTCP(packet)->th_flags & TH_RST) &&
+	       !(packet->l4.vars.tcp.stream_pkt_flags & repeats);
+}
+
 static enum scap_reception reception_of(const Packet *packet)
 {
-	if (!packet->flow->protoctx ||
-	    ENGINE_ISSET_EVENT(packet, STREAM_REASSEMBLY_INSERT_MEMCAP) ||
-	    ENGINE_ISSET_EVENT(packet, STREAM_REASSEMBLY_NO_SEGMENT))
+	const TcpSession *session = packet->flow->protoctx;
+
+	if (!session)
 		return SCAP_RECEPTION_NO_STATE;
 	/* Its first copy has been either inspected or listed. */
 	if (packet->l4.vars.tcp.stream_pkt_flags & STREAM_PKT_FLAG_SPURIOUS_RETRANSMISSION)
 		return SCAP_RECEPTION_ACCEPTED;
-	return packet->flags & PKT_STREAM_EST &&
-			       !ENGINE_ISSET_EVENT(packet, STREAM_PKT_BAD_WINDOW_UPDATE) ?
-		       SCAP_RECEPTION_ACCEPTED :
-		       SCAP_RECEPTION_REJECTED;
+	if (!(packet->flags & PKT_STREAM_EST) ||
+	    ENGINE_ISSET_EVENT(packet, STREAM_PKT_BAD_WINDOW_UPDATE))
+		return SCAP_RECEPTION_REJECTED;
+	return found_no_room(session, packet) ? SCAP_RECEPTION_NO_STATE : SCAP_RECEPTION_ACCEPTED;
 }
 
 static void note_flow(struct scap_worker *worker, const Packet *packet)

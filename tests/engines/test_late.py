@@ -13,7 +13,7 @@ from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import worker_held
 from support.sending import Link
 from support.stalls import listen_with_stalls, serve_late, slow_rules, sure_offence
-from support.traffic import MIB, download, interleave, tagged
+from support.traffic import MIB, download, interleave, new_frames, tagged
 from support.wrappings import in_gre
 
 TIMEOUT = 3  # well over the time between the two parts of an attack on the wire
@@ -129,6 +129,32 @@ def test_suricata_keeps_paged_flows_without_a_packet_logger_of_its_own(bed, tmp_
     flows = [event for event in engine.events("flow") if event["src_port"] in begun.ports]
     assert len(flows) == len(begun.ports) and all(event["flow"]["alerted"] for event in flows)
     assert not engine.events("alert")
+
+
+def test_late_payload_that_suricata_had_no_memory_for_is_listed(bed, tmp_path):
+    """Nothing is acknowledged until all have sent, so their buffers do not fit together."""
+    engine, ports = Suricata(tmp_path, RULES), set(range(20000, 20300))
+    engine.arguments += ["--set", "stream.reassembly.memcap=1mb"]
+    sessions, backlog, filler = [], [], b"." * 1400
+    for port in sorted(ports):
+        session = TcpSession(Endpoint.parse(CLIENT, port), Endpoint.parse("198.19.0.1", 7000))
+        session.handshake()
+        for part in (filler, filler, filler + b"BEFORE", b"-AFTER" + filler):
+            session.segment(TO_SERVER, payload=part)
+        sessions.append(session)
+        backlog += session.frames
+    backlog += new_frames(sessions, TcpSession.close)
+    with engine.listen(bed, options=["threads=1"]) as running:
+        link = Link(bed, engine, running)
+        engine.wait_for(lambda stats: stats["running"])
+        with worker_held(link.pid):
+            link.send(backlog)
+            engine.wait_for(lambda stats: stats["backlog_ms"] > 1500)
+        link.drain()
+        running.stop()
+    missed = ports - found(engine, STRADDLING)
+    assert missed and missed != ports
+    assert unreassembled(engine) == missed
 
 
 def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
