@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
 
 /* It is the path of a packet that is measured, and no file is to be left on the machine. */
 #define SETTINGS "backend=afpacket,threads=1,spool-size=0,ledger=none,stats-file=none"

@@ -14,8 +14,8 @@
 #include "daq-scap/sweep.h"
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
-#include "lib/feed/reader.h"
-#include "lib/spd/meeting.h"
+#include "lib/feed/run/reader.h"
+#include "lib/spd/spd_link.h"
 
 #define MODULE_VERSION 1
 #define LONGEST_WAIT_MS 1000

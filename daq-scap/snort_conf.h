@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 #include "lib/triage/scope.h"
 
 struct scap_snort_conf {

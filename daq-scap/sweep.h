@@ -7,7 +7,7 @@
 #ifndef SCAP_DAQ_SWEEP_H
 #define SCAP_DAQ_SWEEP_H
 
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
 
 /* Zero it to begin. */
 struct scap_sweep {

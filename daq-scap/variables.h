@@ -5,7 +5,7 @@
 
 #include <daq_api.h>
 
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 
 bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *options,
 			  struct scap_error *error);

@@ -11,7 +11,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
 #include "pcap-shim/real.h"
 
 enum shim_state {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/spd/meeting.h"
+#include "lib/spd/spd_link.h"
 #include "snort-preproc-spd/alerts.h"
 #include "snort-preproc-spd/limiter.h"
 

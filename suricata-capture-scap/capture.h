@@ -14,7 +14,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
 
 #define SCAP_MAX_CAPTURES 64
 #define SCAP_RECEIVE_MODULE "ReceiveScap"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "lib/base/expression.h"
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 #include "tools/ctl/commands.h"
 #include "tools/ctl/text.h"
 #include "tools/rules/report.h"

@@ -9,8 +9,8 @@
 #ifndef SCAP_FEED_FEED_H
 #define SCAP_FEED_FEED_H
 
-#include "lib/feed/counters.h"
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
+#include "lib/report/counters.h"
 #include "lib/source/source.h"
 
 struct scap_feed;

@@ -2,7 +2,7 @@
 /* Text as the capture's options, the preprocessor's, a pattern's line and a time. */
 #include <string.h>
 
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 #include "snort-preproc-spd/config.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/ledger/moment.h"

@@ -2,8 +2,8 @@
 /* Frames through the decoder and a whole lane: tracking, cutting, triage, parking and merging. */
 #include <string.h>
 
-#include "lib/feed/lane.h"
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
+#include "lib/feed/shard/shard.h"
 #include "tests/fuzz/script.h"
 
 #define MEMORY ((size_t)512 * 1024)

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
 
 enum { MOST_WORKERS = 8, MOST_BYPASSES = 64, ROUNDS_PER_RELOAD = 50 };
 

@@ -8,8 +8,8 @@
 #define SCAP_TESTS_SIMULATION_H
 
 #include "lib/base/expression.h"
-#include "lib/feed/pager.h"
-#include "lib/feed/reader.h"
+#include "lib/feed/run/reader.h"
+#include "lib/feed/shard/pager.h"
 #include "tests/unit/craft.h"
 
 #define SIM_FLOWS 4096

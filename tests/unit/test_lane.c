@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "lib/feed/ladder.h"
+#include "lib/feed/queue/ladder.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "lib/base/json.h"
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 #include "tests/unit/unit.h"
 
 TEST(a_list_is_read_as_people_write_it)

@@ -2,7 +2,7 @@
 /* A tail stays a tail, whatever its sender does next. */
 #include <sys/mman.h>
 
-#include "lib/feed/ladder.h"
+#include "lib/feed/queue/ladder.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Stopping a feed's pagers. */
-#include "lib/feed/state.h"
+#include "lib/feed/run/state.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 

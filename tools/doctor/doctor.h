@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "lib/feed/options.h"
+#include "lib/config/options.h"
 #include "tools/ctl/text.h"
 
 /* A note may or may not matter on this link. The last two make the exit status 1. */

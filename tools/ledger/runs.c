@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/feed/run_log.h"
+#include "lib/report/run_log.h"
 #include "tools/ledger/files.h"
 
 #define MOST_RUNS (1 << 20)

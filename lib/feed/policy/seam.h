@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Keeps the last bytes of a side, so that a scan finds a literal that segments divide. */
+#ifndef SCAP_FEED_SEAM_H
+#define SCAP_FEED_SEAM_H
+
+#include <string.h>
+
+#include "lib/feed/store/flow.h"
+
+/* Adds the bytes at this offset. The seam begins anew unless they follow on. */
+static inline void scap_seam_add(struct scap_seam *seam, int64_t offset, const uint8_t *bytes,
+				 uint32_t len)
+{
+	uint32_t added = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
+	uint32_t kept = seam->end == offset ? SCAP_MIN(seam->len, SCAP_TRIAGE_SEAM - added) : 0;
+
+	memmove(seam->bytes, seam->bytes + seam->len - kept, kept);
+	memcpy(seam->bytes + kept, bytes + len - added, added);
+	seam->len = (uint8_t)(kept + added);
+	seam->end = offset + len;
+}
+
+/* Returns how many of the seam's bytes come just before this segment. */
+static inline uint32_t scap_seam_before(const struct scap_seam *seam,
+					const struct scap_segment *segment)
+{
+	if (!segment->tcp || segment->offset > seam->end ||
+	    segment->offset <= seam->end - seam->len)
+		return 0;
+	return seam->len - (uint32_t)(seam->end - segment->offset);
+}
+
+#endif

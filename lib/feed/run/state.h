@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A feed's state, shared by its life cycle and its two threads. */
+#ifndef SCAP_FEED_STATE_H
+#define SCAP_FEED_STATE_H
+
+#include "lib/base/expression.h"
+#include "lib/feed/shard/pager.h"
+#include "lib/report/stats_file.h"
+#include "lib/source/offloading.h"
+
+/* An overload episode, as the log tells it. */
+struct scap_episode {
+	enum scap_step step; /* the highest so far; calm between episodes */
+	uint64_t start_ns;   /* by the wall clock */
+	uint32_t start_ms;
+	uint32_t last_ms;
+	struct scap_counters before;
+};
+
+/* A time in which the link was down or failed, until the ledger has it. */
+struct scap_outage {
+	struct scap_span span;
+	uint64_t checked_ns, errors; /* as of the last report */
+	bool was_down;
+};
+
+struct scap_feed {
+	struct scap_options options;
+	scap_log_fn *log;
+	struct scap_hash_secret secret;
+	struct scap_source *source;
+	struct scap_rules rules;		 /* the filter, and the priorities as levels */
+	struct scap_filter *code;		 /* the intake's; takes the place of the filter */
+	_Atomic(struct scap_filter *) next_code; /* on its way there */
+	char filter_text[SCAP_RUN_FILTER_SIZE];
+	struct scap_classifier *classifier;
+	struct scap_ledger *ledger;
+	int ledger_claim; /* holds a default ledger's name; -1 without one */
+	struct scap_stats_file *stats_file;
+	struct scap_offloading offloading;
+	atomic_uint ignored_checksums; /* flags that the intake adds to each frame */
+	struct scap_lane *lanes;
+	unsigned int lane_count;
+	bool source_filters;
+	bool listens;
+	struct scap_marks *marks;
+	struct scap_triage *triage;
+
+	struct scap_spool *spool;
+	struct scap_pager *pagers; /* one for each lane, if there is a spool */
+	unsigned int pager_count;
+	bool disk_hangs;
+	scap_watermark_fn *follow_watermark; /* may be NULL */
+	void *watermark_context;
+
+	pthread_mutex_t lock; /* serializes stop and finish */
+	bool intake_runs;
+	bool reporter_runs;
+	pthread_t intake;
+	struct scap_error failure; /* written by the intake before it ends the lanes */
+	/* Of the capture, once known; of a file's packets so far. */
+	atomic_ullong first_ns, last_ns;
+
+	pthread_t reporter;
+	sem_t report_now;
+	sem_t first_report; /* posted once it is written */
+	struct scap_counters carried_over;
+	struct scap_episode episode;
+	uint64_t episodes;
+	struct scap_outage outage;
+	uint64_t deferrals_logged;
+	uint32_t deferrals_logged_ms;
+	bool warned_of_truncation;
+	atomic_bool reporter_stops;
+};
+
+/* waiting.c: the spool and its threads, and the watchdog's marks. */
+bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_error *error);
+bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error);
+void scap_waiting_stop(struct scap_feed *feed);
+void scap_waiting_close(struct scap_feed *feed);
+
+/* intake.c: drains the source into the lanes until it ends, however busy the engine is. */
+void *scap_intake_run(void *argument);
+
+/* reporter.c: does all file and log output, so that a slow disk delays nothing else. */
+void *scap_reporter_run(void *argument);
+void scap_report(struct scap_feed *feed, bool running);
+
+#endif

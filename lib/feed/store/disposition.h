@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What becomes of a connection's packets. Only disposition.c changes it, under the lane's lock.
+ *
+ *	From		To		When
+ *	OPEN		CUT		a direction's tail is shed
+ *	CUT		OPEN		each has payload that is head, a hit, or sent in calm
+ *	OPEN		SCREENED	the engine has no time for a head without a hit
+ *	SCREENED	OPEN		payload is a better hit, or is no longer scanned
+ *	any but BYPASSED  REFUSED	a packet of the head finds no room, or waits too long
+ *	REFUSED		OPEN		its priority has been free of pressure for a second
+ *	any		BYPASSED	the engine asks for it
+ *	BYPASSED	OPEN		the engine has forgotten the flow
+ *
+ * So every state that load causes ends with the load. A new connection on the tuple starts as OPEN.
+ * The user's fixed cutoff is no state: it holds in all of them, and is never lifted.
+ */
+#ifndef SCAP_FEED_DISPOSITION_H
+#define SCAP_FEED_DISPOSITION_H
+
+#include "core/cutoff.h"
+#include "lib/report/counters.h"
+
+enum scap_disposition_state {
+	SCAP_DISPOSITION_OPEN,
+	SCAP_DISPOSITION_CUT,	   /* load has cut one direction or both */
+	SCAP_DISPOSITION_SCREENED, /* its packets are scanned, and shed when their turn comes */
+	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive, or parked */
+	SCAP_DISPOSITION_BYPASSED,
+};
+
+/* Waiting packets that are not to be delivered. They may belong to the tuple's earlier
+ * connections, so this outlives a connection. */
+struct scap_purge {
+	uint64_t last_number;
+	uint32_t last_serial;
+	uint8_t reason; /* 0 if there are none */
+};
+
+struct scap_disposition {
+	uint8_t state;
+	uint8_t reason; /* of REFUSED and BYPASSED; otherwise 0 */
+	uint8_t cut_reason[2];
+	uint8_t gap[2];			/* an enum scap_gap */
+	bool admitted;			/* some of it has been, so the engine may have a session */
+	uint8_t syns_shed, syns_served; /* a bit for each side */
+	uint32_t refused_ms;
+	struct scap_cut cut;
+	uint64_t shed_ns; /* about when load last cost it a packet */
+	struct scap_purge purge;
+};
+
+/* Whether a cut for this reason is the load's doing, so that the side may be resumed. */
+static inline bool scap_reason_is_passing(enum scap_reason reason)
+{
+	return reason >= SCAP_REASON_OVERLOAD && reason <= SCAP_REASON_SCANNED;
+}
+
+/* Returns why a packet of this side is withheld. */
+static inline enum scap_reason scap_disposition_reason(const struct scap_disposition *disposition,
+						       int side)
+{
+	/* A side that is not cut loses only its ACKs of the other side's cut data. */
+	return disposition->reason		     ?:
+		       disposition->cut_reason[side] ?:
+						       disposition->cut_reason[!side];
+}
+
+struct scap_lane;
+struct scap_feed_flow;
+struct scap_held_packet;
+
+/* Starts a connection, which is refused at once if there is no room for its head. */
+void scap_disposition_begin(struct scap_lane *lane, struct scap_feed_flow *flow);
+
+/* Returns what the tuple's next connection inherits. */
+struct scap_disposition scap_disposition_inherit(const struct scap_feed_flow *flow);
+
+/* Cuts a side at this offset. The caller first takes the flow out of the kernel, if it must. */
+void scap_disposition_cut(struct scap_feed_flow *flow, int side, int64_t at,
+			  enum scap_reason reason);
+
+/* Cuts the segment's side if the segment lies past the limit. */
+void scap_disposition_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
+				  const struct scap_segment *segment, int64_t limit,
+				  enum scap_reason reason);
+void scap_disposition_lift(struct scap_feed_flow *flow, int side);
+
+/*
+ * Is for each segment that lies in a cut, and returns true if the engine needs it, given what has
+ * passed before. is_last is false if a later segment is at hand that could show the gap.
+ */
+bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_progress *progress,
+			     const struct scap_segment *segment, bool is_last);
+
+/* Notes that packets have been booked as not inspected. */
+void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason);
+
+void scap_disposition_note_syn(struct scap_feed_flow *flow, int side, bool served);
+
+static inline bool scap_disposition_has_lost_handshake(const struct scap_disposition *disposition)
+{
+	return disposition->syns_shed & ~disposition->syns_served;
+}
+
+/* These enclose a second pass over the flow's queued packets, which is made without its cuts. */
+struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow);
+void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_disposition *before);
+
+void scap_disposition_screen(struct scap_feed_flow *flow);
+void scap_disposition_unscreen(struct scap_feed_flow *flow);
+
+/* Sheds what is to come. What is queued is still a valid beginning, and stays. */
+void scap_disposition_refuse(struct scap_lane *lane, struct scap_feed_flow *flow,
+			     enum scap_reason reason);
+
+/* Also sheds what is queued of this connection and of those before it on the tuple. */
+void scap_disposition_purge(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
+			    enum scap_reason reason);
+
+/* Does that for the connection of a waiting packet that has to go. */
+void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_packet *packet,
+				 enum scap_reason reason);
+
+/* Is for each packet that has been admitted. */
+void scap_disposition_note_admitted(struct scap_feed_flow *flow);
+
+/* Returns true if the flow is refused, and its next packet would end that. */
+bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow);
+
+/* Comes first for each packet that arrives, and readmits a refused flow if it may. */
+void scap_disposition_review(struct scap_lane *lane, struct scap_feed_flow *flow,
+			     const struct scap_segment *segment);
+
+void scap_disposition_bypass(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial);
+void scap_disposition_end_bypass(struct scap_lane *lane, struct scap_feed_flow *flow);
+
+#endif
