@@ -12,7 +12,9 @@ from .arguments import Parser
 from .background import MIXES
 from .generate import DEFAULT_ATTACKS, LABELS_NAME, TRACE_NAME, generate
 from .load_rules import ENGINES, load_rules
-from .pcap import PcapError
+from .pcap import PcapError, write_pcap
+from .sessions import USUAL_SENDER, Sender
+from .small_flows import FRAME_SIZE, PROTOCOLS, small_flows
 from .stats import measure
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
@@ -20,6 +22,11 @@ _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _MAX_SIZE = 500 << 30
 _MAX_ATTACKS = 100_000
 _MAX_RULES = 899_999
+_MAX_FLOWS = 10_000_000
+_MAX_FLOW_PACKETS = 10_000
+# Attacks that are sent as IP fragments must fit one segment.
+_MIN_MSS, _MAX_MSS = 1200, 1460
+_SMALL_FLOW_GAP_MICROSECONDS = 5
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -77,10 +84,36 @@ def _parser() -> Parser:
             help=f"further attacks {place}, on top of --size (default: 0)",
         )
     command.add_argument(
+        "--sender-mss",
+        type=_count(_MIN_MSS, _MAX_MSS),
+        default=USUAL_SENDER.mss,
+        metavar="N",
+        help="senders keep to this, whatever the SYNs offer (default: what they offer)",
+    )
+    command.add_argument("--always-push", action="store_true", help="set PSH on all TCP data")
+    command.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help=f"for {TRACE_NAME} and {LABELS_NAME}"
     )
     command.add_argument("--quiet", action="store_true", help="show no progress")
     command.set_defaults(run=_generate)
+
+    command = commands.add_parser(
+        "small-flows", parents=[seeded], help=f"write many flows of {FRAME_SIZE}-byte frames"
+    )
+    command.add_argument("--protocol", choices=PROTOCOLS, default="udp", help="default: udp")
+    for flag, most, default, summary in (
+        ("--flows", _MAX_FLOWS, 200_000, "all open at once"),
+        ("--packets", _MAX_FLOW_PACKETS, 5, "of each flow"),
+    ):
+        command.add_argument(
+            flag,
+            type=_count(1, most),
+            default=default,
+            metavar="N",
+            help=f"{summary} (default: %(default)s)",
+        )
+    command.add_argument("--out", type=Path, required=True, metavar="FILE", help="the pcap")
+    command.set_defaults(run=_small_flows)
 
     command = commands.add_parser("stats", help="print a capture's flow-size distribution")
     command.add_argument("trace", type=Path, help=f"a pcap, or a directory with a {TRACE_NAME}")
@@ -149,6 +182,7 @@ def _generate(args: argparse.Namespace) -> None:
         deep=args.deep,
         keepalive=args.keepalive,
         mix=args.mix,
+        sender=Sender(args.sender_mss, args.always_push),
         progress=_Progress(args.quiet),
     )
     if not summary.background_flows:
@@ -161,6 +195,12 @@ def _generate(args: argparse.Namespace) -> None:
         f"{args.out / TRACE_NAME}: {summary.size:,} bytes, {summary.packets:,} packets, "
         f"{summary.background_flows:,} background flows, {summary.attacks:,} attacks"
     )
+
+
+def _small_flows(args: argparse.Namespace) -> None:
+    frames = small_flows(args.protocol, args.flows, args.packets, args.seed)
+    write_pcap(args.out, frames, _SMALL_FLOW_GAP_MICROSECONDS)
+    print(f"{args.out}: {args.flows * args.packets:,} packets, {args.flows:,} flows")
 
 
 def _stats(args: argparse.Namespace) -> None:

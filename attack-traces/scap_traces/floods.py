@@ -14,7 +14,7 @@ _HOSTS = 1 << 15
 _FIRST_PORT = 1024
 
 
-def _client(number: int) -> Endpoint:
+def nth_client(number: int) -> Endpoint:
     lap, host = divmod(number, _HOSTS)
     return Endpoint((_FIRST_CLIENT + host).to_bytes(4), _FIRST_PORT + lap)
 
@@ -25,18 +25,18 @@ def _frame(src: Endpoint, dst: Endpoint, seq: int, ack: int, flags: int, data: b
 
 def _syns() -> Iterator[bytes]:
     for number in count():
-        yield _frame(_client(number), SERVER, 0, 0, SYN, b"")
+        yield _frame(nth_client(number), SERVER, 0, 0, SYN, b"")
 
 
 def _fragments(piece: int) -> Iterator[bytes]:
     for number in count():
-        client = _client(number)
+        client = nth_client(number)
         segment = tcp_segment(client, SERVER, 1, 1, ACK, b"." * 60)
         yield fragment_frames(client.address, SERVER.address, TCP, segment, [40], number)[piece]
 
 
 def _segments(offset_of: Callable[[int], int], data: bytes) -> Iterator[bytes]:
-    clients = [_client(number) for number in range(CONNECTIONS)]
+    clients = [nth_client(number) for number in range(CONNECTIONS)]
     for client in clients:
         yield _frame(client, SERVER, 0, 0, SYN, b"")
         yield _frame(SERVER, client, 0, 1, SYN | ACK, b"")

@@ -15,6 +15,7 @@ from .labels import label_attack
 from .network import Network
 from .pcap import RECORD_HEADER_SIZE, START_TIME, PcapWriter
 from .placed import plan_placed
+from .sessions import USUAL_SENDER, Sender
 from .timeline import Flow, interleave
 
 TRACE_NAME, LABELS_NAME = "trace.pcap", "labels.jsonl"
@@ -38,12 +39,19 @@ class _Workload:
     """The flows of one trace, built only when they are needed."""
 
     def __init__(
-        self, seed: int, size: int, attacks: int, deep: int, keepalive: int, mix: Mix
+        self,
+        seed: int,
+        size: int,
+        attacks: int,
+        deep: int,
+        keepalive: int,
+        mix: Mix,
+        sender: Sender,
     ) -> None:
         self._seed = seed
         self._mix = mix
         self._content = Content(Random(f"content {seed}"))
-        self._network = Network(Random(f"network {seed}"))
+        self._network = Network(Random(f"network {seed}"), sender)
         self._attacks = plan_attacks(
             Random(f"attacks {seed}"), attacks, int(size * _DEEPEST_ATTACK_SHARE)
         )
@@ -100,6 +108,7 @@ def generate(
     deep: int = 0,
     keepalive: int = 0,
     mix: str = "web",
+    sender: Sender = USUAL_SENDER,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Summary:
     """Write a pcap of about `size` bytes and its labels into the directory `out`.
@@ -112,7 +121,7 @@ def generate(
     partial_trace, partial_labels = out / f"{TRACE_NAME}.part", out / f"{LABELS_NAME}.part"
     try:
         with partial_trace.open("wb", 1 << 20) as trace, partial_labels.open("w") as labels:
-            workload = _Workload(seed, size, attacks, deep, keepalive, MIXES[mix])
+            workload = _Workload(seed, size, attacks, deep, keepalive, MIXES[mix], sender)
             written, packets = _write(workload, trace, labels, progress)
         partial_trace.replace(out / TRACE_NAME)
         partial_labels.replace(out / LABELS_NAME)

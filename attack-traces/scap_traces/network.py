@@ -4,7 +4,7 @@ import ipaddress
 from random import Random
 
 from .packets import Endpoint
-from .sessions import TcpSession, UdpSession
+from .sessions import USUAL_SENDER, Sender, TcpSession, UdpSession
 
 _CLIENTS, _SERVERS = 4000, 1500
 _IPV6_SHARE = 0.1
@@ -15,8 +15,9 @@ _FIRST_EPHEMERAL_PORT, _EPHEMERAL_PORTS = 32768, 28232
 class Network:
     """Opens flows on 5-tuples that never repeat, in ranges reserved for tests."""
 
-    def __init__(self, rng: Random) -> None:
+    def __init__(self, rng: Random, sender: Sender = USUAL_SENDER) -> None:
         self._rng = rng
+        self._sender = sender
         self._clients = self._hosts("198.18.0.0", "2001:db8:1::", _CLIENTS)
         self._servers = self._hosts("198.19.0.0", "2001:db8:2::", _SERVERS)
         # Each client counts through its ports, so uniqueness needs no record of past flows.
@@ -30,6 +31,7 @@ class Network:
             isn=(rng.getrandbits(32), rng.getrandbits(32)),
             timestamps=rng.random() < _TIMESTAMP_SHARE,
             ack_lag=rng.choice((0, 0, 2, 8, 20)),
+            sender=self._sender,
             rtt=self._rtt(),
             bandwidth=rng.uniform(3e6, 15e6),
         )

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import pairwise
+from typing import NamedTuple
 
 from .packets import (
     ACK,
@@ -36,6 +37,16 @@ MAX_ACK_LAG = 40
 _WINDOW_SCALE = 7
 _USUAL_WINDOW = 2048 << _WINDOW_SCALE
 _TIMESTAMP_OPTION = struct.Struct("!4sII")
+
+
+class Sender(NamedTuple):
+    """How both ends of a connection cut their data into segments."""
+
+    mss: int = MTU  # Kept to whatever the SYNs offer, as after path MTU discovery.
+    always_pushes: bool = False  # Otherwise only the last segment of a write has PSH.
+
+
+USUAL_SENDER = Sender()
 
 
 class Session:
@@ -146,6 +157,7 @@ class TcpSession(Session):
         timestamps: bool = True,
         ack_lag: int = 0,
         window: int = _USUAL_WINDOW,
+        sender: Sender = USUAL_SENDER,
         rtt: float = 0.02,
         bandwidth: float = 1e7,
     ) -> None:
@@ -153,7 +165,9 @@ class TcpSession(Session):
             raise ValueError(f"ack_lag must be from 0 to {MAX_ACK_LAG}")
         super().__init__(client, server, rtt=rtt, bandwidth=bandwidth)
         self._mss = MTU - client.ip_header_size - 20
-        self.segment_size = self._mss - (_TIMESTAMP_OPTION.size if timestamps else 0)
+        options_size = _TIMESTAMP_OPTION.size if timestamps else 0
+        self.segment_size = min(self._mss, sender.mss) - options_size
+        self._always_pushes = sender.always_pushes
         self.window = window  # In bytes, as both sides advertise it from now on.
         self._isn = isn
         self._timestamps = timestamps
@@ -200,7 +214,7 @@ class TcpSession(Session):
         base = self.sent[direction]
         unacked = self._unacked_ends[direction]
         for start, end in pieces[-1:] + pieces[:-1] if last_first else pieces:
-            flags = PSH | ACK if end == len(data) else ACK
+            flags = PSH | ACK if end == len(data) or self._always_pushes else ACK
             payload = data[start:end]
             segment = self._build(direction, flags, payload, base + start, None)
             self._emit(direction, segment, base + start, payload, fragment_at, last_first)

@@ -6,8 +6,8 @@ import pytest
 
 from scap_traces.cli import main
 from scap_traces.generate import generate
-from scap_traces.packets import Endpoint
-from scap_traces.pcap import write_pcap
+from scap_traces.packets import PSH, SYN, TCP, Endpoint
+from scap_traces.pcap import read_pcap, write_pcap
 from scap_traces.sessions import TO_SERVER, UdpSession
 
 
@@ -21,6 +21,8 @@ from scap_traces.sessions import TO_SERVER, UdpSession
         ("generate --out x --size 9999G", "--size"),
         ("generate --out x --attacks -1", "--attacks"),
         ("generate --out x --seed one", "--seed"),
+        ("generate --out x --sender-mss 9000", "--sender-mss"),
+        ("small-flows --out x --flows 0", "--flows"),
         ("load-rules --engine zeek", "--engine"),
         ("load-rules --engine snort --count 0", "--count"),
     ],
@@ -52,6 +54,26 @@ def test_an_interrupted_run_leaves_no_files(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         generate(tmp_path, seed=1, size=100_000, attacks=0, progress=interrupt)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("protocol", ["udp", "tcp"])
+def test_small_flows_are_all_open_at_once(protocol, tmp_path):
+    path = tmp_path / "flows.pcap"
+    assert main(["small-flows", "--protocol", protocol, "--flows", "50", "--out", str(path)]) == 0
+    frames = [frame for _, frame in read_pcap(path)]
+    assert len(frames) == 250 and {len(frame) for frame in frames[150:]} == {64}
+    clients = [{frame[26:30] for frame in frames[at : at + 50]} for at in (0, 200)]
+    assert len(clients[0]) == 50 and clients[0] == clients[1]
+
+
+def test_senders_keep_below_the_mss_that_the_syns_offer(tmp_path):
+    options = ["--size", "1M", "--attacks", "0", "--sender-mss", "1380", "--always-push"]
+    assert main(["generate", *options, "--out", str(tmp_path)]) == 0
+    frames = [frame for _, frame in read_pcap(tmp_path / "trace.pcap")]
+    segments = [frame[34:] for frame in frames if frame[12:14] == b"\x08\x00" and frame[23] == TCP]
+    assert {tcp[22:24] for tcp in segments if tcp[13] & SYN} == {(1460).to_bytes(2)}
+    assert max(map(len, segments)) == 20 + 1380
+    assert all(tcp[13] & PSH for tcp in segments if len(tcp) > 100)
 
 
 def write_flows(path, sizes):
