@@ -6,14 +6,25 @@ from pathlib import Path
 from scap_eval.arguments import Parser
 from scap_eval.errors import EvalError
 
-from . import delivery, feed, floods, loss, scale, triage
+from . import delivery, feed, floods, loss, scale, scale_workers, shards, triage
 from .kmod import PARTS, launch
 
 
 def main() -> None:
     parser = Parser(prog="python -m bench")
     parser.add_argument(
-        "benchmark", choices=["delivery", "feed", "floods", "kmod", "loss", "scale", "triage"]
+        "benchmark",
+        choices=[
+            "delivery",
+            "feed",
+            "floods",
+            "kmod",
+            "loss",
+            "scale",
+            "shards",
+            "triage",
+            "workers",
+        ],
     )
     parser.add_argument("--trace", type=Path, default=Path("build/trace/trace.pcap"))
     parser.add_argument("--rounds", type=int, help="repetitions; by default from 3 to 11")
@@ -33,8 +44,12 @@ def main() -> None:
             launch.run(options.kernels, options.parts, options.rounds)
         elif options.benchmark == "loss":
             loss.run(options.trace, options.rounds or 3)
+        elif options.benchmark == "shards":
+            shards.run(options.trace, options.rounds or 3)
         elif options.benchmark == "triage":
             triage.run(options.trace, options.rules, options.rounds or 3)
+        elif options.benchmark == "workers":
+            scale_workers.run(options.trace, options.rounds or 5)
         else:
             scale.run(options.connections, options.rounds or 3)
     except EvalError as error:

@@ -43,4 +43,4 @@ def run(trace: Path, rounds: int) -> None:
         row(f"{name}, CPU ns a byte", (r[name].cpu_seconds * 1e9 / size for r in results), ".3f")
     for mode in MODES:
         ratios = (r[mode].cpu_seconds / r["libnids"].cpu_seconds for r in results)
-        row(f"{mode} / libnids", ratios, ".2f", "target 0.50, goal 0.33")
+        row(f"{mode} / libnids", ratios, ".2f", "target 0.33")

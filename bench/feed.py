@@ -23,7 +23,11 @@ from .measure import PATIENCE, PROGRAMS, last_counts, last_lines, row
 
 NO_CAPTURE = "none"
 USUAL = {"copy": ("copy", ""), "feed": ("feed", ""), "unwatched": ("feed", "watchdog=no")}
-LONG = {"feed": ("feed", ""), "cut": ("feed", "cutoff=0")}
+LONG = {
+    "feed": ("feed", ""),
+    "cut": ("feed", "cutoff=0"),
+    "drop": ("drop", ""),
+}
 LONG_FLOW_PACKETS = 1000
 PASSES = 2  # the first touches the tables' memory, which a running sensor has long done
 SETTLE_SECONDS = 0.3
@@ -83,7 +87,7 @@ def _costs(trace: Trace, contenders: dict[str, tuple[str, str]], logs: Path) -> 
         for link, client in clients.items():
             user_ns = (client.cpu_seconds() - before[link]) * 1e9
             counts = last_counts(last_lines(client, signal.SIGTERM, 1)[0])
-            if counts["lost"] or not counts["delivered"]:
+            if counts["lost"] or not (counts["delivered"] or link == "drop"):
                 raise EvalError(f"invalid run: the {link} client counted {counts}")
             costs[link] = Cost(
                 user_ns / trace.packets,
@@ -109,6 +113,7 @@ def measure(trace: Trace, rounds: int) -> list[Record]:
                     "ring": usual["copy"].kernel_ns,
                     "delivered": long["feed"].ns,
                     "cut": long["cut"].ns,
+                    "drop": long["drop"].ns,
                     "cut_in_kernel": long["cut"].kernel_dropped,
                 }
             )
@@ -121,11 +126,18 @@ def run(path: Path, rounds: int) -> None:
     for field, label, note in (
         ("ring", "the kernel fills the ring", "as for any capture"),
         ("copy", "copying each frame out of it", ""),
-        ("feed", "the feed and its filter, beyond that", "target 150"),
+        ("feed", "the feed and its filter, beyond that", ""),
         ("unwatched", "  with watchdog=no", ""),
         ("delivered", "long flows, delivered, kernel included", ""),
         ("cut", "long flows, cutoff=0, kernel included", ""),
+        ("drop", "  a filter that drops everything unseen", "the least possible"),
     ):
         row(label, (result[field] for result in results), ".0f", note)
     row("  of them dropped in the kernel", (r["cut_in_kernel"] for r in results), ".1%")
+    row("the feed / the copy", (r["feed"] / r["copy"] for r in results), ".2f", "target 1.50")
     row("cut / delivered", (r["cut"] / r["delivered"] for r in results), ".2f", "target 0.20")
+    row(
+        "  with the filter that drops everything",
+        (r["drop"] / r["delivered"] for r in results),
+        ".2f",
+    )

@@ -2,13 +2,14 @@
 /*
  * An application that is limited by its work for each byte: approximate matching.
  *
- * usage: loss_matcher DEVICE MEMORY none|class|callback FIRST_PORT LAST_PORT
+ * usage: loss_matcher DEVICE MEMORY none|class|callback FIRST_PORT LAST_PORT [WORKERS]
  *
  * Streams with a port in the range are counted apart, and are given a high priority by a class
  * or in the creation callback. SIGTERM ends the capture.
  */
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ enum { LENGTH = sizeof(PATTERN) - 1, MAX_EDITS = 3 };
 
 static scap_t *sc;
 static int first_port, last_port;
-static uint64_t matches, kept_packets[2];
+static _Atomic uint64_t matches, kept_packets[2];
 
 static int least(int a, int b)
 {
@@ -31,6 +32,7 @@ static int least(int a, int b)
 static void on_data(stream_t *sd)
 {
 	int edits[LENGTH + 1];
+	uint64_t found = 0;
 
 	for (int i = 0; i <= LENGTH; i++)
 		edits[i] = i;
@@ -43,8 +45,9 @@ static void on_data(stream_t *sd)
 			diagonal = edits[i];
 			edits[i] = least(replaced, least(edits[i], edits[i - 1]) + 1);
 		}
-		matches += edits[LENGTH] <= MAX_EDITS;
+		found += edits[LENGTH] <= MAX_EDITS;
 	}
+	matches += found;
 }
 
 static bool is_urgent(const stream_t *sd)
@@ -92,12 +95,13 @@ int main(int argc, char **argv)
 {
 	scap_stats_t stats;
 
-	if (argc != 6)
+	if (argc != 6 && argc != 7)
 		return 2;
 	first_port = (int)strtol(argv[4], NULL, 10);
 	last_port = (int)strtol(argv[5], NULL, 10);
 	sc = scap_create(argv[1], (int)strtol(argv[2], NULL, 10), SCAP_TCP_FAST, 0);
-	if (!sc || prioritize(argv[3]) || scap_dispatch_data(sc, on_data) ||
+	if (!sc || (argv[6] && scap_set_worker_threads(sc, (int)strtol(argv[6], NULL, 10))) ||
+	    prioritize(argv[3]) || scap_dispatch_data(sc, on_data) ||
 	    scap_dispatch_termination(sc, on_termination) || capture(&stats)) {
 		fprintf(stderr, "%s\n", scap_geterr(sc));
 		return 1;

@@ -49,7 +49,7 @@ static void load(const char *path)
 
 	if (!file || !file->ops->start(file, &error))
 		die(error.text);
-	while ((got = file->ops->read(file, &frame, 1, 1000, &error)) >= 0) {
+	while ((got = file->ops->read(file, 0, &frame, 1, 1000, &error)) >= 0) {
 		if (!got)
 			continue;
 		if (wire.count == room) {
@@ -75,13 +75,14 @@ static bool start(struct scap_source *source, struct scap_error *error)
 }
 
 /* Hands out what is due. As on a real link, whatever lags by more than the ring is lost. */
-static int read_due(struct scap_source *source, struct scap_frame *frames, int max, int timeout_ms,
-		    struct scap_error *error)
+static int read_due(struct scap_source *source, unsigned int ring, struct scap_frame *frames,
+		    int max, int timeout_ms, struct scap_error *error)
 {
 	uint64_t now_ns = scap_clock_ns(CLOCK_MONOTONIC), time_ns = scap_clock_ns(CLOCK_REALTIME);
 	double due = (double)(now_ns - wire.start_ns) * wire.bytes_per_ns;
 	int count = 0;
 
+	(void)ring;
 	(void)timeout_ms;
 	(void)error;
 	if (wire.sent == wire.wanted) {
@@ -97,7 +98,7 @@ static int read_due(struct scap_source *source, struct scap_frame *frames, int m
 		frames[count].time_ns = time_ns;
 		wire.bytes += frames[count].captured_len;
 		if (due - wire.bytes > wire.ring_size)
-			scap_span_add(&source->overflowed, 1, time_ns, time_ns);
+			scap_span_add(&source->losses[0].overflowed, 1, time_ns, time_ns);
 		else
 			count++;
 	}
@@ -127,6 +128,7 @@ struct scap_source *__wrap_scap_source_open(const struct scap_source_config *con
 	wire.source.ops = &ops;
 	wire.source.backend = "memory";
 	wire.source.live = true;
+	wire.source.ring_count = 1;
 	return &wire.source;
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */

@@ -108,7 +108,7 @@ def worker_threads(trace: Trace, rounds: int, _: bool) -> Iterator[Record]:
     yield section(
         "Library: workers",
         f"scap-match reads a file at {one} Mbit/s with one worker, and {most} with {cores[-1]}. "
-        "The reading thread shares their cores.",
+        "Each worker walks the file and takes its share of the flows.",
         workers,
         [plot("Throughput", workers, ("workers", "workers"), rate)],
         paper="Figure 7.10: eight workers match 5.5 times the rate of one.",

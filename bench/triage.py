@@ -19,6 +19,10 @@ def run(trace: Path, rule_files: list[Path], rounds: int) -> None:
         )
         row("loading, CPU seconds", (r["load_ns"] / 1e9 for r in results), ".2f")
         speeds = (r["bytes"] / r["scan_ns"] for r in results)
-        row("scanning, GB a CPU second", speeds, ".2f", "target 1.00")
+        row("scanning all, GB a CPU second", speeds, ".2f")
+        speeds = (r["bytes"] / r["clear_scan_ns"] for r in results)
+        row("skipping ciphertext, GB a CPU second", speeds, ".2f", "target 1.00")
+        row("bytes skipped", (1 - r["clear_bytes"] / r["bytes"] for r in results), ".1%")
+        row("ns for a skipped packet", (r["skip_ns"] for r in results), ".0f")
         for kind in ("rare", "demoted"):
             row(f"packets with a {kind} hit", (r[kind] / r["packets"] for r in results), ".3%")

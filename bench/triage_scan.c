@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * usage: triage_scan ETHERNET-TRACE RULES...
- * Gathers the payloads past each flow's head in memory, and times their scanning alone.
+ * Gathers the payloads past each flow's head in memory, and times their scanning alone: first of
+ * all, then of all but ciphertext. The test for ciphertext is also timed by itself, in the cache.
  */
 #include <inttypes.h>
 #include <pcap/pcap.h>
@@ -12,10 +13,12 @@
 
 #include "core/decode.h"
 #include "lib/base/system.h"
+#include "lib/triage/ciphertext.h"
 #include "lib/triage/triage.h"
 
 #define GROWTH 65536
 #define HEAD 16384
+#define REPEATS 256
 #define SEAM SCAP_TRIAGE_SEAM
 
 struct flow {
@@ -23,12 +26,15 @@ struct flow {
 	int client; /* -1 without a SYN */
 	uint64_t bytes[2];
 	uint8_t last[2][SEAM]; /* the latest bytes each way */
+	struct scap_ciphertext ciphertext[2];
 };
 
 struct tail {
 	struct scap_subject subject;
 	uint8_t *payload;
 	uint32_t len;
+	uint64_t offset;
+	struct scap_ciphertext *ciphertext;
 	uint8_t before[SEAM];
 };
 
@@ -61,7 +67,8 @@ static struct flow *flow_of(const struct scap_packet *packet)
 	return *(struct flow **)needed(tsearch(flow, &flows, compare_keys));
 }
 
-static void add_tail(const struct flow *flow, int side, const uint8_t *payload, uint32_t len)
+static void add_tail(struct flow *flow, int side, uint32_t seq, const uint8_t *payload,
+		     uint32_t len)
 {
 	if (tail_count % GROWTH == 0)
 		tails = needed(reallocarray(tails, tail_count + GROWTH, sizeof(*tails)));
@@ -73,6 +80,8 @@ static void add_tail(const struct flow *flow, int side, const uint8_t *payload, 
 			     .destination_port = flow->key.port[!side] },
 		.payload = memcpy(needed(malloc(len)), payload, len),
 		.len = len,
+		.offset = seq,
+		.ciphertext = &flow->ciphertext[side],
 	};
 	memcpy(tails[tail_count++].before, flow->last[side], SEAM);
 }
@@ -95,17 +104,36 @@ static void gather(u_char *unused, const struct pcap_pkthdr *header, const u_cha
 	len = scap_packet_payload_len(&packet);
 	flow->bytes[packet.side] += len;
 	if (len && flow->bytes[packet.side] > HEAD)
-		add_tail(flow, packet.side, frame + packet.payload_at, len);
+		add_tail(flow, packet.side, packet.seq, frame + packet.payload_at, len);
 	kept = SEAM - SCAP_MIN(len, SEAM);
 	memmove(flow->last[packet.side], flow->last[packet.side] + SEAM - kept, kept);
 	memcpy(flow->last[packet.side] + kept, frame + packet.end_at - (SEAM - kept), SEAM - kept);
 }
 
-static enum scap_hit scan(struct scap_scanner *scanner, const struct tail *tail)
+/* Goes through a payload as the feed does, and returns how many of its bytes need a scan. Without
+ * a state all of them do, and without a scanner they do not get it. */
+static size_t scan(struct scap_scanner *scanner, const struct tail *tail,
+		   struct scap_ciphertext *state, enum scap_hit *best)
 {
-	return scap_scanner_scan_after(scanner, &tail->subject, tail->before,
-				       tail->subject.protocol == SCAP_PROTO_TCP ? SEAM : 0,
-				       tail->payload, tail->len);
+	bool framed = state && scap_ciphertext_is_framed(state, tail->subject.protocol,
+							 tail->offset, tail->payload, tail->len);
+	size_t before_len = tail->subject.protocol == SCAP_PROTO_TCP ? SEAM : 0, clear = 0;
+
+	for (size_t at = 0, len; at < tail->len; at += len, before_len = SEAM) {
+		const uint8_t *slice = tail->payload + at,
+			      *before = at ? slice - SEAM : tail->before;
+		enum scap_hit hit = SCAP_HIT_NONE;
+
+		len = framed ? scap_ciphertext_slice_len(tail->len - at) : tail->len;
+		if (framed && scap_ciphertext_skips(state, before, before_len, slice, len))
+			continue;
+		if (scanner)
+			hit = scap_scanner_scan_after(scanner, &tail->subject, before, before_len,
+						      slice, len);
+		*best = SCAP_MAX(*best, hit);
+		clear += len;
+	}
+	return clear;
 }
 
 static bool read_trace(const char *path, struct scap_error *error)
@@ -121,35 +149,83 @@ static bool read_trace(const char *path, struct scap_error *error)
 	return ok && (tail_count || scap_fail(error, "%s has no flow with a tail", path));
 }
 
+static bool is_ciphertext(const struct tail *tail, struct scap_ciphertext *state)
+{
+	return !scan(NULL, tail, state, &(enum scap_hit){ SCAP_HIT_NONE });
+}
+
+static uint64_t cpu_ns(void)
+{
+	return scap_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Prints its figures as members of a JSON object, whose names begin with the prefix. */
+static void time_scans(struct scap_scanner *scanner, bool skips_ciphertext, const char *prefix)
+{
+	uint64_t hits[SCAP_HIT_RARE + 1] = { 0 }, bytes = 0, start = cpu_ns();
+
+	for (const struct tail *tail = tails; tail < tails + tail_count; tail++) {
+		enum scap_hit hit = SCAP_HIT_NONE;
+
+		bytes += scan(scanner, tail, skips_ciphertext ? tail->ciphertext : NULL, &hit);
+		hits[hit]++;
+	}
+	printf("\"%sscan_ns\":%" PRIu64 ",\"%sbytes\":%" PRIu64 ",\"%srare\":%" PRIu64
+	       ",\"%sdemoted\":%" PRIu64 ",",
+	       prefix, cpu_ns() - start, prefix, bytes, prefix, hits[SCAP_HIT_RARE], prefix,
+	       hits[SCAP_HIT_DEMOTED]);
+}
+
+/* Returns the mean for a packet that is skipped, which is the costliest kind. */
+static uint64_t time_ciphertext_test(void)
+{
+	uint64_t ns = 0, calls = 0;
+
+	for (size_t i = 0; i < tail_count; i++)
+		*tails[i].ciphertext = (struct scap_ciphertext){ 0 };
+	for (size_t i = 0; i < tail_count; i++) {
+		const struct scap_ciphertext before = *tails[i].ciphertext;
+		uint64_t start;
+
+		if (!is_ciphertext(&tails[i], tails[i].ciphertext) || i % REPEATS)
+			continue;
+		start = cpu_ns();
+		for (int repeat = 0; repeat < REPEATS; repeat++) {
+			struct scap_ciphertext state = before;
+
+			calls += is_ciphertext(&tails[i], &state);
+		}
+		ns += cpu_ns() - start;
+	}
+	return calls ? ns / calls : 0;
+}
+
 int main(int argc, char **argv)
 {
 	struct scap_triage_config config = { argv + 2, (size_t)argc - 2, .named = true };
-	uint64_t hits[SCAP_HIT_RARE + 1] = { 0 }, bytes = 0, load_ns, scan_ns;
-	struct scap_scanner *scanner;
+	struct scap_scanner *scanners[2] = { 0 };
 	struct scap_triage *triage;
 	struct scap_error error;
+	uint64_t load_ns;
 
 	if (argc < 3)
 		return 2;
-	load_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	load_ns = cpu_ns();
 	triage = scap_triage_open(&config, &error);
-	load_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) - load_ns;
-	scanner = triage ? scap_scanner_create(triage, &error) : NULL;
-	if (!scanner || !read_trace(argv[1], &error)) {
+	load_ns = cpu_ns() - load_ns;
+	for (int i = 0; triage && i < 2; i++)
+		scanners[i] = scap_scanner_create(triage, &error);
+	if (!scanners[0] || !scanners[1] || !read_trace(argv[1], &error)) {
 		fprintf(stderr, "triage_scan: %s\n", error.text);
 		return EXIT_FAILURE;
 	}
-	scan_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	for (size_t i = 0; i < tail_count; i++) {
-		hits[scan(scanner, &tails[i])]++;
-		bytes += tails[i].len;
-	}
-	scan_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) - scan_ns;
-	printf("{\"literals\":%u,\"load_ns\":%" PRIu64 ",\"scan_ns\":%" PRIu64 ",\"bytes\":%" PRIu64
-	       ",\"packets\":%zu,\"rare\":%" PRIu64 ",\"demoted\":%" PRIu64 "}\n",
-	       scap_triage_literals(triage), load_ns, scan_ns, bytes, tail_count,
-	       hits[SCAP_HIT_RARE], hits[SCAP_HIT_DEMOTED]);
-	scap_scanner_destroy(scanner);
+	putchar('{');
+	time_scans(scanners[0], false, "");
+	time_scans(scanners[1], true, "clear_");
+	printf("\"literals\":%u,\"load_ns\":%" PRIu64 ",\"packets\":%zu,\"skip_ns\":%" PRIu64 "}\n",
+	       scap_triage_literals(triage), load_ns, tail_count, time_ciphertext_test());
+	for (int i = 0; i < 2; i++)
+		scap_scanner_destroy(scanners[i]);
 	scap_triage_close(triage);
 	return EXIT_SUCCESS;
 }

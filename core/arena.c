@@ -7,6 +7,7 @@
 
 #define NO_PAGE (~0U)
 #define RUN_CLASS SCAP_ARENA_CLASSES
+#define INVERSE_BITS 22
 
 struct scap_arena_page {
 	uint64_t slots_taken[2];
@@ -14,6 +15,8 @@ struct scap_arena_page {
 	uint32_t piece_size;
 	uint8_t class;
 	uint8_t slots_free;
+	uint16_t
+		inverse; /* of piece_size, in units of 2^-22 and rounded up; it spares a division */
 };
 
 /* Each nearly divides a page. 1632 holds a full Ethernet frame with its descriptor. */
@@ -37,13 +40,17 @@ void scap_arena_init(struct scap_arena *arena, void *zeroed_bookkeeping, size_t 
 {
 	size_t pages = region_size / SCAP_ARENA_PAGE;
 
-	*arena = (struct scap_arena){
-		.taken = zeroed_bookkeeping,
-		.pages = (void *)((uint8_t *)zeroed_bookkeeping + bitmap_size(pages)),
-		.page_count = (uint32_t)pages,
-	};
+	arena->taken = zeroed_bookkeeping;
+	arena->pages = (void *)((uint8_t *)zeroed_bookkeeping + bitmap_size(pages));
+	arena->page_count = (uint32_t)pages;
+	arena->lowest_free = 0;
+	arena->used = 0;
 	for (int class = 0; class < SCAP_ARENA_CLASSES; class ++)
 		arena->partial[class] = NO_PAGE;
+	for (uint32_t grains = 0, class = 0; grains < SCAP_COUNT_OF(arena->class_of); grains++) {
+		class += class_size[class] < grains * SCAP_ARENA_GRAIN;
+		arena->class_of[grains] = (uint8_t) class;
+	}
 }
 
 static void flip_pages(struct scap_arena *arena, uint32_t first, uint32_t count)
@@ -140,6 +147,7 @@ static uint32_t page_for(struct scap_arena *arena, uint8_t class)
 		arena->pages[index] = (struct scap_arena_page){
 			.piece_size = class_size[class],
 			.class = class,
+			.inverse = (uint16_t)((1U << INVERSE_BITS) / class_size[class] + 1),
 			.slots_free = (uint8_t)(SCAP_ARENA_PAGE / class_size[class]),
 		};
 		partial_link(arena, index);
@@ -154,14 +162,10 @@ size_t scap_arena_alloc(struct scap_arena *arena, uint32_t size)
 {
 	struct scap_arena_page *page;
 	uint32_t index, word, bit;
-	uint8_t class = 0;
 
 	if (size > class_size[SCAP_ARENA_CLASSES - 1])
 		return alloc_run(arena, size);
-	for (int i = 0; i < SCAP_ARENA_CLASSES; i++)
-		class += class_size[i] < size;
-
-	index = page_for(arena, class);
+	index = page_for(arena, arena->class_of[(size + SCAP_ARENA_GRAIN - 1) / SCAP_ARENA_GRAIN]);
 	if (index == NO_PAGE)
 		return SCAP_ARENA_FULL;
 	page = &arena->pages[index];
@@ -178,7 +182,7 @@ void scap_arena_free(struct scap_arena *arena, size_t offset)
 {
 	uint32_t index = (uint32_t)(offset / SCAP_ARENA_PAGE);
 	struct scap_arena_page *page = &arena->pages[index];
-	uint32_t slot = (uint32_t)(offset % SCAP_ARENA_PAGE) / page->piece_size;
+	uint32_t slot = (uint32_t)(offset % SCAP_ARENA_PAGE) * page->inverse >> INVERSE_BITS;
 
 	arena->used -= page->piece_size;
 	if (page->class == RUN_CLASS) {

@@ -10,6 +10,7 @@
 
 #define SCAP_ARENA_PAGE 16384U
 #define SCAP_ARENA_CLASSES 16
+#define SCAP_ARENA_GRAIN 16U /* divides the size of every class */
 #define SCAP_ARENA_FULL (~(size_t)0)
 
 struct scap_arena_page;
@@ -20,7 +21,8 @@ struct scap_arena {
 	uint32_t page_count;
 	uint32_t lowest_free; /* no page below this is free */
 	uint32_t partial[SCAP_ARENA_CLASSES];
-	size_t used; /* bytes, as rounded up */
+	size_t used;						      /* bytes, as rounded up */
+	uint8_t class_of[SCAP_ARENA_PAGE / 2 / SCAP_ARENA_GRAIN + 1]; /* by a size in grains */
 };
 
 size_t scap_arena_bookkeeping_size(size_t region_size);

@@ -38,13 +38,13 @@ SCAP_INLINE uint64_t add_words(uint64_t sum, const uint8_t *data, uint32_t len)
 }
 
 #ifndef __KERNEL__
-typedef uint64_t lanes_t __attribute__((vector_size(32)));
+typedef uint64_t shards_t __attribute__((vector_size(32)));
 
-SCAP_INLINE uint16_t sum_in_lanes(const uint8_t *data, uint32_t len)
+SCAP_INLINE uint16_t sum_in_shards(const uint8_t *data, uint32_t len)
 {
 	static const uint8_t keep_last[64] = { [32 ... 63] = 0xff };
 	const uint8_t *end = data + (len & ~3U);
-	lanes_t all = { 0 }, high = { 0 }, words, mask;
+	shards_t all = { 0 }, high = { 0 }, words, mask;
 
 	/* all overflows, but taking the high halves back out leaves the sum of the low ones. */
 #pragma GCC unroll 4
@@ -64,7 +64,7 @@ SCAP_INLINE uint16_t sum_in_lanes(const uint8_t *data, uint32_t len)
 #ifdef __x86_64__
 __attribute__((target("avx2"))) static uint16_t sum_with_avx2(const uint8_t *data, uint32_t len)
 {
-	return sum_in_lanes(data, len);
+	return sum_in_shards(data, len);
 }
 #endif
 #endif
@@ -75,10 +75,10 @@ uint16_t scap_sum(const uint8_t *data, uint32_t len)
 	return turn((__force uint32_t)csum_partial(data, (int)len, 0));
 #else
 #ifdef __x86_64__
-	if (len >= sizeof(lanes_t) && __builtin_cpu_supports("avx2"))
+	if (len >= sizeof(shards_t) && __builtin_cpu_supports("avx2"))
 		return sum_with_avx2(data, len);
 #endif
-	return len >= sizeof(lanes_t) ? sum_in_lanes(data, len) : turn(add_words(0, data, len));
+	return len >= sizeof(shards_t) ? sum_in_shards(data, len) : turn(add_words(0, data, len));
 #endif
 }
 

@@ -4,11 +4,6 @@
 
 #define LEAST_LOG_SIZE (32 * 1024U)
 
-static bool is_open(const struct scap_detail *detail)
-{
-	return detail->chunk.size || detail->packets.size;
-}
-
 static void list_open(struct scap_streams *engine, struct scap_detail *detail)
 {
 	detail->older = engine->newest_open;
@@ -46,7 +41,7 @@ static bool make_room(struct scap_streams *engine, const struct scap_detail *for
 static bool open_block(struct scap_streams *engine, struct scap_detail *detail,
 		       struct scap_block *block, uint32_t size)
 {
-	bool was_open = is_open(detail);
+	bool was_open = scap_detail_is_open(detail);
 	size_t at;
 
 	while ((at = scap_arena_alloc(&engine->chunks, size)) == SCAP_ARENA_FULL)
@@ -62,7 +57,7 @@ static bool open_block(struct scap_streams *engine, struct scap_detail *detail,
 	return true;
 }
 
-static void drop_carry(struct scap_streams *engine, struct scap_detail *detail)
+void scap_chunk_drop_carry(struct scap_streams *engine, struct scap_detail *detail)
 {
 	if (detail->carry)
 		scap_pool_free(&engine->waiting, detail->carry);
@@ -85,7 +80,7 @@ static bool open_chunk(struct scap_streams *engine, struct scap_detail *detail)
 		__builtin_memcpy(engine->chunk_memory + detail->chunk.at,
 				 detail->carry + detail->carry_len - repeated, repeated);
 	detail->chunk.len = detail->repeated = repeated;
-	drop_carry(engine, detail);
+	scap_chunk_drop_carry(engine, detail);
 	return true;
 }
 
@@ -130,7 +125,7 @@ static void take_back(struct scap_streams *engine, struct scap_detail *detail,
 	scap_count_dropped(engine, detail, 0, event->chunk.len - event->repeated);
 	if (!event->chunk.size)
 		return;
-	drop_carry(engine, detail);
+	scap_chunk_drop_carry(engine, detail);
 	scap_stream_fault(stream,
 			  event->stream[detail->side].faults | SCAP_FAULT_GAP | SCAP_FAULT_DROPPED);
 }
@@ -148,7 +143,7 @@ bool scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail)
 	struct scap_stream *stream = scap_detail_stream(detail);
 	struct scap_event *event;
 
-	if (!is_open(detail))
+	if (!scap_detail_is_open(detail))
 		return true;
 	save_carry(engine, detail);
 	event = scap_connection_describe(engine, detail->connection, SCAP_EVENT_DATA, detail->side);
@@ -237,44 +232,6 @@ void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail,
 {
 	if (detail->chunk.size)
 		scap_chunk_deliver(engine, detail);
-	drop_carry(engine, detail);
+	scap_chunk_drop_carry(engine, detail);
 	detail->assembled = offset;
-}
-
-/* Streams that never fill their holes must not keep others from waiting for theirs. */
-static void trim_holders(struct scap_streams *engine)
-{
-	const struct scap_arena *arena = &engine->waiting.arena;
-
-	while (engine->oldest_holder &&
-	       arena->used - engine->defrag.bytes > scap_arena_capacity(arena) / 8 * 5) {
-		struct scap_detail *detail = engine->oldest_holder;
-
-		scap_reassembly_give_up(engine, detail);
-		drop_carry(engine, detail);
-		scap_detail_forget_holder(engine, detail);
-	}
-}
-
-/* Unfinished chunks must not take the memory whose filling means overload. */
-void scap_chunks_trim(struct scap_streams *engine)
-{
-	size_t limit = (scap_arena_capacity(&engine->chunks) >> 10) *
-		       SCAP_MIN(256, engine->config.base_threshold / 2);
-
-	trim_holders(engine);
-	while (engine->open_bytes > limit && engine->oldest_open != engine->newest_open &&
-	       engine->host->has_room(engine)) {
-		struct scap_detail *detail = engine->oldest_open;
-
-		if (detail->newer->newer) {
-			const struct scap_detail *later = detail->newer->newer;
-
-			engine->host->expect(engine, detail->newer->connection->flow.number);
-			for (size_t at = 0; at < sizeof(*later->connection); at += 64)
-				__builtin_prefetch((const uint8_t *)later->connection + at);
-		}
-		scap_chunk_deliver(engine, detail);
-		scap_detail_settle(engine, detail);
-	}
 }

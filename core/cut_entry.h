@@ -9,7 +9,7 @@
 #define SCAP_CORE_CUT_ENTRY_H
 
 #include "core/cutoff.h"
-#include "core/hash.h"
+#include "core/packet.h"
 
 #define SCAP_CUT_WAYS 4
 #define SCAP_CUT_BUCKETS 8192
@@ -43,15 +43,41 @@ struct scap_cut_entry {
 	struct scap_cut_side side[2];
 };
 
+struct scap_cut_secret {
+	uint32_t addend[2 * SCAP_KEY_WORDS];
+	uint64_t multiplier; /* odd */
+};
+
 struct scap_cut_table {
-	struct scap_hash_secret secret;
+	struct scap_cut_secret secret;
 	uint32_t entries; /* while 0, the hook does not even decode */
 	uint8_t link;
 	struct scap_dialect dialect;
-	uint8_t reserved[32];
-	uint32_t tag[SCAP_CUT_SLOTS]; /* 0 while a slot is free or being written */
+	uint8_t reserved[56];
+	uint32_t tag[SCAP_CUT_SLOTS];
 	struct scap_cut_entry entry[SCAP_CUT_SLOTS];
 };
+
+/*
+ * NH, then multiply-shift: a universal hash, at a fraction of what SipHash costs in eBPF. That is
+ * enough here, since a bucket is never longer than its ways, and a flow that finds it full is only
+ * cut in user space.
+ */
+SCAP_INLINE uint32_t scap_cut_hash(const struct scap_cut_secret *secret,
+				   const union scap_flow_key *key)
+{
+	uint64_t sum = 0;
+
+	SCAP_UNROLLED
+	for (size_t i = 0; i < SCAP_KEY_WORDS; i++)
+		sum += (uint64_t)((uint32_t)key->word[i] + secret->addend[2 * i]) *
+		       ((uint32_t)(key->word[i] >> 32) + secret->addend[2 * i + 1]);
+	return (uint32_t)(sum * secret->multiplier >> 32);
+}
+
+/* Any odd tag is that of a flow. */
+#define SCAP_CUT_FREE 0
+#define SCAP_CUT_CLAIMED 2
 
 SCAP_INLINE uint32_t scap_cut_tag(uint32_t hash)
 {
@@ -60,7 +86,7 @@ SCAP_INLINE uint32_t scap_cut_tag(uint32_t hash)
 
 SCAP_INLINE uint32_t scap_cut_first_slot(uint32_t hash)
 {
-	return (hash >> 8) % SCAP_CUT_BUCKETS * SCAP_CUT_WAYS;
+	return (uint32_t)((uint64_t)hash * SCAP_CUT_BUCKETS >> 32) * SCAP_CUT_WAYS;
 }
 
 SCAP_INLINE bool scap_cut_payload_passes(struct scap_cut_entry *entry,
@@ -161,7 +187,8 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 		return false;
 	if ((!len && !entry->cut[sender ^ 1]) || scap_cut_spares(entry, packet, sender))
 		return false;
-	__sync_fetch_and_add(&side->bytes, len);
+	if (len)
+		__sync_fetch_and_add(&side->bytes, len);
 	__sync_fetch_and_add(&side->packets, 1);
 	return true;
 }
@@ -174,7 +201,7 @@ SCAP_INLINE uint32_t scap_cut_table_find(const struct scap_cut_table *table,
 
 	if (!(packet->flags & SCAP_PACKET_FLOW))
 		return SCAP_CUT_SLOTS;
-	hash = scap_hash_flow(&table->secret, &packet->key);
+	hash = scap_cut_hash(&table->secret, &packet->key);
 	first = scap_cut_first_slot(hash);
 	for (uint32_t way = 0; way < SCAP_CUT_WAYS; way++)
 		if (*(const volatile uint32_t *)&table->tag[first + way] == scap_cut_tag(hash) &&

@@ -26,19 +26,28 @@ SCAP_INLINE void walk(scap_wire_t *wire, struct scap_cursor *cursor,
 	*packet = cursor->packet;
 }
 
-void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
-		 uint32_t wire_len, struct scap_packet *packet)
+/* It stays out of line, so that the short cuts need not pay for its stack frame. */
+static __attribute__((__noinline__)) void decode_layers(const struct scap_decoder *decoder,
+							const uint8_t *frame, uint32_t captured_len,
+							uint32_t wire_len,
+							struct scap_packet *packet)
 {
 	scap_wire_t wire = { frame, captured_len };
 	struct scap_cursor cursor;
 
-	if (decoder->link == SCAP_LINK_ETHERNET &&
-	    scap_decode_usual(frame, captured_len, wire_len, packet))
-		return;
 	scap_layers_begin(&wire, &cursor, decoder->link, &decoder->dialect,
 			  SCAP_MAX(wire_len, captured_len));
 	cursor.enters_fragments = decoder->enters_fragments;
 	walk(&wire, &cursor, &decoder->dialect, packet);
+}
+
+void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t captured_len,
+		 uint32_t wire_len, struct scap_packet *packet)
+{
+	if (decoder->link != SCAP_LINK_ETHERNET ||
+	    !(scap_decode_usual(frame, captured_len, wire_len, packet) ||
+	      scap_decode_usual_udp(frame, captured_len, wire_len, &decoder->dialect, packet)))
+		decode_layers(decoder, frame, captured_len, wire_len, packet);
 }
 
 void scap_decode_within(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t len,

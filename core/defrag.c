@@ -33,9 +33,9 @@ size_t scap_defrag_size(void)
 }
 
 void scap_defrag_init(struct scap_defrag *defrag, void *zeroed, struct scap_pool *pool,
-		      const struct scap_hash_secret *secret)
+		      size_t limit, const struct scap_hash_secret *secret)
 {
-	*defrag = (struct scap_defrag){ .secret = *secret, .pool = pool };
+	*defrag = (struct scap_defrag){ .secret = *secret, .pool = pool, .limit = limit };
 	scap_flow_table_init(&defrag->datagrams, zeroed, MAX_DATAGRAMS, sizeof(struct partial),
 			     TIMEOUT_NS);
 }
@@ -74,6 +74,9 @@ static bool parse(const struct scap_datagram *from, struct fragment *fragment)
 		fragment->last = !(header[3] & 1);
 		fragment->protocol = header[0];
 	}
+	/* The bytes of a mapped file can have changed since they were decoded. */
+	if (fragment->data_at > packet->end_at)
+		return false;
 	key->protocol = 0;
 	fragment->len = packet->end_at - fragment->data_at;
 	if (!fragment->last)
@@ -113,15 +116,12 @@ static struct partial *find_or_add(struct scap_defrag *defrag, const union scap_
 				   uint64_t now_ns)
 {
 	struct scap_flow_table *table = &defrag->datagrams;
-	const struct scap_arena *arena = &defrag->pool->arena;
 	uint32_t hash = scap_hash_flow(&defrag->secret, key);
 	struct scap_flow *record = scap_flow_table_find(table, key, hash);
 
 	if (record)
 		return (struct partial *)record;
-	/* A flood of fragments must leave room for the streams, which share the pool. */
-	while (table->count == table->capacity ||
-	       (table->count && defrag->bytes > scap_arena_capacity(arena) / 4))
+	while (table->count == table->capacity || (table->count && defrag->bytes > defrag->limit))
 		abandon(defrag, scap_flow_table_victim(table));
 	return (struct partial *)scap_flow_table_insert(table, key, hash, now_ns);
 }

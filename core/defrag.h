@@ -17,6 +17,7 @@ struct scap_defrag {
 	struct scap_hash_secret secret;
 	struct scap_pool *pool;
 	size_t bytes;	    /* of the pool */
+	size_t limit;	    /* of those, past which a new datagram displaces the oldest */
 	uint64_t held;	    /* wire packets in unfinished datagrams */
 	uint64_t abandoned; /* and in those that never will be */
 };
@@ -31,7 +32,7 @@ struct scap_datagram {
 
 size_t scap_defrag_size(void);
 void scap_defrag_init(struct scap_defrag *defrag, void *zeroed, struct scap_pool *pool,
-		      const struct scap_hash_secret *secret);
+		      size_t limit, const struct scap_hash_secret *secret);
 
 /*
  * Takes a fragment. If that completes its datagram, builds the datagram in buffer, which

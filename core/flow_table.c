@@ -81,12 +81,14 @@ static void list_renew(struct scap_flow_table *table, struct scap_flow *flow)
 	list_append(table, flow);
 }
 
-static void chain_insert(struct scap_flow_table *table, struct scap_flow *flow)
+/* It touches only the record's first cache line, which the record's own number is not in. */
+static void chain_insert(struct scap_flow_table *table, uint32_t number)
 {
+	struct scap_flow *flow = scap_flow_table_at(table, number);
 	uint32_t *bucket = scap_flow_table_bucket(table, flow->hash);
 
 	flow->chain = *bucket;
-	*bucket = flow->number;
+	*bucket = number;
 }
 
 static void split_bucket(struct scap_flow_table *table)
@@ -102,10 +104,10 @@ static void split_bucket(struct scap_flow_table *table)
 	if (ahead)
 		__builtin_prefetch(&scap_flow_table_at(table, ahead)->hash);
 	while (number) {
-		struct scap_flow *flow = scap_flow_table_at(table, number);
+		uint32_t next = scap_flow_table_at(table, number)->chain;
 
-		number = flow->chain;
-		chain_insert(table, flow);
+		chain_insert(table, number);
+		number = next;
 	}
 }
 
@@ -144,7 +146,7 @@ struct scap_flow *scap_flow_table_insert(struct scap_flow_table *table,
 	flow->first_ns = flow->last_ns = now_ns;
 	flow->state = key->protocol == SCAP_PROTO_TCP ? SCAP_FLOW_OPENING : SCAP_FLOW_DATAGRAMS;
 	flow->number = number;
-	chain_insert(table, flow);
+	chain_insert(table, number);
 	list_append(table, flow);
 	table->count++;
 	while (table->bucket_mask + table->split <

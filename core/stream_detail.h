@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A stream's working state, and the calls between the stream engine's files. */
+/*
+ * A stream's working state, and the calls between the stream engine's files. Each file calls only
+ * those that are declared before it.
+ */
 #ifndef SCAP_CORE_STREAM_DETAIL_H
 #define SCAP_CORE_STREAM_DETAIL_H
 
@@ -61,6 +64,12 @@ SCAP_INLINE void scap_stream_fault(struct scap_stream *stream, uint8_t faults)
 	stream->faults_ever |= faults;
 }
 
+/* Whether it has a chunk or a log of packets that has not been delivered. */
+SCAP_INLINE bool scap_detail_is_open(const struct scap_detail *detail)
+{
+	return detail->chunk.size || detail->packets.size;
+}
+
 SCAP_INLINE bool scap_detail_is_holder(const struct scap_streams *engine,
 				       const struct scap_detail *detail)
 {
@@ -74,15 +83,33 @@ SCAP_INLINE void scap_need_payload(const struct scap_streams *engine,
 		engine->host->fetch(frame);
 }
 
+/* stream_event.c. describe fills the engine's one event, for the caller to complete and emit. */
+struct scap_event *scap_connection_describe(struct scap_streams *engine,
+					    const struct scap_connection *connection,
+					    enum scap_event_type type, int side);
+
+/* loss.c */
+bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
+		      int64_t offset);
+void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,
+			  uint64_t bytes);
+void scap_count_dropped(struct scap_streams *engine, struct scap_detail *detail, uint32_t packets,
+			uint32_t bytes);
+
+/* stream_timer.c. A deadline is ~0 if there is none. */
+uint64_t scap_timer_flush_deadline(const struct scap_streams *engine,
+				   const struct scap_detail *detail);
+uint64_t scap_timer_idle_deadline(const struct scap_streams *engine,
+				  const struct scap_detail *detail);
+void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
+void scap_timer_cancel(struct scap_streams *engine, struct scap_detail *detail);
+
 /* stream_detail.c. There is a detail to be had for every stream. */
 struct scap_detail *scap_detail_get(struct scap_streams *engine, struct scap_connection *connection,
 				    int side, int64_t assembled);
-void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_free(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_note_holder(struct scap_streams *engine, struct scap_detail *detail);
 void scap_detail_forget_holder(struct scap_streams *engine, struct scap_detail *detail);
-void scap_timer_arm(struct scap_streams *engine, struct scap_detail *detail);
-bool scap_timers_run(struct scap_streams *engine);
 
 /*
  * chunk.c. append returns how many bytes found room; it moves assembled on by that many.
@@ -95,14 +122,7 @@ bool scap_chunk_log(struct scap_streams *engine, struct scap_detail *detail,
 bool scap_chunk_deliver(struct scap_streams *engine, struct scap_detail *detail);
 void scap_chunk_free(struct scap_streams *engine, const struct scap_event *event);
 void scap_chunk_skip_to(struct scap_streams *engine, struct scap_detail *detail, int64_t offset);
-void scap_chunks_trim(struct scap_streams *engine);
-
-/* stream_packet.c */
-bool scap_checksums_pass(const struct scap_streams *engine, const struct scap_datagram *datagram,
-			 bool strict);
-bool scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
-			 uint32_t hash);
-bool scap_stream_resume(struct scap_streams *engine, const struct scap_datagram *datagram);
+void scap_chunk_drop_carry(struct scap_streams *engine, struct scap_detail *detail);
 
 /* reassembly.c */
 void scap_reassembly_append(struct scap_streams *engine, struct scap_detail *detail,
@@ -113,18 +133,11 @@ void scap_reassembly_acknowledged(struct scap_streams *engine, struct scap_detai
 				  int64_t acked);
 void scap_reassembly_give_up(struct scap_streams *engine, struct scap_detail *detail);
 
-/* loss.c */
-bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
-		      int64_t offset);
-void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,
-			  uint64_t bytes);
-void scap_count_dropped(struct scap_streams *engine, struct scap_detail *detail, uint32_t packets,
-			uint32_t bytes);
+/* stream_flush.c */
+void scap_detail_settle(struct scap_streams *engine, struct scap_detail *detail);
+void scap_chunks_trim(struct scap_streams *engine);
 
-/* connection.c. describe fills the engine's one event, for the caller to complete and emit. */
-struct scap_event *scap_connection_describe(struct scap_streams *engine,
-					    const struct scap_connection *connection,
-					    enum scap_event_type type, int side);
+/* connection.c */
 struct scap_connection *scap_connection_open(struct scap_streams *engine,
 					     const union scap_flow_key *key, uint32_t hash);
 void scap_connection_note_sender(struct scap_streams *engine, struct scap_connection *connection,
@@ -133,5 +146,12 @@ void scap_connection_announce(struct scap_streams *engine, struct scap_connectio
 			      const struct scap_datagram *first);
 void scap_connection_end(struct scap_streams *engine, struct scap_connection *connection,
 			 enum scap_stream_phase why);
+
+/* stream_packet.c */
+bool scap_checksums_pass(const struct scap_streams *engine, const struct scap_datagram *datagram,
+			 bool strict);
+bool scap_stream_receive(struct scap_streams *engine, const struct scap_datagram *datagram,
+			 uint32_t hash);
+bool scap_stream_resume(struct scap_streams *engine, const struct scap_datagram *datagram);
 
 #endif

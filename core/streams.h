@@ -48,11 +48,27 @@ struct scap_stream_parameters {
 	uint32_t idle_seconds; /* in a detail, 0 for the default */
 };
 
+/*
+ * Several engines can be given the same frames, and each take only its share of the flows. They all
+ * reassemble every IP fragment, since only a whole datagram shows its flow.
+ */
+struct scap_share {
+	uint32_t index;
+	uint32_t count; /* 0 or 1 for all flows */
+};
+
 struct scap_streams_config {
 	struct scap_decoder decoder;
 	struct scap_hash_secret secret;
 	struct scap_stream_parameters parameters;
+	struct scap_share share;
 	size_t chunk_memory, waiting_memory;
+	/*
+	 * Of a pool for IP fragments alone; with 0 they use the waiting memory. Engines that have
+	 * shares need one, since they must complete and abandon the same datagrams.
+	 */
+	size_t fragment_limit;
+	uint32_t read_ahead; /* how far to prefetch, if each batch is one run of cold memory */
 	uint32_t max_connections;
 	uint32_t max_events;	 /* that the host holds at once */
 	uint32_t base_threshold; /* in thousandths of memory */
@@ -129,6 +145,7 @@ struct scap_streams {
 	struct scap_arena chunks;
 	uint8_t *chunk_memory;
 	struct scap_pool waiting;
+	struct scap_pool fragments; /* used in place of waiting if there is a fragment_limit */
 	struct scap_defrag defrag;
 	uint8_t *datagram_buffer;
 	struct scap_streams_totals totals;
@@ -153,6 +170,7 @@ struct scap_streams {
 	struct scap_event event;
 	struct scap_datagram batch[SCAP_STREAMS_BATCH];
 	uint32_t hashes[SCAP_STREAMS_BATCH];
+	uint8_t places[SCAP_STREAMS_BATCH]; /* of each among the frames that were given */
 };
 
 /* The engine's private memory. Chunk memory, which the client reads, is separate. */
@@ -162,6 +180,13 @@ void scap_streams_init(struct scap_streams *engine, const struct scap_streams_co
 
 /* Up to SCAP_STREAMS_BATCH frames. Their time stamps also move the clock, unless they stray. */
 void scap_streams_receive(struct scap_streams *engine, const struct scap_frame *frames, int count);
+
+/* Its two halves. decode returns how many frames are in the engine's share, and now in its batch.
+ */
+int scap_streams_decode(struct scap_streams *engine, const struct scap_frame *frames, int count);
+void scap_streams_receive_decoded(struct scap_streams *engine, const struct scap_frame *frames,
+				  int count, int taken);
+
 /* This and scap_streams_finish() return false if the host ran out of room: call again later. */
 bool scap_streams_advance(struct scap_streams *engine, uint64_t now_ns);
 
@@ -175,6 +200,10 @@ bool scap_streams_defragment(struct scap_streams *engine, struct scap_datagram *
 			     uint8_t *buffer);
 bool scap_streams_take(struct scap_streams *engine, const struct scap_datagram *datagram,
 		       uint32_t hash);
+
+/* One step of defragment: the result can be a fragment again. depth counts the steps before. */
+bool scap_streams_add_fragment(struct scap_streams *engine, struct scap_datagram *datagram,
+			       unsigned int depth, uint8_t *buffer);
 
 /* Gives an event back, with what its callback asked for each side. Values need not be sane. */
 void scap_streams_release(struct scap_streams *engine, const struct scap_event *event,

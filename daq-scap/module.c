@@ -14,7 +14,7 @@
 #include "daq-scap/sweep.h"
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
-#include "lib/feed/run/reader.h"
+#include "lib/feed/feed.h"
 #include "lib/spd/spd_link.h"
 
 #define MODULE_VERSION 1
@@ -22,11 +22,12 @@
 
 struct context {
 	struct scap_feed *feed;
-	struct scap_reader reader;
+	struct scap_shard *shard;
 	DAQ_State state;
 	unsigned int timeout_ms;
 	atomic_bool break_loop;
-	const struct scap_feed_packet *next; /* taken, and kept back while Snort sweeps */
+	const struct scap_feed_packet *next;	/* taken, and kept back while Snort sweeps */
+	const struct scap_feed_packet *current; /* the one that Snort is inspecting */
 	struct scap_sweep sweep;
 	bool sweeps;
 	DAQ_Stats_t stats;	    /* only what the feed does not count */
@@ -76,7 +77,9 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 
 	scap_options_init(&options);
 	/* Snort tells a DAQ nothing of a reload, but the preprocessor does. */
-	options.host_reloads = scap_meeting_has_preprocessor();
+	options.host.reports_reloads = scap_spd_link_has_preprocessor();
+	/* Snort logs an alert's packets by default, and gains little from merging. */
+	options.host.logs_packets = true;
 	if (context && scap_daq_read_config(config, &options, &error))
 		context->feed = scap_feed_open(&options, log_line, &error);
 	scap_options_free(&options);
@@ -88,10 +91,8 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 	if (!scap_feed_source(context->feed)->live)
 		scap_feed_carry_over(context->feed, &earlier_files);
 	context->link = scap_feed_source(context->feed)->decoder.link;
-	context->reader.lane = scap_feed_lane(context->feed, 0);
-	/* Snort logs an alert's packets by default, and gains little from merging. */
-	scap_lane_set_logs_packets(context->reader.lane, true);
-	scap_meeting_join(context->feed, &context->reader);
+	context->shard = scap_feed_shard(context->feed, 0);
+	scap_spd_link_join(context->feed, &context->current);
 	context->sweeps =
 		scap_feed_source(context->feed)->live && scap_feed_options(context->feed)->watchdog;
 	context->timeout_ms = config->timeout;
@@ -131,6 +132,14 @@ static bool ends_inspection(const struct context *context, DAQ_Verdict verdict)
 	return verdict == DAQ_VERDICT_WHITELIST;
 }
 
+static void finalize(struct context *context, const struct scap_feed_packet **packet,
+		     enum scap_feed_verdict verdict)
+{
+	if (*packet)
+		scap_shard_finalize(context->shard, *packet, verdict);
+	*packet = NULL;
+}
+
 static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void *user)
 {
 	const struct scap_frame frame =
@@ -147,20 +156,25 @@ static void inspect(struct context *context, DAQ_Analysis_Func_t callback, void 
 		.ingress_group = DAQ_PKTHDR_UNKNOWN,
 		.egress_group = DAQ_PKTHDR_UNKNOWN,
 	};
+	unsigned int wire_packets = scap_shard_wire_packets(context->shard, context->next);
 	DAQ_Verdict verdict;
 
+	context->current = context->next;
 	context->next = NULL;
-	context->stats.packets_received += (uint64_t)context->reader.wire_packets;
+	context->stats.packets_received += wire_packets;
 	verdict = callback ? callback(user, &header, frame.data) : DAQ_VERDICT_PASS;
-	scap_reader_end_work(&context->reader);
-	/* One live session can hold up Snort's expiry, which then catches up in mid-second. */
-	if (context->reader.slow)
-		scap_sweep_request(&context->sweep);
 	if ((unsigned int)verdict >= MAX_DAQ_VERDICT)
 		verdict = DAQ_VERDICT_PASS;
-	context->stats.verdicts[verdict] += (uint64_t)context->reader.wire_packets;
+	context->stats.verdicts[verdict] += wire_packets;
+	/* The callback may have stopped the capture. */
+	if (!context->current)
+		return;
+	/* One live session can hold up Snort's expiry, which then catches up in mid-second. */
+	if (scap_shard_end_work(context->shard, context->current))
+		scap_sweep_request(&context->sweep);
 	if (ends_inspection(context, verdict))
-		scap_reader_bypass(&context->reader, NULL);
+		scap_shard_bypass(context->shard, context->current, NULL);
+	finalize(context, &context->current, SCAP_VERDICT_INSPECTED);
 }
 
 /*
@@ -177,7 +191,7 @@ static int wait_for_file(struct context *context, unsigned int wait_ms)
 	sigaddset(&stops, SIGQUIT);
 	sigaddset(&stops, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &stops, &previous);
-	result = scap_reader_next(&context->reader, wait_ms, &context->next);
+	result = scap_shard_receive(context->shard, &context->next, 1, wait_ms);
 	if (!result && sigpending(&pending) == 0 &&
 	    (sigismember(&pending, SIGINT) || sigismember(&pending, SIGQUIT) ||
 	     sigismember(&pending, SIGTERM)))
@@ -189,7 +203,7 @@ static int wait_for_file(struct context *context, unsigned int wait_ms)
 static int take_next(struct context *context, unsigned int wait_ms)
 {
 	bool live = scap_feed_source(context->feed)->live;
-	int result = scap_reader_next(&context->reader, live ? wait_ms : 0, &context->next);
+	int result = scap_shard_receive(context->shard, &context->next, 1, live ? wait_ms : 0);
 
 	return result || live ? result : wait_for_file(context, wait_ms);
 }
@@ -215,7 +229,7 @@ static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Me
 
 	(void)metaback;
 	if (context->next)
-		scap_reader_begin_work(&context->reader);
+		scap_shard_begin_work(context->shard);
 	for (int64_t done = 0; count <= 0 || done < count;) {
 		int result;
 
@@ -226,14 +240,14 @@ static int acquire(void *handle, int count, DAQ_Analysis_Func_t callback, DAQ_Me
 		if (result < 0)
 			return end_of_source(context, result);
 		if (result && context->sweeps &&
-		    scap_sweep_is_due(&context->sweep, &context->reader,
+		    scap_sweep_is_due(&context->sweep, context->shard,
 				      context->next->frame.time_ns))
 			break;
 		if (result) {
 			inspect(context, callback, user);
 			done++;
-		} else if (may_time_out && scap_lane_may_idle(context->reader.lane,
-							      scap_clock_ns(CLOCK_REALTIME), 0)) {
+		} else if (may_time_out &&
+			   scap_shard_may_idle(context->shard, scap_clock_ns(CLOCK_REALTIME), 0)) {
 			context->break_loop = false;
 			break;
 		}
@@ -254,7 +268,7 @@ static int break_loop(void *handle)
 	struct context *context = handle;
 
 	context->break_loop = true;
-	scap_lane_wake(context->reader.lane);
+	scap_shard_wake(context->shard);
 	return DAQ_SUCCESS;
 }
 
@@ -266,12 +280,12 @@ static int stop(void *handle)
 	if (context->state != DAQ_STATE_STARTED)
 		return DAQ_SUCCESS;
 	context->state = DAQ_STATE_STOPPED;
-	scap_meeting_leave(context->feed);
+	scap_spd_link_leave(context->feed);
 	/* Stopping first leaves the packet intact that Snort may still be looking at. */
 	scap_feed_stop(context->feed);
-	if (context->next)
-		scap_reader_unread(&context->reader);
-	scap_reader_release(&context->reader);
+	finalize(context, &context->current, SCAP_VERDICT_INSPECTED);
+	finalize(context, &context->next, SCAP_VERDICT_UNREAD);
+	scap_shard_flush(context->shard);
 	scap_feed_finish(context->feed);
 	scap_feed_status(context->feed, &status);
 	if (!scap_feed_source(context->feed)->live)
@@ -284,7 +298,7 @@ static void shut_down(void *handle)
 	struct context *context = handle;
 
 	stop(context);
-	scap_meeting_leave(context->feed);
+	scap_spd_link_leave(context->feed);
 	scap_feed_close(context->feed);
 	free(context);
 }

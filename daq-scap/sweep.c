@@ -31,7 +31,7 @@ static void wait_for_tick(uint64_t time_ns)
 		usleep(TICK_POLL_US);
 }
 
-bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_reader *reader, uint64_t time_ns)
+bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_shard *shard, uint64_t time_ns)
 {
 	if (time_ns / SCAP_NS_PER_S > sweep->second) {
 		sweep->second = time_ns / SCAP_NS_PER_S;
@@ -41,12 +41,12 @@ bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_reader *reader, uin
 		return false;
 	sweep->left--;
 	if (scap_clock_ns(CLOCK_MONOTONIC) - sweep->began_ns < EMPTY_SWEEP_NS ||
-	    !scap_lane_may_idle(reader->lane, scap_clock_ns(CLOCK_REALTIME), time_ns)) {
+	    !scap_shard_may_idle(shard, scap_clock_ns(CLOCK_REALTIME), time_ns)) {
 		sweep->left = 0;
-		scap_reader_begin_work(reader);
+		scap_shard_begin_work(shard);
 		return false;
 	}
-	scap_reader_cancel_work(reader);
+	scap_shard_cancel_work(shard);
 	wait_for_tick(time_ns);
 	sweep->began_ns = scap_clock_ns(CLOCK_MONOTONIC);
 	return true;

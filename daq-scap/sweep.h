@@ -7,7 +7,7 @@
 #ifndef SCAP_DAQ_SWEEP_H
 #define SCAP_DAQ_SWEEP_H
 
-#include "lib/feed/run/reader.h"
+#include "lib/feed/feed.h"
 
 /* Zero it to begin. */
 struct scap_sweep {
@@ -20,9 +20,9 @@ struct scap_sweep {
 void scap_sweep_request(struct scap_sweep *sweep);
 
 /*
- * Returns true if Snort must go idle before it gets the reader's packet, which was captured at
- * time_ns. It keeps the reader's stopwatch from counting the sweeps.
+ * Returns true if Snort must go idle before it gets the received packet, which was captured at
+ * time_ns. It keeps the watchdog from counting the sweeps.
  */
-bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_reader *reader, uint64_t time_ns);
+bool scap_sweep_is_due(struct scap_sweep *sweep, struct scap_shard *shard, uint64_t time_ns);
 
 #endif

@@ -73,13 +73,13 @@ static bool follow_command(struct scap_options *options, const struct scap_snort
 	const struct scap_paths *modes = &command->checksum_mode;
 	const char *log_dir = *conf->log_dir ? conf->log_dir : SNORT_DEFAULT_LOG_DIR;
 
-	options->program = "snort";
-	options->checks_only = command->tests_config;
-	options->ignored_checksums =
+	options->host.program = "snort";
+	options->host.checks_only = command->tests_config;
+	options->host.ignored_checksums =
 		modes->count ? scap_checksum_mode_ignores(modes->list[modes->count - 1]) :
 			       conf->ignored_checksums;
-	options->log_dir = strdup(command->log_dir.count ? command->log_dir.list[0] : log_dir);
-	if (!options->log_dir)
+	options->host.log_dir = strdup(command->log_dir.count ? command->log_dir.list[0] : log_dir);
+	if (!options->host.log_dir)
 		return scap_fail(error, "out of memory");
 	return scap_source_is_file(options->interface) || refuse_inline(command, conf, error);
 }
@@ -88,7 +88,7 @@ static bool follow_engine(struct scap_options *options, struct scap_error *error
 {
 	struct scap_snort_command command = { 0 };
 	struct scap_snort_conf conf = { .definitions = &command.definitions,
-					.rules = &options->engine_rules,
+					.rules = &options->host.rules,
 					.error = error };
 	bool ok = scap_snort_command_read(&command, error);
 
@@ -98,8 +98,8 @@ static bool follow_engine(struct scap_options *options, struct scap_error *error
 	scap_snort_command_free(&command);
 	/* A run in one piece would wait for the next segment, and be inspected with half a message.
 	 */
-	options->flushes_by_twos = conf.tcp_timeout_ms != 0;
-	options->engine_dialect = scap_snort_conf_dialect(&conf);
+	options->host.flushes_by_twos = conf.tcp_timeout_ms != 0;
+	options->host.dialect = scap_snort_conf_dialect(&conf);
 	if (conf.vlan_agnostic)
 		options->vlan_tracking = false;
 	if (!options->engine_timeout_ms)

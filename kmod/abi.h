@@ -11,12 +11,13 @@
 #include <linux/ioctl.h>
 
 #include "core/cut_entry.h"
+#include "core/routing.h"
 #include "core/rules.h"
 #include "core/stream_event.h"
 
 #define SCAP_KMOD_NAME "streamcap"
 #define SCAP_KMOD_PATH "/dev/" SCAP_KMOD_NAME
-#define SCAP_KMOD_VERSION 4
+#define SCAP_KMOD_VERSION 5
 
 #define SCAP_KMOD_MAX_FRAME (128 * 1024U)
 #define SCAP_KMOD_MAX_INJECTED (256 * 1024U)
@@ -24,6 +25,7 @@
 #define SCAP_KMOD_MAX_STEPS 16384 /* of all filters together, which each new flow may cost */
 #define SCAP_KMOD_MAX_QUEUES 256
 #define SCAP_KMOD_LEAST_MEMORY (1ULL << 20)
+#define SCAP_KMOD_LEAST_RING (4ULL * SCAP_KMOD_MAX_FRAME)
 
 enum scap_kmod_mode { SCAP_KMOD_PACKETS = 1, SCAP_KMOD_STREAMS };
 
@@ -42,13 +44,14 @@ enum {
 /* Offsets in the one mapping. */
 struct scap_kmod_layout {
 	uint64_t size;
-	uint64_t control_at; /* a scap_kmod_ring; or a scap_kmod_queue for each queue */
+	uint64_t control_at; /* a scap_kmod_ring or a scap_kmod_queue for each queue */
 	uint64_t table_at;   /* the scap_cut_table; or the slots, by queue and then by ring */
+	uint64_t routes_at;  /* the scap_routes, for packets */
 	uint64_t data_at;    /* records; or chunks */
 	uint64_t data_size;
 	uint32_t ring_slots;  /* a power of two */
 	uint32_t connections; /* every connection's number is below this */
-	uint32_t shards;      /* each has an equal part of the chunks */
+	uint32_t shards;      /* each has an equal part of the data */
 	uint32_t reserved;
 };
 
@@ -63,9 +66,9 @@ struct scap_kmod_setup {
 	uint32_t max_connections;
 	struct scap_dialect dialect;
 	uint16_t reserved[3];
+	uint32_t queues; /* for packets, each is a ring */
 
 	/* Streams only. */
-	uint32_t queues;
 	uint32_t chunk_size, overlap, flush_ms, idle_seconds;
 
 	struct scap_kmod_layout layout; /* the answer */
@@ -74,6 +77,8 @@ struct scap_kmod_setup {
 /* Packets. Positions count bytes and never wrap. */
 struct scap_kmod_ring {
 	uint64_t produced __attribute__((aligned(64)));
+	uint64_t lost;
+	uint64_t rejected; /* by the filter, which comes before the choice of a ring */
 	uint64_t consumed __attribute__((aligned(64))); /* the process writes this */
 };
 
@@ -140,7 +145,7 @@ struct scap_kmod_status {
 #define SCAP_IOC_STOP _IO(SCAP_KMOD_MAGIC, 4)
 #define SCAP_IOC_STATUS _IOR(SCAP_KMOD_MAGIC, 5, struct scap_kmod_status)
 
-/* Takes a queue's index, and returns a descriptor for poll and SCAP_IOC_RELEASE. */
+/* Takes a queue's index, and returns a descriptor for poll and, with streams, SCAP_IOC_RELEASE. */
 #define SCAP_IOC_QUEUE _IO(SCAP_KMOD_MAGIC, 6)
 #define SCAP_IOC_RELEASE _IOW(SCAP_KMOD_MAGIC, 7, struct scap_kmod_release)
 
@@ -149,7 +154,8 @@ struct scap_kmod_status {
 
 _Static_assert(sizeof(struct scap_slot) == 304 && sizeof(struct scap_rules) == 23608 &&
 		       sizeof(struct scap_cut_entry) == 144 && sizeof(struct scap_dialect) == 74 &&
-		       sizeof(struct scap_logged_packet) == 32,
+		       sizeof(struct scap_logged_packet) == 32 &&
+		       sizeof(struct scap_routes) == 36928,
 	       "a shared layout has changed: raise SCAP_KMOD_VERSION");
 
 #endif

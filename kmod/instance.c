@@ -70,8 +70,9 @@ static bool is_sane(const struct scap_kmod_setup *setup)
 		setup->link == SCAP_LINK_CISCO_HDLC ||
 		(setup->flags & SCAP_KMOD_INJECTED && setup->link < SCAP_LINKS)) &&
 	       setup->memory >= SCAP_KMOD_LEAST_MEMORY && setup->memory <= MOST_MEMORY &&
-	       setup->overload_cutoff >= 0 && setup->base_threshold <= 1000 &&
-	       setup->max_connections && setup->max_connections <= MOST_CONNECTIONS;
+	       setup->overload_cutoff >= 0 && setup->base_threshold <= 1000 && setup->queues &&
+	       setup->queues <= SCAP_KMOD_MAX_QUEUES && setup->max_connections &&
+	       setup->max_connections <= MOST_CONNECTIONS;
 }
 
 int scap_instance_set_up(struct scap_instance *instance, const struct scap_kmod_setup *setup)

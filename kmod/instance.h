@@ -33,10 +33,15 @@ struct scap_mode {
 	void (*receive)(struct scap_instance *instance, struct scap_datagram *datagram);
 	void (*read_status)(struct scap_instance *instance, struct scap_kmod_status *status);
 
+	/* The queue's index has been checked. */
+	__poll_t (*poll)(struct scap_instance *instance, u32 queue, struct file *file,
+			 poll_table *table);
+
 	/* These may be NULL. */
 	void (*start)(struct scap_instance *instance);
 	int (*finish)(struct scap_instance *instance);
-	__poll_t (*poll)(struct scap_instance *instance, struct file *file, poll_table *table);
+	int (*release)(struct scap_instance *instance, u32 queue,
+		       const struct scap_kmod_release *release);
 };
 
 extern const struct scap_mode scap_packets_mode, scap_streams_mode;

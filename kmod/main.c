@@ -110,22 +110,12 @@ static int device_mmap(struct file *file, struct vm_area_struct *vma)
 						   -EINVAL;
 }
 
-static __poll_t device_poll(struct file *file, poll_table *table)
-{
-	struct scap_instance *instance = file->private_data;
-
-	if (!scap_instance_is_set_up(instance) || !instance->mode->poll)
-		return EPOLLERR;
-	return instance->mode->poll(instance, file, table);
-}
-
 static const struct file_operations device_operations = {
 	.owner = THIS_MODULE,
 	.open = device_open,
 	.release = device_release,
 	.unlocked_ioctl = device_ioctl,
 	.mmap = device_mmap,
-	.poll = device_poll,
 };
 
 static struct miscdevice device = {

@@ -1,37 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Original packets, for an engine. One ring serves all CPUs, so that the two directions of a
- * flow stay in their order of arrival; the copy into it is made outside the lock.
- *
- * The feed decides what an engine is spared, through the cutoff table. The flows tracked here
- * are for when the feed itself falls behind: the ring then loses tails and low priorities first.
+ * Original packets, for an engine. Each shard has a ring, which serves all CPUs so that the two
+ * directions of a flow stay in their order of arrival. The copy into it is made outside its lock.
  */
-#include "core/track.h"
-#include "core/watermark.h"
+#include <linux/nospec.h>
+
 #include "kmod/bell.h"
-#include "kmod/instance.h"
+#include "kmod/ranking.h"
 
 #define WAKE_AT_BYTES (128 * 1024UL)
-#define FLOW_TIMEOUT_NS (600 * SCAP_NS_PER_S)
-#define EXPIRIES_PER_NEW_FLOW 2
 
-struct ranked_flow {
-	struct scap_flow core;
-	u32 generation; /* of the rules that gave the priority */
-	u8 priority;
-};
-
-struct packets {
-	struct scap_kmod_ring *positions;
-	struct scap_cut_table *cuts; /* may be NULL */
+struct ring {
+	struct scap_kmod_ring *positions; /* this and the records are shared */
 	u8 *records;
+	size_t size;
 	struct scap_bell bell;
 
 	spinlock_t lock; /* guards the rest */
 	u64 produced;
 	size_t write_at;
-	struct scap_flow_table flows;
-	u64 lost, rejected, evicted;
+	u64 lost, rejected;
+	struct scap_ranking ranking;
+} ____cacheline_aligned;
+
+struct packets {
+	struct scap_cut_table *cuts; /* may be NULL; this and the routes are shared */
+	struct scap_routes *routes;
+	u32 ring_count;
+	struct ring rings[];
 };
 
 static struct packets *packets_of(const struct scap_instance *instance)
@@ -39,112 +35,61 @@ static struct packets *packets_of(const struct scap_instance *instance)
 	return (struct packets *)instance->hidden.bytes;
 }
 
-static struct scap_flow *add_flow(struct packets *packets, const struct scap_datagram *datagram,
-				  u32 hash)
+static struct scap_kmod_record *claim(struct ring *ring, u32 size, u32 state)
 {
-	struct scap_flow_table *table = &packets->flows;
-	u64 now_ns = datagram->frame.time_ns;
-
-	for (int i = 0; i < EXPIRIES_PER_NEW_FLOW; i++) {
-		struct scap_flow *old = scap_flow_table_expired(table, now_ns);
-
-		if (!old)
-			break;
-		scap_flow_table_remove(table, old);
-	}
-	if (table->count == table->capacity) {
-		scap_flow_table_remove(table, scap_flow_table_victim(table));
-		packets->evicted++;
-	}
-	return scap_flow_table_insert(table, &datagram->packet.key, hash, now_ns);
-}
-
-static u8 priority_of(const struct scap_kernel_rules *rules, const struct scap_datagram *datagram)
-{
-	if (rules->rules.priorities.count)
-		scap_wire_fetch(&datagram->frame);
-	return scap_rules_flow_priority(&rules->rules, &datagram->frame, &datagram->packet);
-}
-
-static struct ranked_flow *track(struct packets *packets, const struct scap_datagram *datagram,
-				 u32 hash, struct scap_segment *segment)
-{
-	const struct scap_packet *packet = &datagram->packet;
-	struct scap_flow *flow = scap_flow_table_find(&packets->flows, &packet->key, hash);
-
-	/* Checksums are not worth reading here: a forged packet can only win a flow a new head. */
-	if (!flow)
-		flow = add_flow(packets, datagram, hash);
-	else if (scap_track_reopens(flow, packet, true))
-		scap_track_restart(flow, datagram->frame.time_ns);
-	scap_track(flow, packet, true, segment);
-	scap_flow_table_touch(&packets->flows, flow, datagram->frame.time_ns);
-	return container_of(flow, struct ranked_flow, core);
-}
-
-/* used is in thousandths of the ring. */
-static bool admits(struct scap_instance *instance, const struct scap_datagram *datagram, u32 hash,
-		   u32 used)
-{
-	const struct scap_kernel_rules *rules = scap_instance_rules(instance);
-	u32 base = min_t(u32, instance->setup.base_threshold, SCAP_WATERMARK_FULL);
-	struct scap_segment segment = { 0 };
-	struct ranked_flow *flow = NULL;
-	struct scap_band band;
-	s64 reached;
-
-	if (datagram->packet.flags & SCAP_PACKET_FLOW) {
-		flow = track(packets_of(instance), datagram, hash, &segment);
-		if (flow->generation != rules->generation)
-			flow->priority = priority_of(rules, datagram);
-		flow->generation = rules->generation;
-	}
-	if (used <= base || (segment.tcp_flags & SCAP_TCP_CONTROL && !segment.len))
-		return true;
-	band = scap_watermark_band(base, rules->priorities,
-				   flow ? flow->priority : priority_of(rules, datagram));
-	/* The ACK that makes an engine inspect the end of a head is the first one past it. */
-	reached = segment.len ? segment.offset : segment.acked / 2;
-	return used <= (reached < instance->setup.overload_cutoff ? band.high : band.low);
-}
-
-static struct scap_kmod_record *claim(struct packets *packets, size_t ring_size, u32 size,
-				      u32 state)
-{
-	struct scap_kmod_record *record = (void *)(packets->records + packets->write_at);
+	struct scap_kmod_record *record = (void *)(ring->records + ring->write_at);
 
 	WRITE_ONCE(record->state, state);
 	WRITE_ONCE(record->size, size);
-	packets->produced += size;
-	packets->write_at += size;
-	if (packets->write_at == ring_size)
-		packets->write_at = 0;
+	WRITE_ONCE(ring->produced, ring->produced + size);
+	ring->write_at += size;
+	if (ring->write_at == ring->size)
+		ring->write_at = 0;
 	return record;
 }
 
 /* Returns NULL if the packet is lost. *unread is how many bytes the process has yet to read. */
-static struct scap_kmod_record *reserve(struct scap_instance *instance,
-					const struct scap_datagram *datagram, u32 hash, u64 *unread)
+static struct scap_kmod_record *reserve(struct scap_instance *instance, struct ring *ring,
+					const struct scap_datagram *datagram, u64 *unread)
 {
-	struct packets *packets = packets_of(instance);
-	size_t ring_size = instance->setup.layout.data_size, left = ring_size - packets->write_at;
+	size_t left = ring->size - ring->write_at;
 	struct scap_kmod_record *record;
 	u32 size = ALIGN(sizeof(*record) + datagram->frame.captured_len, sizeof(*record));
 	u32 skipped = size > left ? left : 0;
 
 	/* A position that makes no sense is a full ring. A false one only costs its owner data. */
-	*unread = min_t(u64, packets->produced - smp_load_acquire(&packets->positions->consumed),
-			ring_size);
-	if (!admits(instance, datagram, hash, *unread * 1000 / ring_size) ||
-	    skipped + size > ring_size - *unread) {
-		packets->lost++;
+	*unread = min_t(u64, ring->produced - smp_load_acquire(&ring->positions->consumed),
+			ring->size);
+	if (!scap_ranking_admits(&ring->ranking, instance, datagram, *unread * 1000 / ring->size) ||
+	    skipped + size > ring->size - *unread) {
+		WRITE_ONCE(ring->positions->lost, ++ring->lost);
 		return NULL;
 	}
 	if (skipped)
-		claim(packets, ring_size, skipped, SCAP_KMOD_RECORD_SKIP);
-	record = claim(packets, ring_size, size, SCAP_KMOD_RECORD_BUSY);
-	smp_store_release(&packets->positions->produced, packets->produced);
+		claim(ring, skipped, SCAP_KMOD_RECORD_SKIP);
+	record = claim(ring, size, SCAP_KMOD_RECORD_BUSY);
+	smp_store_release(&ring->positions->produced, ring->produced);
 	return record;
+}
+
+/* The process can write anything into the table. */
+static struct ring *ring_for(struct packets *packets, const struct scap_packet *packet)
+{
+	u32 index = packets->ring_count > 1 ? scap_route(packets->routes, packet) : 0;
+
+	if (index >= packets->ring_count)
+		index = 0;
+	return &packets->rings[array_index_nospec(index, packets->ring_count)];
+}
+
+/* Any ring can count it, and a hash would cost more than the filter did. */
+static void reject(struct packets *packets)
+{
+	struct ring *ring = &packets->rings[smp_processor_id() % packets->ring_count];
+
+	spin_lock(&ring->lock);
+	WRITE_ONCE(ring->positions->rejected, ++ring->rejected);
+	spin_unlock(&ring->lock);
 }
 
 static void receive(struct scap_instance *instance, struct scap_datagram *datagram)
@@ -152,22 +97,20 @@ static void receive(struct scap_instance *instance, struct scap_datagram *datagr
 	struct packets *packets = packets_of(instance);
 	const struct scap_frame *frame = &datagram->frame;
 	struct scap_kmod_record *record;
+	struct ring *ring;
 	u64 unread;
-	u32 hash;
 
 	if (!scap_wire_matches(&scap_instance_rules(instance)->rules.filter, frame)) {
-		spin_lock(&packets->lock);
-		packets->rejected++;
-		spin_unlock(&packets->lock);
+		reject(packets);
 		return;
 	}
 	if (packets->cuts && READ_ONCE(packets->cuts->entries) &&
 	    scap_cut_table_drops(packets->cuts, &datagram->packet))
 		return;
-	hash = scap_hash_flow(&instance->secret, &datagram->packet.key);
-	spin_lock(&packets->lock);
-	record = reserve(instance, datagram, hash, &unread);
-	spin_unlock(&packets->lock);
+	ring = ring_for(packets, &datagram->packet);
+	spin_lock(&ring->lock);
+	record = reserve(instance, ring, datagram, &unread);
+	spin_unlock(&ring->lock);
 	if (!record)
 		return;
 	record->time_ns = frame->time_ns;
@@ -176,15 +119,16 @@ static void receive(struct scap_instance *instance, struct scap_datagram *datagr
 	record->flags = frame->flags & ~SCAP_FRAME_SCATTERED;
 	scap_wire_gather(frame, 0, (u8 *)(record + 1), frame->captured_len);
 	smp_store_release(&record->state, SCAP_KMOD_RECORD_READY);
-	scap_bell_ring(&packets->bell, unread >= WAKE_AT_BYTES);
+	scap_bell_ring(&ring->bell, unread >= WAKE_AT_BYTES);
 }
 
-static __poll_t poll(struct scap_instance *instance, struct file *file, poll_table *table)
+static __poll_t poll(struct scap_instance *instance, u32 index, struct file *file,
+		     poll_table *table)
 {
-	struct packets *packets = packets_of(instance);
+	struct ring *ring = &packets_of(instance)->rings[index];
 
-	scap_bell_await(&packets->bell, file, table);
-	return READ_ONCE(packets->produced) != READ_ONCE(packets->positions->consumed) ?
+	scap_bell_await(&ring->bell, file, table);
+	return READ_ONCE(ring->produced) != READ_ONCE(ring->positions->consumed) ?
 		       EPOLLIN | EPOLLRDNORM :
 		       0;
 }
@@ -193,51 +137,76 @@ static void read_status(struct scap_instance *instance, struct scap_kmod_status 
 {
 	struct packets *packets = packets_of(instance);
 
-	spin_lock_bh(&packets->lock);
-	status->packets_lost = packets->lost;
-	status->packets_ignored = packets->rejected;
-	status->connections_active = packets->flows.count;
-	status->connections_evicted = packets->evicted;
-	spin_unlock_bh(&packets->lock);
+	for (struct ring *ring = packets->rings; ring < packets->rings + packets->ring_count;
+	     ring++) {
+		spin_lock_bh(&ring->lock);
+		status->packets_lost += ring->lost;
+		status->packets_ignored += ring->rejected;
+		status->connections_active += ring->ranking.flows.count;
+		status->connections_evicted += ring->ranking.evicted;
+		spin_unlock_bh(&ring->lock);
+	}
+}
+
+static void init_ring(struct scap_instance *instance, u32 index, void *flows, u32 max_flows)
+{
+	const struct scap_kmod_layout *layout = &instance->setup.layout;
+	struct ring *ring = &packets_of(instance)->rings[index];
+
+	ring->size = layout->data_size / layout->shards;
+	ring->records = instance->shared.bytes + layout->data_at + index * ring->size;
+	ring->positions =
+		(struct scap_kmod_ring *)(instance->shared.bytes + layout->control_at) + index;
+	spin_lock_init(&ring->lock);
+	scap_bell_init(&ring->bell);
+	scap_ranking_init(&ring->ranking, flows, max_flows, instance->setup.overload_cutoff);
 }
 
 static int set_up(struct scap_instance *instance)
 {
 	struct scap_kmod_layout *layout = &instance->setup.layout;
 	bool cuts = scap_instance_has(instance, SCAP_KMOD_CUT_TABLE);
-	u32 max_flows = instance->setup.max_connections;
+	u32 rings = instance->setup.queues;
+	u32 max_flows = DIV_ROUND_UP(instance->setup.max_connections, rings);
+	size_t ring_size = ALIGN_DOWN(instance->setup.memory / rings, PAGE_SIZE);
+	size_t flows_size = ALIGN(scap_ranking_size(max_flows), SMP_CACHE_BYTES);
 	size_t shared = 0, hidden = 0, flows_at;
 	struct packets *packets;
 	int error;
 
-	if (scap_instance_has(instance, SCAP_KMOD_INJECTED))
+	if (scap_instance_has(instance, SCAP_KMOD_INJECTED) || ring_size < SCAP_KMOD_LEAST_RING)
 		return -EINVAL;
-	layout->data_size = ALIGN_DOWN(instance->setup.memory, PAGE_SIZE);
+	layout->shards = rings;
+	layout->data_size = rings * ring_size;
 	layout->data_at = scap_region_place(&shared, layout->data_size);
-	layout->control_at = scap_region_place(&shared, sizeof(struct scap_kmod_ring));
+	layout->control_at = scap_region_place(&shared, rings * sizeof(struct scap_kmod_ring));
+	layout->routes_at = scap_region_place(&shared, sizeof(struct scap_routes));
 	layout->table_at = scap_region_place(&shared, cuts ? sizeof(struct scap_cut_table) : 0);
-	scap_region_place(&hidden, sizeof(*packets));
-	flows_at = scap_region_place(&hidden,
-				     scap_flow_table_size(max_flows, sizeof(struct ranked_flow)));
+	scap_region_place(&hidden, sizeof(*packets) + rings * sizeof(struct ring));
+	flows_at = scap_region_place(&hidden, rings * flows_size);
 	error = scap_region_alloc(&instance->shared, shared);
 	if (!error)
 		error = scap_region_alloc(&instance->hidden, hidden);
 	if (error)
 		return error;
+	/* A tunnel's first fragment goes by its inner flow, as in the feed. */
+	instance->decoder.enters_fragments = true;
 	packets = packets_of(instance);
-	packets->records = instance->shared.bytes + layout->data_at;
-	packets->positions = (void *)(instance->shared.bytes + layout->control_at);
 	packets->cuts = cuts ? (void *)(instance->shared.bytes + layout->table_at) : NULL;
-	spin_lock_init(&packets->lock);
-	scap_bell_init(&packets->bell);
-	scap_flow_table_init(&packets->flows, instance->hidden.bytes + flows_at, max_flows,
-			     sizeof(struct ranked_flow), FLOW_TIMEOUT_NS);
+	packets->routes = (void *)(instance->shared.bytes + layout->routes_at);
+	packets->ring_count = rings;
+	for (u32 i = 0; i < rings; i++)
+		init_ring(instance, i, instance->hidden.bytes + flows_at + i * flows_size,
+			  max_flows);
 	return 0;
 }
 
 static void destroy(struct scap_instance *instance)
 {
-	scap_bell_destroy(&packets_of(instance)->bell);
+	struct packets *packets = packets_of(instance);
+
+	for (u32 i = 0; i < packets->ring_count; i++)
+		scap_bell_destroy(&packets->rings[i].bell);
 }
 
 const struct scap_mode scap_packets_mode = {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A descriptor for each queue, so that its worker sleeps in a poll of its own. */
+/* A descriptor for each queue, so that its reader sleeps in a poll of its own. */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/module.h>
@@ -7,20 +7,19 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "kmod/streams.h"
+#include "kmod/instance.h"
 
 struct handle {
 	struct file *parent; /* held, which keeps the instance */
-	struct scap_stream_set *set;
-	struct scap_queue *queue;
+	struct scap_instance *instance;
+	u32 queue;
 };
 
 static __poll_t handle_poll(struct file *file, poll_table *table)
 {
 	const struct handle *handle = file->private_data;
 
-	scap_bell_await(&handle->queue->bell, file, table);
-	return scap_queue_is_empty(handle->queue) ? 0 : EPOLLIN | EPOLLRDNORM;
+	return handle->instance->mode->poll(handle->instance, handle->queue, file, table);
 }
 
 static long handle_ioctl(struct file *file, unsigned int request, unsigned long argument)
@@ -28,11 +27,11 @@ static long handle_ioctl(struct file *file, unsigned int request, unsigned long 
 	const struct handle *handle = file->private_data;
 	struct scap_kmod_release release;
 
-	if (request != SCAP_IOC_RELEASE)
+	if (request != SCAP_IOC_RELEASE || !handle->instance->mode->release)
 		return -ENOTTY;
 	if (copy_from_user(&release, (const void __user *)argument, sizeof(release)))
 		return -EFAULT;
-	return scap_queue_release(handle->set, handle->queue, &release);
+	return handle->instance->mode->release(handle->instance, handle->queue, &release);
 }
 
 static void free_handle(struct handle *handle)
@@ -56,19 +55,16 @@ static const struct file_operations handle_operations = {
 
 int scap_queue_open(struct scap_instance *instance, struct file *parent, unsigned long index)
 {
-	struct scap_stream_set *set;
 	struct handle *handle;
 	int fd;
 
-	if (!scap_instance_is_set_up(instance) || instance->mode != &scap_streams_mode ||
-	    index >= instance->setup.queues)
+	if (!scap_instance_is_set_up(instance) || index >= instance->setup.queues)
 		return -EINVAL;
 	handle = kmalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
 	if (!handle)
 		return -ENOMEM;
-	set = scap_stream_set_of(instance);
-	*handle = (struct handle){ get_file(parent), set,
-				   &set->queues[array_index_nospec(index, set->queue_count)] };
+	*handle = (struct handle){ get_file(parent), instance,
+				   array_index_nospec(index, instance->setup.queues) };
 	fd = anon_inode_getfd("[streamcap-queue]", &handle_operations, handle, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		free_handle(handle);

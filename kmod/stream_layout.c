@@ -19,8 +19,7 @@ struct plan {
 
 static bool is_sane(const struct scap_kmod_setup *setup)
 {
-	return setup->memory >= LEAST_MEMORY && setup->queues &&
-	       setup->queues <= SCAP_KMOD_MAX_QUEUES && setup->overlap < setup->chunk_size &&
+	return setup->memory >= LEAST_MEMORY && setup->overlap < setup->chunk_size &&
 	       setup->chunk_size <= SCAP_STREAM_MAX_CHUNK && setup->idle_seconds &&
 	       setup->idle_seconds <= S32_MAX && setup->flush_ms <= S32_MAX;
 }

@@ -209,11 +209,29 @@ static void destroy(struct scap_instance *instance)
 	}
 }
 
+static __poll_t poll(struct scap_instance *instance, u32 index, struct file *file,
+		     poll_table *table)
+{
+	struct scap_queue *queue = &scap_stream_set_of(instance)->queues[index];
+
+	scap_bell_await(&queue->bell, file, table);
+	return scap_queue_is_empty(queue) ? 0 : EPOLLIN | EPOLLRDNORM;
+}
+
+static int release(struct scap_instance *instance, u32 index, const struct scap_kmod_release *done)
+{
+	struct scap_stream_set *set = scap_stream_set_of(instance);
+
+	return scap_queue_release(set, &set->queues[index], done);
+}
+
 const struct scap_mode scap_streams_mode = {
 	.set_up = set_up,
 	.destroy = destroy,
 	.receive = receive,
 	.read_status = read_status,
+	.poll = poll,
 	.start = start,
 	.finish = finish,
+	.release = release,
 };

@@ -97,12 +97,17 @@ void scap_shard_release(struct scap_shard *shard, const struct scap_receipt *rec
 
 /* queue.c */
 bool scap_queue_push(const struct scap_shard *shard, const struct scap_event *event);
-int scap_queue_release(struct scap_stream_set *set, struct scap_queue *queue,
-		       const struct scap_kmod_release *release);
+bool scap_queue_holds(struct scap_queue *queue, int kind, u32 count);
+void scap_queue_free_slots(struct scap_stream_set *set, struct scap_queue *queue, int kind,
+			   u32 count);
 bool scap_queue_is_empty(const struct scap_queue *queue);
 bool scap_queues_have_room(const struct scap_stream_set *set);
 
 /* How full the fullest queue of data is, in thousandths. */
 u32 scap_queues_pressure(const struct scap_stream_set *set);
+
+/* release.c */
+int scap_queue_release(struct scap_stream_set *set, struct scap_queue *queue,
+		       const struct scap_kmod_release *release);
 
 #endif

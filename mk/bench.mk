@@ -30,22 +30,26 @@ PAGER_FEED_LIBS := -Wl,--wrap=scap_source_open $(LIB_LIBS)
 $(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
 	$(call link_test,$(PAGER_FEED_LIBS))
 
-$(BENCH)/feed_client $(BENCH)/triage_scan: $(BENCH)/%: $(call objects,bench/%.c $(LIB_SOURCES))
+$(addprefix $(BENCH)/,feed_client shards_client triage_scan): $(BENCH)/%: $(call objects,bench/%.c $(LIB_SOURCES))
 	$(call link_test,$(LIB_LIBS))
+
+test-programs: $(BENCH)/feed_client
 
 .PHONY: bench-programs bench-library bench-triage bench-kmod
 bench-programs: $(BENCH_CLIENTS) \
 	$(addprefix $(BENCH)/,delivery_libnids delivery_sender feed_client pager_feed scale_generator \
-		triage_scan)
+		shards_client triage_scan)
 
 bench-library:
 	scripts/install-packages.sh build test bench
-	+$(SUBMAKE) bench-programs $(TRACE)/trace.pcap
+	+$(SUBMAKE) apps bench-programs $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench delivery --trace $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench scale
 	$(VENV)/bin/python -m bench floods
 	$(AS_ROOT) $(VENV)/bin/python -m bench loss --trace $(TRACE)/trace.pcap
+	$(AS_ROOT) $(VENV)/bin/python -m bench workers --trace $(TRACE)/trace.pcap
 	$(AS_ROOT) $(VENV)/bin/python -m bench feed --trace $(TRACE)/trace.pcap
+	$(AS_ROOT) $(VENV)/bin/python -m bench shards --trace $(TRACE)/trace.pcap
 
 TRIAGE_RULES = $(foreach engine,suricata snort,$(TRACE)/$(BENCH_RULES)-$(engine).rules)
 

@@ -43,11 +43,12 @@ $(BUILD)/libstreamcap.map: lib/libstreamcap.map Makefile
 	mkdir -p $(@D)
 	sed 's/@VERSION@/$(VERSION)/' $< >$@
 
+# nodelete, because a SIGBUS handler that the program sets during a capture may go on calling ours.
 $(LIBRARY): $(call objects,$(LIB_SOURCES)) $(BUILD)/libstreamcap.map
 	$(call say,LD)
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script=$(BUILD)/libstreamcap.map \
-		-Wl,-z,defs,-Bsymbolic $(filter %.o,$^) $(LIB_LIBS) -o $(@D)/$(SONAME)
+		-Wl,-z,defs,-z,nodelete,-Bsymbolic $(filter %.o,$^) $(LIB_LIBS) -o $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 $(STAGE)/lib/pkgconfig/streamcap.pc: lib/streamcap.pc.in Makefile

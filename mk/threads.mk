@@ -13,6 +13,12 @@ $(BUILD)/threads/lib/source/cut_program.o: $(BPF_OBJECTS)
 $(THREADS)/feed_workers: $(call threaded,tests/threads/feed_workers.c $(LIB_SOURCES))
 	$(call link_test,-fsanitize=thread $(LIB_LIBS))
 
+$(THREADS)/feed_placement: $(call threaded,tests/threads/feed_placement.c $(LIB_SOURCES))
+	$(call link_test,-fsanitize=thread $(LIB_LIBS))
+
+$(TESTS)/plain/feed_placement: $(call objects,tests/threads/feed_placement.c $(LIB_SOURCES))
+	$(call link_test,$(LIB_LIBS))
+
 $(THREADS)/stream_dump: $(call threaded,$(DUMP_SOURCES) $(LIB_SOURCES))
 	$(call link_test,-fsanitize=thread $(LIB_LIBS))
 
@@ -23,8 +29,9 @@ $(THREADS)/daq/daq_scap.so: $(call threaded,$(DAQ_SOURCES) $(LIB_SOURCES))
 	$(call link_test,-fsanitize=thread -shared $(LIB_LIBS))
 
 .PHONY: thread-programs test-threads
-thread-programs: $(addprefix $(THREADS)/,feed_workers stream_dump daq_client daq/daq_scap.so)
+thread-programs: $(addprefix $(THREADS)/,feed_workers feed_placement stream_dump daq_client daq/daq_scap.so)
 test-programs: thread-programs
+test-programs guest-programs: $(TESTS)/plain/feed_placement
 
 # Every test of the DAQ module and the library. make test has only a few.
 test-threads:

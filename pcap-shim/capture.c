@@ -100,8 +100,8 @@ bool shim_attach(struct shim_capture *capture, struct scap_options *options,
 	scap_options_free(options);
 	if (!capture->feed || !scap_feed_listen(capture->feed, error))
 		return false;
-	capture->reader.lane = scap_feed_lane(capture->feed, 0);
-	scap_lane_set_bell(capture->reader.lane, capture->bell);
+	capture->shard = scap_feed_shard(capture->feed, 0);
+	scap_shard_set_bell(capture->shard, capture->bell);
 	capture->state = SHIM_LISTENING;
 	return true;
 }
@@ -156,6 +156,13 @@ void shim_count(struct shim_capture *capture)
 		(u_int)(scap_counters_total(now, SCAP_SHED) + scap_counters_total(now, SCAP_LOST));
 }
 
+void shim_finalize(struct shim_capture *capture)
+{
+	if (capture->current)
+		scap_shard_finalize(capture->shard, capture->current, SCAP_VERDICT_INSPECTED);
+	capture->current = NULL;
+}
+
 /* Leaves the memory in place, for a callback that may still be running. */
 void shim_finish(struct shim_capture *capture)
 {
@@ -168,10 +175,12 @@ void shim_finish(struct shim_capture *capture)
 	if (capture->state == SHIM_LISTENING)
 		shim_start(capture);
 	scap_feed_stop(capture->feed);
-	/* The reading thread may be another, and then this one's CPU time says nothing. */
-	scap_reader_cancel_work(&capture->reader);
-	if (capture->reader.lane)
-		scap_reader_release(&capture->reader);
+	if (capture->shard) {
+		/* The reading thread may be another, and then this one's CPU time says nothing. */
+		scap_shard_cancel_work(capture->shard);
+		shim_finalize(capture);
+		scap_shard_flush(capture->shard);
+	}
 	scap_feed_finish(capture->feed);
 	scap_feed_status(capture->feed, &status);
 	unread = status.counters.by_reason[SCAP_REASON_STOPPED];
@@ -190,6 +199,8 @@ void shim_detach(struct shim_capture *capture)
 	if (!capture->shared || capture->state == SHIM_LISTENING)
 		scap_feed_close(capture->feed);
 	capture->feed = NULL;
+	capture->shard = NULL;
+	capture->has_batch = false;
 }
 
 void shim_end_handover(struct shim_capture *capture)

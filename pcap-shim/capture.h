@@ -11,7 +11,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "lib/feed/run/reader.h"
+#include "lib/feed/feed.h"
 #include "pcap-shim/real.h"
 
 enum shim_state {
@@ -33,17 +33,19 @@ struct shim_capture {
 
 	_Atomic enum shim_state state;
 	atomic_bool break_loop;
-	atomic_bool watched; /* the program has the selectable descriptor */
-	atomic_bool shared;  /* a fork has copied the feed, and it may run in the other process */
-	int bell;	     /* an eventfd, readable whenever a read has something to do */
-	int selectable;	     /* an epoll set of the bell and libpcap's socket */
+	atomic_bool watched;   /* the program has the selectable descriptor */
+	atomic_bool shared;    /* a fork has copied the feed, and it may run in the other process */
+	atomic_bool has_batch; /* the next read takes no lock of the feed's */
+	int bell;	       /* an eventfd, readable whenever a read has something to do */
+	int selectable;	       /* an epoll set of the bell and libpcap's socket */
 
 	pthread_mutex_t lock; /* guards the rest; never held in a wait or a callback */
 	struct scap_feed *feed;
-	struct scap_reader reader;
-	struct bpf_program program; /* as the program set it, for libpcap */
-	struct scap_filter filter;  /* the same, for the feed's frames */
-	uint64_t rejected;	    /* by the filter, after the feed had passed them */
+	struct scap_shard *shard;
+	const struct scap_feed_packet *current; /* the one that the program has got last, or NULL */
+	struct bpf_program program;		/* as the program set it, for libpcap */
+	struct scap_filter filter;		/* the same, for the feed's frames */
+	uint64_t rejected;			/* by the filter, after the feed had passed them */
 	uint64_t handover_ns;
 	uint32_t snaplen;
 	uint32_t ns_per_tick;
@@ -71,6 +73,7 @@ bool shim_attach(struct shim_capture *capture, struct scap_options *options,
 bool shim_start(struct shim_capture *capture);
 void shim_hand_over(struct shim_capture *capture, const char *why);
 void shim_end_handover(struct shim_capture *capture);
+void shim_finalize(struct shim_capture *capture);
 void shim_count(struct shim_capture *capture);
 void shim_finish(struct shim_capture *capture);
 void shim_detach(struct shim_capture *capture);

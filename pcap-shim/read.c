@@ -22,23 +22,27 @@ static bool hold_signals_if_due(const struct shim_capture *capture, sigset_t *pr
 {
 	sigset_t all;
 
-	if (capture->reader.served < capture->reader.count)
+	if (capture->has_batch)
 		return false;
 	sigfillset(&all);
 	return pthread_sigmask(SIG_BLOCK, &all, previous) == 0;
 }
 
-static int next_from_reader(struct shim_capture *capture, const struct scap_feed_packet **packet)
+static int receive(struct shim_capture *capture)
 {
-	int result = scap_reader_next(&capture->reader, 0, packet);
 	eventfd_t rings;
+	int result;
 
+	shim_finalize(capture);
+	result = scap_shard_receive(capture->shard, &capture->current, 1, 0);
 	/* The bell may have rung just now, so look again after silencing it. */
-	if (result || eventfd_read(capture->bell, &rings) != 0)
-		return result;
-	result = scap_reader_next(&capture->reader, 0, packet);
-	if (result)
-		eventfd_write(capture->bell, 1);
+	if (!result && eventfd_read(capture->bell, &rings) == 0) {
+		result = scap_shard_receive(capture->shard, &capture->current, 1, 0);
+		if (result)
+			eventfd_write(capture->bell, 1);
+	}
+	atomic_store_explicit(&capture->has_batch, scap_shard_has_batch(capture->shard),
+			      memory_order_relaxed);
 	return result;
 }
 
@@ -63,7 +67,6 @@ static int present(struct shim_capture *capture, const struct scap_frame *frame,
 
 static int take_locked(struct shim_capture *capture, const u_char **data)
 {
-	const struct scap_feed_packet *packet;
 	eventfd_t rings;
 	int result;
 
@@ -77,9 +80,9 @@ static int take_locked(struct shim_capture *capture, const u_char **data)
 	if (capture->state == SHIM_FAILED ||
 	    (capture->state == SHIM_LISTENING && !shim_start(capture)))
 		return PCAP_ERROR;
-	result = next_from_reader(capture, &packet);
+	result = receive(capture);
 	if (result >= 0)
-		return result ? present(capture, &packet->frame, data) : NOTHING;
+		return result ? present(capture, &capture->current->frame, data) : NOTHING;
 	if (capture->state != SHIM_DRAINING)
 		return shim_fail(capture->pcap, scap_feed_error(capture->feed));
 	shim_end_handover(capture);
@@ -108,8 +111,8 @@ static void end_work(struct shim_capture *capture)
 {
 	if (!shim_lock(capture))
 		return;
-	if (capture->feed)
-		scap_reader_end_work(&capture->reader);
+	if (capture->feed && capture->current)
+		scap_shard_end_work(capture->shard, capture->current);
 	shim_unlock(capture);
 }
 
@@ -163,8 +166,7 @@ static int timeout_of(const struct shim_capture *capture)
 	if (capture->nonblocking)
 		return 0;
 	/* The bell can ring with no packet behind it, and a program that saw it must not block. */
-	if (capture->watched &&
-	    (capture->reader.served < capture->reader.count || poll(&bell, 1, 0) > 0))
+	if (capture->watched && (capture->has_batch || poll(&bell, 1, 0) > 0))
 		return 0;
 	return capture->timeout_ms > 0 ? capture->timeout_ms : FOREVER;
 }

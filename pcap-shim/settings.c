@@ -31,11 +31,11 @@ bool shim_read_options(struct scap_options *options, struct scap_error *error)
 
 	scap_options_init(options);
 	options->deliver = SCAP_DELIVER_PACKETS;
-	options->verbatim = true;
+	options->host.verbatim = true;
 	/* There is no telling whether the program joins what is in a tunnel with what is not. */
-	options->engine_dialect.omits = SCAP_OMIT_TUNNEL_DEPTH | SCAP_OMIT_CARRIER_VLANS;
-	options->program = program_invocation_short_name;
-	options->transient = true;
+	options->host.dialect.omits = SCAP_OMIT_TUNNEL_DEPTH | SCAP_OMIT_CARRIER_VLANS;
+	options->host.program = program_invocation_short_name;
+	options->host.transient = true;
 	if (scap_options_parse(options, text ? text : "", &why) && suit_a_program(options, &why))
 		return true;
 	scap_options_free(options);

@@ -63,9 +63,9 @@ static void follow_snort(void)
 	}
 	pthread_mutex_unlock(&lock);
 	spd_limiter_configure(active.owner ? &active.config : NULL, &active.sieve, active.stats_fd);
-	scap_meeting_set_limits(active.config.limit, &active.config.never_cut);
+	scap_spd_link_set_limits(active.config.limit, &active.config.never_cut);
 	if (followed)
-		scap_meeting_reload_rules();
+		scap_spd_link_reload_rules();
 	else
 		attach();
 	followed = current;
@@ -81,7 +81,7 @@ static void begin_packet(void *argument, void *context)
 		return;
 	follow_snort();
 	wire_packet = packet;
-	if (!scap_meeting_feed_decides())
+	if (!scap_spd_link_feed_decides())
 		spd_limiter_before(packet);
 }
 
@@ -106,13 +106,13 @@ static void note_alert(SFSnortPacket *packet)
 	/* An expiring session is inspected during another flow's packet, which is innocent. */
 	if (packet == wire_packet ||
 	    (session && wire_packet && session == wire_packet->stream_session))
-		scap_meeting_promote();
+		scap_spd_link_promote();
 }
 
 static void idle(void)
 {
 	follow_snort();
-	if (!scap_meeting_feed_decides())
+	if (!scap_spd_link_feed_decides())
 		spd_limiter_idle();
 }
 
@@ -120,7 +120,7 @@ static void print_stats(int exiting)
 {
 	(void)exiting;
 	_dpd.logMsg("SPD Preprocessor Statistics\n");
-	if (scap_meeting_feed_decides())
+	if (scap_spd_link_feed_decides())
 		_dpd.logMsg("  The scap DAQ decides, and its counters cover all that was cut.\n");
 	else
 		spd_stats_print(spd_limiter_stats());
@@ -129,7 +129,7 @@ static void print_stats(int exiting)
 static void finish(int signal, void *context)
 {
 	(void)signal, (void)context;
-	if (!scap_meeting_feed_decides() && !_dpd.isTestMode())
+	if (!scap_spd_link_feed_decides() && !_dpd.isTestMode())
 		spd_stats_record(active.stats_fd, spd_limiter_stats(), false);
 }
 
@@ -172,7 +172,7 @@ static void log_warning(enum scap_log_level level, const char *text)
 static bool may_skip(const struct spd_config *config)
 {
 	/* At the start, the DAQ has not yet said who it is. */
-	if (command.uses_scap_daq || scap_meeting_feed_decides())
+	if (command.uses_scap_daq || scap_spd_link_feed_decides())
 		return false;
 	return config->limit || !_dpd.isReadMode();
 }

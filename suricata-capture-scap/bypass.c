@@ -75,7 +75,8 @@ static bool hand_to_feed(Packet *packet, FlowBypassInfo *info, void (*free_flow)
 		names_its_flow(packet) ? SCCalloc(1, sizeof(*bypassed)) : NULL;
 	LiveDevice *device = packet->flow->livedev;
 
-	if (!bypassed || !scap_reader_bypass(&scap_this_worker->reader, &bypassed->bypass)) {
+	if (!bypassed || !scap_shard_bypass(scap_this_worker->shard, scap_this_worker->received,
+					    &bypassed->bypass)) {
 		SCFree(bypassed);
 		if (device)
 			LiveDevAddBypassFail(device, 1, family_of(packet->flow));

@@ -14,7 +14,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/feed/run/reader.h"
+#include "lib/feed/feed.h"
 
 #define SCAP_MAX_CAPTURES 64
 #define SCAP_RECEIVE_MODULE "ReceiveScap"
@@ -52,9 +52,10 @@ struct scap_worker {
 	struct scap_capture *capture;
 	ThreadVars *thread;
 	TmSlot *next_slot;
-	struct scap_reader reader;
-	const Packet *current;		 /* the packet that the reader served last */
-	uint32_t frame_flags;		 /* of that packet */
+	struct scap_shard *shard;
+	const struct scap_feed_packet *received; /* the one that Suricata is working on */
+	const Packet *current;		 /* what Suricata has made of it; NULL between packets */
+	enum scap_feed_verdict verdict;	 /* on it */
 	struct scap_worker_clock *clock; /* NULL for a file */
 	const void *detection;		 /* its rules, as of the last review */
 	bool is_reviewed;
@@ -126,7 +127,7 @@ void scap_clock_close(struct scap_capture *capture);
 /* evidence.c */
 void scap_evidence_read_outputs(void);
 
-/* Tells the worker's lane whether packets are logged, if the worker has got new rules. */
+/* Tells the worker's shard whether packets are logged, if the worker has got new rules. */
 void scap_evidence_review(struct scap_worker *worker);
 
 /* flows.c */

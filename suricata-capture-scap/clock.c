@@ -4,7 +4,7 @@
  * thresholds, bits and fragments expire as they would have when calm.
  *
  * While any worker is behind, Suricata is put in its offline time mode, in which each thread has
- * a clock and the manager goes by the earliest. A worker's clock is set to its lane's watermark.
+ * a clock and the manager goes by the earliest. A worker's clock is set to its shard's watermark.
  * Suricata would set it to each packet's time, and heads overtake tails. So the worker processes
  * packets under the id of a stand-in, whose clock nobody reads.
  */

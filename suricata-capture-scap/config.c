@@ -150,16 +150,16 @@ static void follow_engine(struct scap_options *options)
 	const char *depth;
 	int track_vlans;
 
-	options->log_dir = log_directory();
-	if (!options->log_dir ||
-	    asprintf(&options->engine_dir, "%s/scap-spool", options->log_dir) < 0)
+	options->host.log_dir = log_directory();
+	if (!options->host.log_dir ||
+	    asprintf(&options->host.spool_dir, "%s/scap-spool", options->host.log_dir) < 0)
 		FatalError("scap: out of memory");
-	options->program = "suricata";
-	options->checks_only = SCRunmodeGet() == RUNMODE_CONF_TEST;
+	options->host.program = "suricata";
+	options->host.checks_only = SCRunmodeGet() == RUNMODE_CONF_TEST;
 	options->disable_offloading = LiveGetOffload();
 	scap_rules_find(options);
 	follow_community_seed(options);
-	options->engine_dialect = scap_decode_dialect();
+	options->host.dialect = scap_decode_dialect();
 	if (SCConfGetBool("vlan.use-for-tracking", &track_vlans) == 1)
 		options->vlan_tracking = track_vlans;
 	/* Suricata reports a bad value itself. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Copies a lane's counters into stats.log, EVE and iface-stat. */
+/* Copies a shard's counters into stats.log, EVE and iface-stat. */
 #include "suricata-capture-scap/capture.h"
 
 #include "counters.h"
@@ -38,7 +38,7 @@ static uint64_t link_errors(const struct scap_worker *worker)
 {
 	struct scap_feed *feed = worker->capture->feed;
 
-	if (worker->reader.lane != scap_feed_lane(feed, 0))
+	if (worker->shard != scap_feed_shard(feed, 0))
 		return 0;
 	return scap_source_link_errors(scap_feed_source(feed));
 }
@@ -51,7 +51,7 @@ void scap_counters_publish(struct scap_worker *worker)
 	const struct scap_counters *counters = &status.counters;
 	uint64_t packets, drops;
 
-	scap_lane_status(worker->reader.lane, &status);
+	scap_shard_status(worker->shard, &status);
 	/* As with af-packet: packets include drops, but not what the BPF filter rejected. */
 	packets = counters->seen - counters->by_reason[SCAP_REASON_BPF];
 	drops = scap_counters_total(counters, SCAP_SHED) + scap_counters_total(counters, SCAP_LOST);

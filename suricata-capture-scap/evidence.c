@@ -79,7 +79,7 @@ void scap_evidence_review(struct scap_worker *worker)
 		return;
 	worker->is_reviewed = true;
 	worker->detection = detection;
-	scap_lane_set_logs_packets(worker->reader.lane,
-				   logged == LOGS_ANY_PACKET || (logged == LOGS_TAGGED_PACKETS &&
-								 detection && may_tag(detection)));
+	scap_shard_set_logs_packets(worker->shard,
+				    logged == LOGS_ANY_PACKET || (logged == LOGS_TAGGED_PACKETS &&
+								  detection && may_tag(detection)));
 }

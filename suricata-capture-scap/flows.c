@@ -71,9 +71,9 @@ static void before_stream(ThreadVars *thread, Flow *flow, Packet *packet, void *
 	if (!worker || !worker->current)
 		return;
 	scap_clock_enter_flow(worker, flow);
-	if (worker->frame_flags & SCAP_FRAME_IN_STEP_AFTER_GAP &&
+	if (worker->received->frame.flags & SCAP_FRAME_IN_STEP_AFTER_GAP &&
 	    is_segment_served(worker, packet) && catch_up(flow, packet) &&
-	    worker->frame_flags & SCAP_FRAME_AFTER_LOST_ANCHORS)
+	    worker->received->frame.flags & SCAP_FRAME_AFTER_LOST_ANCHORS)
 		stop_parsing_http(flow);
 }
 
@@ -93,26 +93,26 @@ static bool found_no_room(const TcpSession *session, const Packet *packet)
 	       !(packet->l4.vars.tcp.stream_pkt_flags & repeats);
 }
 
-static enum scap_reception reception_of(const Packet *packet)
+static enum scap_feed_verdict verdict_on(const Packet *packet)
 {
 	const TcpSession *session = packet->flow->protoctx;
 
 	if (!session)
-		return SCAP_RECEPTION_NO_STATE;
+		return SCAP_VERDICT_NO_STATE;
 	/* Its first copy has been either inspected or listed. */
 	if (packet->l4.vars.tcp.stream_pkt_flags & STREAM_PKT_FLAG_SPURIOUS_RETRANSMISSION)
-		return SCAP_RECEPTION_ACCEPTED;
+		return SCAP_VERDICT_INSPECTED;
 	if (!(packet->flags & PKT_STREAM_EST) ||
 	    ENGINE_ISSET_EVENT(packet, STREAM_PKT_BAD_WINDOW_UPDATE))
-		return SCAP_RECEPTION_REJECTED;
-	return found_no_room(session, packet) ? SCAP_RECEPTION_NO_STATE : SCAP_RECEPTION_ACCEPTED;
+		return SCAP_VERDICT_REJECTED;
+	return found_no_room(session, packet) ? SCAP_VERDICT_NO_STATE : SCAP_VERDICT_INSPECTED;
 }
 
 static void note_flow(struct scap_worker *worker, const Packet *packet)
 {
 	scap_clock_leave_flow(worker, packet->flow);
 	if (packet->payload_len && is_segment_served(worker, packet))
-		scap_reader_note_reception(&worker->reader, reception_of(packet));
+		worker->verdict = verdict_on(packet);
 }
 
 /* The stream engine's own packets count too, but not those that end other, timed-out flows. */
@@ -142,9 +142,9 @@ static bool after_detection(ThreadVars *thread, void *data, const Packet *packet
 	if (packet->flow)
 		note_flow(worker, packet);
 	if (packet == worker->current)
-		scap_reader_end_work(&worker->reader);
+		scap_shard_end_work(worker->shard, worker->received);
 	if (alerts_on_flow_of(packet, worker->current))
-		scap_reader_promote(&worker->reader);
+		scap_shard_promote(worker->shard, worker->received);
 	return false;
 }
 

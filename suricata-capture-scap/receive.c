@@ -81,13 +81,15 @@ static TmEcode process(struct scap_worker *worker, const struct scap_feed_packet
 	PacketSetData(packet, frame->data, frame->captured_len);
 	scap_bypass_offer(packet);
 	worker->current = packet;
-	worker->frame_flags = frame->flags;
+	worker->received = from;
+	worker->verdict = SCAP_VERDICT_INSPECTED;
 	scap_clock_begin_packet(worker);
 	result = TmThreadsSlotProcessPkt(worker->thread, worker->next_slot, packet);
 	scap_clock_end_packet(worker);
 	worker->current = NULL;
 	/* A packet that skipped detection has cost nothing worth blaming. */
-	scap_reader_cancel_work(&worker->reader);
+	scap_shard_cancel_work(worker->shard);
+	scap_shard_finalize(worker->shard, from, worker->verdict);
 	return result;
 }
 
@@ -106,7 +108,7 @@ static void leave(struct scap_worker *worker, int result)
 		SCLogError("scap: %s", scap_feed_error(capture->feed));
 		atexit(exit_with_failure);
 	}
-	scap_reader_release(&worker->reader);
+	scap_shard_flush(worker->shard);
 	/* Only the last worker may stop the engine: the others still have packets. */
 	if (--capture->workers_running == 0) {
 		scap_feed_finish(capture->feed);
@@ -142,12 +144,12 @@ static TmEcode receive_loop(ThreadVars *thread, void *data, void *slot)
 		uint32_t now_ms;
 
 		scap_evidence_review(worker);
-		result = scap_reader_next(&worker->reader, IDLE_TIMEOUT_MS, &packet);
+		result = scap_shard_receive(worker->shard, &packet, 1, IDLE_TIMEOUT_MS);
 		if (result > 0 && process(worker, packet) != TM_ECODE_OK)
 			FatalError("scap: Suricata failed to process a packet");
 		if (result == 0)
 			TmThreadsCaptureHandleTimeout(thread, NULL);
-		if (worker->reader.served < worker->reader.count && !suricata_ctl_flags)
+		if (scap_shard_has_batch(worker->shard) && !suricata_ctl_flags)
 			continue;
 
 		now_ms = scap_clock_ms();
@@ -175,7 +177,7 @@ static TmEcode wake(ThreadVars *thread, void *data)
 
 	(void)thread;
 	if (worker)
-		scap_lane_wake(worker->reader.lane);
+		scap_shard_wake(worker->shard);
 	return TM_ECODE_OK;
 }
 
@@ -190,7 +192,7 @@ static TmEcode init_thread(ThreadVars *thread, const void *initial, void **data)
 		return TM_ECODE_FAILED;
 	worker->capture = capture;
 	worker->thread = thread;
-	worker->reader.lane = scap_feed_lane(capture->feed, number);
+	worker->shard = scap_feed_shard(capture->feed, number);
 	worker->clock = capture->live ? &capture->clocks[number] : NULL;
 	scap_counters_register(worker);
 	/* Earlier, threads would die in the fork of -D; later, limit-noproc would forbid them. */

@@ -50,8 +50,8 @@ void scap_rules_find(struct scap_options *options)
 {
 	struct scap_error error;
 
-	options->host_reloads = true;
-	if (!find(&options->engine_rules, SCConfGetRootNode(), &error))
+	options->host.reports_reloads = true;
+	if (!find(&options->host.rules, SCConfGetRootNode(), &error))
 		FatalError("scap: %s", error.text);
 }
 

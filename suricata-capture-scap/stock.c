@@ -91,8 +91,8 @@ void scap_stock_follow_checksums(struct scap_capture *capture, struct scap_optio
 	capture->ignore_checksums = checks && SCConfValIsFalse(checks);
 
 	/* Only its stream engine discards a packet for a checksum, and only for that of TCP. */
-	options->ignored_checksums = SCAP_FRAME_ANY_IP_CHECKSUM | SCAP_FRAME_ANY_UDP_CHECKSUM;
+	options->host.ignored_checksums = SCAP_FRAME_ANY_IP_CHECKSUM | SCAP_FRAME_ANY_UDP_CHECKSUM;
 	if (capture->ignore_checksums ||
 	    (SCConfGetBool("stream.checksum-validation", &validates) == 1 && !validates))
-		options->ignored_checksums = SCAP_FRAME_ANY_CHECKSUM;
+		options->host.ignored_checksums = SCAP_FRAME_ANY_CHECKSUM;
 }

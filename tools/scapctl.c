@@ -15,30 +15,6 @@
 #define DATALINK_ETHERNET 1
 #define SPOOL_PATHS "a spool file or directory"
 
-static const char usage[] =
-	"usage: scapctl COMMAND\n"
-	"\n"
-	"  doctor IFACE [OPTIONS]        check this host for capturing with those options\n"
-	"  status [STATS_FILE...]        show what the sensors do now; by default /run/streamcap/*.json\n"
-	"  top [-n N] [STATS_FILE...]    the same each second, with rates\n"
-	"  metrics [-o OUT] [STATS_FILE...]\n"
-	"                                the same in Prometheus's text format\n"
-	"  ledger [LEDGER] [--host NET] [--from TIME] [--until TIME]\n"
-	"         [--community-id ID] [--source IFACE] [--json]\n"
-	"                                was this traffic inspected, and if not, why?\n"
-	"  options [--markdown|--man]    list the capture options\n"
-	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
-	"  rules [--each|--json] PATH... show which rules triage covers: in sum, or one by one\n"
-	"  spool list PATH...            show what spool files, or directories of them, hold\n"
-	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
-	"  version                       print the version\n";
-
-int ctl_misuse(void)
-{
-	fputs(usage, stderr);
-	return CTL_EXIT_USAGE;
-}
-
 static bool compiles(const char *what, const char *text, struct scap_error *error)
 {
 	struct scap_filter filter = { 0 };
@@ -185,10 +161,8 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return ctl_misuse();
-	if (strcmp(argv[argc - 1], "--help") == 0 || strcmp(argv[argc - 1], "-h") == 0) {
-		fputs(usage, stdout);
-		return ctl_finish(EXIT_SUCCESS);
-	}
+	if (strcmp(argv[argc - 1], "--help") == 0 || strcmp(argv[argc - 1], "-h") == 0)
+		return ctl_help();
 	for (size_t i = 0; i < SCAP_COUNT_OF(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);

@@ -31,16 +31,32 @@ const char *scap_clock_text(char text[SCAP_TIME_TEXT_SIZE], uint64_t time_ns)
 	return text;
 }
 
-void *scap_memory_reserve(size_t size)
+static void *reserve(size_t size, int advice)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (memory == MAP_FAILED)
 		return NULL;
-	/* Tables are read at random, and huge pages spare most of the TLB misses. */
-	madvise(memory, size, MADV_HUGEPAGE);
+	madvise(memory, size, advice);
 	return memory;
+}
+
+/* Tables are read at random, and huge pages spare most of the TLB misses. */
+void *scap_memory_reserve(size_t size)
+{
+	return reserve(size, MADV_HUGEPAGE);
+}
+
+void *scap_memory_reserve_small(size_t size)
+{
+	return reserve(size, MADV_NOHUGEPAGE);
+}
+
+void scap_memory_populate(void *start, size_t size)
+{
+	madvise(start, size, MADV_HUGEPAGE);
+	madvise(start, size, MADV_POPULATE_WRITE);
 }
 
 void scap_memory_release(void *memory, size_t size)

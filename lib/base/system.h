@@ -22,6 +22,12 @@ const char *scap_clock_text(char text[SCAP_TIME_TEXT_SIZE], uint64_t time_ns);
 
 /* Zeroed address space that takes RAM only where it is touched. NULL on failure. */
 void *scap_memory_reserve(size_t size);
+/* The same in small pages. A huge one's first touch can wait for the kernel to compact memory. */
+void *scap_memory_reserve_small(size_t size);
+
+/* Gives RAM to a part of that, in huge pages where it can. It keeps what has been written. */
+void scap_memory_populate(void *start, size_t size);
+
 void scap_memory_release(void *memory, size_t size);
 
 bool scap_secret_draw(struct scap_hash_secret *secret, struct scap_error *error);

@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The feed's options. One table serves every adapter, the help text and the reference page. */
-#ifndef SCAP_FEED_OPTIONS_H
-#define SCAP_FEED_OPTIONS_H
+#ifndef SCAP_CONFIG_OPTIONS_H
+#define SCAP_CONFIG_OPTIONS_H
 
 #include <stdio.h>
 
 #include "lib/base/endpoints.h"
-#include "lib/base/paths.h"
+#include "lib/config/host_profile.h"
 #include "lib/source/source.h"
 
 #define SCAP_LOWEST_PRIORITY (-3)
 #define SCAP_HIGHEST_PRIORITY 3
+
+/* Priorities as indexes: 0 is the lowest. */
+#define SCAP_LEVELS (SCAP_HIGHEST_PRIORITY - SCAP_LOWEST_PRIORITY + 1)
+#define SCAP_DEFAULT_LEVEL (-SCAP_LOWEST_PRIORITY)
+
 #define SCAP_MAX_PRIORITIES 32
 #define SCAP_MAX_THREADS 256
 #define SCAP_UNLIMITED UINT64_MAX
@@ -38,13 +43,8 @@ struct scap_options {
 	char *interface;
 	char *bpf_filter;
 	char *spool_dir;
-	char *engine_dir; /* not an option: where the adapter would have the spool by default */
-	char *log_dir;	  /* not an option: the engine's, where the ledger is by default */
 	char *stats_file;
 	char *ledger;
-	/* Not an option, and not owned: the engine's name. Without one there are no default files.
-	 */
-	const char *program;
 	uint64_t backend;
 	uint64_t deliver;
 	uint64_t balance;
@@ -72,14 +72,6 @@ struct scap_options {
 	uint64_t drain_time_ms;
 	uint64_t ledger_size, ledger_interval_ms;
 	uint64_t community_seed;
-	struct scap_dialect engine_dialect; /* not an option: how the engine decodes */
-	bool verbatim;	      /* not an option: the adapter wants no checksum finished */
-	bool flushes_by_twos; /* not an option: the engine inspects a stream once it has two
-				 segments */
-	/* Not an option: the SCAP_FRAME_ANY_ flags for the checksums that the engine ignores. */
-	uint32_t ignored_checksums;
-	bool checks_only; /* not an option: the engine's -T, which must change nothing */
-	bool transient;	  /* not an option: a program such as tcpdump, whose end is no fault */
 	bool default_stats_file, default_ledger; /* "auto", once settled */
 	bool disable_offloading;
 	bool watchdog;
@@ -89,11 +81,10 @@ struct scap_options {
 	bool kernel_filter;
 	bool vlan_tracking, tunnel_tracking;
 	bool triage;
-	bool host_reloads; /* not an option: the adapter calls scap_feed_reload_rules() */
 	struct scap_priorities priorities;
 	struct scap_endpoints never_cut;
 	struct scap_paths triage_rules;
-	struct scap_paths engine_rules; /* not an option: the files that the adapter has found */
+	struct scap_host_profile host;
 };
 
 void scap_options_init(struct scap_options *options);

@@ -31,19 +31,25 @@ bool scap_priorities_any(const struct scap_priorities *priorities)
 	return count;
 }
 
-struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
-					       int datalink, const struct scap_hash_secret *secret,
-					       struct scap_rules *rules, struct scap_error *error)
+bool scap_priorities_compile(const struct scap_priorities *priorities, int datalink,
+			     struct scap_rules *rules, struct scap_error *error)
 {
-	struct scap_classifier *classifier;
-
 	rules->priority = SCAP_DEFAULT_LEVEL;
 	for (size_t i = 0; i < priorities->count; i++)
 		if (!scap_expression_add_class(
 			    &rules->priorities, priorities->list[i].level - SCAP_LOWEST_PRIORITY,
 			    "priority expression", priorities->list[i].expression, datalink, error))
-			return NULL;
-	classifier = calloc(1, sizeof(*classifier));
+			return false;
+	return true;
+}
+
+struct scap_classifier *scap_classifier_create(const struct scap_priorities *priorities,
+					       const struct scap_hash_secret *secret,
+					       const struct scap_rules *rules,
+					       struct scap_error *error)
+{
+	struct scap_classifier *classifier = calloc(1, sizeof(*classifier));
+
 	if (!classifier) {
 		scap_fail(error, "out of memory");
 		return NULL;

@@ -3,7 +3,7 @@
  * The feed: what an engine's adapter sees of the library. It is private to this
  * project, and adapters are built together with the library.
  *
- * open (with privileges, before any fork) -> start (after it) -> take and release ->
+ * open (with privileges, before any fork) -> start (after it) -> receive and finalize ->
  * stop -> finish -> close.
  */
 #ifndef SCAP_FEED_FEED_H
@@ -16,11 +16,11 @@
 struct scap_feed;
 
 /* One worker's share of the flows, with its own lock, table, queues and memory. */
-struct scap_lane;
+struct scap_shard;
 
 struct scap_feed_packet {
 	struct scap_frame frame;
-	uint64_t number; /* from 1, in order of arrival */
+	uint64_t number; /* rises in order of arrival; counts from 1 in a file */
 };
 
 /* Index 0 is the direction of the packet that led to the bypass. Bytes are those of payload. */
@@ -31,11 +31,11 @@ struct scap_bypass_totals {
 };
 
 /*
- * An engine's record of a bypassed flow. The feed counts into it under the lane's lock, since
+ * An engine's record of a bypassed flow. The feed counts into it under the shard's lock, since
  * the engine logs the flow long after the feed has forgotten it.
  */
 struct scap_bypass {
-	struct scap_lane *lane;
+	struct scap_shard *shard;
 	struct scap_feed_flow *flow;
 	uint32_t serial;
 	uint8_t side;
@@ -47,11 +47,12 @@ enum {
 	SCAP_FEED_FAILED = -2, /* after everything before the failure; see scap_feed_error() */
 };
 
-/* What an engine has made of a TCP segment. */
-enum scap_reception {
-	SCAP_RECEPTION_ACCEPTED,
-	SCAP_RECEPTION_REJECTED, /* by the session that it has for the connection */
-	SCAP_RECEPTION_NO_STATE, /* it has no session, or no memory */
+/* What the engine has made of a packet. */
+enum scap_feed_verdict {
+	SCAP_VERDICT_INSPECTED,
+	SCAP_VERDICT_REJECTED, /* a segment that its session for the connection has not taken */
+	SCAP_VERDICT_NO_STATE, /* a segment for which it has no session, or no memory */
+	SCAP_VERDICT_UNREAD,   /* it has stopped before it came to the packet */
 };
 
 /* How far an engine's clock may go without expiring state that a waiting packet still needs. */
@@ -95,57 +96,86 @@ void scap_feed_ignore_checksums(struct scap_feed *feed);
 /* Ends the capture. Workers may still take the backlog. Any thread may call it, repeatedly. */
 void scap_feed_stop(struct scap_feed *feed);
 
-/* Once every packet is released: gives up the backlog, and completes the ledger and statistics. */
+/* Once every worker has flushed: sheds the backlog, and completes the ledger and statistics. */
 void scap_feed_finish(struct scap_feed *feed);
 void scap_feed_close(struct scap_feed *feed);
 
 const struct scap_options *scap_feed_options(const struct scap_feed *feed);
 const struct scap_source *scap_feed_source(const struct scap_feed *feed);
+
+/* The table by which packets go to the workers, in the kernel or in the intake. */
+struct scap_routes *scap_feed_routes(struct scap_feed *feed);
 const char *scap_feed_error(const struct scap_feed *feed);
 void scap_feed_status(struct scap_feed *feed, struct scap_status *status);
-struct scap_lane *scap_feed_lane(struct scap_feed *feed, unsigned int worker);
+struct scap_shard *scap_feed_shard(struct scap_feed *feed, unsigned int worker);
 
-/* Returns how many packets, 0 on a timeout, a wake-up or a signal, or a SCAP_FEED_ code. */
-int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
-		   unsigned int timeout_ms);
+/*
+ * A shard has one worker thread, which alone makes the calls from here to scap_shard_bypass().
+ *
+ * Returns how many packets, 0 on a timeout, a wake-up or a signal, or a SCAP_FEED_ code. A verdict
+ * cannot act on packets that have been received already, so an engine that finishes each packet
+ * before the next does best with a max of 1. Most calls take no lock.
+ */
+int scap_shard_receive(struct scap_shard *shard, const struct scap_feed_packet **packets, int max,
+		       unsigned int timeout_ms);
 
-/* In any order. Packets that were not inspected are counted and recorded as such. */
-void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
-		       bool inspected);
+/*
+ * Gives a packet back, in any order, and after any number of further receives. Its bytes stay until
+ * the next receive. When single packets are timed, it is charged with the CPU time since the last
+ * receive or finalize.
+ */
+void scap_shard_finalize(struct scap_shard *shard, const struct scap_feed_packet *packet,
+			 enum scap_feed_verdict verdict);
+
+/* Returns how many of the wire's packets a received one stands for. It is 1 unless merged. */
+unsigned int scap_shard_wire_packets(const struct scap_shard *shard,
+				     const struct scap_feed_packet *packet);
+
+/* Returns true if the next receive has a packet at hand, and needs no lock. */
+bool scap_shard_has_batch(const struct scap_shard *shard);
+
+/* Books all that has been finalized. What is at hand and has not been received counts as unread. */
+void scap_shard_flush(struct scap_shard *shard);
+
+/* For an engine that does other work between packets: the next packet's time begins now. */
+void scap_shard_begin_work(struct scap_shard *shard);
+
+/* Ends a packet's time ahead of its finalize. Returns true if it has been timed, and was slow. */
+bool scap_shard_end_work(struct scap_shard *shard, const struct scap_feed_packet *packet);
+
+/* Charges no packet with the time that is running. */
+void scap_shard_cancel_work(struct scap_shard *shard);
+
+/* The engine has alerted on a received packet, so its flow is worth more. */
+void scap_shard_promote(struct scap_shard *shard, const struct scap_feed_packet *packet);
+
+/*
+ * Keeps the rest of a received packet's flow from the engine. Returns false if the engine must skip
+ * it by itself. Otherwise the record, which may be NULL, must stay until it is ended or released.
+ */
+bool scap_shard_bypass(struct scap_shard *shard, const struct scap_feed_packet *packet,
+		       struct scap_bypass *bypass);
 
 /* For an engine that expires flows by the wall clock when idle. False if that is not safe now,
  * because packets are late. waiting_since_ns is the time of one that the caller holds, or 0. */
-bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waiting_since_ns);
+bool scap_shard_may_idle(struct scap_shard *shard, uint64_t now_ns, uint64_t waiting_since_ns);
 
-/* Before start, for a worker that polls: after a take without packets, work rings this eventfd. */
-void scap_lane_set_bell(struct scap_lane *lane, int fd);
+/* Before start, for a worker that polls: after a receive without packets, work rings this eventfd.
+ */
+void scap_shard_set_bell(struct scap_shard *shard, int fd);
 
-/* Makes the current or next wait in take return. Safe in a signal handler. */
-void scap_lane_wake(struct scap_lane *lane);
+/* Makes the current or next wait in receive return. Safe in a signal handler. */
+void scap_shard_wake(struct scap_shard *shard);
 
-/* Lane 0 also counts what never had a lane: packets that were lost or rejected by the filter. */
-void scap_lane_status(struct scap_lane *lane, struct scap_status *status);
+/* Shard 0 also counts what never had a shard: packets that were lost or rejected by the filter. */
+void scap_shard_status(struct scap_shard *shard, struct scap_status *status);
 
 /* Limits that the host has, beside the options, from now on. packets is 0 for none. */
-void scap_lane_set_limits(struct scap_lane *lane, uint32_t packets,
-			  const struct scap_endpoints *never_cut);
+void scap_shard_set_limits(struct scap_shard *shard, uint32_t packets,
+			   const struct scap_endpoints *never_cut);
 
-/* Says whether the engine logs packets as evidence, so that deliver=auto must merge none. */
-void scap_lane_set_logs_packets(struct scap_lane *lane, bool logs_packets);
-
-/* The engine has alerted on a taken packet, so its flow is worth more. */
-void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet);
-
-/*
- * Withholds the rest of a taken packet's flow. False if the engine must skip it by itself.
- * Otherwise the record, which may be NULL, must stay in place until it is ended or released.
- */
-bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *packet,
-		      struct scap_bypass *bypass);
-
-/* Whether a packet that was taken earlier falls under the bypass that cause has led to. */
-bool scap_bypass_covers(const struct scap_feed_packet *cause,
-			const struct scap_feed_packet *packet);
+/* Changes the host profile's logs_packets, as after a reload. */
+void scap_shard_set_logs_packets(struct scap_shard *shard, bool logs_packets);
 
 struct scap_bypass_totals scap_bypass_totals(const struct scap_bypass *bypass);
 

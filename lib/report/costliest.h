@@ -3,8 +3,8 @@
  * Which flows and clients have lately taken most of the engine's work. Packets are sampled by
  * their work, into small tables where a newcomer replaces the least (Metwally's Space-Saving).
  */
-#ifndef SCAP_FEED_COSTLIEST_H
-#define SCAP_FEED_COSTLIEST_H
+#ifndef SCAP_REPORT_COSTLIEST_H
+#define SCAP_REPORT_COSTLIEST_H
 
 #include "core/flow.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* seen = delivered + filtered + bypassed + shed + lost + queued, in wire packets. */
-#ifndef SCAP_FEED_COUNTERS_H
-#define SCAP_FEED_COUNTERS_H
+#ifndef SCAP_REPORT_COUNTERS_H
+#define SCAP_REPORT_COUNTERS_H
 
 #include "core/port.h"
 
@@ -35,7 +35,6 @@ enum scap_reason {
 
 /* The reasons that can apply to a known flow, and so appear in its ledger record. */
 #define SCAP_FIRST_FLOW_REASON SCAP_REASON_CUTOFF
-#define SCAP_FLOW_REASONS (SCAP_REASON_UNREASSEMBLED - SCAP_FIRST_FLOW_REASON + 1)
 
 /* The overload ladder. The numbers are those of the documentation. */
 enum scap_step {

@@ -76,7 +76,7 @@ static bool has_served(int fd, const struct scap_options *starting)
 	return strstr(opening, "\"default_file\":true") &&
 	       (strstr(opening, "\"transient\":true") ||
 		time(NULL) - status.st_mtime > KEEP_KILLED_SECONDS ||
-		(!starting->transient && strstr(opening, "\"running\":false")));
+		(!starting->host.transient && strstr(opening, "\"running\":false")));
 }
 
 /* A sensor locks each new version of its file before that takes the name. */
@@ -190,7 +190,7 @@ int scap_default_stats_file_claim(struct scap_options *options, struct scap_erro
 	if (!open_run_directory(&directory, error))
 		return -1;
 	sweep(&directory, options);
-	snprintf(stem, sizeof(stem), "%.32s-%.160s", options->program, options->interface);
+	snprintf(stem, sizeof(stem), "%.32s-%.160s", options->host.program, options->interface);
 	return claim_any(&directory, stem, "json", claim_stats_file, options->interface,
 			 &options->stats_file, error);
 }
@@ -218,13 +218,14 @@ int scap_default_ledger_claim(struct scap_options *options, struct scap_error *e
 	struct directory directory;
 	char stem[NAME_MAX];
 
-	if (options->log_dir)
-		snprintf(directory.path, sizeof(directory.path), "%s", options->log_dir);
+	if (options->host.log_dir)
+		snprintf(directory.path, sizeof(directory.path), "%s", options->host.log_dir);
 	else if (!make_state_directory(options, &directory, error))
 		return -1;
 	if (!open_directory(&directory, 0, error))
 		return -1;
-	snprintf(stem, sizeof(stem), "%.32s-ledger", options->log_dir ? "scap" : options->program);
+	snprintf(stem, sizeof(stem), "%.32s-ledger",
+		 options->host.log_dir ? "scap" : options->host.program);
 	return claim_any(&directory, stem, "jsonl", claim_ledger, options->interface,
 			 &options->ledger, error);
 }

@@ -3,8 +3,8 @@
  * Chooses the statistics file and the ledger of a live capture whose user has named none. A name
  * is held by a lock, so it is free again however its sensor ends.
  */
-#ifndef SCAP_FEED_DEFAULT_FILES_H
-#define SCAP_FEED_DEFAULT_FILES_H
+#ifndef SCAP_REPORT_DEFAULT_FILES_H
+#define SCAP_REPORT_DEFAULT_FILES_H
 
 #include "lib/config/options.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* How the ledger and the statistics file name a flow and a client. */
-#ifndef SCAP_FEED_FLOW_JSON_H
-#define SCAP_FEED_FLOW_JSON_H
+#ifndef SCAP_REPORT_FLOW_JSON_H
+#define SCAP_REPORT_FLOW_JSON_H
 
 #include "lib/base/community_id.h"
 #include "lib/base/json.h"

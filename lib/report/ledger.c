@@ -7,23 +7,21 @@
 #include <string.h>
 
 #include "lib/base/system.h"
-#include "lib/report/flow_json.h"
 #include "lib/report/ledger_file.h"
 
-#define FORMAT_VERSION 1
 #define BUFFER_SIZE ((size_t)4 << 20)
 #define OVERFLOW_GAP_MS 60000
 
 /* Every range of a flow, and a source whose every byte needs escaping. */
 #define MAX_RECORD (4096 + 6 * PATH_MAX)
 
-/* Room for the "number" field and the record's end. */
-#define NUMBER_SIZE 40
+/* Records are written in pieces of this much text. */
+#define TEXT_SIZE ((size_t)256 << 10)
+#define MEMORY_SIZE (2 * BUFFER_SIZE + TEXT_SIZE)
 
 struct buffer {
-	char *text;
+	char *records;
 	size_t len;
-	struct scap_span records;
 };
 
 struct scap_ledger {
@@ -42,7 +40,7 @@ struct scap_ledger {
 	bool keep_all;
 
 	pthread_mutex_t write_lock; /* guards the rest; taken first */
-	char *spare;
+	char *spare, *text;
 	struct scap_ledger_file file;
 	uint32_t overflow_ms;
 };
@@ -54,7 +52,7 @@ struct scap_ledger *scap_ledger_open(const struct scap_options *options, sem_t *
 {
 	struct scap_ledger *ledger = calloc(1, sizeof(*ledger));
 
-	if (!ledger || !(ledger->memory = scap_memory_reserve(2 * BUFFER_SIZE))) {
+	if (!ledger || !(ledger->memory = scap_memory_reserve_small(MEMORY_SIZE))) {
 		free(ledger);
 		scap_fail(error, "out of memory");
 		return NULL;
@@ -62,8 +60,9 @@ struct scap_ledger *scap_ledger_open(const struct scap_options *options, sem_t *
 	ledger->options = options;
 	ledger->run_id = scap_clock_ns(CLOCK_REALTIME) / 1000;
 	ledger->flush_wanted = flush_wanted;
-	ledger->filling.text = ledger->memory;
+	ledger->filling.records = ledger->memory;
 	ledger->spare = ledger->memory + BUFFER_SIZE;
+	ledger->text = ledger->memory + 2 * BUFFER_SIZE;
 	pthread_mutex_init(&ledger->lock, NULL);
 	pthread_mutex_init(&ledger->write_lock, NULL);
 	ledger->runs.fd = -1;
@@ -95,7 +94,7 @@ void scap_ledger_close(struct scap_ledger *ledger)
 	scap_ledger_file_close(&ledger->file);
 	pthread_mutex_destroy(&ledger->write_lock);
 	pthread_mutex_destroy(&ledger->lock);
-	scap_memory_release(ledger->memory, 2 * BUFFER_SIZE);
+	scap_memory_release(ledger->memory, MEMORY_SIZE);
 	free(ledger);
 }
 
@@ -108,156 +107,84 @@ void scap_ledger_keep_all(struct scap_ledger *ledger)
 	pthread_mutex_unlock(&ledger->lock);
 }
 
-static void begin_record(const struct scap_ledger *ledger, struct scap_json *json, const char *type,
-			 const struct scap_span *span)
-{
-	scap_json_open(json, NULL, '{');
-	scap_json_number(json, "version", FORMAT_VERSION);
-	scap_json_string(json, "type", type);
-	scap_json_string(json, "source", ledger->options->interface);
-	scap_json_time(json, "start", span->start_ns);
-	/* Rounded up, so that the range still holds its last packet. */
-	scap_json_time(json, "end", span->end_ns + 999);
-	scap_json_number(json, "run", ledger->run_id);
-	scap_json_time(json, "written", scap_clock_ns(CLOCK_REALTIME));
-}
-
-static void append(struct scap_ledger *ledger, struct scap_json *json, const struct scap_span *span)
+static void append(struct scap_ledger *ledger, struct scap_ledger_record *record, const void *end)
 {
 	struct buffer *buffer = &ledger->filling;
 
+	record->size = (uint32_t)((const char *)end - (const char *)record);
 	pthread_mutex_lock(&ledger->lock);
-	while (ledger->keep_all && json->len + NUMBER_SIZE > BUFFER_SIZE - buffer->len) {
+	while (ledger->keep_all && record->size > BUFFER_SIZE - buffer->len) {
 		pthread_mutex_unlock(&ledger->lock);
 		flush(ledger, false);
 		pthread_mutex_lock(&ledger->lock);
 	}
 	/* Also one that is dropped, so that the gap tells of it if nothing else can. */
-	scap_json_number(json, "number", ++ledger->numbered);
-	scap_json_finish(json);
-	if (json->overflowed || json->len > BUFFER_SIZE - buffer->len) {
-		scap_span_add(&ledger->dropped, 1, span->start_ns, span->end_ns);
+	record->number = ++ledger->numbered;
+	if (record->size > BUFFER_SIZE - buffer->len) {
+		scap_span_add(&ledger->dropped, 1, record->span.start_ns, record->span.end_ns);
 	} else {
-		if (buffer->len < BUFFER_SIZE / 2 && buffer->len + json->len >= BUFFER_SIZE / 2)
+		if (buffer->len < BUFFER_SIZE / 2 && buffer->len + record->size >= BUFFER_SIZE / 2)
 			sem_post(ledger->flush_wanted);
-		memcpy(buffer->text + buffer->len, json->text, json->len);
-		buffer->len += json->len;
-		scap_span_add(&buffer->records, 1, span->start_ns, span->end_ns);
+		memcpy(buffer->records + buffer->len, record, record->size);
+		buffer->len += record->size;
 	}
 	pthread_mutex_unlock(&ledger->lock);
 }
 
-static void put_deferral(struct scap_json *json, const struct scap_watch *watch)
+void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_span *span,
+			  const struct scap_flow_record *flow)
 {
-	static const char *const reasons[] = { [SCAP_SUSPICION_COST] = "cost",
-					       [SCAP_SUSPICION_SOURCE] = "source",
-					       [SCAP_SUSPICION_SLOW_PACKET] = "slow-packet" };
+	struct scap_ledger_record record = {
+		.kind = SCAP_RECORD_FLOW, .type = "flow", .span = *span, .flow = *flow
+	};
 
-	scap_json_open(json, "deferred", '{');
-	scap_json_string(json, "reason", reasons[watch->suspicion]);
-	scap_json_number(json, "packets", watch->deferred_packets);
-	scap_json_number(json, "bytes", watch->deferred_bytes);
-	scap_json_number(json, "offences", watch->offences);
-	scap_json_number(json, "cost_us", watch->total.cost_ns / 1000);
-	scap_json_close(json, '}');
-}
-
-static void put_ranges(struct scap_json *json, const struct scap_skip *by_reason,
-		       const char *direction)
-{
-	for (int i = 0; i < SCAP_FLOW_REASONS; i++) {
-		const struct scap_skip *skip = &by_reason[i];
-
-		if (!skip->packets && !skip->bytes)
-			continue;
-		scap_json_open(json, NULL, '{');
-		scap_json_string(json, "direction", direction);
-		scap_json_string(json, "reason", scap_reason_name(SCAP_FIRST_FLOW_REASON + i));
-		scap_json_number(json, "from", (uint64_t)skip->from);
-		scap_json_number(json, "to", (uint64_t)skip->to);
-		scap_json_number(json, "packets", skip->packets);
-		scap_json_number(json, "bytes", skip->bytes);
-		scap_json_close(json, '}');
-	}
-}
-
-void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flow *flow,
-			  bool ongoing)
-{
-	const struct scap_span span = { 1, flow->core.first_ns,
-					SCAP_MAX(flow->core.last_ns, flow->latest_ns) };
-	int client = flow->core.client;
-	char text[MAX_RECORD];
-	struct scap_json json = SCAP_JSON_ON(text);
-
-	if (!ledger)
-		return;
-	begin_record(ledger, &json, "flow", &span);
-	scap_json_flow(&json, &flow->core.key, client, (uint16_t)ledger->options->community_seed);
-	scap_json_community_ids(&json, &flow->core.key, &flow->pseudo_ports,
-				(uint16_t)ledger->options->community_seed);
-	if (ongoing)
-		scap_json_bool(&json, "ongoing", true);
-	if (ledger->options->dry_run)
-		scap_json_bool(&json, "dry_run", true);
-	scap_json_open(&json, "ranges", '[');
-	if (flow->skips) {
-		put_ranges(&json, flow->skips->by[client], "to_server");
-		put_ranges(&json, flow->skips->by[!client], "to_client");
-	}
-	scap_json_close(&json, ']');
-	if (flow->watch.suspicion)
-		put_deferral(&json, &flow->watch);
-	append(ledger, &json, &span);
+	if (ledger)
+		append(ledger, &record, record.flow.ranges + flow->range_count);
 }
 
 void scap_ledger_add_source(struct scap_ledger *ledger, const struct scap_client *client,
 			    enum scap_mark mark, uint64_t time_ns)
 {
-	const struct scap_span span = { 1, time_ns, time_ns };
-	bool offender = mark == SCAP_MARK_OFFENDER;
-	char text[MAX_RECORD];
-	struct scap_json json = SCAP_JSON_ON(text);
+	bool is_offender = mark == SCAP_MARK_OFFENDER;
+	struct scap_ledger_record record = {
+		.kind = SCAP_RECORD_CLIENT,
+		.type = "client",
+		.span = { 1, time_ns, time_ns },
+		.client = { client->key, is_offender ? client->offence_ns : client->effort.cost_ns,
+			    scap_clock_ns(CLOCK_REALTIME), client->offences, is_offender },
+	};
 
-	if (!ledger)
-		return;
-	begin_record(ledger, &json, "client", &span);
-	scap_json_client(&json, &client->key);
-	scap_json_string(&json, "reason", offender ? "slow-packet" : "cost");
-	scap_json_number(&json, "offences", client->offences);
-	scap_json_number(&json, "cost_us",
-			 (offender ? client->offence_ns : client->effort.cost_ns) / 1000);
-	scap_json_time(&json, "marked", scap_clock_ns(CLOCK_REALTIME));
-	append(ledger, &json, &span);
+	if (ledger)
+		append(ledger, &record, &record.client + 1);
 }
 
 void scap_ledger_add_span(struct scap_ledger *ledger, const char *type,
 			  const struct scap_span *span)
 {
-	char text[MAX_RECORD];
-	struct scap_json json = SCAP_JSON_ON(text);
+	struct scap_ledger_record record = { .kind = SCAP_RECORD_PACKETS,
+					     .type = type,
+					     .span = *span };
 
-	if (!ledger || !span->packets)
-		return;
-	begin_record(ledger, &json, type, span);
-	scap_json_number(&json, "packets", span->packets);
-	append(ledger, &json, span);
+	if (ledger && span->packets)
+		append(ledger, &record, &record.span + 1);
 }
 
 void scap_ledger_add_outage(struct scap_ledger *ledger, const struct scap_span *span)
 {
-	char text[MAX_RECORD];
-	struct scap_json json = SCAP_JSON_ON(text);
+	struct scap_ledger_record record = { .kind = SCAP_RECORD_TIME,
+					     .type = "down",
+					     .span = *span };
 
-	if (!ledger)
-		return;
-	begin_record(ledger, &json, "down", span);
-	append(ledger, &json, span);
+	if (ledger)
+		append(ledger, &record, &record.span + 1);
 }
 
 /* While the file is full, the account of what is missing must not itself grow without bound. */
 static bool write_overflow(struct scap_ledger *ledger, const struct scap_span *dropped, bool last)
 {
+	const struct scap_ledger_record record = { .kind = SCAP_RECORD_OVERFLOW,
+						   .type = "overflow",
+						   .span = *dropped };
 	uint32_t now_ms = scap_clock_ms();
 	char text[MAX_RECORD];
 	struct scap_json json = SCAP_JSON_ON(text);
@@ -266,10 +193,33 @@ static bool write_overflow(struct scap_ledger *ledger, const struct scap_span *d
 	    now_ms - ledger->overflow_ms < OVERFLOW_GAP_MS)
 		return false;
 	ledger->overflow_ms = now_ms;
-	begin_record(ledger, &json, "overflow", dropped);
-	scap_json_number(&json, "records", dropped->packets);
-	scap_json_finish(&json);
+	scap_ledger_record_write(&json, &record, ledger->options, ledger->run_id);
 	return scap_ledger_file_write(&ledger->file, json.text, json.len) == 0;
+}
+
+/* Writes as many records from this offset on as make one piece, and returns the next offset. */
+static size_t write_piece(struct scap_ledger *ledger, const struct buffer *buffer, size_t at,
+			  struct scap_span *dropped)
+{
+	struct scap_span records = { 0 };
+	size_t len = 0;
+	uint64_t missing;
+
+	while (at < buffer->len && len + MAX_RECORD <= TEXT_SIZE) {
+		const struct scap_ledger_record *record = (const void *)(buffer->records + at);
+		struct scap_json json = { .text = ledger->text + len, .size = MAX_RECORD };
+
+		scap_ledger_record_write(&json, record, ledger->options, ledger->run_id);
+		scap_span_add(json.overflowed ? dropped : &records, 1, record->span.start_ns,
+			      record->span.end_ns);
+		len += json.overflowed ? 0 : json.len;
+		at += record->size;
+	}
+	missing = scap_ledger_file_make_room(&ledger->file, len) ?
+			  scap_ledger_file_write(&ledger->file, ledger->text, len) :
+			  records.packets;
+	scap_span_add(dropped, missing, records.start_ns, records.end_ns);
+	return at;
 }
 
 /* Returns how many records have been numbered, all of which it has dealt with. */
@@ -277,22 +227,24 @@ static uint64_t flush(struct scap_ledger *ledger, bool last)
 {
 	struct scap_span dropped;
 	struct buffer full;
-	uint64_t numbered, missing;
+	uint64_t numbered;
+	size_t at = 0;
 
 	pthread_mutex_lock(&ledger->write_lock);
 	pthread_mutex_lock(&ledger->lock);
 	full = ledger->filling;
 	dropped = ledger->dropped;
 	numbered = ledger->numbered;
-	ledger->filling = (struct buffer){ .text = ledger->spare };
+	ledger->filling = (struct buffer){ .records = ledger->spare };
 	ledger->dropped.packets = 0;
 	pthread_mutex_unlock(&ledger->lock);
 
-	ledger->spare = full.text;
-	missing = scap_ledger_file_make_room(&ledger->file, full.len) ?
-			  scap_ledger_file_write(&ledger->file, full.text, full.len) :
-			  full.records.packets;
-	scap_span_add(&dropped, missing, full.records.start_ns, full.records.end_ns);
+	ledger->spare = full.records;
+	/* Also without records, since that is when a file which has been moved away is opened anew.
+	 */
+	do
+		at = write_piece(ledger, &full, at, &dropped);
+	while (at < full.len);
 	if (dropped.packets && !write_overflow(ledger, &dropped, last)) {
 		pthread_mutex_lock(&ledger->lock);
 		scap_span_add(&ledger->dropped, dropped.packets, dropped.start_ns, dropped.end_ns);

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The ledger file (docs/formats.md). Records wait in a bounded buffer, so that a slow
- * disk never holds up a live capture. Any thread may call, and ledger may be NULL.
+ * The ledger file (docs/formats.md). Adding a record only copies a few numbers into a bounded
+ * buffer. Text, Community IDs and the disk are left to the thread that flushes, so none of them
+ * holds up a live capture. Any thread may call, and ledger may be NULL.
  */
-#ifndef SCAP_FEED_LEDGER_H
-#define SCAP_FEED_LEDGER_H
+#ifndef SCAP_REPORT_LEDGER_H
+#define SCAP_REPORT_LEDGER_H
 
-#include <semaphore.h>
-
-#include "lib/feed/store/flow.h"
+#include "lib/config/options.h"
+#include "lib/report/ledger_record.h"
 #include "lib/report/run_log.h"
-#include "lib/watchdog/marks.h"
+#include <semaphore.h>
 
 struct scap_ledger;
 
@@ -23,19 +23,19 @@ void scap_ledger_close(struct scap_ledger *ledger);
 void scap_ledger_keep_all(struct scap_ledger *ledger);
 
 /* A later record supersedes one that is ongoing. */
-void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_feed_flow *flow,
-			  bool ongoing);
+void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_span *span,
+			  const struct scap_flow_record *flow);
 void scap_ledger_add_source(struct scap_ledger *ledger, const struct scap_client *client,
 			    enum scap_mark mark, uint64_t time_ns);
 
-/* Does nothing for an empty span. */
+/* Does nothing for an empty span. type must be a constant. */
 void scap_ledger_add_span(struct scap_ledger *ledger, const char *type,
 			  const struct scap_span *span);
 
-/* For a time in which an interface was down or failed. */
+/* Is for a time in which an interface was down or failed. */
 void scap_ledger_add_outage(struct scap_ledger *ledger, const struct scap_span *span);
 
-/* Then completes run and writes it down. From one thread at a time. */
+/* Writes the records out, then completes run and writes it down. From one thread at a time. */
 void scap_ledger_flush(struct scap_ledger *ledger, struct scap_run *run);
 
 #endif

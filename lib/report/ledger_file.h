@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The file behind a ledger: it follows rotation by others, and rotates itself at its size. */
-#ifndef SCAP_FEED_LEDGER_FILE_H
-#define SCAP_FEED_LEDGER_FILE_H
+#ifndef SCAP_REPORT_LEDGER_FILE_H
+#define SCAP_REPORT_LEDGER_FILE_H
 
 #include <limits.h>
 

@@ -3,8 +3,8 @@
  * LEDGER.runs (docs/formats.md): a line for each run, which the run keeps up to date in place.
  * Without it, a ledger with no record could mean a calm sensor, or none, or lost records.
  */
-#ifndef SCAP_FEED_RUN_LOG_H
-#define SCAP_FEED_RUN_LOG_H
+#ifndef SCAP_REPORT_RUN_LOG_H
+#define SCAP_REPORT_RUN_LOG_H
 
 #include <limits.h>
 #include <sys/types.h>

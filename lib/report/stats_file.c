@@ -162,10 +162,10 @@ static void put_sensor(struct scap_json *json, const struct scap_stats_file *fil
 
 	scap_json_bool(json, "running", running);
 	scap_json_bool(json, "default_file", options->default_stats_file);
-	scap_json_bool(json, "transient", options->transient);
+	scap_json_bool(json, "transient", options->host.transient);
 	scap_json_number(json, "pid", (uint64_t)getpid());
-	if (options->program)
-		scap_json_string(json, "program", options->program);
+	if (options->host.program)
+		scap_json_string(json, "program", options->host.program);
 	if (*file->ledger)
 		scap_json_string(json, "ledger", file->ledger);
 }

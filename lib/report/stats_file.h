@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The statistics file (docs/formats.md). It belongs to one thread at a time. */
-#ifndef SCAP_FEED_STATS_FILE_H
-#define SCAP_FEED_STATS_FILE_H
+#ifndef SCAP_REPORT_STATS_FILE_H
+#define SCAP_REPORT_STATS_FILE_H
 
-#include "lib/feed/feed.h"
+#include "lib/config/options.h"
 #include "lib/report/costliest.h"
+#include "lib/report/counters.h"
 
 struct scap_report {
 	uint64_t time_ns; /* read first, so that the counters are no older than it says */

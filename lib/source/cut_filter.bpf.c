@@ -20,6 +20,7 @@ SCAP_INLINE bool scap_wire_read(scap_wire_t *wire, uint32_t at, void *to, uint32
 #include "core/usual.h"
 #include "lib/source/cut_hook.bpf.h"
 #include "lib/source/members.h"
+#include "lib/source/skb.bpf.h"
 
 #define KEEP_WHOLE_PACKET 0x7fffffff
 #define DROP_PACKET 0
@@ -37,30 +38,7 @@ SCAP_INLINE bool is_member(struct __sk_buff *skb)
 	uint32_t only = 0;
 	const struct scap_members *members = bpf_map_lookup_elem(&scap_members, &only);
 
-	if (!members || !members->index[0])
-		return true;
-#pragma unroll
-	for (int i = 0; i < SCAP_MAX_MEMBERS; i++)
-		if (members->index[i] == skb->ifindex)
-			return true;
-	return false;
-}
-
-SCAP_INLINE void decode(struct __sk_buff *skb, struct scap_cursor *cursor,
-			const struct scap_cut_table *table)
-{
-	uint8_t headers[SCAP_USUAL_LEN];
-	bool tagged = skb->vlan_present && table->link == SCAP_LINK_ETHERNET;
-
-	if (table->link == SCAP_LINK_ETHERNET && !tagged &&
-	    scap_wire_read(skb, 0, headers, sizeof(headers)) &&
-	    scap_decode_usual(headers, sizeof(headers), skb->len, &cursor->packet))
-		return;
-	scap_layers_begin(skb, cursor, table->link, &table->dialect, skb->len);
-	/* User space sees this tag back in the frame, as one more layer. */
-	if (tagged)
-		scap_layer_push_vlan(cursor, (uint16_t)skb->vlan_tci);
-	scap_hook_decode(skb, cursor, &table->dialect, tagged);
+	return !members || !members->index[0] || scap_members_have(members, skb->ifindex);
 }
 
 __attribute__((noinline)) uint32_t scap_find(struct __sk_buff *wire, struct scap_cursor *cursor)
@@ -69,14 +47,14 @@ __attribute__((noinline)) uint32_t scap_find(struct __sk_buff *wire, struct scap
 
 	if (!table || !cursor)
 		return SCAP_CUT_SLOTS;
-	decode(wire, cursor, table);
+	scap_skb_decode(wire, wire->len, cursor, table, true);
 	return scap_cut_table_find(table, &cursor->packet);
 }
 
 SEC("socket")
-int scap_judge(struct __sk_buff *skb)
+int scap_main(struct __sk_buff *skb)
 {
-	return scap_hook_drops(skb) ? DROP_PACKET : KEEP_WHOLE_PACKET;
+	return !is_member(skb) || scap_hook_drops(skb) ? DROP_PACKET : KEEP_WHOLE_PACKET;
 }
 
 struct {
@@ -84,15 +62,15 @@ struct {
 	__uint(max_entries, 1);
 	__uint(key_size, sizeof(uint32_t));
 	__array(values, int(struct __sk_buff *));
-} scap_next SEC(".maps") = { .values = { scap_judge } };
+} scap_next SEC(".maps") = { .values = { scap_main } };
 
-/* What a socket holds must fit net.core.optmem_max, 20 KiB in Linux 6.1. A tail call need not. */
+/*
+ * What a socket holds must fit net.core.optmem_max, 20 KiB in Linux 6.1. A tail call need not, so
+ * this is attached where the filter itself is too large.
+ */
 SEC("socket")
-int scap_cut(struct __sk_buff *skb)
+int scap_stub(struct __sk_buff *skb)
 {
-	if (!is_member(skb))
-		return DROP_PACKET;
-	if (scap_hook_table())
-		bpf_tail_call(skb, &scap_next, 0);
+	bpf_tail_call(skb, &scap_next, 0);
 	return KEEP_WHOLE_PACKET;
 }

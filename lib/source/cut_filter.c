@@ -1,44 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/source/cut_filter.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "lib/base/system.h"
 
 struct scap_cut_filter {
 	struct scap_cut_table *table;
-	pthread_mutex_t lock; /* guards the choice of slots; a slot's owner guards the rest */
+	/* Whoever has claimed a slot's tag owns its part of these. */
 	struct {
 		uint64_t packets[2], bytes[2];
 	} collected[SCAP_CUT_SLOTS];
 	uint8_t note[SCAP_CUT_SLOTS];
 };
 
+static uint64_t derive(const struct scap_hash_secret *secret, uint64_t label)
+{
+	struct scap_sip state = scap_sip_begin(secret);
+
+	/* Two words, which the hash of no flow or pair of hosts has. */
+	scap_sip_add(&state, label);
+	scap_sip_add(&state, 0);
+	return scap_sip_end(&state, 2);
+}
+
 struct scap_cut_filter *scap_cut_filter_adopt(struct scap_cut_table *table,
 					      const struct scap_hash_secret *secret,
 					      const struct scap_decoder *decoder,
 					      struct scap_error *error)
 {
-	struct scap_cut_filter *filter = scap_memory_reserve(sizeof(*filter));
+	struct scap_cut_filter *filter = scap_memory_reserve_small(sizeof(*filter));
 
 	if (!filter) {
 		scap_fail(error, "out of memory");
 		return NULL;
 	}
-	table->secret = *secret;
+	for (size_t i = 0; i < SCAP_COUNT_OF(table->secret.addend); i++)
+		table->secret.addend[i] = (uint32_t)derive(secret, i);
+	table->secret.multiplier = derive(secret, UINT64_MAX) | 1;
 	table->link = decoder->link;
 	table->dialect = decoder->dialect;
 	filter->table = table;
-	pthread_mutex_init(&filter->lock, NULL);
 	return filter;
 }
 
 void scap_cut_filter_close(struct scap_cut_filter *filter)
 {
-	if (!filter)
-		return;
-	pthread_mutex_destroy(&filter->lock);
 	scap_memory_release(filter, sizeof(*filter));
 }
 
@@ -54,25 +61,26 @@ static void fill_entry(struct scap_cut_entry *to, const struct scap_cut_entry *f
 		       sizeof(struct scap_cut_side) - counters);
 }
 
-int scap_cut_filter_add(struct scap_cut_filter *filter, uint32_t hash,
-			const struct scap_cut_entry *entry, uint8_t note)
+int scap_cut_filter_add(struct scap_cut_filter *filter, const struct scap_cut_entry *entry,
+			uint8_t note)
 {
 	struct scap_cut_table *table = filter->table;
-	int first = (int)scap_cut_first_slot(hash), slot = first;
+	uint32_t hash = scap_cut_hash(&table->secret, &entry->key);
+	int first = (int)scap_cut_first_slot(hash);
 
-	pthread_mutex_lock(&filter->lock);
-	while (slot < first + SCAP_CUT_WAYS && table->tag[slot])
-		slot++;
-	if (slot < first + SCAP_CUT_WAYS) {
+	for (int slot = first; slot < first + SCAP_CUT_WAYS; slot++) {
+		uint32_t tag = SCAP_CUT_FREE;
+
+		if (!__atomic_compare_exchange_n(&table->tag[slot], &tag, SCAP_CUT_CLAIMED, false,
+						 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+			continue;
 		fill_entry(&table->entry[slot], entry);
 		filter->note[slot] = note;
-		table->entries++;
+		__atomic_fetch_add(&table->entries, 1, __ATOMIC_RELAXED);
 		__atomic_store_n(&table->tag[slot], scap_cut_tag(hash), __ATOMIC_RELEASE);
-	} else {
-		slot = SCAP_CUT_NO_SLOT;
+		return slot;
 	}
-	pthread_mutex_unlock(&filter->lock);
-	return slot;
+	return SCAP_CUT_NO_SLOT;
 }
 
 struct scap_cut_entry *scap_cut_filter_entry(struct scap_cut_filter *filter, int slot)
@@ -99,11 +107,12 @@ void scap_cut_filter_collect(struct scap_cut_filter *filter, int slot,
 void scap_cut_filter_remove(struct scap_cut_filter *filter, int slot,
 			    struct scap_cut_counts *counts)
 {
-	pthread_mutex_lock(&filter->lock);
-	__atomic_store_n(&filter->table->tag[slot], 0, __ATOMIC_SEQ_CST);
-	filter->table->entries--;
+	struct scap_cut_table *table = filter->table;
+
+	__atomic_store_n(&table->tag[slot], SCAP_CUT_CLAIMED, __ATOMIC_SEQ_CST);
+	__atomic_fetch_sub(&table->entries, 1, __ATOMIC_RELAXED);
 	scap_cut_filter_collect(filter, slot, counts);
-	pthread_mutex_unlock(&filter->lock);
+	__atomic_store_n(&table->tag[slot], SCAP_CUT_FREE, __ATOMIC_RELEASE);
 }
 
 void scap_cut_filter_sweep(struct scap_cut_filter *filter, uint64_t *by_note)

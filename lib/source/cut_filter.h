@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* User space's side of the kernel cutoff table. Any thread may call. */
+/* User space's side of the kernel cutoff table. Any thread may call, and none takes a lock. */
 #ifndef SCAP_SOURCE_CUT_FILTER_H
 #define SCAP_SOURCE_CUT_FILTER_H
 
 #include "core/cut_entry.h"
 #include "core/decode.h"
+#include "core/hash.h"
 #include "lib/base/message.h"
 
 #define SCAP_CUT_NO_SLOT (-1)
@@ -26,8 +27,8 @@ struct scap_cut_filter *scap_cut_filter_adopt(struct scap_cut_table *table,
 void scap_cut_filter_close(struct scap_cut_filter *filter);
 
 /* Returns the slot, or SCAP_CUT_NO_SLOT if the flow's bucket is full. note is the caller's. */
-int scap_cut_filter_add(struct scap_cut_filter *filter, uint32_t hash,
-			const struct scap_cut_entry *entry, uint8_t note);
+int scap_cut_filter_add(struct scap_cut_filter *filter, const struct scap_cut_entry *entry,
+			uint8_t note);
 
 /* These take a slot that the caller has added. */
 void scap_cut_filter_collect(struct scap_cut_filter *filter, int slot,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What the socket filter and the XDP program share. The includer has included core/layers.h, and
+ * What the eBPF programs share. The includer has included core/layers.h, and
  * defined SCAP_CONTEXT as its struct, which the verifier does not recognize through a typedef.
  */
 #ifndef SCAP_SOURCE_CUT_HOOK_BPF_H
@@ -23,11 +23,17 @@ __attribute__((noinline)) int scap_step(SCAP_CONTEXT *wire, struct scap_cursor *
 	return cursor && dialect && scap_layers_step(wire, cursor, dialect);
 }
 
+SCAP_INLINE struct scap_cut_table *scap_hook_map(void)
+{
+	uint32_t only = 0;
+
+	return bpf_map_lookup_elem(&scap_cuts, &only);
+}
+
 /* NULL while no flow is cut. */
 SCAP_INLINE struct scap_cut_table *scap_hook_table(void)
 {
-	uint32_t only = 0;
-	struct scap_cut_table *table = bpf_map_lookup_elem(&scap_cuts, &only);
+	struct scap_cut_table *table = scap_hook_map();
 
 	return table && table->entries ? table : NULL;
 }

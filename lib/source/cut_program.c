@@ -20,6 +20,7 @@
 
 EMBED(cut_filter);
 EMBED(cut_xdp);
+EMBED(fanout);
 
 static void *map(const struct bpf_object *object, const char *name, size_t size)
 {
@@ -29,31 +30,43 @@ static void *map(const struct bpf_object *object, const char *name, size_t size)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static bool keep_filter_parts(struct scap_cut_program *program, const struct bpf_object *object)
+static int keep_program(const struct bpf_object *object, const char *name)
 {
+	return fcntl(bpf_program__fd(bpf_object__find_program_by_name(object, name)),
+		     F_DUPFD_CLOEXEC, 0);
+}
+
+/* Keeps what only one of the programs has. */
+static bool keep_parts(struct scap_cut_program *program, const struct bpf_object *object)
+{
+	if (bpf_object__find_map_by_name(object, "scap_fanout")) {
+		program->fanout = map(object, "scap_fanout", sizeof(*program->fanout));
+		return program->fanout != NULL;
+	}
+	if (!bpf_object__find_map_by_name(object, "scap_members"))
+		return true;
 	program->members = map(object, "scap_members", sizeof(*program->members));
 	/* The kernel empties a table of programs when its last descriptor closes. */
 	if (program->members)
 		program->next_fd = fcntl(bpf_object__find_map_fd_by_name(object, "scap_next"),
 					 F_DUPFD_CLOEXEC, 0);
-	return program->next_fd >= 0;
+	if (program->next_fd >= 0)
+		program->stub_fd = keep_program(object, "scap_stub");
+	return program->stub_fd >= 0;
 }
 
 static bool keep(struct scap_cut_program *program, const struct bpf_object *object,
 		 struct scap_error *error)
 {
-	bool is_filter = bpf_object__find_map_by_name(object, "scap_members");
-
 	*program = (struct scap_cut_program){
 		.table = map(object, "scap_cuts", sizeof(*program->table)),
 		.fd = -1,
 		.link_fd = -1,
 		.next_fd = -1,
+		.stub_fd = -1,
 	};
-	if (program->table && (!is_filter || keep_filter_parts(program, object)))
-		program->fd =
-			fcntl(bpf_program__fd(bpf_object__find_program_by_name(object, "scap_cut")),
-			      F_DUPFD_CLOEXEC, 0);
+	if (program->table && keep_parts(program, object))
+		program->fd = keep_program(object, "scap_main");
 	if (program->fd >= 0)
 		return true;
 	scap_fail(error, "cannot map its table: %m");
@@ -81,14 +94,27 @@ static bool load(struct scap_cut_program *program, const char *start, const char
 	return loaded;
 }
 
+static bool attach(int socket_fd, int program_fd)
+{
+	return setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program_fd, sizeof(program_fd)) ==
+	       0;
+}
+
 bool scap_cut_program_attach_socket(struct scap_cut_program *program, int socket_fd,
 				    struct scap_error *error)
 {
 	if (!load(program, cut_filter_start, cut_filter_end, ": it needs CAP_BPF", error))
 		return false;
-	return setsockopt(socket_fd, SOL_SOCKET, SO_ATTACH_BPF, &program->fd,
-			  sizeof(program->fd)) == 0 ||
+	return attach(socket_fd, program->fd) || attach(socket_fd, program->stub_fd) ||
 	       scap_fail(error, "cannot attach it: %m");
+}
+
+bool scap_cut_program_load_fanout(struct scap_cut_program *program, struct scap_error *error)
+{
+	struct scap_error why_not;
+
+	return load(program, fanout_start, fanout_end, ": it needs CAP_BPF", &why_not) ||
+	       scap_fail(error, "no eBPF fanout: %s", why_not.text);
 }
 
 static int link_xdp(const struct scap_cut_program *program, const char *interface, uint32_t mode)
@@ -127,9 +153,14 @@ void scap_cut_program_close(struct scap_cut_program *program)
 		close(program->fd);
 	if (program->next_fd >= 0)
 		close(program->next_fd);
+	if (program->stub_fd >= 0)
+		close(program->stub_fd);
 	if (program->members)
 		munmap(program->members, sizeof(*program->members));
+	if (program->fanout)
+		munmap(program->fanout, sizeof(*program->fanout));
 	program->members = NULL;
+	program->fanout = NULL;
 	munmap(program->table, sizeof(*program->table));
 	program->table = NULL;
 }

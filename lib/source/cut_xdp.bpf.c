@@ -33,7 +33,7 @@ __attribute__((noinline)) uint32_t scap_find(struct xdp_md *wire, struct scap_cu
 
 /* With frags, drivers accept it at a jumbo MTU too. */
 SEC("xdp.frags")
-int scap_cut(struct xdp_md *frame)
+int scap_main(struct xdp_md *frame)
 {
 	return scap_hook_drops(frame) ? XDP_DROP : XDP_PASS;
 }

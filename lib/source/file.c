@@ -9,8 +9,6 @@
 #include "lib/source/file_input.h"
 #include "lib/source/pcap_records.h"
 
-#define FILE_HEADER_LEN 24
-
 struct file_source {
 	struct scap_source source;
 	pcap_t *pcap;
@@ -18,7 +16,7 @@ struct file_source {
 	struct scap_file_input input;
 	uint64_t bytes_read; /* by libpcap */
 	uint64_t packets_read;
-	uint8_t header[FILE_HEADER_LEN];
+	uint8_t header[SCAP_PCAP_HEADER_LEN];
 	bool direct; /* records are read without libpcap */
 	struct scap_records records;
 	char buffer[128 * 1024];
@@ -31,10 +29,10 @@ static ssize_t read_for_libpcap(void *cookie, char *buffer, size_t size)
 	size_t at = file->bytes_read;
 	ssize_t len;
 
-	if (at < FILE_HEADER_LEN)
-		size = SCAP_MIN(size, FILE_HEADER_LEN - at);
+	if (at < SCAP_PCAP_HEADER_LEN)
+		size = SCAP_MIN(size, SCAP_PCAP_HEADER_LEN - at);
 	len = scap_file_input_read(&file->input, buffer, size);
-	if (len > 0 && at < FILE_HEADER_LEN)
+	if (len > 0 && at < SCAP_PCAP_HEADER_LEN)
 		memcpy(file->header + at, buffer, (size_t)len);
 	file->bytes_read += len > 0 ? (uint64_t)len : 0;
 	return len;
@@ -70,14 +68,15 @@ static int read_with_libpcap(struct file_source *file, struct scap_frame *frame,
 	return 1;
 }
 
-static int file_read(struct scap_source *source, struct scap_frame *frames, int max, int timeout_ms,
-		     struct scap_error *error)
+static int file_read(struct scap_source *source, unsigned int ring, struct scap_frame *frames,
+		     int max, int timeout_ms, struct scap_error *error)
 {
 	struct file_source *file = (struct file_source *)source;
 	const char *damage = "";
 	int count = file->direct ? scap_records_read(&file->records, frames, max, &damage) :
 				   read_with_libpcap(file, frames, &damage);
 
+	(void)ring;
 	(void)timeout_ms;
 	if (file->input.interrupted)
 		return SCAP_SOURCE_END;
@@ -97,9 +96,10 @@ static void file_interrupt(struct scap_source *source)
 	((struct file_source *)source)->input.interrupted = true;
 }
 
-static bool file_has_slack(const struct scap_source *source)
+static bool file_has_slack(const struct scap_source *source, unsigned int ring)
 {
 	(void)source;
+	(void)ring;
 	return true;
 }
 
@@ -165,11 +165,12 @@ struct scap_source *scap_file_open(const struct scap_source_config *config, cons
 		return NULL;
 	}
 	file->source.ops = &file_ops;
+	file->source.ring_count = 1;
 	file->source.backend = "file";
 	file->source.snaplen = pcap_snapshot(file->pcap);
 	scap_source_set_link(&file->source, pcap_datalink(file->pcap), &config->dialect);
 	file->direct =
-		file->bytes_read == FILE_HEADER_LEN &&
+		file->bytes_read == SCAP_PCAP_HEADER_LEN &&
 		file->source.decoder.link != SCAP_LINK_UNKNOWN &&
 		scap_records_init(&file->records, file->header, (uint32_t)file->source.snaplen,
 				  scap_file_input_read, &file->input);

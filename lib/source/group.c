@@ -4,10 +4,16 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/filter.h>
+#include <linux/if_ether.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "lib/source/packet_socket.h"
+
+/* No frame has this type, and the kernel tells nothing to a socket that is bound to none. */
+#define NO_FRAMES_TYPE ETH_P_LOOP
 
 bool scap_group_is_several(const char *name)
 {
@@ -85,28 +91,59 @@ static bool let_members_in(const struct scap_group *group, int fd, struct scap_e
 	return true;
 }
 
+bool scap_group_open_probes(struct scap_group *group, struct scap_error *error)
+{
+	if (group->count == 1 && !group->is_fanned_out)
+		return true;
+	for (; group->probe_count < group->count; group->probe_count++) {
+		group->probes[group->probe_count] = scap_packet_socket_open();
+		if (group->probes[group->probe_count] < 0)
+			return scap_fail(error, "cannot capture on %s: %m",
+					 group->members[group->probe_count].name);
+	}
+	return true;
+}
+
+void scap_group_close(struct scap_group *group)
+{
+	while (group->probe_count)
+		close(group->probes[--group->probe_count]);
+}
+
 bool scap_group_bind(struct scap_group *group, int fd, struct scap_error *error)
 {
-	if (group->count == 1)
-		return scap_interface_bind(group->members, fd, error);
+	if (!group->probe_count)
+		return scap_interface_bind(group->members, fd, ETH_P_ALL, error);
 	for (unsigned int i = 0; i < group->count; i++)
-		if (!scap_interface_join(&group->members[i], fd, error))
+		if (!scap_interface_bind(&group->members[i], group->probes[i], NO_FRAMES_TYPE,
+					 error))
 			return false;
 	return let_members_in(group, fd, error) &&
-	       scap_interface_listen(group->members, 0, fd, error);
+	       (group->is_fanned_out || scap_packet_socket_bind(fd, 0, ETH_P_ALL) ||
+		scap_fail(error, "cannot capture on %s: %m", group->members->name));
+}
+
+void scap_group_shut_out(struct scap_group *group)
+{
+	for (unsigned int i = 0; i < group->count; i++)
+		__atomic_store_n(&group->filtered->index[i], 0, __ATOMIC_SEQ_CST);
 }
 
 bool scap_group_check(struct scap_group *group, int fd, struct scap_error *error)
 {
-	if (group->count == 1)
-		return scap_interface_check(group->members, fd, error);
 	for (unsigned int i = 0; i < group->count; i++) {
 		struct scap_interface *member = &group->members[i];
-		int index = member->index;
+		int bound = group->probe_count ? group->probes[i] : fd, index = member->index;
+		int pending = group->probe_count ? scap_packet_socket_take_error(bound) : 0;
 
-		if (!scap_interface_rejoin(member, fd, error) ||
-		    (member->index != index && !let_members_in(group, fd, error)))
+		if (pending)
+			scap_interface_note_error(member, pending);
+		if (!scap_interface_follow(member, bound, error) ||
+		    (group->probe_count && member->index != index &&
+		     !let_members_in(group, fd, error)))
 			return false;
+		/* Only now, so that whoever reads "up" can rely on it. */
+		scap_interface_note_state(member, fd);
 	}
 	return true;
 }

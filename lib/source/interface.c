@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <linux/ethtool.h>
-#include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
@@ -21,12 +21,11 @@
 #include "core/hardware.h"
 #include "lib/base/system.h"
 #include "lib/source/members.h"
+#include "lib/source/packet_socket.h"
 
 /* A link that flaps must not flood the log. */
 #define MOST_LINES 10
 #define LINES_PERIOD_MS 60000
-
-#define CARRIER_UPS "/sys/class/net/%s/carrier_up_count"
 
 static bool query(const struct scap_interface *interface, int fd, unsigned long request,
 		  struct ifreq *reply)
@@ -109,7 +108,24 @@ bool scap_interface_find(struct scap_interface *interface, const char *name,
 		       name, reply.ifr_hwaddr.sa_family);
 }
 
-bool scap_interface_join(struct scap_interface *interface, int fd, struct scap_error *error)
+/* Reads the start of the interface's file in this directory. The text is empty if there is none. */
+static void read_text(const char *directory, const struct scap_interface *interface,
+		      const char *file, char *text, size_t size)
+{
+	char path[PATH_MAX];
+	ssize_t len = 0;
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/%s%s", directory, interface->name, file);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		len = read(fd, text, size - 1);
+		close(fd);
+	}
+	text[SCAP_MAX(len, 0)] = 0;
+}
+
+static bool join(struct scap_interface *interface, int fd, struct scap_error *error)
 {
 	struct packet_mreq membership = { .mr_type = PACKET_MR_PROMISC };
 	struct ifreq reply;
@@ -124,21 +140,12 @@ bool scap_interface_join(struct scap_interface *interface, int fd, struct scap_e
 	return true;
 }
 
-bool scap_interface_listen(const struct scap_interface *interface, int index, int fd,
-			   struct scap_error *error)
+bool scap_interface_bind(struct scap_interface *interface, int fd, uint16_t protocol,
+			 struct scap_error *error)
 {
-	struct sockaddr_ll address = { .sll_family = AF_PACKET,
-				       .sll_protocol = htons(ETH_P_ALL),
-				       .sll_ifindex = index };
-
-	return bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 ||
-	       scap_fail(error, "cannot capture on %s: %m", interface->name);
-}
-
-bool scap_interface_bind(struct scap_interface *interface, int fd, struct scap_error *error)
-{
-	return scap_interface_join(interface, fd, error) &&
-	       scap_interface_listen(interface, interface->index, fd, error);
+	return join(interface, fd, error) &&
+	       (scap_packet_socket_bind(fd, interface->index, protocol) ||
+		scap_fail(error, "cannot capture on %s: %m", interface->name));
 }
 
 bool scap_interface_strips_tags(const struct scap_interface *interface, int fd)
@@ -148,6 +155,14 @@ bool scap_interface_strips_tags(const struct scap_interface *interface, int fd)
 
 	memcpy(request.ifr_name, interface->name, sizeof(interface->name));
 	return ioctl(fd, SIOCETHTOOL, &request) != 0 || flags.data & ETH_FLAG_RXVLAN;
+}
+
+bool scap_interface_reinserts_tags(const struct scap_interface *interface)
+{
+	char text[256];
+
+	read_text("/proc/thread-self/net/vlan", interface, "", text, sizeof(text));
+	return strstr(text, "REORDER_HDR: 0") != NULL;
 }
 
 /* Returns whether lines have been held back, and the time for that is now over. */
@@ -193,17 +208,10 @@ void scap_interface_note(struct scap_interface *interface, enum scap_interface_s
 
 static uint64_t read_carrier_ups(const struct scap_interface *interface)
 {
-	char path[sizeof(CARRIER_UPS) + IF_NAMESIZE], text[24] = "";
-	ssize_t len;
-	int fd;
+	char text[24];
 
-	snprintf(path, sizeof(path), CARRIER_UPS, interface->name);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
-	len = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	return len > 0 ? strtoull(text, NULL, 10) : 0;
+	read_text("/sys/class/net", interface, "/carrier_up_count", text, sizeof(text));
+	return strtoull(text, NULL, 10);
 }
 
 void scap_interface_count_blip(struct scap_interface *interface)
@@ -219,13 +227,23 @@ void scap_interface_count_blip(struct scap_interface *interface)
 
 void scap_interface_note_error(struct scap_interface *interface, int number)
 {
-	/* The link may be up again by the next check, which would then miss this. */
 	if (number == ENETDOWN) {
-		if (interface->state == SCAP_INTERFACE_UP)
-			scap_interface_note(interface, SCAP_INTERFACE_DOWN);
+		interface->went_down = true;
 		return;
 	}
 	interface->errors++;
+	interface->read_error = number;
+}
+
+static void tell_of_errors(struct scap_interface *interface)
+{
+	int number = atomic_exchange(&interface->read_error, 0);
+
+	/* The link may be up again by now, and the check would then miss this. */
+	if (atomic_exchange(&interface->went_down, false) && interface->state == SCAP_INTERFACE_UP)
+		scap_interface_note(interface, SCAP_INTERFACE_DOWN);
+	if (!number)
+		return;
 	ends_silence(interface);
 	tell(interface, SCAP_LOG_WARNING, "cannot be read: ", strerror(number));
 }
@@ -235,22 +253,21 @@ bool scap_interface_fail_changed(const struct scap_interface *interface, struct 
 	return scap_fail(error, "interface %s came back with another link type", interface->name);
 }
 
-static void note_state(struct scap_interface *interface, int fd)
+void scap_interface_note_state(struct scap_interface *interface, int fd)
 {
 	enum scap_interface_state state = SCAP_INTERFACE_GONE;
 	struct ifreq reply;
 
+	tell_of_errors(interface);
 	/* A pulled cable leaves IFF_UP set. */
 	if (query(interface, fd, SIOCGIFFLAGS, &reply))
 		state = reply.ifr_flags & IFF_RUNNING ? SCAP_INTERFACE_UP : SCAP_INTERFACE_DOWN;
 	scap_interface_note(interface, state);
 }
 
-typedef bool attach_fn(struct scap_interface *interface, int fd, struct scap_error *error);
-
 /* It may be gone again at any moment, which is no failure. */
-static bool attach_again(struct scap_interface *interface, int fd, attach_fn *attach,
-			 struct scap_error *error)
+static bool bind_again(struct scap_interface *interface, int fd, uint16_t protocol,
+		       struct scap_error *error)
 {
 	struct ifreq reply;
 
@@ -258,29 +275,19 @@ static bool attach_again(struct scap_interface *interface, int fd, attach_fn *at
 		return true;
 	if (datalink_of(reply.ifr_hwaddr.sa_family) != interface->datalink)
 		return scap_interface_fail_changed(interface, error);
-	return attach(interface, fd, error) || errno == ENODEV;
+	return scap_interface_bind(interface, fd, protocol, error) || errno == ENODEV;
 }
 
-bool scap_interface_check(struct scap_interface *interface, int fd, struct scap_error *error)
+bool scap_interface_follow(struct scap_interface *interface, int fd, struct scap_error *error)
 {
 	struct sockaddr_ll bound = { 0 };
 	socklen_t len = sizeof(bound);
 
 	if (getsockname(fd, (struct sockaddr *)&bound, &len) != 0)
 		return scap_fail(error, "cannot query the socket on %s: %m", interface->name);
-	if (bound.sll_ifindex < 0 && !attach_again(interface, fd, scap_interface_bind, error))
-		return false;
-	note_state(interface, fd);
-	return true;
-}
-
-bool scap_interface_rejoin(struct scap_interface *interface, int fd, struct scap_error *error)
-{
-	struct ifreq reply;
-
-	if (query(interface, fd, SIOCGIFINDEX, &reply) && reply.ifr_ifindex != interface->index &&
-	    !attach_again(interface, fd, scap_interface_join, error))
-		return false;
-	note_state(interface, fd);
-	return true;
+	if (bound.sll_ifindex >= 0)
+		return true;
+	/* Another device may take the index that it had. */
+	interface->index = -1;
+	return bind_again(interface, fd, ntohs(bound.sll_protocol), error);
 }

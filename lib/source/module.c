@@ -106,8 +106,6 @@ bool scap_module_check(const struct scap_module *module, struct scap_interface *
 {
 	if (!scap_module_request(module->fd, SCAP_IOC_STATUS, status))
 		return scap_fail(error, "backend kmod: cannot query the capture: %m");
-	if (!interface)
-		return true;
 	if (status->link == SCAP_KMOD_LINK_CHANGED)
 		return scap_interface_fail_changed(interface, error);
 	scap_interface_note(interface, status->link == SCAP_KMOD_LINK_UP   ? SCAP_INTERFACE_UP :

@@ -29,7 +29,7 @@ bool scap_module_start(const struct scap_module *module, const char *name,
 /* An ioctl on the device or a queue that goes on after a signal. */
 bool scap_module_request(int fd, unsigned long request, const void *argument);
 
-/* Also notes the state of the interface, if one is given. False if capture cannot go on. */
+/* Also notes the state of the interface. False if capture cannot go on. */
 bool scap_module_check(const struct scap_module *module, struct scap_interface *interface,
 		       struct scap_kmod_status *status, struct scap_error *error);
 

@@ -12,8 +12,8 @@ struct record_header {
 	uint32_t captured_len, wire_len;
 };
 
-bool scap_records_init(struct scap_records *records, const uint8_t *header, uint32_t snaplen,
-		       scap_read_fn *read, void *context)
+bool scap_record_format_read(struct scap_record_format *format, const uint8_t *header,
+			     uint32_t snaplen)
 {
 	struct {
 		uint32_t magic;
@@ -21,62 +21,68 @@ bool scap_records_init(struct scap_records *records, const uint8_t *header, uint
 	} start;
 
 	memcpy(&start, header, sizeof(start));
-	records->read = read;
-	records->context = context;
-	records->snaplen = snaplen;
-	records->ns_per_tick = start.magic == MICROSECOND_MAGIC ? 1000 : 1;
-	records->at = records->len = 0;
+	format->snaplen = snaplen;
+	format->ns_per_tick = start.magic == MICROSECOND_MAGIC ? 1000 : 1;
 	return (start.magic == MICROSECOND_MAGIC || start.magic == NANOSECOND_MAGIC) &&
 	       start.major == 2 && start.minor == 4;
 }
 
-/* Returns 1 for a frame, 0 if more must be read first, or SCAP_SOURCE_FAILED. */
-static int take(struct scap_records *records, struct scap_frame *frame)
+int scap_records_take(const struct scap_record_format *format, const uint8_t *bytes, size_t *at,
+		      size_t len, struct scap_frame *frames, int max)
 {
-	size_t left = records->len - records->at;
 	struct record_header header;
+	size_t next = *at;
+	int count = 0;
 
-	if (left < sizeof(header))
-		return 0;
-	memcpy(&header, records->buffer + records->at, sizeof(header));
-	if (header.captured_len > SCAP_RECORD_MAX_LEN)
-		return SCAP_SOURCE_FAILED;
-	if (left - sizeof(header) < header.captured_len)
-		return 0;
-	*frame = (struct scap_frame){
-		.data = records->buffer + records->at + sizeof(header),
-		.time_ns = header.seconds * SCAP_NS_PER_S +
-			   (uint64_t)header.ticks * records->ns_per_tick,
-		.captured_len =
-			SCAP_MIN(header.captured_len, records->snaplen), /* as libpcap does */
-		.wire_len = header.wire_len,
-	};
-	records->at += sizeof(header) + header.captured_len;
-	return 1;
+	while (count < max && len - next >= sizeof(header)) {
+		memcpy(&header, bytes + next, sizeof(header));
+		if (header.captured_len > SCAP_RECORD_MAX_LEN && !count)
+			return SCAP_SOURCE_FAILED;
+		if (header.captured_len >
+		    SCAP_MIN(len - next - sizeof(header), SCAP_RECORD_MAX_LEN))
+			break;
+		frames[count++] = (struct scap_frame){
+			.data = bytes + next + sizeof(header),
+			.time_ns = header.seconds * SCAP_NS_PER_S +
+				   (uint64_t)header.ticks * format->ns_per_tick,
+			/* As libpcap does. */
+			.captured_len = SCAP_MIN(header.captured_len, format->snaplen),
+			.wire_len = header.wire_len,
+		};
+		next += sizeof(header) + header.captured_len;
+	}
+	*at = next;
+	return count;
+}
+
+bool scap_records_init(struct scap_records *records, const uint8_t *header, uint32_t snaplen,
+		       scap_read_fn *read, void *context)
+{
+	records->read = read;
+	records->context = context;
+	records->at = records->len = 0;
+	return scap_record_format_read(&records->format, header, snaplen);
 }
 
 int scap_records_read(struct scap_records *records, struct scap_frame *frames, int max,
 		      const char **damage)
 {
 	for (;;) {
-		int count = 0, result = 0;
+		int count = scap_records_take(&records->format, records->buffer, &records->at,
+					      records->len, frames, max);
 		ssize_t len;
 
-		while (count < max && (result = take(records, &frames[count])) == 1)
-			count++;
+		if (count == SCAP_SOURCE_FAILED)
+			*damage = SCAP_RECORD_IMPOSSIBLE;
 		if (count)
 			return count;
-		if (result == SCAP_SOURCE_FAILED) {
-			*damage = "the next packet has an impossible length";
-			return SCAP_SOURCE_FAILED;
-		}
 		records->len -= records->at;
 		memmove(records->buffer, records->buffer + records->at, records->len);
 		records->at = 0;
 		len = records->read(records->context, records->buffer + records->len,
 				    SCAP_RECORDS_READ_SIZE);
 		if (len <= 0) {
-			*damage = len ? strerror(errno) : "the file ends inside a packet";
+			*damage = len ? strerror(errno) : SCAP_RECORD_UNFINISHED;
 			return len || records->len ? SCAP_SOURCE_FAILED : SCAP_SOURCE_END;
 		}
 		records->len += (size_t)len;

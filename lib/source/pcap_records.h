@@ -11,21 +11,40 @@
 
 #include "lib/source/source.h"
 
+#define SCAP_PCAP_HEADER_LEN 24
 #define SCAP_RECORD_MAX_LEN 262144
 #define SCAP_RECORDS_READ_SIZE (128 * 1024)
 
+#define SCAP_RECORD_IMPOSSIBLE "the next packet has an impossible length"
+#define SCAP_RECORD_UNFINISHED "the file ends inside a packet"
+
 typedef ssize_t scap_read_fn(void *context, void *buffer, size_t size);
+
+struct scap_record_format {
+	uint32_t snaplen;
+	uint32_t ns_per_tick;
+};
 
 struct scap_records {
 	scap_read_fn *read;
 	void *context;
-	uint32_t snaplen;
-	uint32_t ns_per_tick;
+	struct scap_record_format format;
 	size_t at, len;
 	uint8_t buffer[SCAP_RECORD_MAX_LEN + 2 * SCAP_RECORDS_READ_SIZE];
 };
 
-/* False unless the 24-byte header is that of version 2.4 in this machine's byte order. */
+/* False unless the file's header is that of version 2.4 in this machine's byte order. */
+bool scap_record_format_read(struct scap_record_format *format, const uint8_t *header,
+			     uint32_t snaplen);
+
+/*
+ * Takes whole records from bytes, from *at up to len, and moves *at past them. Returns how many, or
+ * SCAP_SOURCE_FAILED if the first has an impossible length.
+ */
+int scap_records_take(const struct scap_record_format *format, const uint8_t *bytes, size_t *at,
+		      size_t len, struct scap_frame *frames, int max);
+
+/* False where scap_record_format_read() is. */
 bool scap_records_init(struct scap_records *records, const uint8_t *header, uint32_t snaplen,
 		       scap_read_fn *read, void *context);
 

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What all back ends share. */
 #include "lib/source/source.h"
 
 #include <pcap/dlt.h>
 #include <string.h>
-
-#include "lib/source/group.h"
-#include "lib/source/module.h"
-#include "lib/source/strays.h"
 
 /* Suricata writes the hardware type of a GRE device into its captures, and reads it back. */
 #define DLT_OF_GRE_DEVICE 778
@@ -16,43 +13,6 @@ bool scap_source_is_file(const char *name)
 	return strncmp(name, SCAP_FILE_PREFIX, strlen(SCAP_FILE_PREFIX)) == 0;
 }
 
-static struct scap_source *open_best(const struct scap_source_config *config,
-				     struct scap_error *error)
-{
-	bool loaded = scap_module_is_loaded();
-	struct scap_error why_not = { "the module is not loaded" };
-	struct scap_source *source = loaded ? scap_kmod_open(config, &why_not) : NULL;
-
-	if (source)
-		return source;
-	source = scap_afpacket_open(config, error);
-	if (source)
-		scap_log(config->log, loaded ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
-			 "%s: using AF_PACKET (%s)", config->name, why_not.text);
-	return source;
-}
-
-bool scap_source_suits_backend(const struct scap_source_config *config, struct scap_error *error)
-{
-	return !scap_group_is_several(config->name) || config->backend < SCAP_BACKEND_KMOD ||
-	       scap_fail(error, "%s: only backend afpacket joins interfaces", config->name);
-}
-
-struct scap_source *scap_source_open(const struct scap_source_config *config,
-				     struct scap_error *error)
-{
-	if (scap_source_is_file(config->name))
-		return scap_strays_mark(
-			scap_file_open(config, config->name + strlen(SCAP_FILE_PREFIX), error),
-			error);
-	if (!scap_source_suits_backend(config, error))
-		return NULL;
-	if (config->backend == SCAP_BACKEND_AUTO && !scap_group_is_several(config->name))
-		return open_best(config, error);
-	return config->backend == SCAP_BACKEND_KMOD ? scap_kmod_open(config, error) :
-						      scap_afpacket_open(config, error);
-}
-
 uint64_t scap_source_link_errors(const struct scap_source *source)
 {
 	uint64_t errors = 0;
@@ -60,6 +20,21 @@ uint64_t scap_source_link_errors(const struct scap_source *source)
 	for (unsigned int i = 0; i < source->interface_count; i++)
 		errors += source->interfaces[i].errors;
 	return errors;
+}
+
+bool scap_source_fits_rings(const struct scap_source_config *config, size_t least_size,
+			    struct scap_error *error)
+{
+	if (config->rings > SCAP_MAX_RINGS)
+		return scap_fail(error, "there can be only %d rings", SCAP_MAX_RINGS);
+	return config->ring_size >= config->rings * least_size ||
+	       scap_fail(error, "a ring needs %zu MiB; raise memory", least_size >> 20);
+}
+
+void scap_source_log_one_ring(const struct scap_source_config *config, const struct scap_error *why)
+{
+	scap_log(config->log, SCAP_LOG_NOTICE, "%s: %u workers share one ring (%s)", config->name,
+		 config->rings, why->text);
 }
 
 static enum scap_link link_of(int datalink)

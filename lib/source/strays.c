@@ -23,9 +23,10 @@ struct copy {
 	void *bytes; /* the frame's data */
 };
 
+/* For one ring. */
 struct marker {
-	struct scap_source source;
-	struct scap_source *file;
+	_Alignas(64) struct scap_source *file;
+	unsigned int ring;
 	struct scap_frame batch[BATCH];
 	int at, count; /* a count below 0 is the file's last word */
 	struct scap_error failure;
@@ -38,12 +39,17 @@ struct marker {
 	bool begun;
 };
 
+struct marked {
+	struct scap_source source;
+	struct marker markers[];
+};
+
 static uint64_t distance(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : b - a;
 }
 
-static bool leaps(const struct marker *marker, const struct scap_frame *frame)
+static inline bool leaps(const struct marker *marker, const struct scap_frame *frame)
 {
 	return marker->begun && distance(frame->time_ns, marker->believed_ns) > LEAP_NS &&
 	       distance(frame->time_ns, scap_clock_ns(CLOCK_REALTIME)) > FRESH_NS;
@@ -53,8 +59,8 @@ static bool has_frame(struct marker *marker)
 {
 	if (marker->at == marker->count) {
 		marker->at = 0;
-		marker->count = marker->file->ops->read(marker->file, marker->batch, BATCH, 0,
-							&marker->failure);
+		marker->count = marker->file->ops->read(marker->file, marker->ring, marker->batch,
+							BATCH, 0, &marker->failure);
 	}
 	return marker->count > 0;
 }
@@ -102,10 +108,10 @@ static void lend_first_copy(struct marker *marker, struct scap_frame *frame)
 		(size_t)--marker->ahead_count * sizeof(*marker->ahead));
 }
 
-static int marker_read(struct scap_source *source, struct scap_frame *frames, int max,
-		       int timeout_ms, struct scap_error *error)
+static int marker_read(struct scap_source *source, unsigned int ring, struct scap_frame *frames,
+		       int max, int timeout_ms, struct scap_error *error)
 {
-	struct marker *marker = (struct marker *)source;
+	struct marker *marker = &((struct marked *)source)->markers[ring];
 	int count = 0;
 
 	(void)timeout_ms;
@@ -131,7 +137,7 @@ static int marker_read(struct scap_source *source, struct scap_frame *frames, in
 
 static struct scap_source *file_of(const struct scap_source *source)
 {
-	return ((const struct marker *)source)->file;
+	return ((const struct marked *)source)->markers[0].file;
 }
 
 static bool marker_start(struct scap_source *source, struct scap_error *error)
@@ -144,20 +150,22 @@ static void marker_interrupt(struct scap_source *source)
 	file_of(source)->ops->interrupt(file_of(source));
 }
 
-static bool marker_has_slack(const struct scap_source *source)
+static bool marker_has_slack(const struct scap_source *source, unsigned int ring)
 {
-	return file_of(source)->ops->has_slack(file_of(source));
+	return file_of(source)->ops->has_slack(file_of(source), ring);
 }
 
 static void marker_close(struct scap_source *source)
 {
-	struct marker *marker = (struct marker *)source;
+	for (unsigned int ring = 0; ring < source->ring_count; ring++) {
+		struct marker *marker = &((struct marked *)source)->markers[ring];
 
-	while (marker->ahead_count)
-		free(marker->ahead[--marker->ahead_count].bytes);
-	free(marker->lent);
-	marker->file->ops->close(marker->file);
-	free(marker);
+		while (marker->ahead_count)
+			free(marker->ahead[--marker->ahead_count].bytes);
+		free(marker->lent);
+	}
+	file_of(source)->ops->close(file_of(source));
+	free(source);
 }
 
 static const struct scap_source_ops marker_ops = {
@@ -170,18 +178,20 @@ static const struct scap_source_ops marker_ops = {
 
 struct scap_source *scap_strays_mark(struct scap_source *file, struct scap_error *error)
 {
-	struct marker *marker;
+	struct marked *marked;
 
 	if (!file)
 		return NULL;
-	marker = calloc(1, sizeof(*marker));
-	if (!marker) {
+	marked = aligned_alloc(_Alignof(struct marked),
+			       sizeof(*marked) + file->ring_count * sizeof(struct marker));
+	if (!marked) {
 		file->ops->close(file);
 		scap_fail(error, "out of memory");
 		return NULL;
 	}
-	marker->source = *file;
-	marker->source.ops = &marker_ops;
-	marker->file = file;
-	return &marker->source;
+	marked->source = *file;
+	marked->source.ops = &marker_ops;
+	for (unsigned int ring = 0; ring < file->ring_count; ring++)
+		marked->markers[ring] = (struct marker){ .file = file, .ring = ring };
+	return &marked->source;
 }

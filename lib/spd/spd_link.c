@@ -3,58 +3,59 @@
 
 static struct {
 	struct scap_feed *feed;
-	struct scap_reader *reader;
+	const struct scap_feed_packet *const *current;
 	bool feed_decides, has_preprocessor;
 	uint32_t packets;
 	struct scap_endpoints never_cut;
-} meeting;
+} spd_link;
 
 static void hand_over_limits(void)
 {
-	if (meeting.feed && meeting.has_preprocessor)
-		scap_lane_set_limits(meeting.reader->lane, meeting.packets, &meeting.never_cut);
+	if (spd_link.feed && spd_link.has_preprocessor)
+		scap_shard_set_limits(scap_feed_shard(spd_link.feed, 0), spd_link.packets,
+				      &spd_link.never_cut);
 }
 
-void scap_meeting_join(struct scap_feed *feed, struct scap_reader *reader)
+void scap_spd_link_join(struct scap_feed *feed, const struct scap_feed_packet *const *current)
 {
-	meeting.feed = feed;
-	meeting.reader = reader;
-	meeting.feed_decides = true;
+	spd_link.feed = feed;
+	spd_link.current = current;
+	spd_link.feed_decides = true;
 	hand_over_limits();
 }
 
-void scap_meeting_leave(const struct scap_feed *feed)
+void scap_spd_link_leave(const struct scap_feed *feed)
 {
-	if (meeting.feed == feed)
-		meeting.feed = NULL;
+	if (spd_link.feed == feed)
+		spd_link.feed = NULL;
 }
 
-bool scap_meeting_has_preprocessor(void)
+bool scap_spd_link_has_preprocessor(void)
 {
-	return meeting.has_preprocessor;
+	return spd_link.has_preprocessor;
 }
 
-bool scap_meeting_feed_decides(void)
+bool scap_spd_link_feed_decides(void)
 {
-	return meeting.feed_decides;
+	return spd_link.feed_decides;
 }
 
-void scap_meeting_set_limits(uint32_t packets, const struct scap_endpoints *never_cut)
+void scap_spd_link_set_limits(uint32_t packets, const struct scap_endpoints *never_cut)
 {
-	meeting.has_preprocessor = true;
-	meeting.packets = packets;
-	meeting.never_cut = *never_cut;
+	spd_link.has_preprocessor = true;
+	spd_link.packets = packets;
+	spd_link.never_cut = *never_cut;
 	hand_over_limits();
 }
 
-void scap_meeting_promote(void)
+void scap_spd_link_promote(void)
 {
-	if (meeting.feed)
-		scap_reader_promote(meeting.reader);
+	if (spd_link.feed && *spd_link.current)
+		scap_shard_promote(scap_feed_shard(spd_link.feed, 0), *spd_link.current);
 }
 
-void scap_meeting_reload_rules(void)
+void scap_spd_link_reload_rules(void)
 {
-	if (meeting.feed)
-		scap_feed_reload_rules(meeting.feed, NULL);
+	if (spd_link.feed)
+		scap_feed_reload_rules(spd_link.feed, NULL);
 }

@@ -21,7 +21,7 @@
 #define MOST_NAMES 1000
 
 struct search {
-	const struct scap_spool_wish *wish;
+	const struct scap_spool_request *request;
 	struct scap_spool_place *place;
 	char directory[PATH_MAX - NAME_MAX];
 	int directory_fd;
@@ -51,7 +51,7 @@ static bool open_directory(struct search *search, struct scap_error *error)
 	char *path = search->directory;
 
 	/* A mistyped parent must not end up on the root disk, so a named one has to exist. */
-	for (char *slash = strchr(path + 1, '/'); slash && !search->wish->directory;
+	for (char *slash = strchr(path + 1, '/'); slash && !search->request->directory;
 	     slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
 		mkdir(path, 0700);
@@ -99,13 +99,13 @@ static enum claim claim(struct search *search, struct scap_error *error)
 
 static bool claim_any(struct search *search, struct scap_error *error)
 {
-	const struct scap_spool_wish *wish = search->wish;
+	const struct scap_spool_request *request = search->request;
 
-	for (int number = 1; number <= (wish->named ? 1 : MOST_SENSORS); number++) {
+	for (int number = 1; number <= (request->named ? 1 : MOST_SENSORS); number++) {
 		enum claim result;
 
 		snprintf(search->name, sizeof(search->name), "%.15s%s%.0d" SCAP_SPOOL_SUFFIX,
-			 wish->interface, number > 1 ? "+" : "", number > 1 ? number : 0);
+			 request->interface, number > 1 ? "+" : "", number > 1 ? number : 0);
 		result = claim(search, error);
 		if (result != TAKEN)
 			return result == CLAIMED;
@@ -156,12 +156,12 @@ static bool clear(struct search *search, struct scap_error *error)
 	place->left = survey.packets;
 	if (readable)
 		scap_log(
-			search->wish->audience.log, SCAP_LOG_WARNING,
+			search->request->audience.log, SCAP_LOG_WARNING,
 			"the last run left %" PRIu64
 			" uninspected packets in %s/%s; \"scapctl spool export\" turns them into pcapng",
 			survey.packets.packets, search->directory, name);
 	else
-		scap_log(search->wish->audience.log, SCAP_LOG_WARNING, "%s; moved to %s",
+		scap_log(search->request->audience.log, SCAP_LOG_WARNING, "%s; moved to %s",
 			 why_not.text, name);
 	return claim_any(search, error);
 }
@@ -171,8 +171,8 @@ static void settle_size(const struct search *search)
 	struct scap_spool_place *place = search->place;
 	char stem[sizeof(search->name)];
 	const struct scap_leftovers leftovers = { search->directory, search->directory_fd, stem,
-						  search->wish->audience };
-	uint64_t size = search->wish->size, kept;
+						  search->request->audience };
+	uint64_t size = search->request->size, kept;
 	struct statvfs space;
 
 	snprintf(stem, sizeof(stem), "%.*s",
@@ -199,15 +199,15 @@ static void settle_size(const struct search *search)
 			 search->directory);
 }
 
-bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
+bool scap_spool_place_find(const struct scap_spool_request *request, struct scap_spool_place *place,
 			   struct scap_error *error)
 {
-	struct search search = { .wish = wish, .place = place };
+	struct search search = { .request = request, .place = place };
 	bool found;
 
 	place->left = (struct scap_span){ 0 };
-	if (!scap_spool_name_directory(wish->directory, search.directory, sizeof(search.directory),
-				       error) ||
+	if (!scap_spool_name_directory(request->directory, search.directory,
+				       sizeof(search.directory), error) ||
 	    !open_directory(&search, error))
 		return false;
 	found = claim_any(&search, error) && clear(&search, error);

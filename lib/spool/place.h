@@ -9,7 +9,7 @@
 
 #define SCAP_SPOOL_AUTO_SIZE UINT64_MAX
 
-struct scap_spool_wish {
+struct scap_spool_request {
 	const char *directory; /* NULL for the system's or the user's */
 	bool named;	       /* by the operator, so that a second sensor there is a mistake */
 	const char *interface;
@@ -30,7 +30,7 @@ bool scap_spool_name_directory(const char *wished, char *path, size_t size,
 			       struct scap_error *error);
 
 /* The descriptor is all that is needed later, so a chroot or a new user does not matter. */
-bool scap_spool_place_find(const struct scap_spool_wish *wish, struct scap_spool_place *place,
+bool scap_spool_place_find(const struct scap_spool_request *request, struct scap_spool_place *place,
 			   struct scap_error *error);
 
 /* Turns direct I/O on for a readable file, if its file system can do it. */

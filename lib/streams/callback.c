@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Turns an event into the program's callbacks, and serves the calls made from inside them. */
+#include "lib/streams/callback.h"
+
 #include <limits.h>
 #include <string.h>
 
 #include "lib/base/system.h"
-#include "lib/streams/capture.h"
+#include "lib/streams/refusal.h"
 
 struct callback {
-	struct scap_worker *worker;
-	struct scap_slot *slot;
+	struct scap_client *client;
+	const struct scap_event *event;
+	struct scap_request *requests;
 	struct scap_client_state *state;
 	stream_t views[2]; /* by side */
 	uint32_t next_packet_at;
@@ -45,7 +47,7 @@ static void fill_header(stream_hdr *hdr, const struct scap_event *event, int sid
 
 static void fill_view(struct callback *callback, int side)
 {
-	const struct scap_event *event = &callback->slot->event;
+	const struct scap_event *event = callback->event;
 	const struct scap_stream_snapshot *from = &event->stream[side];
 	const struct scap_client_state *state = callback->state;
 	stream_t *view = &callback->views[side];
@@ -92,12 +94,12 @@ static void call(struct callback *callback, void (*handler)(stream_t *sd), int s
 
 static void deliver(struct callback *callback, void (*handler)(stream_t *sd))
 {
-	const struct scap_event *event = &callback->slot->event;
+	const struct scap_event *event = callback->event;
 	struct scap_client_state *state = callback->state;
 	stream_t *view = &callback->views[event->side];
 	uint64_t fresh_from = event->data_offset + event->repeated;
 	uint32_t fresh_len = event->chunk.len - event->repeated, repeated = event->repeated;
-	char *chunk = (char *)callback->worker->capture->chunk_memory + event->chunk.at, *joined;
+	char *chunk = callback->client->space.chunk_memory + event->chunk.at, *joined;
 
 	/* The chunk may have been built before an earlier callback lowered the cutoff. */
 	if (state->side[event->side].limit) {
@@ -106,7 +108,7 @@ static void deliver(struct callback *callback, void (*handler)(stream_t *sd))
 		fresh_len = (uint32_t)SCAP_MIN(fresh_len, (uint64_t)view->cutoff - fresh_from);
 	}
 	if (state->side[event->side].has_kept &&
-	    (joined = scap_kept_join(callback->worker, event, chunk + repeated, fresh_len,
+	    (joined = scap_kept_join(&callback->client->kept, event, chunk + repeated, fresh_len,
 				     &repeated)))
 		chunk = joined;
 	view->data = chunk;
@@ -117,19 +119,28 @@ static void deliver(struct callback *callback, void (*handler)(stream_t *sd))
 	view->chunks += view->chunks < INT_MAX;
 	call(callback, handler, event->side);
 	if (state->side[event->side].has_kept && !callback->keeps)
-		scap_kept_forget(callback->worker, event->connection, event->side);
+		scap_kept_forget(&callback->client->kept, event->connection, event->side);
 	state->side[event->side].has_kept = callback->keeps;
 }
 
-void scap_callback_run(struct scap_worker *worker, struct scap_slot *slot)
+void scap_client_init(struct scap_client *client, const struct scap_settings *settings,
+		      const struct scap_event_space *space, struct scap_kept_budget *budget)
 {
-	const struct scap_event *event = &slot->event;
-	void (*handler)(stream_t *) = worker->capture->handler[event->type];
-	struct callback callback, *outer = current;
-	struct scap_client_state *state = &worker->capture->clients[event->connection];
+	client->settings = settings;
+	client->space = *space;
+	client->kept.budget = budget;
+}
 
-	callback.worker = worker;
-	callback.slot = slot;
+void scap_callback_run(struct scap_client *client, const struct scap_event *event,
+		       struct scap_request *requests)
+{
+	void (*handler)(stream_t *) = client->settings->handler[event->type];
+	struct callback callback, *outer = current;
+	struct scap_client_state *state = &client->space.states[event->connection];
+
+	callback.client = client;
+	callback.event = event;
+	callback.requests = requests;
 	callback.state = state;
 	callback.next_packet_at = 0;
 	callback.keeps = false;
@@ -151,7 +162,7 @@ void scap_callback_run(struct scap_worker *worker, struct scap_slot *slot)
 		return;
 	for (int side = 0; side < 2; side++)
 		if (state->side[side].has_kept)
-			scap_kept_forget(worker, event->connection, side);
+			scap_kept_forget(&client->kept, event->connection, side);
 	*state = (struct scap_client_state){ 0 };
 }
 
@@ -166,7 +177,7 @@ static int side_of(const stream_t *sd)
 
 static int request(int side, enum scap_setting setting, int value)
 {
-	struct scap_request *asked = &current->slot->requests[side];
+	struct scap_request *asked = &current->requests[side];
 
 	asked->changed |= 1U << setting;
 	asked->value[setting] = value;
@@ -202,6 +213,18 @@ int scap_set_stream_priority(scap_t *sc, stream_t *sd, int priority)
 	return request(side, SCAP_SETTING_PRIORITY, priority);
 }
 
+/* What is refused must not depend on the number of workers, so a shard gives what it can. */
+static int set_chunk_size(stream_t *sd, int side, size_t size)
+{
+	const struct scap_client *client = current->client;
+	size_t largest = client->space.largest_chunk;
+
+	if (size > SCAP_MAX(largest, client->settings->engine.chunk_memory / 4))
+		return scap_refuse("the chunk size is too large for the memory size");
+	sd->chunk_size = (int)SCAP_MIN(size, largest);
+	return request(side, SCAP_SETTING_CHUNK_SIZE, sd->chunk_size);
+}
+
 int scap_set_stream_parameter(scap_t *sc, stream_t *sd, int parameter, int value)
 {
 	int side = side_of(sd);
@@ -213,10 +236,7 @@ int scap_set_stream_parameter(scap_t *sc, stream_t *sd, int parameter, int value
 	case SCAP_PARAM_INACTIVITY_TIMEOUT:
 		return request(side, SCAP_SETTING_IDLE_SECONDS, value);
 	case SCAP_PARAM_CHUNK_SIZE:
-		if ((size_t)value > current->worker->capture->config.chunk_memory / 4)
-			return scap_refuse("the chunk size is too large for the memory size");
-		sd->chunk_size = value;
-		return request(side, SCAP_SETTING_CHUNK_SIZE, value);
+		return set_chunk_size(sd, side, (size_t)value);
 	case SCAP_PARAM_OVERLAP_SIZE:
 		if (value >= sd->chunk_size)
 			return scap_refuse("the overlap size must be less than the chunk size");
@@ -245,7 +265,7 @@ int scap_keep_stream_chunk(scap_t *sc, stream_t *sd)
 	(void)sc;
 	if (check_chunk(sd))
 		return -1;
-	if (!current->keeps && !scap_kept_store(current->worker, &current->slot->event, sd))
+	if (!current->keeps && !scap_kept_store(&current->client->kept, current->event, sd))
 		return scap_refuse("too much has been kept already");
 	current->keeps = true;
 	return 0;
@@ -256,9 +276,9 @@ char *scap_next_stream_packet(stream_t *sd, struct scap_pkthdr *h)
 	struct scap_logged_packet logged;
 	char *at;
 
-	if (check_chunk(sd) || current->next_packet_at >= current->slot->event.packets.len)
+	if (check_chunk(sd) || current->next_packet_at >= current->event->packets.len)
 		return NULL;
-	at = (char *)current->worker->capture->chunk_memory + current->slot->event.packets.at +
+	at = current->client->space.chunk_memory + current->event->packets.at +
 	     current->next_packet_at;
 	memcpy(&logged, at, sizeof(logged));
 	current->next_packet_at += scap_logged_size(logged.captured_len);

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads a device's name, and opens the back end that it stands for. */
+#include "lib/streams/device.h"
+
+#include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "lib/base/system.h"
-#include "lib/streams/capture.h"
 
 static const char *strip_backend(const char *device, struct scap_source_config *config)
 {
@@ -30,80 +33,164 @@ static const char *strip_backend(const char *device, struct scap_source_config *
 	return device;
 }
 
-static bool use_source(scap_t *sc, struct scap_source *source)
+static bool use_source(struct scap_device *device, struct scap_source *source,
+		       struct scap_error *error)
 {
+	device->whole = source;
 	if (!source)
 		return false;
-	sc->datalink = source->datalink;
-	sc->config.decoder = source->decoder;
-	sc->source = source;
+	device->datalink = source->datalink;
+	device->decoder = source->decoder;
+	device->backend = scap_device_is_module(device) ? "kmod" : source->backend;
 	return source->decoder.link != SCAP_LINK_UNKNOWN ||
 	       scap_fail(
-		       scap_thread_error(),
+		       error,
 		       "%s has link type %d; only Ethernet, SLL, SLL2, loopback, raw IP, PPP and Cisco HDLC work",
-		       sc->device.name, source->datalink);
+		       device->name, source->datalink);
 }
 
-static bool open_source(scap_t *sc)
+static bool open_file(struct scap_device *device, struct scap_error *error)
 {
-	return use_source(sc, scap_source_open(&sc->device, scap_thread_error()));
-}
-
-static bool open_module(scap_t *sc)
-{
-	if (!sc->live)
-		return scap_module_open(&sc->module, scap_thread_error()) && open_source(sc);
-	if (!scap_interface_find(&sc->interface, sc->device.name, scap_thread_error()) ||
-	    !scap_module_open(&sc->module, scap_thread_error()))
+	if (device->config.backend == SCAP_BACKEND_KMOD &&
+	    !scap_module_open(&device->module, error))
 		return false;
-	sc->datalink = sc->interface.datalink;
-	sc->config.decoder = scap_source_decoder(sc->datalink, &sc->device.dialect);
+	if (!use_source(device, scap_source_open(&device->config, error), error))
+		return false;
+	if (!scap_device_is_module(device))
+		device->map = scap_file_map_open(device->name + strlen(SCAP_FILE_PREFIX));
 	return true;
 }
 
-bool scap_device_open(scap_t *sc, const char *device)
+static bool open_module(struct scap_device *device, struct scap_error *error)
 {
-	struct scap_source_config *config = &sc->device;
+	if (!scap_interface_find(&device->interface, device->name, error) ||
+	    !scap_module_open(&device->module, error))
+		return false;
+	device->datalink = device->interface.datalink;
+	device->decoder = scap_source_decoder(device->datalink, &device->config.dialect);
+	device->backend = "kmod";
+	return true;
+}
+
+static bool open_interface(struct scap_device *device, struct scap_error *error)
+{
+	const struct scap_source_config *config = &device->config;
+	struct scap_error why_not;
+
+	if (!scap_source_suits_backend(config, error))
+		return false;
+	if (config->backend == SCAP_BACKEND_KMOD)
+		return open_module(device, error);
+	/* Whether the module has room shows only at the start, when the privileges may be gone. */
+	if (!use_source(device, scap_afpacket_open(config, error), error))
+		return false;
+	if (config->backend == SCAP_BACKEND_AUTO && scap_module_is_loaded() &&
+	    !open_module(device, &why_not))
+		scap_module_close(&device->module);
+	return true;
+}
+
+bool scap_device_open(struct scap_device *device, const char *name, size_t memory_size,
+		      struct scap_error *error)
+{
+	struct scap_source_config *config = &device->config;
 
 	*config = (struct scap_source_config){ .dialect = SCAP_USUAL_DIALECT,
 					       .promiscuous = true,
 					       .kernel_filter = true };
-	config->name = strip_backend(device, config);
+	device->module = SCAP_MODULE_CLOSED;
+	device->stop_fd = eventfd(0, EFD_CLOEXEC);
+	config->name = device->name = strdup(strip_backend(name, config));
+	if (device->stop_fd < 0 || !device->name)
+		return scap_fail(error, "cannot create a capture: %m");
 	if (config->backend == SCAP_BACKEND_XDP && !config->mirror)
 		return scap_fail(
-			scap_thread_error(),
+			error,
 			"XDP drops packets for the whole host; if %.40s is a mirror port, write xdp-mirror:%.40s",
 			config->name, config->name);
-	if (!scap_secret_draw(&config->secret, scap_thread_error()))
+	if (!scap_secret_draw(&config->secret, error))
 		return false;
-	sc->live = !scap_source_is_file(config->name);
-	if (sc->live && !scap_source_suits_backend(config, scap_thread_error()))
-		return false;
-	if (sc->live)
-		config->ring_size = SCAP_MIN(SCAP_MAX(sc->memory_size / 4 >> 20, 1), 64) << 20;
-	if (config->backend == SCAP_BACKEND_KMOD)
-		return open_module(sc);
-	if (config->backend != SCAP_BACKEND_AUTO || !sc->live)
-		return open_source(sc);
-	/* Whether the module has room shows only at the start, when the privileges may be gone. */
-	sc->spare = scap_afpacket_open(config, scap_thread_error());
-	return sc->spare &&
-	       ((scap_module_is_loaded() && open_module(sc)) || scap_device_fall_back(sc));
+	device->live = !scap_source_is_file(config->name);
+	if (!device->live)
+		return open_file(device, error);
+	config->ring_size = SCAP_MIN(SCAP_MAX(memory_size / 4 >> 20, 1), 64) << 20;
+	return open_interface(device, error);
 }
 
-bool scap_device_fall_back(scap_t *sc)
+static void close_source(struct scap_source *source)
 {
-	struct scap_source *spare = sc->spare;
-
-	if (spare)
-		scap_module_close(&sc->module);
-	sc->spare = NULL;
-	return use_source(sc, spare);
+	if (source)
+		source->ops->close(source);
 }
 
-void scap_device_close_spare(scap_t *sc)
+void scap_device_close(struct scap_device *device)
 {
-	if (sc->spare)
-		sc->spare->ops->close(sc->spare);
-	sc->spare = NULL;
+	scap_module_close(&device->module);
+	close_source(device->whole);
+	close_source(device->source);
+	scap_file_map_close(device->map);
+	if (device->stop_fd >= 0)
+		close(device->stop_fd);
+	free(device->name);
+}
+
+bool scap_device_fall_back(struct scap_device *device)
+{
+	if (device->config.backend == SCAP_BACKEND_KMOD)
+		return false;
+	scap_module_close(&device->module);
+	device->backend = device->whole->backend;
+	return true;
+}
+
+/* The number of workers is not known at the creation. This fails if the privileges are gone. */
+static struct scap_source *open_rings(const struct scap_device *device, unsigned int count)
+{
+	struct scap_source_config config = device->config;
+	struct scap_error why_not;
+	struct scap_source *source;
+
+	count = (unsigned int)SCAP_MIN(count, config.ring_size / SCAP_AFPACKET_LEAST_RING);
+	/* An interface has room for one XDP program, which the first source holds. */
+	if (count <= 1 || config.backend == SCAP_BACKEND_XDP)
+		return NULL;
+	config.rings = count;
+	/* A fragment can come before the one that shows its ports. */
+	config.by_hosts = config.joins_fragments = true;
+	source = scap_afpacket_open(&config, &why_not);
+	if (source && source->ring_count == count && source->datalink == device->datalink)
+		return source;
+	close_source(source);
+	return NULL;
+}
+
+void scap_device_divide(struct scap_device *device, unsigned int wanted)
+{
+	struct scap_source *source = NULL;
+
+	if (!device->live || !scap_device_is_module(device)) {
+		if (device->live)
+			source = open_rings(device, wanted);
+		else if (device->map)
+			source = scap_file_map_walk(device->map, device->whole, wanted);
+		device->is_mapped = source && device->map;
+		device->source = source ?: device->whole;
+	}
+	if (device->source != device->whole)
+		close_source(device->whole);
+	device->whole = NULL;
+	/* It may have been asked before there was a source to tell. */
+	if (device->stop_asked)
+		scap_device_stop(device);
+}
+
+void scap_device_stop(struct scap_device *device)
+{
+	struct scap_source *source;
+
+	device->stop_asked = true;
+	eventfd_write(device->stop_fd, 1);
+	source = device->source;
+	if (source)
+		source->ops->interrupt(source);
 }

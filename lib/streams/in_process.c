@@ -1,173 +1,248 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The capture thread: feeds the source to the stream engine, and is that engine's host. */
+#include "lib/streams/in_process.h"
+
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/system.h"
-#include "lib/streams/capture.h"
+#include "lib/source/cut_filter.h"
+#include "lib/streams/refusal.h"
+#include "lib/streams/shard.h"
+#include "lib/streams/worker_thread.h"
 
 #define DEFAULT_MAX_CONNECTIONS (1U << 24)
-#define IDLE_WAIT_MS 100
-#define TIMER_WAIT_MS 10
-#define COLLECT_INTERVAL_MS 100
 
-/* A packet can sit in the ring's open block for this long, so the clock must not pass it. */
-#define RING_LATENCY_NS (20 * SCAP_NS_PER_MS)
+/* Smaller shards would lose holes and evict connections that one engine has room for. */
+#define LEAST_SHARD_MEMORY (8U << 20)
+#define LEAST_SHARD_CONNECTIONS 1024
 
-static bool emit(struct scap_streams *engine, const struct scap_event *event)
-{
-	scap_rings_emit((scap_t *)engine, event);
-	return true;
-}
+/* This holds about as many fragments of full size as the table has datagrams. */
+#define AMPLE_FRAGMENT_MEMORY ((size_t)8 << 20)
 
-/* emit waits for room. */
-static bool has_room(struct scap_streams *engine)
-{
-	(void)engine;
-	return true;
-}
+#define MEMORY_PER_EVENT 4096
+#define LEAST_EVENTS 2048
+#define MOST_EVENTS 131072
 
-static void expect(const struct scap_streams *engine, uint32_t connection)
-{
-	const struct scap_client_state *state = &((const scap_t *)engine)->clients[connection];
-
-	__builtin_prefetch(state, 1);
-	__builtin_prefetch((const char *)(state + 1) - 1, 1);
-}
-
-static bool wait_for_memory(struct scap_streams *engine)
-{
-	return scap_rings_wait((scap_t *)engine);
-}
-
-static bool wait_for_settings(struct scap_streams *engine, const struct scap_connection *connection)
-{
-	scap_rings_wait_for_creation((scap_t *)engine, connection);
-	return true;
-}
-
-static bool accepts(struct scap_streams *engine, const struct scap_frame *frame)
-{
-	return scap_filter_matches(&((scap_t *)engine)->rules.filter, frame);
-}
-
-static void configure(struct scap_streams *engine, struct scap_connection *connection,
-		      const struct scap_datagram *first)
-{
-	scap_t *sc = (scap_t *)engine;
-
-	if (!connection->stream[!first->packet.side].exists)
-		connection->worker = scap_rings_choose(sc, connection->flow.hash);
-	connection->stream[first->packet.side].strict = sc->config.strict;
-	scap_rules_configure(&sc->rules, connection, first);
-}
-
-static uint8_t fragment_policy(struct scap_streams *engine, const struct scap_packet *packet)
-{
-	return scap_rules_policy(&((scap_t *)engine)->rules, packet);
-}
-
-static void offload(struct scap_streams *engine, struct scap_connection *connection)
-{
-	scap_kernel_cutoff_add((scap_t *)engine, connection);
-}
-
-static void recall(struct scap_streams *engine, struct scap_connection *connection)
-{
-	scap_kernel_cutoff_remove((scap_t *)engine, connection);
-}
-
-static const struct scap_streams_host host = {
-	.emit = emit,
-	.has_room = has_room,
-	.expect = expect,
-	.wait_for_memory = wait_for_memory,
-	.wait_for_settings = wait_for_settings,
-	.accepts = accepts,
-	.configure = configure,
-	.fragment_policy = fragment_policy,
-	.offload = offload,
-	.recall = recall,
+struct shard_thread {
+	struct scap_stream_shard *shard;
+	struct scap_worker_thread thread;
+	bool failed;
+	struct scap_error failure;
 };
 
-void scap_in_process_read_stats(const scap_t *sc, scap_stats_t *stats)
-{
-	const struct scap_streams *engine = &sc->engine;
-	const struct scap_streams_totals *totals = &engine->totals;
+struct scap_in_process {
+	struct scap_kept_budget kept_budget;
+	struct scap_worker workers[SCAP_MAX_WORKERS];
+	unsigned int worker_count; /* 0 if each shard runs its callbacks itself */
+	struct shard_thread shards[SCAP_MAX_STREAM_SHARDS];
+	unsigned int shard_count;
+	struct scap_device *device;
+	struct scap_handover *handover;
+	atomic_uint_least64_t stragglers; /* dropped in the kernel as their entries were removed */
+};
 
-	*stats = (scap_stats_t){
-		.pkts_captured = totals->packets_captured,
-		.pkts_discarded = totals->packets_discarded + sc->packets_straggling,
-		.pkts_dropped = totals->packets_dropped,
-		.pkts_ignored = totals->packets_ignored + engine->defrag.abandoned,
-		.pkts_lost = sc->source->overflowed.packets + sc->source->unread.packets,
-		.pkts_held = engine->defrag.held,
-		.pkts_kernel = sc->packets_kernel + sc->packets_straggling,
-		.bytes = totals->bytes,
-		.bytes_discarded = totals->bytes_discarded,
-		.bytes_dropped = totals->bytes_dropped,
-		.streams = totals->streams,
-		.connections_active = engine->connections.count,
-		.connections_evicted = totals->evicted,
-		.connections_steered = sc->steered,
+static uint32_t max_connections(const struct scap_settings *settings)
+{
+	uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+	return settings->engine.max_connections ?:
+		       (uint32_t)SCAP_MIN(ram / 4 / 256, DEFAULT_MAX_CONNECTIONS);
+}
+
+static unsigned int shards_wanted(const struct scap_settings *settings)
+{
+	const struct scap_streams_config *engine = &settings->engine;
+	size_t count = SCAP_MIN(settings->worker_count, SCAP_MAX_STREAM_SHARDS);
+
+	count = SCAP_MIN(count, settings->memory_size / LEAST_SHARD_MEMORY);
+	count = SCAP_MIN(count, engine->chunk_memory / 4 / engine->parameters.chunk_size);
+	count = SCAP_MIN(count, max_connections(settings) / LEAST_SHARD_CONNECTIONS);
+	return (unsigned int)SCAP_MAX(count, 1);
+}
+
+static uint32_t ring_size(const struct scap_settings *settings)
+{
+	uint32_t size = LEAST_EVENTS;
+
+	while (size < MOST_EVENTS &&
+	       size < settings->memory_size / MEMORY_PER_EVENT / settings->worker_count)
+		size *= 2;
+	return size;
+}
+
+static struct scap_crew crew_of(struct scap_in_process *capture,
+				const struct scap_settings *settings, unsigned int shard,
+				unsigned int shards)
+{
+	unsigned int workers = capture->worker_count;
+	unsigned int first = shard * workers / shards, end = (shard + 1) * workers / shards;
+
+	return (struct scap_crew){
+		.workers = capture->workers,
+		.count = workers,
+		.first_own = first,
+		.own_count = end - first,
+		.ring_size = ring_size(settings),
 	};
 }
 
-static bool capture(scap_t *sc, struct scap_error *failure)
+/* Fragments do not divide among shards: each of a file has all, and a tunnel's all go to one. */
+static size_t fragment_limit(const struct scap_settings *settings, unsigned int shards)
 {
-	struct scap_source *source = sc->source;
-	struct scap_frame frames[SCAP_STREAMS_BATCH];
-	uint32_t collected_ms = scap_clock_ms();
-	int count;
+	size_t whole = settings->engine.waiting_memory / 4;
 
-	do {
-		scap_stats_publish(sc, true);
-		count = source->ops->read(source, frames, SCAP_STREAMS_BATCH,
-					  sc->engine.timer_count ? TIMER_WAIT_MS : IDLE_WAIT_MS,
-					  failure);
-		scap_rings_exchange(sc);
-		if (sc->kernel_entries && scap_clock_ms() - collected_ms >= COLLECT_INTERVAL_MS) {
-			collected_ms = scap_clock_ms();
-			scap_kernel_cutoff_collect(sc);
-		}
-		if (count > 0)
-			scap_streams_receive(&sc->engine, frames, count);
-		else if (count == 0)
-			scap_streams_advance(&sc->engine,
-					     scap_clock_ns(CLOCK_REALTIME) - RING_LATENCY_NS);
-		scap_rings_exchange(sc);
-	} while (count >= 0);
-
-	scap_streams_finish(&sc->engine);
-	scap_kernel_cutoff_finish(sc);
-	scap_stats_publish(sc, true);
-	return count == SCAP_SOURCE_END;
+	return shards > 1 ? SCAP_MAX(whole / shards, SCAP_MIN(whole, AMPLE_FRAGMENT_MEMORY)) : 0;
 }
 
-bool scap_in_process_run(scap_t *sc, struct scap_error *failure)
+static struct scap_stream_shard *create_shard(struct scap_in_process *capture,
+					      const struct scap_settings *settings,
+					      unsigned int number, unsigned int shards)
 {
-	uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	struct scap_streams_config *config = &sc->config;
-	bool captured = false;
-	size_t engine_size;
-	void *engine_memory;
+	const struct scap_device *device = capture->device;
+	struct scap_stream_shard_plan plan = {
+		.settings = settings,
+		.engine = settings->engine,
+		.source = device->source,
+		.handover = capture->handover,
+		.kept_budget = &capture->kept_budget,
+		.number = number,
+	};
 
-	if (!config->max_connections)
-		config->max_connections =
-			(uint32_t)SCAP_MIN(ram / 4 / 256, DEFAULT_MAX_CONNECTIONS);
-	config->max_events = scap_rings_capacity(sc);
-	engine_size = scap_streams_size(config);
-	engine_memory = scap_memory_reserve(engine_size);
-	sc->chunk_memory = scap_memory_reserve(config->chunk_memory);
-	if (!engine_memory || !sc->chunk_memory) {
-		scap_fail(failure, SCAP_CANNOT_RESERVE);
-	} else {
-		scap_streams_init(&sc->engine, config, &host, engine_memory, sc->chunk_memory);
-		captured = scap_rings_start(sc, failure) &&
-			   sc->source->ops->start(sc->source, failure) && capture(sc, failure);
-		scap_rings_stop(sc);
-		scap_stats_publish(sc, false);
+	plan.engine.chunk_memory /= shards;
+	plan.engine.waiting_memory /= shards;
+	plan.engine.max_connections = (max_connections(settings) + shards - 1) / shards;
+	if (device->is_mapped) {
+		plan.engine.share = (struct scap_share){ number, shards };
+		plan.engine.read_ahead = SCAP_FILE_MAP_READ_AHEAD;
 	}
-	scap_memory_release(sc->chunk_memory, config->chunk_memory);
-	scap_memory_release(engine_memory, engine_size);
+	plan.crew = crew_of(capture, settings, number, shards);
+	plan.engine.fragment_limit = fragment_limit(settings, shards);
+	return scap_stream_shard_create(&plan);
+}
+
+struct scap_in_process *scap_in_process_create(const struct scap_settings *settings,
+					       struct scap_device *device, struct scap_error *error)
+{
+	struct scap_in_process *capture =
+		aligned_alloc(_Alignof(struct scap_in_process), sizeof(*capture));
+	unsigned int shards;
+
+	if (!capture) {
+		scap_fail(error, "out of memory");
+		return NULL;
+	}
+	memset(capture, 0, sizeof(*capture));
+	capture->device = device;
+	capture->kept_budget.limit = settings->memory_size;
+	scap_device_divide(device, shards_wanted(settings));
+	shards = device->source->ring_count;
+	if (device->live && shards > 1) {
+		capture->handover = scap_handover_create(device->source, device->config.ring_size);
+		if (!capture->handover) {
+			scap_fail(error, "out of memory");
+			scap_in_process_destroy(capture);
+			return NULL;
+		}
+	}
+	/*
+	 * A file can wait for a callback. A ring cannot: it would lose packets at random, where a
+	 * shard that goes on reading loses those of low priority.
+	 */
+	if (device->live || shards < settings->worker_count)
+		capture->worker_count = settings->worker_count;
+	for (unsigned int i = 0; i < capture->worker_count; i++) {
+		capture->workers[i].number = i;
+		capture->workers[i].gives_way = device->live;
+	}
+	for (unsigned int i = 0; i < shards; i++, capture->shard_count++) {
+		capture->shards[i].shard = create_shard(capture, settings, i, shards);
+		if (!capture->shards[i].shard) {
+			scap_fail(error, SCAP_CANNOT_RESERVE);
+			scap_in_process_destroy(capture);
+			return NULL;
+		}
+	}
+	return capture;
+}
+
+void scap_in_process_destroy(struct scap_in_process *capture)
+{
+	for (unsigned int i = 0; i < capture->shard_count; i++)
+		scap_stream_shard_destroy(capture->shards[i].shard);
+	scap_handover_destroy(capture->handover);
+	free(capture);
+}
+
+void scap_in_process_read_stats(struct scap_in_process *capture, scap_stats_t *stats)
+{
+	uint64_t stragglers = capture->stragglers;
+
+	*stats = (scap_stats_t){ .pkts_discarded = stragglers, .pkts_kernel = stragglers };
+	for (unsigned int i = 0; i < capture->shard_count; i++)
+		scap_stream_shard_add_stats(capture->shards[i].shard, stats);
+}
+
+static void *run_shard(void *argument)
+{
+	struct shard_thread *self = argument;
+
+	self->failed = !scap_stream_shard_run(self->shard, &self->failure);
+	return NULL;
+}
+
+static bool start_shard(struct scap_in_process *capture, unsigned int number,
+			struct scap_error *error)
+{
+	struct shard_thread *shard = &capture->shards[number];
+
+	if (capture->worker_count)
+		return scap_thread_start(&shard->thread.id, "scap-capture", run_shard, shard,
+					 error);
+	return scap_worker_thread_start(&shard->thread, number, run_shard, shard, error);
+}
+
+/* The calling thread takes the first shard, unless that is one of several workers, to be pinned. */
+static bool run_shards(struct scap_in_process *capture, struct scap_error *failure)
+{
+	unsigned int first = capture->worker_count || capture->shard_count == 1, started = first;
+	bool captured;
+
+	while (started < capture->shard_count && start_shard(capture, started, failure))
+		started++;
+	captured = started == capture->shard_count;
+	if (!captured)
+		scap_device_stop(capture->device);
+	for (unsigned int i = started; capture->handover && i < capture->shard_count; i++)
+		scap_handover_withdraw(capture->handover, i);
+	if (first)
+		run_shard(&capture->shards[0]);
+	for (unsigned int i = 0; i < started; i++) {
+		if (i >= first)
+			pthread_join(capture->shards[i].thread.id, NULL);
+		if (captured && capture->shards[i].failed)
+			*failure = capture->shards[i].failure;
+		captured &= !capture->shards[i].failed;
+	}
+	return captured;
+}
+
+bool scap_in_process_run(struct scap_in_process *capture, struct scap_error *failure)
+{
+	struct scap_source *source = capture->device->source;
+	unsigned int started = 0;
+	uint64_t stragglers = 0;
+	bool captured;
+
+	while (started < capture->worker_count &&
+	       scap_worker_start(&capture->workers[started], failure))
+		started++;
+	captured = started == capture->worker_count && source->ops->start(source, failure) &&
+		   run_shards(capture, failure);
+	if (source->cut_filter)
+		scap_cut_filter_sweep(source->cut_filter, &stragglers);
+	capture->stragglers = stragglers;
+	while (started)
+		scap_worker_stop(&capture->workers[--started]);
 	return captured;
 }

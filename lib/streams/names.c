@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Error texts, and the names of statuses and flags. */
-#include "lib/streams/capture.h"
+/* The names of statuses and flags. */
+#include <streamcap/scap.h>
+
+#include "core/pieces.h"
+#include "core/stream_event.h"
 
 #define SAME(a, b) ((int)(a) == (int)(b))
 
@@ -17,19 +20,6 @@ _Static_assert(SAME(SCAP_POLICY_BSD, SCAP_OVERLAP_BSD) &&
 		       SAME(SCAP_POLICY_LINUX, SCAP_OVERLAP_LINUX) &&
 		       SAME(SCAP_POLICY_SOLARIS, SCAP_OVERLAP_SOLARIS),
 	       "policies differ");
-
-struct scap_error *scap_thread_error(void)
-{
-	static _Thread_local struct scap_error error = { "no error" };
-
-	return &error;
-}
-
-const char *scap_geterr(scap_t *sc)
-{
-	(void)sc;
-	return scap_thread_error()->text;
-}
 
 const char *scap_status_name(int status)
 {

@@ -1,61 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Creating a capture, and every setting made before it starts. */
 #include <arpa/inet.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
+#include "lib/base/expression.h"
 #include "lib/base/quantity.h"
 #include "lib/streams/capture.h"
+#include "lib/streams/refusal.h"
 
 #define MIB ((size_t)1 << 20)
 #define DEFAULT_MEMORY (256 * MIB)
 #define LEAST_MEMORY (4 * MIB)
-
-int scap_check_parameter(int parameter, int value)
-{
-	static const struct {
-		const char *name;
-		int least, most;
-	} limits[] = {
-		[SCAP_PARAM_INACTIVITY_TIMEOUT] = { "the inactivity timeout", 1, INT_MAX },
-		[SCAP_PARAM_CHUNK_SIZE] = { "the chunk size", 1, SCAP_STREAM_MAX_CHUNK },
-		[SCAP_PARAM_OVERLAP_SIZE] = { "the overlap size", 0, SCAP_STREAM_MAX_CHUNK - 1 },
-		[SCAP_PARAM_FLUSH_TIMEOUT] = { "the flush timeout", 0, INT_MAX },
-		[SCAP_PARAM_REASSEMBLY_MODE] = { "the reassembly mode", SCAP_TCP_STRICT,
-						 SCAP_TCP_FAST },
-		[SCAP_PARAM_POLICY] = { "the policy", SCAP_POLICY_BSD, SCAP_POLICY_SOLARIS },
-		[SCAP_PARAM_BASE_THRESHOLD] = { "the base threshold", 0, 100 },
-		[SCAP_PARAM_OVERLOAD_CUTOFF] = { "the overload cutoff", SCAP_CUTOFF_NONE, INT_MAX },
-		[SCAP_PARAM_MAX_CONNECTIONS] = { "the most connections", 1, 1000000000 },
-		[SCAP_PARAM_CHECKSUMS] = { "the checksum switch", 0, 1 },
-	};
-
-	if ((size_t)parameter >= SCAP_COUNT_OF(limits) || !limits[parameter].name)
-		return scap_refuse("there is no parameter %d", parameter);
-	if (value < limits[parameter].least || value > limits[parameter].most)
-		return scap_refuse("%s must be from %d to %d, not %d", limits[parameter].name,
-				   limits[parameter].least, limits[parameter].most, value);
-	return 0;
-}
-
-int scap_check_cutoff(int cutoff)
-{
-	return cutoff >= SCAP_CUTOFF_NONE ?
-		       0 :
-		       scap_refuse("a cutoff must be 0 or more, or SCAP_CUTOFF_NONE, not %d",
-				   cutoff);
-}
-
-int scap_check_priority(int priority)
-{
-	return priority >= 0 && priority <= SCAP_MAX_PRIORITY ?
-		       0 :
-		       scap_refuse("a priority must be from 0 to %d, not %d", SCAP_MAX_PRIORITY,
-				   priority);
-}
 
 static int check_creation(const char *device, int memory_size, int reassembly_mode)
 {
@@ -68,18 +24,18 @@ static int check_creation(const char *device, int memory_size, int reassembly_mo
 	return scap_check_parameter(SCAP_PARAM_REASSEMBLY_MODE, reassembly_mode);
 }
 
-static void set_defaults(scap_t *sc, size_t memory)
+static void set_defaults(struct scap_settings *settings, size_t memory)
 {
-	sc->config.parameters =
+	settings->engine.parameters =
 		(struct scap_stream_parameters){ .chunk_size = 16384, .idle_seconds = 60 };
-	sc->config.waiting_memory = memory / 4;
-	sc->config.chunk_memory = memory - memory / 4;
-	sc->config.base_threshold = 600;
-	sc->config.overload_cutoff = INT64_MAX;
-	sc->config.verify_checksums = true;
-	sc->rules.cutoff = SCAP_CUTOFF_NONE;
-	sc->rules.direction_cutoff[0] = sc->rules.direction_cutoff[1] = SCAP_UNSET;
-	sc->worker_count = 1;
+	settings->engine.waiting_memory = memory / 4;
+	settings->engine.chunk_memory = memory - memory / 4;
+	settings->engine.base_threshold = 600;
+	settings->engine.overload_cutoff = INT64_MAX;
+	settings->engine.verify_checksums = true;
+	settings->rules.cutoff = SCAP_CUTOFF_NONE;
+	settings->rules.direction_cutoff[0] = settings->rules.direction_cutoff[1] = SCAP_UNSET;
+	settings->worker_count = 1;
 }
 
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts)
@@ -94,20 +50,18 @@ scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, in
 		return NULL;
 	}
 	pthread_mutex_init(&sc->stats_lock, NULL);
-	sc->memory_size = memory_size == SCAP_DEFAULT ? DEFAULT_MEMORY : (size_t)memory_size;
-	sc->module = SCAP_MODULE_CLOSED;
-	sc->stop_fd = eventfd(0, EFD_CLOEXEC);
-	if (sc->stop_fd < 0)
-		scap_fail(scap_thread_error(), "cannot create a capture: %m");
-	if (sc->stop_fd < 0 || !scap_device_open(sc, device)) {
+	sc->settings.memory_size =
+		memory_size == SCAP_DEFAULT ? DEFAULT_MEMORY : (size_t)memory_size;
+	if (!scap_device_open(&sc->device, device, sc->settings.memory_size, scap_thread_error())) {
 		scap_close(sc);
 		return NULL;
 	}
-	set_defaults(sc, sc->memory_size - sc->device.ring_size);
-	sc->config.secret = sc->device.secret;
-	sc->config.lossless = !sc->live;
-	sc->config.strict = reassembly_mode == SCAP_TCP_STRICT;
-	sc->config.wants_packets = need_pkts;
+	set_defaults(&sc->settings, sc->settings.memory_size - sc->device.config.ring_size);
+	sc->settings.engine.decoder = sc->device.decoder;
+	sc->settings.engine.secret = sc->device.config.secret;
+	sc->settings.engine.lossless = !sc->device.live;
+	sc->settings.engine.strict = reassembly_mode == SCAP_TCP_STRICT;
+	sc->settings.engine.wants_packets = need_pkts;
 	return sc;
 }
 
@@ -116,19 +70,14 @@ void scap_close(scap_t *sc)
 	if (!sc)
 		return;
 	pthread_mutex_destroy(&sc->stats_lock);
-	scap_expression_free_rules(&sc->rules);
-	scap_module_close(&sc->module);
-	scap_device_close_spare(sc);
-	if (sc->source)
-		sc->source->ops->close(sc->source);
-	if (sc->stop_fd >= 0)
-		close(sc->stop_fd);
+	scap_expression_free_rules(&sc->settings.rules);
+	scap_device_close(&sc->device);
 	free(sc);
 }
 
 int scap_datalink(scap_t *sc)
 {
-	return sc ? sc->datalink : scap_refuse("no capture");
+	return sc ? sc->device.datalink : scap_refuse("no capture");
 }
 
 static int check_unstarted(const scap_t *sc)
@@ -144,8 +93,8 @@ int scap_set_filter(scap_t *sc, const char *bpf_filter)
 		return -1;
 	if (!bpf_filter)
 		return scap_refuse("no BPF filter");
-	return scap_expression_compile(&sc->rules.filter, "BPF filter", bpf_filter, sc->datalink,
-				       scap_thread_error()) ?
+	return scap_expression_compile(&sc->settings.rules.filter, "BPF filter", bpf_filter,
+				       sc->device.datalink, scap_thread_error()) ?
 		       0 :
 		       -1;
 }
@@ -154,7 +103,7 @@ int scap_set_cutoff(scap_t *sc, int cutoff)
 {
 	if (check_unstarted(sc) || scap_check_cutoff(cutoff))
 		return -1;
-	sc->rules.cutoff = cutoff;
+	sc->settings.rules.cutoff = cutoff;
 	return 0;
 }
 
@@ -165,7 +114,7 @@ int scap_add_cutoff_direction(scap_t *sc, int cutoff, int direction)
 	if (direction != SCAP_TO_SERVER && direction != SCAP_TO_CLIENT)
 		return scap_refuse("a direction must be SCAP_TO_SERVER or SCAP_TO_CLIENT, not %d",
 				   direction);
-	sc->rules.direction_cutoff[direction] = cutoff;
+	sc->settings.rules.direction_cutoff[direction] = cutoff;
 	return 0;
 }
 
@@ -176,8 +125,8 @@ static int add_class(const scap_t *sc, struct scap_classes *classes, int value,
 		return scap_refuse("more than %d classes", SCAP_MAX_CLASSES);
 	if (!bpf_filter)
 		return scap_refuse("no BPF filter");
-	return scap_expression_add_class(classes, value, "BPF filter", bpf_filter, sc->datalink,
-					 scap_thread_error()) ?
+	return scap_expression_add_class(classes, value, "BPF filter", bpf_filter,
+					 sc->device.datalink, scap_thread_error()) ?
 		       0 :
 		       -1;
 }
@@ -186,14 +135,14 @@ int scap_add_cutoff_class(scap_t *sc, int cutoff, const char *bpf_filter)
 {
 	if (check_unstarted(sc) || scap_check_cutoff(cutoff))
 		return -1;
-	return add_class(sc, &sc->rules.cutoffs, cutoff, bpf_filter);
+	return add_class(sc, &sc->settings.rules.cutoffs, cutoff, bpf_filter);
 }
 
 int scap_add_priority_class(scap_t *sc, int priority, const char *bpf_filter)
 {
 	if (check_unstarted(sc) || scap_check_priority(priority))
 		return -1;
-	return add_class(sc, &sc->rules.priorities, priority, bpf_filter);
+	return add_class(sc, &sc->settings.rules.priorities, priority, bpf_filter);
 }
 
 static bool parse_subnet(const char *text, struct scap_subnet *subnet)
@@ -221,9 +170,9 @@ int scap_add_policy_subnet(scap_t *sc, int policy, const char *subnet)
 	if (!subnet || !parse_subnet(subnet, &parsed))
 		return scap_refuse("bad subnet \"%.80s\": expected one such as 10.1.0.0/16",
 				   subnet ? subnet : "");
-	if (sc->rules.subnet_count == SCAP_MAX_SUBNETS)
+	if (sc->settings.rules.subnet_count == SCAP_MAX_SUBNETS)
 		return scap_refuse("more than %d subnets", SCAP_MAX_SUBNETS);
-	sc->rules.subnets[sc->rules.subnet_count++] = parsed;
+	sc->settings.rules.subnets[sc->settings.rules.subnet_count++] = parsed;
 	return 0;
 }
 
@@ -234,7 +183,7 @@ int scap_set_worker_threads(scap_t *sc, int thread_num)
 	if (thread_num < 1 || thread_num > SCAP_MAX_WORKERS)
 		return scap_refuse("there must be 1 to %d worker threads, not %d", SCAP_MAX_WORKERS,
 				   thread_num);
-	sc->worker_count = thread_num;
+	sc->settings.worker_count = (unsigned int)thread_num;
 	return 0;
 }
 
@@ -244,7 +193,7 @@ int scap_set_parameter(scap_t *sc, int parameter, int value)
 
 	if (check_unstarted(sc) || scap_check_parameter(parameter, value))
 		return -1;
-	config = &sc->config;
+	config = &sc->settings.engine;
 	switch (parameter) {
 	case SCAP_PARAM_INACTIVITY_TIMEOUT:
 		config->parameters.idle_seconds = (uint32_t)value;
@@ -262,7 +211,7 @@ int scap_set_parameter(scap_t *sc, int parameter, int value)
 		config->strict = value == SCAP_TCP_STRICT;
 		break;
 	case SCAP_PARAM_POLICY:
-		sc->rules.policy = (uint32_t)value;
+		sc->settings.rules.policy = (uint32_t)value;
 		break;
 	case SCAP_PARAM_BASE_THRESHOLD:
 		config->base_threshold = (uint32_t)value * 10;
@@ -283,7 +232,7 @@ static int set_handler(scap_t *sc, enum scap_event_type type, void (*handler)(st
 {
 	if (check_unstarted(sc))
 		return -1;
-	sc->handler[type] = handler;
+	sc->settings.handler[type] = handler;
 	return 0;
 }
 

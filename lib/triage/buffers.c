@@ -62,6 +62,7 @@ static const struct entry {
 	STICKY("http_protocol", .form = SCAP_FORM_WIRE),
 	STICKY("http_start", .form = SCAP_FORM_NORMALIZED),
 	STICKY("http2_header*", .form = SCAP_FORM_DECODED),
+	STICKY("dns_query", .form = SCAP_FORM_DNS_NAME, .direction = SCAP_TO_SERVER),
 	STICKY("dns_query*", .form = SCAP_FORM_DNS_NAME),
 	STICKY("dns_queries_rrname", .form = SCAP_FORM_DNS_NAME),
 	STICKY("mdns_queries_rrname", .form = SCAP_FORM_DNS_NAME),

@@ -3,12 +3,11 @@
 #ifndef SCAP_TRIAGE_CURRENT_H
 #define SCAP_TRIAGE_CURRENT_H
 
-#include "lib/triage/literal_set.h"
+#include "lib/triage/workspace.h"
 
-/* Takes no lock. The caller holds the set, so its address cannot have been reused. */
-bool scap_triage_is_current(const struct scap_triage *triage, const struct scap_literal_set *set);
+/* Offers a workspace for the current set now, and one after each reload. False without memory. */
+bool scap_triage_subscribe(struct scap_triage *triage, struct scap_mailbox *mailbox);
 
-/* The current set, with a reference for the caller. */
-struct scap_literal_set *scap_triage_get(struct scap_triage *triage);
+void scap_triage_unsubscribe(struct scap_triage *triage, struct scap_mailbox *mailbox);
 
 #endif

@@ -7,6 +7,12 @@
 /* Bounds the work for one hit. Further conditions widen the last. */
 #define MAX_CONDITIONS 16
 
+/*
+ * A port group repeats the literals that are for any port. Those beyond group 0 hold at most this
+ * many for one kind of traffic, which is about 0.7 s of compiling and 4 MB.
+ */
+#define MAX_REPEATED 32768
+
 static int compare_uses(const void *one, const void *other)
 {
 	return memcmp(one, other, sizeof(struct scap_literal_use));
@@ -49,25 +55,64 @@ static void gather(struct scap_literal_set *set, const struct scap_literal_use *
 	}
 }
 
-static bool belongs(const struct scap_literal_set *set, const struct scap_set_entry *entry,
-		    enum scap_database database)
+static bool applies(const struct scap_scope *scope, enum scap_traffic traffic)
 {
-	int direction = database == SCAP_TCP_TO_SERVER ? SCAP_TO_SERVER : SCAP_TO_CLIENT;
+	if (traffic == SCAP_UDP || traffic == SCAP_PORTLESS)
+		return scope->protocols & (traffic == SCAP_UDP ? SCAP_OVER_UDP : SCAP_OVER_OTHER);
+	return scope->protocols & SCAP_OVER_TCP &&
+	       scope->directions &
+		       (traffic == SCAP_TCP_TO_SERVER ? SCAP_TO_SERVER : SCAP_TO_CLIENT);
+}
 
-	for (uint32_t i = 0; i < entry->condition_count; i++) {
-		const struct scap_scope *scope = &set->conditions[entry->first_condition + i].scope;
+static const struct scap_scope *scope_of(const struct scap_literal_set *set, uint32_t id,
+					 uint32_t index)
+{
+	return &set->conditions[set->entries[id].first_condition + index].scope;
+}
 
-		if (database == SCAP_NOT_TCP ?
-			    scope->protocols != SCAP_OVER_TCP :
-			    scope->protocols & SCAP_OVER_TCP && scope->directions & direction)
+static bool choose_groups(struct scap_literal_set *set, enum scap_traffic traffic,
+			  struct scap_error *error)
+{
+	struct scap_port_census *census = calloc(1, sizeof(*census));
+	uint32_t literals = 0;
+
+	if (!census)
+		return scap_fail(error, "out of memory");
+	for (uint32_t id = 0; id < set->count; id++) {
+		bool used = false;
+
+		for (uint32_t i = 0; i < set->entries[id].condition_count; i++) {
+			if (applies(scope_of(set, id, i), traffic)) {
+				scap_port_census_add(census, scope_of(set, id, i));
+				used = true;
+			}
+		}
+		literals += used;
+	}
+	if (literals && traffic != SCAP_PORTLESS)
+		scap_port_groups_choose(&set->databases[traffic].groups, census,
+					MAX_REPEATED / literals);
+	free(census);
+	return true;
+}
+
+static bool belongs(const struct scap_literal_set *set, uint32_t id, enum scap_traffic traffic,
+		    int group)
+{
+	for (uint32_t i = 0; i < set->entries[id].condition_count; i++) {
+		const struct scap_scope *scope = scope_of(set, id, i);
+
+		if (applies(scope, traffic) &&
+		    scap_port_groups_needing(&set->databases[traffic].groups, scope) >> group & 1)
 			return true;
 	}
 	return false;
 }
 
-static bool compile(struct scap_literal_set *set, enum scap_database database,
+static bool compile(struct scap_literal_set *set, enum scap_traffic traffic, int group,
 		    struct scap_error *error)
 {
+	hs_database_t **database = &set->databases[traffic].of_group[group];
 	const char **bytes = calloc(set->count + 1, sizeof(*bytes));
 	unsigned int *flags = calloc(set->count + 1, sizeof(*flags));
 	unsigned int *ids = calloc(set->count + 1, sizeof(*ids));
@@ -79,7 +124,7 @@ static bool compile(struct scap_literal_set *set, enum scap_database database,
 	for (uint32_t id = 0; ok && id < set->count; id++) {
 		const struct scap_literal *literal = &set->entries[id].literal;
 
-		if (!belongs(set, &set->entries[id], database))
+		if (!belongs(set, id, traffic, group))
 			continue;
 		bytes[count] = (const char *)literal->bytes;
 		flags[count] = HS_FLAG_SINGLEMATCH | (literal->nocase ? HS_FLAG_CASELESS : 0);
@@ -88,8 +133,8 @@ static bool compile(struct scap_literal_set *set, enum scap_database database,
 	}
 	if (ok && count)
 		ok = hs_compile_lit_multi(bytes, flags, ids, lengths, count, HS_MODE_BLOCK, NULL,
-					  &set->databases[database], &failure) == HS_SUCCESS &&
-		     hs_alloc_scratch(set->databases[database], &set->scratch) == HS_SUCCESS;
+					  database, &failure) == HS_SUCCESS &&
+		     hs_alloc_scratch(*database, &set->scratch) == HS_SUCCESS;
 	if (!ok)
 		scap_fail(error, "cannot compile the literals of the rules: %s",
 			  failure ? failure->message : "out of memory");
@@ -122,9 +167,13 @@ struct scap_literal_set *scap_literal_set_compile(struct scap_literal_use *uses,
 	if (count)
 		qsort(uses, count, sizeof(*uses), compare_uses);
 	gather(set, uses, count);
-	for (int database = 0; database < SCAP_DATABASES; database++)
-		if (!compile(set, database, error))
+	for (int traffic = 0; traffic < SCAP_TRAFFIC_KINDS; traffic++) {
+		if (!choose_groups(set, traffic, error))
 			goto fail;
+		for (int group = 0; group <= set->databases[traffic].groups.last; group++)
+			if (!compile(set, traffic, group, error))
+				goto fail;
+	}
 	return set;
 
 fail:
@@ -137,8 +186,9 @@ void scap_literal_set_put(struct scap_literal_set *set)
 	if (!set || atomic_fetch_sub(&set->references, 1) > 1)
 		return;
 	hs_free_scratch(set->scratch);
-	for (int database = 0; database < SCAP_DATABASES; database++)
-		hs_free_database(set->databases[database]);
+	for (int traffic = 0; traffic < SCAP_TRAFFIC_KINDS; traffic++)
+		for (int group = 0; group < SCAP_MAX_PORT_GROUPS; group++)
+			hs_free_database(set->databases[traffic].of_group[group]);
 	free(set->conditions);
 	free(set->entries);
 	free(set);

@@ -6,10 +6,23 @@
 #include <hs/hs.h>
 #include <stdatomic.h>
 
+#include "lib/triage/port_groups.h"
 #include "lib/triage/rule.h"
 
-/* Most literals are of requests and most bytes of responses, so each has its own database. */
-enum scap_database { SCAP_TCP_TO_SERVER, SCAP_TCP_TO_CLIENT, SCAP_NOT_TCP, SCAP_DATABASES };
+/* Most literals are of requests and most bytes of responses, so each has its own databases. */
+enum scap_traffic {
+	SCAP_TCP_TO_SERVER,
+	SCAP_TCP_TO_CLIENT,
+	SCAP_UDP,
+	SCAP_PORTLESS,
+	SCAP_TRAFFIC_KINDS
+};
+
+/* Each has all the literals that a flow of its group can match, so that one pass is enough. */
+struct scap_databases {
+	hs_database_t *of_group[SCAP_MAX_PORT_GROUPS]; /* NULL where there is no literal */
+	struct scap_port_groups groups;
+};
 
 struct scap_literal_set {
 	atomic_uint references;
@@ -19,8 +32,8 @@ struct scap_literal_set {
 	} * entries; /* in the order of memcmp(); an index is the id in a database */
 	uint32_t count;
 	struct scap_condition *conditions;
-	hs_database_t *databases[SCAP_DATABASES]; /* NULL where there is no literal */
-	hs_scratch_t *scratch;			  /* to be cloned; NULL if there is no database */
+	hs_scratch_t *scratch; /* to be cloned; NULL if there is no database */
+	struct scap_databases databases[SCAP_TRAFFIC_KINDS];
 };
 
 /* One rule's part in a set. */

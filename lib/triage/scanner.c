@@ -11,96 +11,93 @@
 /* Bounds the work on a buffer full of hits. Further companions are taken to be there. */
 #define MAX_SEARCHED (16 << 10)
 
+#define MAX_JOINED UINT16_MAX
+
 struct scap_scanner {
 	struct scap_triage *triage;
-	struct scap_literal_set *set;
-	hs_scratch_t *scratch;
-	uint64_t *counted_at; /* for each literal, the clock at its latest hit */
+	struct scap_mailbox mailbox;
+	struct scap_workspace *workspace;
 	struct scap_demotion demotion;
+	/* Copying a payload behind its seam costs less than another call of Hyperscan. */
+	uint8_t joined[SCAP_TRIAGE_SEAM + MAX_JOINED];
 };
 
 struct scan {
 	struct scap_scanner *scanner;
+	const struct scap_literal_set *set;
 	const struct scap_subject *subject;
 	const uint8_t *data;
 	size_t len, known;
-	const uint8_t *beside; /* the packet, when data is only its seam */
-	size_t beside_len;
 	size_t searched; /* bytes, for companions */
 	enum scap_hit best;
 };
 
+static int compare_literals(const void *one, const void *other)
+{
+	return memcmp(one, other, sizeof(struct scap_literal));
+}
+
 /* A reload changes few rules, and must not give every noisy literal a new start. */
-static void inherit_debts(const struct scap_scanner *scanner, const struct scap_literal_set *set,
-			  uint64_t *paid_at)
+static void inherit_debts(struct scap_workspace *heir, const struct scap_workspace *earlier,
+			  uint64_t now)
 {
-	const struct scap_literal_set *earlier = scanner->set;
+	const struct scap_literal_set *set = heir->set;
 
-	for (uint32_t from = 0, to = 0; earlier && from < earlier->count && to < set->count;) {
-		int order = memcmp(&earlier->entries[from].literal, &set->entries[to].literal,
-				   sizeof(struct scap_literal));
+	for (uint32_t id = 0; id < earlier->set->count; id++) {
+		const struct scap_set_entry *entry;
 
-		if (!order)
-			paid_at[to] = scanner->demotion.paid_at[from];
-		from += order <= 0;
-		to += order >= 0;
+		if (earlier->paid_at[id] <= now)
+			continue;
+		entry = bsearch(&earlier->set->entries[id].literal, set->entries, set->count,
+				sizeof(*entry), compare_literals);
+		if (entry)
+			heir->paid_at[entry - set->entries] = earlier->paid_at[id];
 	}
 }
 
-static void release_set(struct scap_scanner *scanner)
+static void follow_reload(struct scap_scanner *scanner)
 {
-	hs_free_scratch(scanner->scratch);
-	free(scanner->demotion.paid_at);
-	scap_literal_set_put(scanner->set);
-}
+	struct scap_workspace *offered = scap_mailbox_take(&scanner->mailbox);
 
-/* Without the memory for it, the scanner stays as it is. */
-static bool adopt_current_set(struct scap_scanner *scanner)
-{
-	struct scap_literal_set *set = scap_triage_get(scanner->triage);
-	uint64_t *clocks = calloc(2 * (size_t)set->count + 1, sizeof(*clocks));
-	hs_scratch_t *scratch = NULL;
-
-	if (!clocks || (set->scratch && hs_clone_scratch(set->scratch, &scratch) != HS_SUCCESS)) {
-		free(clocks);
-		scap_literal_set_put(set);
-		return false;
+	if (!offered)
+		return;
+	if (scanner->workspace) {
+		inherit_debts(offered, scanner->workspace, scanner->demotion.now);
+		scap_mailbox_retire(&scanner->mailbox, scanner->workspace);
 	}
-	inherit_debts(scanner, set, clocks);
-	release_set(scanner);
-	scanner->set = set;
-	scanner->scratch = scratch;
-	scanner->demotion.paid_at = clocks;
-	scanner->counted_at = clocks + set->count;
+	scanner->workspace = offered;
+	scanner->demotion.paid_at = offered->paid_at;
 	memset(scanner->demotion.repeaters, 0, sizeof(scanner->demotion.repeaters));
-	return true;
 }
 
 struct scap_scanner *scap_scanner_create(struct scap_triage *triage, struct scap_error *error)
 {
 	struct scap_scanner *scanner = calloc(1, sizeof(*scanner));
 
-	if (scanner) {
-		scanner->triage = triage;
-		if (adopt_current_set(scanner))
-			return scanner;
+	if (!scanner || !scap_triage_subscribe(triage, &scanner->mailbox)) {
+		free(scanner);
+		scap_fail(error, "out of memory");
+		return NULL;
 	}
-	free(scanner);
-	scap_fail(error, "out of memory");
-	return NULL;
+	scanner->triage = triage;
+	follow_reload(scanner);
+	return scanner;
 }
 
 void scap_scanner_destroy(struct scap_scanner *scanner)
 {
-	if (scanner)
-		release_set(scanner);
+	if (!scanner)
+		return;
+	scap_triage_unsubscribe(scanner->triage, &scanner->mailbox);
+	scap_mailbox_retire(&scanner->mailbox, scanner->workspace);
+	scap_mailbox_empty(&scanner->mailbox);
 	free(scanner);
 }
 
 /* Hyperscan reports a literal once, so a match in the known bytes hides any later one. */
 static bool occurs_again(const struct scan *scan, uint32_t id)
 {
-	const struct scap_literal *literal = &scan->scanner->set->entries[id].literal;
+	const struct scap_literal *literal = &scan->set->entries[id].literal;
 	size_t start = scan->known + 1 - literal->len;
 
 	return scap_literal_occurs(literal, scan->data + start, scan->len - start);
@@ -113,16 +110,14 @@ static bool is_borne_out(struct scan *scan, const struct scap_condition *conditi
 		return false;
 	if (!condition->companion.len || scan->searched >= MAX_SEARCHED)
 		return true;
-	scan->searched += scan->len + scan->beside_len;
-	return scap_literal_occurs(&condition->companion, scan->data, scan->len) ||
-	       (scan->beside &&
-		scap_literal_occurs(&condition->companion, scan->beside, scan->beside_len));
+	scan->searched += scan->len;
+	return scap_literal_occurs(&condition->companion, scan->data, scan->len);
 }
 
 /* The most that a hit is worth to any of the literal's rules. */
 static enum scap_hit worth_of(struct scan *scan, uint32_t id)
 {
-	const struct scap_literal_set *set = scan->scanner->set;
+	const struct scap_literal_set *set = scan->set;
 	const struct scap_condition *conditions =
 		set->conditions + set->entries[id].first_condition;
 	enum scap_hit worth = SCAP_HIT_NONE;
@@ -143,14 +138,14 @@ static int on_match(unsigned int id, unsigned long long from, unsigned long long
 {
 	struct scan *scan = context;
 	struct scap_scanner *scanner = scan->scanner;
+	uint64_t *counted_at = &scanner->workspace->counted_at[id];
 	enum scap_hit worth;
 
 	(void)from;
 	(void)flags;
-	if (scanner->counted_at[id] == scanner->demotion.now ||
-	    (to <= scan->known && !occurs_again(scan, id)))
+	if (*counted_at == scanner->demotion.now || (to <= scan->known && !occurs_again(scan, id)))
 		return 0;
-	scanner->counted_at[id] = scanner->demotion.now;
+	*counted_at = scanner->demotion.now;
 	worth = worth_of(scan, id);
 	if (worth == SCAP_HIT_RARE)
 		worth = scap_demotion_judge(&scanner->demotion, id, scan->subject);
@@ -158,14 +153,24 @@ static int on_match(unsigned int id, unsigned long long from, unsigned long long
 	return scan->best == SCAP_HIT_RARE;
 }
 
-static void scan_with(struct scan *scan, enum scap_database which)
+static void scan_with(struct scan *scan, const hs_database_t *database)
 {
-	const hs_database_t *database = scan->scanner->set->databases[which];
-
 	if (database && scan->best != SCAP_HIT_RARE)
 		hs_scan(database, (const char *)scan->data,
-			(unsigned int)SCAP_MIN(scan->len, UINT_MAX), 0, scan->scanner->scratch,
-			on_match, scan);
+			(unsigned int)SCAP_MIN(scan->len, UINT_MAX), 0,
+			scan->scanner->workspace->scratch, on_match, scan);
+}
+
+/* Every group has the literals of group 0, and it is rare that both ports have one of their own. */
+static void scan_as(struct scan *scan, enum scap_traffic traffic)
+{
+	const struct scap_databases *databases = &scan->set->databases[traffic];
+	int source = databases->groups.of_port[scan->subject->source_port];
+	int destination = databases->groups.of_port[scan->subject->destination_port];
+
+	scan_with(scan, databases->of_group[destination ?: source]);
+	if (source && destination && source != destination)
+		scan_with(scan, databases->of_group[source]);
 }
 
 static enum scap_hit run(struct scan *scan)
@@ -173,19 +178,17 @@ static enum scap_hit run(struct scan *scan)
 	const struct scap_subject *subject = scan->subject;
 	struct scap_scanner *scanner = scan->scanner;
 
-	if (scan->known >= scan->len)
-		return SCAP_HIT_NONE;
-	if (!scap_triage_is_current(scanner->triage, scanner->set))
-		adopt_current_set(scanner);
+	follow_reload(scanner);
+	scan->set = scanner->workspace->set;
 	scanner->demotion.now += scan->len - scan->known;
 	if (subject->protocol != IPPROTO_TCP) {
-		scan_with(scan, SCAP_NOT_TCP);
+		scan_as(scan, subject->protocol == IPPROTO_UDP ? SCAP_UDP : SCAP_PORTLESS);
 		return scan->best;
 	}
 	if (!subject->client_is_known || !subject->from_client)
-		scan_with(scan, SCAP_TCP_TO_CLIENT);
+		scan_as(scan, SCAP_TCP_TO_CLIENT);
 	if (!subject->client_is_known || subject->from_client)
-		scan_with(scan, SCAP_TCP_TO_SERVER);
+		scan_as(scan, SCAP_TCP_TO_SERVER);
 	return scan->best;
 }
 
@@ -207,30 +210,23 @@ enum scap_hit scap_scanner_scan_after(struct scap_scanner *scanner,
 				      const struct scap_subject *subject, const uint8_t *before,
 				      size_t before_len, const uint8_t *data, size_t len)
 {
-	size_t old = SCAP_MIN(before_len, SCAP_TRIAGE_SEAM),
-	       fresh = SCAP_MIN(len, SCAP_TRIAGE_SEAM);
-	enum scap_hit within = scap_scanner_scan(scanner, subject, data, len, 0), across;
-	uint8_t seam[2 * SCAP_TRIAGE_SEAM];
+	size_t old = SCAP_MIN(before_len, SCAP_TRIAGE_SEAM), fresh = SCAP_MIN(len, MAX_JOINED);
+	enum scap_hit first, rest;
 
-	if (!old || within == SCAP_HIT_RARE)
-		return within;
-	memcpy(seam, before + before_len - old, old);
-	memcpy(seam + old, data, fresh);
-	across = run(&(struct scan){ .scanner = scanner,
-				     .subject = subject,
-				     .data = seam,
-				     .len = old + fresh,
-				     .known = old,
-				     .beside = data,
-				     .beside_len = len });
-	return SCAP_MAX(within, across);
+	if (!old || !len)
+		return scap_scanner_scan(scanner, subject, data, len, 0);
+	memcpy(scanner->joined, before + before_len - old, old);
+	memcpy(scanner->joined + old, data, fresh);
+	first = scap_scanner_scan(scanner, subject, scanner->joined, old + fresh, old);
+	rest = scap_scanner_scan(scanner, subject, data, len, fresh);
+	return SCAP_MAX(first, rest);
 }
 
 uint32_t scap_scanner_demoted(const struct scap_scanner *scanner)
 {
 	uint32_t count = 0;
 
-	for (uint32_t id = 0; id < scanner->set->count; id++)
+	for (uint32_t id = 0; id < scanner->workspace->set->count; id++)
 		count += scap_demotion_holds(&scanner->demotion, id);
 	return count;
 }

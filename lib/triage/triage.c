@@ -26,7 +26,8 @@ struct scap_triage {
 	atomic_uint literals;
 
 	pthread_mutex_t lock; /* guards the rest, and is never held for long */
-	struct scap_literal_set *_Atomic set;
+	struct scap_literal_set *set;
+	struct scap_mailbox *mailboxes;
 	bool requested;
 	char **next_paths;
 };
@@ -65,6 +66,15 @@ static void use_paths(struct scap_triage *triage, char **paths)
 		triage->config.path_count++;
 }
 
+/* Without memory for it, a scanner keeps its literals until a later call. */
+static void serve_scanners(struct scap_triage *triage)
+{
+	pthread_mutex_lock(&triage->lock);
+	for (struct scap_mailbox *mailbox = triage->mailboxes; mailbox; mailbox = mailbox->next)
+		scap_mailbox_serve(mailbox, triage->set);
+	pthread_mutex_unlock(&triage->lock);
+}
+
 static bool load(struct scap_triage *triage, struct scap_error *error)
 {
 	struct scap_literal_set *earlier = triage->set;
@@ -78,6 +88,7 @@ static bool load(struct scap_triage *triage, struct scap_error *error)
 	triage->set = set;
 	triage->literals = set->count;
 	pthread_mutex_unlock(&triage->lock);
+	serve_scanners(triage);
 	scap_log(triage->config.log, SCAP_LOG_NOTICE,
 		 "triage: %s %u literals from %u rules: %u covered, %u partly, %u not",
 		 earlier ? "reloaded" : "loaded", set->count, tally.rules,
@@ -113,6 +124,7 @@ static void *keep_current(void *argument)
 		scap_semaphore_wait(&triage->bell, POLL_MS);
 		if (triage->stopping)
 			return NULL;
+		serve_scanners(triage);
 		if ((take_request(triage) ||
 		     (config->watches_files &&
 		      scap_watch_poll(&triage->watch, config->paths, config->path_count))) &&
@@ -177,20 +189,29 @@ uint32_t scap_triage_literals(const struct scap_triage *triage)
 	return atomic_load_explicit(&triage->literals, memory_order_relaxed);
 }
 
-bool scap_triage_is_current(const struct scap_triage *triage, const struct scap_literal_set *set)
+bool scap_triage_subscribe(struct scap_triage *triage, struct scap_mailbox *mailbox)
 {
-	return triage->set == set;
-}
-
-struct scap_literal_set *scap_triage_get(struct scap_triage *triage)
-{
-	struct scap_literal_set *set;
+	bool served;
 
 	pthread_mutex_lock(&triage->lock);
-	set = triage->set;
-	set->references++;
+	served = scap_mailbox_serve(mailbox, triage->set);
+	if (served) {
+		mailbox->next = triage->mailboxes;
+		triage->mailboxes = mailbox;
+	}
 	pthread_mutex_unlock(&triage->lock);
-	return set;
+	return served;
+}
+
+void scap_triage_unsubscribe(struct scap_triage *triage, struct scap_mailbox *mailbox)
+{
+	struct scap_mailbox **link = &triage->mailboxes;
+
+	pthread_mutex_lock(&triage->lock);
+	while (*link != mailbox)
+		link = &(*link)->next;
+	*link = mailbox->next;
+	pthread_mutex_unlock(&triage->lock);
 }
 
 void scap_triage_close(struct scap_triage *triage)

@@ -50,7 +50,7 @@ struct scap_marks {
 struct scap_marks *scap_marks_create(uint32_t memory_ms, const struct scap_hash_secret *secret,
 				     struct scap_error *error)
 {
-	struct scap_marks *marks = scap_memory_reserve(sizeof(*marks));
+	struct scap_marks *marks = scap_memory_reserve_small(sizeof(*marks));
 
 	if (!marks) {
 		scap_fail(error, "out of memory");
@@ -79,7 +79,7 @@ bool scap_marks_has_offenders(const struct scap_marks *marks)
 	return atomic_load_explicit(&marks->has_offenders, memory_order_relaxed);
 }
 
-/* Lanes' clocks differ a little, so a time may lie just ahead. */
+/* Shards' clocks differ a little, so a time may lie just ahead. */
 static uint32_t since(uint32_t then_ms, uint32_t now_ms)
 {
 	return then_ms - now_ms < 60000 ? 0 : now_ms - then_ms;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What clients have cost, in a bounded table that all lanes share. Any thread may call. */
+/* What clients have cost, in a bounded table that all shards share. Any thread may call. */
 #ifndef SCAP_WATCHDOG_MARKS_H
 #define SCAP_WATCHDOG_MARKS_H
 

@@ -10,9 +10,14 @@ from scap_eval.process import wait_until
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import ROOT
-from support.running import Running
+from support.running import Running, threads_named
 from support.sending import play
 from support.traffic import connect, is_tapped
+
+
+def has_started(bed, app):
+    """A fanout group names no interface, but a second shard starts only once packets are let in."""
+    return is_tapped(bed) or bool(threads_named(app.process.pid, "scap-capture"))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +41,7 @@ def test_records_come_without_further_traffic_and_a_signal_stops_cleanly(
     closed.close()
     command = bed.wrap([BUILDS["plain"] / name, *options, "-w", "2", source])
     with Running(command, tmp_path, f"capturing on {source}") as app:
-        wait_until(lambda: is_tapped(bed), PATIENCE, "the capture to start")
+        wait_until(lambda: has_started(bed, app), PATIENCE, "the capture to start")
         play(bed, session.frames + closed.frames)
         app.wait_for_output('"src_port":20001' if while_open else '"src_port":20002')
         app.send(signal.SIGINT if while_open else signal.SIGTERM)

@@ -26,6 +26,22 @@ def test_a_file_far_larger_than_memory_arrives_unchanged(client, labelled_trace)
     assert client.ledger() == []
 
 
+@pytest.mark.parametrize("memory", ["4M", "64M"])
+def test_grouping_repeats_however_many_flows_there_are(plain_client, tmp_path, memory):
+    def exchange(number):
+        session = connect(number)
+        for _ in range(2):
+            session.send(TO_SERVER, b"." * 300)
+        return session.frames
+
+    capture = saved(tmp_path / "many.pcap", interleave(map(exchange, range(12_000))))
+    orders = set()
+    for _ in range(3):
+        plain_client.read(capture, "deliver=grouped", f"memory={memory}")
+        orders.add(tuple(plain_client.delivered()))
+    assert len(orders) == 1
+
+
 def test_pcapng_and_standard_input(client, tmp_path):
     def block(kind, body):
         body += bytes(-len(body) % 4)

@@ -30,7 +30,7 @@ static void as_capture(const char *path)
 	if (!source)
 		return;
 	for (int batch = 0; count > 0 && batch < MOST_BATCHES; batch++) {
-		count = source->ops->read(source, frames, BATCH, 0, &error);
+		count = source->ops->read(source, 0, frames, BATCH, 0, &error);
 		for (int i = 0; i < count; i++) {
 			struct scap_packet packet;
 

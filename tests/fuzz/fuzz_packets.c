@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Frames through the decoder and a whole lane: tracking, cutting, triage, parking and merging. */
+/* Frames through the decoder and a whole shard: tracking, cutting, triage, parking and merging. */
 #include <string.h>
 
-#include "lib/feed/run/reader.h"
 #include "lib/feed/shard/shard.h"
+
 #include "tests/fuzz/script.h"
 
 #define MEMORY ((size_t)512 * 1024)
 
 static const struct scap_hash_secret secret = { { 3, 4 } };
-static struct scap_lane lane;
-static struct scap_reader reader;
+static struct scap_shard shard;
 static uint64_t served;
 
 static struct scap_triage *shared_triage(void)
@@ -39,23 +38,21 @@ static uint32_t now_ms(const struct script *script)
 
 static void admit(struct script *script, const struct scap_frame *frame)
 {
-	struct scap_arrival arrival = { .view = { *frame, script->frames } };
-	const struct scap_arrival *batch = &arrival;
-	const struct scap_packet *packet = &arrival.packet;
+	const struct scap_feed_packet view = { *frame, script->frames };
+	struct scap_packet packet;
 
-	scap_decode(&lane.config.decoder, frame->data, frame->captured_len, frame->wire_len,
-		    &arrival.packet);
-	if (packet->flags & SCAP_PACKET_FLOW)
-		REQUIRE(packet->ip_at < packet->transport_at &&
-			packet->transport_at <= packet->payload_at &&
-			packet->payload_at <= packet->end_at);
-	arrival.hash = scap_hash_flow(&secret, &packet->key);
-	scap_lane_admit(&lane, &batch, 1, now_ms(script));
+	scap_decode(&shard.store.decoder, frame->data, frame->captured_len, frame->wire_len,
+		    &packet);
+	if (packet.flags & SCAP_PACKET_FLOW)
+		REQUIRE(packet.ip_at < packet.transport_at &&
+			packet.transport_at <= packet.payload_at &&
+			packet.payload_at <= packet.end_at);
+	scap_shard_admit(&shard, &view, 1, now_ms(script));
 }
 
 static void tick(struct script *script)
 {
-	scap_lane_tick(&lane, script->now_ns, now_ms(script));
+	scap_shard_tick(&shard, script->now_ns, now_ms(script));
 }
 
 static void serve(struct script *script)
@@ -64,14 +61,15 @@ static void serve(struct script *script)
 	const struct scap_feed_packet *packet;
 	int left = (how & 63) * 4 + 1;
 
-	for (; left && scap_reader_next(&reader, 0, &packet) == 1; left--) {
+	for (; left && scap_shard_receive(&shard, &packet, 1, 0) == 1; left--) {
 		fuzz_touch(packet->frame.data, packet->frame.captured_len);
-		served += (uint64_t)reader.wire_packets;
+		served += scap_shard_wire_packets(&shard, packet);
+		if (left == 1 && how & 64)
+			scap_shard_promote(&shard, packet);
+		if (left == 1 && how & 128)
+			scap_shard_bypass(&shard, packet, NULL);
+		scap_shard_finalize(&shard, packet, SCAP_VERDICT_INSPECTED);
 	}
-	if (!left && how & 64)
-		scap_reader_promote(&reader);
-	if (!left && how & 128)
-		scap_reader_bypass(&reader, NULL);
 }
 
 static void require_all_accounted_for(uint64_t sent)
@@ -79,11 +77,11 @@ static void require_all_accounted_for(uint64_t sent)
 	uint64_t sum = 0;
 
 	for (enum scap_outcome outcome = 0; outcome < SCAP_OUTCOMES; outcome++)
-		sum += scap_counters_total(&lane.counters, outcome);
-	REQUIRE(lane.counters.seen == sent && sum == sent && !lane.counters.queued);
-	REQUIRE(scap_counters_total(&lane.counters, SCAP_DELIVERED) == served);
-	REQUIRE(!lane.packets.arena.used && !lane.skips.arena.used && !lane.flows.count);
-	REQUIRE(!lane.parking.pool.arena.used);
+		sum += scap_counters_total(&shard.store.counters, outcome);
+	REQUIRE(shard.store.counters.seen == sent && sum == sent && !shard.store.counters.queued);
+	REQUIRE(scap_counters_total(&shard.store.counters, SCAP_DELIVERED) == served);
+	REQUIRE(!shard.store.packets.arena.used && !shard.store.flows.count);
+	REQUIRE(!shard.store.parked.arena.used);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -102,10 +100,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 .act = serve };
 	uint8_t how = script_byte(&script), wire = script_byte(&script), link = wire % 16;
 	struct scap_options options;
-	struct scap_lane_config config = {
+	struct scap_shard_config config = {
 		.options = &options,
 		.decoder = { link < SCAP_LINKS ? link : SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT,
 			     true },
+		.secret = secret,
 		.live = true,
 		.triage = how & 8 ? shared_triage() : NULL,
 	};
@@ -116,16 +115,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		scap_options_parse(&options, settings[how & 7], &error));
 	config.decoder.dialect.omits = (uint8_t)(1U << (wire >> 5)) >> 1;
 	config.decoder.dialect.quirks = wire & 0x10 ? UINT8_MAX : 0;
-	options.verbatim = how & 16;
-	options.flushes_by_twos = how & 32;
-	REQUIRE(scap_lane_init(&lane, &config, how & 64 ? MEMORY : 2 * MEMORY, &error));
-	reader.lane = &lane;
+	options.host.verbatim = how & 16;
+	options.host.flushes_by_twos = how & 32;
+	REQUIRE(scap_shard_init(&shard, &config, how & 64 ? MEMORY : 2 * MEMORY, &error));
 	served = 0;
 	script_run(&script);
-	scap_reader_release(&reader);
-	scap_lane_finish(&lane);
+	scap_shard_flush(&shard);
+	scap_shard_finish(&shard);
 	require_all_accounted_for(script.frames);
-	scap_lane_destroy(&lane);
+	scap_shard_destroy(&shard);
 	scap_options_free(&options);
 	return 0;
 }

@@ -6,7 +6,17 @@ from library_traffic import exchange, noise, udp
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.sending import play
-from support.traffic import KIB, MIB, connect, download, in_vxlan, interleave, tagged, window_acks
+from support.traffic import (
+    KIB,
+    MIB,
+    connect,
+    download,
+    in_vxlan,
+    interleave,
+    tagged,
+    window_acks,
+    with_payload,
+)
 
 
 def in_two_parts(sensor, frames, split):
@@ -110,3 +120,20 @@ def test_a_full_ring_loses_tails_and_low_priorities_first(guest_bed, sensors):
 
 def guest_time(bed):
     return int(bed.guest.shell("date +%s"))
+
+
+def test_a_tail_that_began_while_the_ring_was_calm_is_still_lost_first(guest_bed, sensors):
+    """The ring is calm for the first 20 KB of each flow, and then a single flow fills it."""
+    old = [exchange(number, down=40 * KIB).frames for number in range(2, 12)]
+    starts, tails = interleave(flow[:30] for flow in old), interleave(flow[30:-4] for flow in old)
+    young = exchange(20, down=8 * KIB).frames
+    late = exchange(1, down=3 * MIB).frames + tails + young[3:]
+    sensor = sensors.packets(IN_ORDER, "head=16K", memory=8 * MIB)
+    play(guest_bed, starts + young[:3])
+    sensor.wait_for_packets(len(starts) + 3)
+    with sensor.frozen():
+        play(guest_bed, late)
+    sensor.wait_for_packets(len(starts) + 3 + len(late))
+    kept = set(sensor.stop())
+    assert set(young) <= kept
+    assert with_payload(tails) and not set(with_payload(tails)) & kept

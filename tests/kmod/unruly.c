@@ -59,8 +59,8 @@ static void scribble(void)
 		words[at] = (uint32_t)any();
 	}
 	/* A position that is near the truth keeps the ring turning. */
-	if (mode == SCAP_KMOD_PACKETS)
-		ring->consumed = ring->produced - (one_in(2) ? 0 : edgy());
+	for (uint32_t i = 0; mode == SCAP_KMOD_PACKETS && i < setup.queues; i++)
+		ring[i].consumed = ring[i].produced - (one_in(2) ? 0 : edgy());
 }
 
 static void release(void)

@@ -13,7 +13,7 @@ from scap_eval.process import wait_until
 from scap_traces.pcap import START_TIME, PcapWriter
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
-from support.running import Running
+from support.running import Running, threads_named
 from support.sending import play
 from support.traffic import MIB, saved
 
@@ -56,13 +56,16 @@ class Dump:
         return capture
 
     def read_timed(self, timed_frames, *calls, **settings):
-        """Reads (seconds, frame) pairs in order of time."""
+        return self.run(f"file:{self.timed_file(timed_frames)}", *calls, **settings)
+
+    def timed_file(self, timed_frames):
+        """Writes (seconds, frame) pairs in order of time."""
         path = self.directory / "input.pcap"
         with path.open("wb") as file:
             writer = PcapWriter(file)
             for seconds, frame in sorted(timed_frames, key=lambda pair: pair[0]):
                 writer.write(timestamp(seconds), frame)
-        return self.run(f"file:{path}", *calls, **settings)
+        return path
 
     @contextmanager
     def listen(self, bed, *calls, **settings):
@@ -117,9 +120,15 @@ class Live:
 
     def play(self, frames, mbps=100):
         """Sends frames, and returns the statistics once they count them all."""
+        play(self.bed, frames, mbps, readers=self.readers())
+        return self.wait_until_counted(frames)
+
+    def readers(self):
+        """The thread of each shard. The calling thread is the first one's."""
         pid = self.running.process.pid
-        # The calling thread is the one that captures.
-        play(self.bed, frames, mbps, readers=[Path(f"/proc/{pid}/task/{pid}")])
+        return [Path(f"/proc/{pid}/task/{pid}"), *threads_named(pid, "scap-capture")]
+
+    def wait_until_counted(self, frames):
         self.sent += len(frames)
         wait_until(lambda: self._count(self.stats()) >= self.sent, PATIENCE, f"{self.sent} packets")
         return self._reports[-1]

@@ -56,7 +56,7 @@ def test_workers_do_not_race_under_tsan(tmp_path):
 
 
 @pytest.mark.not_on_module("injection waits for each callback, so no backlog forms")
-def test_new_connections_avoid_a_worker_with_a_backlog(dump):
+def test_one_reader_steers_new_connections_from_a_worker_with_a_backlog(dump):
     # The backlog fits in memory, and stays until a later connection has ended the stall.
     hog = exchange(1, down=16 * MIB)
     later = [exchange(number, down=1000, port=80) for number in range(2, 202)]
@@ -67,7 +67,8 @@ def test_new_connections_avoid_a_worker_with_a_backlog(dump):
         on("data", call("stall"), port=SERVER_PORT, chunk=1),
         on("termination", call("release"), port=80),
     ]
-    capture = dump.read_timed(frames + timed(exchange(202, port=81), start=200), *calls)
+    path = dump.timed_file(frames + timed(exchange(202, port=81), start=200))
+    capture = dump.run("file:-", *calls, stdin=path.read_bytes())
     busy = capture.stream(src_port=SERVER_PORT)
     assert busy.data == hog.stream(TO_CLIENT)
     shares = Counter(stream.end.worker for stream in capture.select(src_port=80))

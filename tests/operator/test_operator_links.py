@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import re
 import socket
 import struct
 from contextlib import contextmanager
@@ -144,10 +145,9 @@ def test_a_link_type_that_cannot_be_decoded_is_refused_at_the_start(engine_class
 
 @contextmanager
 def capture_socket(pid):
-    """A copy of the packet socket of an engine that this test started."""
+    """A copy of the socket of one ring of an engine that this test started."""
     pidfd_getfd = 438
-    sockets = Path(f"/proc/{pid}/net/packet").read_text().splitlines()[1:]
-    (name,) = (f"socket:[{line.split()[-1]}]" for line in sockets)
+    name = re.search(r"socket:\[\d+]", Path(f"/proc/{pid}/maps").read_text())[0]
     (number,) = (fd for fd in Path(f"/proc/{pid}/fd").iterdir() if str(fd.readlink()) == name)
     process = os.pidfd_open(pid)
     copy = ctypes.CDLL(None, use_errno=True).syscall(pidfd_getfd, process, int(number.name), 0)
@@ -166,7 +166,7 @@ def test_a_read_error_that_persists_is_counted_and_costs_no_cpu(engine_class, be
         engine.wait_for(lambda stats: stats["running"])
         with capture_socket(running.process.pid) as packets:
             packets.setsockopt(socket.SOL_SOCKET, so_timestamping, on_sending)
-            packets.send(http_attack(9)[0])
+            packets.sendto(http_attack(9)[0], (bed.sensor_interface, 0))
         engine.wait_for(lambda stats: stats["link_errors"] > 3 * MOST_LINES)
         assert_idle(engine, running.process.pid)
         inspect(bed, engine, http_attack(1))

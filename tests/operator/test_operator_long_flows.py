@@ -105,7 +105,9 @@ def test_a_flow_that_the_kernel_cuts_keeps_its_offsets(engine_class, bed, tmp_pa
     engine, download = engine_class(tmp_path), Download()
     for end in (bed.replay_interface, bed.sensor_interface):
         bed.run("ip", "link", "set", end, "mtu", "65535")
-    with engine.listen(bed, options=["cutoff=16K"]) as running, replay_socket(bed) as link:
+    # What passes meanwhile takes a block every 10 ms, so the flow needs the largest ring.
+    options = ["cutoff=16K", "threads=1", "memory=256M"]
+    with engine.listen(bed, options=options) as running, replay_socket(bed) as link:
 
         def send(frames, total):
             for parts in frames:

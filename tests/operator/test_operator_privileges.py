@@ -46,8 +46,9 @@ def threads(pid):
 
 
 def intake_lead(pid):
-    (intake,) = (int(task.name) for task, name in threads(pid).items() if name == "scap-intake")
-    return os.getpriority(os.PRIO_PROCESS, pid) - os.getpriority(os.PRIO_PROCESS, intake)
+    intakes = (int(task.name) for task, name in threads(pid).items() if name == "scap-intake")
+    (niceness,) = {os.getpriority(os.PRIO_PROCESS, intake) for intake in intakes}
+    return os.getpriority(os.PRIO_PROCESS, pid) - niceness
 
 
 def test_a_daemon_without_root_or_locked_memory_cuts_counts_and_pages(

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from .paths import PROGRAMS
+from .skips import NO_OUTSIDE_DATA
 
 
 @functools.cache
@@ -25,7 +26,7 @@ class Case(pytest.Item):
     def runtest(self):
         status, output = run(self.program)
         if f"[  SKIPPED ] {self.case}\n" in output:
-            pytest.skip("it needs CAP_BPF")
+            pytest.skip(NO_OUTSIDE_DATA if NO_OUTSIDE_DATA in output else "it needs CAP_BPF")
         # A sanitizer's report at exit belongs to no case, so it fails them all.
         unexplained = status != 0 and "[  FAILED  ]" not in output
         if f"[       OK ] {self.case}\n" not in output or unexplained:

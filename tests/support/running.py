@@ -125,7 +125,7 @@ def _stop_if_asleep(thread):
 def worker_held(pid, number=0):
     """Stops a packet thread of an engine that this test started, and no other thread.
 
-    An idle worker wakes every second. Stopped just then, it could keep its lane's lock, and so
+    An idle worker wakes every second. Stopped just then, it could keep its shard's lock, and so
     stop the intake and the statistics too.
     """
     workers = threads_named(pid, "W#")

@@ -15,14 +15,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/feed/run/reader.h"
+#include "lib/feed/feed.h"
 
-enum { MOST_WORKERS = 8, MOST_BYPASSES = 64, ROUNDS_PER_RELOAD = 50 };
+enum { MOST_WORKERS = 8, BATCH = 4, MOST_BYPASSES = 64, ROUNDS_PER_RELOAD = 50 };
 
 #define SLOW_NS (45 * SCAP_NS_PER_MS)
 
 static struct scap_feed *feed;
-static struct scap_reader readers[MOST_WORKERS];
+
 static atomic_bool released;
 
 static pthread_mutex_t bypass_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,34 +42,36 @@ static bool says(const struct scap_feed_packet *packet, const char *word)
 	return memmem(packet->frame.data, packet->frame.captured_len, word, strlen(word)) != NULL;
 }
 
-static void inspect(struct scap_reader *reader, const struct scap_feed_packet *packet)
+static void inspect(struct scap_shard *shard, const struct scap_feed_packet *packet)
 {
 	if (says(packet, "SLOW"))
 		for (uint64_t until = cpu_ns() + SLOW_NS; cpu_ns() < until;)
 			for (volatile int turn = 0; turn < 100000; turn++)
 				continue;
 	if (says(packet, "MARKER"))
-		scap_reader_promote(reader);
+		scap_shard_promote(shard, packet);
 	if (says(packet, "VERDICT")) {
 		pthread_mutex_lock(&bypass_lock);
 		if (bypass_count < MOST_BYPASSES)
-			bypass_count += scap_reader_bypass(reader, &bypasses[bypass_count]);
+			bypass_count += scap_shard_bypass(shard, packet, &bypasses[bypass_count]);
 		else
-			scap_reader_bypass(reader, NULL);
+			scap_shard_bypass(shard, packet, NULL);
 		pthread_mutex_unlock(&bypass_lock);
 	}
 }
 
-static void *work(void *reader)
+static void *work(void *shard)
 {
-	const struct scap_feed_packet *packet;
-	int result;
+	const struct scap_feed_packet *packets[BATCH];
+	int count;
 
 	while (!released)
 		usleep(10000);
-	while ((result = scap_reader_next(reader, 100, &packet)) >= 0)
-		if (result)
-			inspect(reader, packet);
+	while ((count = scap_shard_receive(shard, packets, BATCH, 100)) >= 0)
+		for (int i = 0; i < count; i++) {
+			inspect(shard, packets[i]);
+			scap_shard_finalize(shard, packets[i], SCAP_VERDICT_INSPECTED);
+		}
 	return NULL;
 }
 
@@ -92,7 +94,7 @@ static void manage(const sigset_t *signals)
 		if (number == SIGUSR1)
 			released = true;
 		scap_feed_status(feed, &status);
-		scap_lane_status(readers[0].lane, &status);
+		scap_shard_status(scap_feed_shard(feed, 0), &status);
 		follow_bypasses();
 		if (rounds % ROUNDS_PER_RELOAD == 0)
 			scap_feed_reload_rules(feed, NULL);
@@ -122,10 +124,8 @@ int main(int argc, char **argv)
 		errx(2, "at most %d threads", MOST_WORKERS);
 	if (!scap_feed_start(feed, &error))
 		errx(1, "%s", error.text);
-	for (unsigned int i = 0; i < workers; i++) {
-		readers[i].lane = scap_feed_lane(feed, i);
-		pthread_create(&threads[i], NULL, work, &readers[i]);
-	}
+	for (unsigned int i = 0; i < workers; i++)
+		pthread_create(&threads[i], NULL, work, scap_feed_shard(feed, i));
 	puts("ready");
 	fflush(stdout);
 	manage(&signals);

@@ -171,19 +171,19 @@ static void check_order(struct sim *sim, struct sim_flow *flow, int direction,
 	if (view->number <= last && !flow->last_was_merged)
 		fail_msg("flow %d: packet %llu came after %llu", sim->last_flow,
 			 (unsigned long long)view->number, (unsigned long long)last);
-	flow->last_was_merged = view == &sim->reader.merged.view;
+	flow->last_was_merged = scap_shard_wire_packets(&sim->shard, view) > 1;
 	flow->last_number = flow->last_by_direction[direction] = view->number;
 }
 
 static void give_verdicts(struct sim *sim, const struct scap_feed_packet *view)
 {
 	if (sim->last_flow == sim->alert_flow) {
-		scap_lane_promote(&sim->lane, view);
+		scap_shard_promote(&sim->shard, view);
 		sim->alert_flow = -1;
 	}
 	if (sim->last_flow == sim->bypass_flow) {
 		sim->flows[sim->last_flow].is_unfollowed =
-			scap_lane_bypass(&sim->lane, view, &sim->bypass);
+			scap_shard_bypass(&sim->shard, view, &sim->bypass);
 		sim->bypass_flow = -1;
 	}
 }
@@ -191,7 +191,7 @@ static void give_verdicts(struct sim *sim, const struct scap_feed_packet *view)
 uint32_t sim_inspect(struct sim *sim, const struct scap_feed_packet *view)
 {
 	const struct scap_frame frame = unwrapped(view->frame);
-	bool is_merged = view == &sim->reader.merged.view;
+	bool is_merged = scap_shard_wire_packets(&sim->shard, view) > 1;
 	struct scap_packet packet;
 	struct sim_flow *flow;
 	uint32_t len;
@@ -201,7 +201,7 @@ uint32_t sim_inspect(struct sim *sim, const struct scap_feed_packet *view)
 				 sim->wire_hashes[view->number]);
 	sim->reordered |= view->number < sim->last_number;
 	sim->last_number = view->number;
-	scap_decode(&sim->lane.config.decoder, frame.data, frame.captured_len, frame.wire_len,
+	scap_decode(&sim->shard.store.decoder, frame.data, frame.captured_len, frame.wire_len,
 		    &packet);
 	sim->last_flow = packet.flags & SCAP_PACKET_FLOW ?
 				 SCAP_MAX(packet.key.port[0], packet.key.port[1]) - SIM_FIRST_PORT :
@@ -220,7 +220,7 @@ uint32_t sim_inspect(struct sim *sim, const struct scap_feed_packet *view)
 	if (!flow->udp && !follow_tcp(flow, &packet, &frame) && len) {
 		flow->unusable += len;
 		if (scap_held_flow((const struct scap_held_packet *)view) && !flow->has_strays)
-			assert_int_equal(((const struct scap_held_packet *)view)->form,
+			assert_int_equal(((const struct scap_held_packet *)view)->reason,
 					 SCAP_REASON_UNREASSEMBLED);
 	}
 	if (len) {

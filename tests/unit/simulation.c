@@ -14,7 +14,7 @@ static const struct scap_hash_secret secret = { { 3, 4 } };
 
 static struct scap_spool *create_spool(struct sim *sim)
 {
-	struct scap_spool_wish wish = {
+	struct scap_spool_request request = {
 		sim->spool_dir, true, "sim", sim->options.spool_size, { 0 }
 	};
 	struct scap_spool_header header = { .block_size = SCAP_SPOOL_LEAST_BLOCK,
@@ -23,7 +23,7 @@ static struct scap_spool *create_spool(struct sim *sim)
 	struct scap_error error;
 
 	assert_non_null(mkdtemp(memcpy(sim->spool_dir, "/tmp/scap-sim-XXXXXX", 21)));
-	if (!scap_spool_place_find(&wish, &place, &error))
+	if (!scap_spool_place_find(&request, &place, &error))
 		fail_msg("%s", error.text);
 	memcpy(sim->spool_path, place.path, sizeof(place.path));
 	return scap_spool_create(&place, &header, NULL, &error);
@@ -50,7 +50,7 @@ static struct scap_triage *open_triage(struct sim *sim)
 
 static void run_pager(struct sim *sim)
 {
-	while (sim->pager.lane && !sim->disk_stalls &&
+	while (sim->pager.shard && !sim->disk_stalls &&
 	       (scap_pager_write(&sim->pager) || scap_pager_read(&sim->pager)))
 		continue;
 }
@@ -58,21 +58,24 @@ static void run_pager(struct sim *sim)
 struct sim *sim_create(const char *options, size_t memory)
 {
 	struct sim *sim = aligned_alloc(_Alignof(struct sim), sizeof(*sim));
-	struct scap_lane_config config = {
-		.decoder = { SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT, true }, .live = true
-	};
+	struct scap_shard_config config = { .decoder = { SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT,
+							 true },
+					    .secret = secret,
+					    .live = true };
 	struct scap_error error;
 
 	*sim = (struct sim){ .bypass_flow = -1,
 			     .alert_flow = -1,
 			     .segment_size = SIM_MSS,
-			     .reader.lane = &sim->lane,
+
 			     .now_ms = 0xfffff000 };
 	scap_options_init(&sim->options);
 	assert_true(scap_options_parse(&sim->options, options, &error));
 	config.options = &sim->options;
-	config.classifier = sim->classifier = scap_classifier_create(
-		&sim->options.priorities, DLT_EN10MB, &secret, &sim->rules, &error);
+	assert_true(
+		scap_priorities_compile(&sim->options.priorities, DLT_EN10MB, &sim->rules, &error));
+	config.classifier = sim->classifier =
+		scap_classifier_create(&sim->options.priorities, &secret, &sim->rules, &error);
 	if (sim->options.spool_size && sim->options.spool_size != SCAP_UNLIMITED)
 		config.spool = create_spool(sim);
 	if (strncmp(options, "triage,", 7) == 0)
@@ -85,10 +88,10 @@ struct sim *sim_create(const char *options, size_t memory)
 	if (sim->options.watchdog)
 		config.marks = scap_marks_create((uint32_t)sim->options.watchdog_memory_ms, &secret,
 						 &error);
-	assert_true(scap_lane_init(&sim->lane, &config, memory, &error));
-	scap_timer_init(&sim->lane.timer, sim->options.watchdog_low_us * 1000,
+	assert_true(scap_shard_init(&sim->shard, &config, memory, &error));
+	scap_timer_init(&sim->shard.watchdog.timer, sim->options.watchdog_low_us * 1000,
 			sim->options.watchdog_high_us * 1000, &secret);
-	assert_true(!config.spool || scap_pager_init(&sim->pager, &sim->lane, &error));
+	assert_true(!config.spool || scap_pager_init(&sim->pager, &sim->shard, &error));
 	return sim;
 }
 
@@ -97,8 +100,8 @@ struct scap_status sim_status(struct sim *sim)
 	struct scap_status status;
 	uint64_t sum, sent = sim->sent;
 
-	scap_lane_status(&sim->lane, &status);
-	/* The lane learns at its next tick what the kernel has dropped. */
+	scap_shard_status(&sim->shard, &status);
+	/* The shard learns at its next tick what the kernel has dropped. */
 	sent -= sim->kernel_dropped - status.counters.kernel_dropped;
 	sum = status.counters.queued;
 	for (enum scap_outcome outcome = 0; outcome < SCAP_OUTCOMES; outcome++)
@@ -123,30 +126,33 @@ uint64_t sim_shed(struct sim *sim)
 
 void sim_destroy(struct sim *sim)
 {
-	scap_lane_finish(&sim->lane);
+	scap_shard_finish(&sim->shard);
 	assert_int_equal(sim_status(sim).counters.queued, 0);
 	assert_int_equal(sim_status(sim).counters.seen, sim->sent);
 	assert_int_equal(sim_status(sim).backlog_bytes, 0);
-	assert_int_equal(sim->lane.packets.arena.used, 0);
-	assert_int_equal(sim->lane.skips.arena.used + sim->lane.parking.pool.arena.used, 0);
-	assert_int_equal(sim->lane.flows.count, 0);
-	for (enum scap_wait wait = 0; wait < SCAP_WAITS; wait++)
-		assert_null(scap_epochs_oldest(&sim->lane.epochs, wait));
-	assert_int_equal(sim->lane.paging.packets + sim->lane.deferral.packets +
-				 sim->lane.deferral.flow_count,
+	assert_int_equal(sim->shard.store.packets.arena.used, 0);
+	assert_int_equal(sim->shard.store.parked.arena.used, 0);
+	assert_int_equal(sim->shard.store.flows.count, 0);
+	assert_int_equal(sim->shard.store.cold_bytes + sim->shard.store.reserve.arena.used +
+				 sim->shard.store.idle_count,
 			 0);
-	if (sim->pager.lane) {
+	for (enum scap_wait wait = 0; wait < SCAP_WAITS; wait++)
+		assert_null(scap_epochs_oldest(&sim->shard.store.epochs, wait));
+	assert_int_equal(sim->shard.paging.packets + sim->shard.watchdog.deferral.packets +
+				 sim->shard.watchdog.deferral.flow_count,
+			 0);
+	if (sim->pager.shard) {
 		scap_pager_destroy(&sim->pager);
-		scap_spool_close(sim->lane.config.spool);
+		scap_spool_close(sim->shard.paging.spool);
 		unlink(sim->spool_path);
 		assert_int_equal(rmdir(sim->spool_dir), 0);
 	}
-	scap_cut_filter_close(sim->lane.config.cut_filter);
+	scap_cut_filter_close(sim->shard.offload.filter);
 	free(sim->cut_table);
 	free(sim->wire_hashes);
-	scap_marks_destroy(sim->lane.config.marks);
-	scap_lane_destroy(&sim->lane);
-	scap_triage_close(sim->lane.config.triage);
+	scap_marks_destroy(sim->shard.watchdog.marks);
+	scap_shard_destroy(&sim->shard);
+	scap_triage_close(sim->shard.scan.triage);
 	scap_classifier_destroy(sim->classifier);
 	scap_expression_free_rules(&sim->rules);
 	scap_options_free(&sim->options);
@@ -160,19 +166,17 @@ static uint64_t now_ns(const struct sim *sim)
 
 void sim_frame(struct sim *sim, const struct frame *frame)
 {
-	struct scap_arrival arrival = {
-		.view = { { frame->bytes, now_ns(sim), frame->len, frame->len, 0 }, ++sim->sent },
-		.packet = decode(frame),
+	const struct scap_feed_packet view = {
+		{ frame->bytes, now_ns(sim), frame->len, frame->len, 0 }, ++sim->sent
 	};
-	const struct scap_arrival *batch = &arrival;
+	const struct scap_packet packet = decode(frame);
 
-	sim_note_wire(sim, &arrival.view);
-	if (sim->cut_table && scap_cut_table_drops(sim->cut_table, &arrival.packet)) {
+	sim_note_wire(sim, &view);
+	if (sim->cut_table && scap_cut_table_drops(sim->cut_table, &packet)) {
 		sim->kernel_dropped++;
 		return;
 	}
-	arrival.hash = scap_hash_flow(&secret, &arrival.packet.key);
-	scap_lane_admit(&sim->lane, &batch, 1, sim->now_ms);
+	scap_shard_admit(&sim->shard, &view, 1, sim->now_ms);
 	run_pager(sim);
 }
 
@@ -230,6 +234,13 @@ static void segment(struct sim *sim, int index, int direction, uint8_t flags, ui
 	send_bytes(sim, index, direction, flags, NULL, len);
 }
 
+void sim_write(struct sim *sim, int flow, int direction, const uint8_t *bytes, uint32_t len)
+{
+	sim->flows[flow].has_text = true;
+	send_bytes(sim, flow, direction, SCAP_TCP_ACK, bytes, len);
+	segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
+}
+
 void sim_say(struct sim *sim, int flow, int direction, const char *first, const char *last)
 {
 	uint8_t payload[SIM_MSS];
@@ -239,9 +250,7 @@ void sim_say(struct sim *sim, int flow, int direction, const char *first, const 
 		payload[i] = (uint8_t)first[i];
 	for (size_t i = 0; last[i]; i++)
 		payload[sim->segment_size - strlen(last) + i] = (uint8_t)last[i];
-	sim->flows[flow].has_text = true;
-	send_bytes(sim, flow, direction, SCAP_TCP_ACK, payload, sim->segment_size);
-	segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
+	sim_write(sim, flow, direction, payload, sim->segment_size);
 }
 
 void sim_attack(struct sim *sim, int flow, int direction, size_t divided_at)
@@ -291,7 +300,8 @@ void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes)
 	for (int count = 1; bytes; count++) {
 		uint32_t len = SCAP_MIN(bytes, sim->segment_size);
 
-		segment(sim, flow, direction, SCAP_TCP_ACK, len);
+		segment(sim, flow, direction,
+			SCAP_TCP_ACK | (sim->flows[flow].pushes ? SCAP_TCP_PSH : 0), len);
 		bytes -= len;
 		if (count % (sim->flows[flow].segments_per_ack ?: 2) == 0 && !sim->flows[flow].udp)
 			segment(sim, flow, !direction, SCAP_TCP_ACK, 0);
@@ -325,7 +335,18 @@ void sim_close(struct sim *sim, int flow)
 void sim_wait(struct sim *sim, uint32_t ms)
 {
 	sim->now_ms += ms;
-	sim->watermark = scap_lane_tick(&sim->lane, now_ns(sim), sim->now_ms);
+	sim->watermark = scap_shard_tick(&sim->shard, now_ns(sim), sim->now_ms);
+}
+
+void sim_release(struct sim *sim, struct scap_feed_packet *view, bool inspected)
+{
+	struct scap_held_packet *packet = (struct scap_held_packet *)view;
+	struct scap_fifo packets = { 0 };
+
+	packet->timed = true;
+	packet->verdict = inspected ? SCAP_VERDICT_INSPECTED : SCAP_VERDICT_UNREAD;
+	scap_fifo_append(&packets, packet);
+	scap_serve_release(&sim->shard, &packets);
 }
 
 int sim_serve(struct sim *sim, int at_most)
@@ -333,13 +354,13 @@ int sim_serve(struct sim *sim, int at_most)
 	struct scap_feed_packet *packet;
 	int count = 0;
 
-	for (run_pager(sim); count < at_most && scap_lane_take(&sim->lane, &packet, 1, 0) == 1;
+	for (run_pager(sim); count < at_most && scap_serve_take(&sim->shard, &packet, 1, 0) == 1;
 	     count++) {
 		uint32_t cost_ns = sim_inspect(sim, packet);
 
 		((struct scap_held_packet *)packet)->cost_ns = cost_ns;
 		sim->engine_ns += cost_ns;
-		scap_lane_release(&sim->lane, &packet, 1, true);
+		sim_release(sim, packet, true);
 		sim->served++;
 		run_pager(sim);
 	}
@@ -350,15 +371,18 @@ void sim_read(struct sim *sim, int at_least)
 {
 	const struct scap_feed_packet *packet;
 
-	while ((at_least > 0 || sim->reader.served < sim->reader.count) &&
-	       scap_reader_next(&sim->reader, 0, &packet) == 1) {
-		scap_reader_cancel_work(&sim->reader);
+	while ((at_least > 0 || scap_shard_has_batch(&sim->shard)) &&
+	       scap_shard_receive(&sim->shard, &packet, 1, 0) == 1) {
+		unsigned int wire_packets = scap_shard_wire_packets(&sim->shard, packet);
+
+		scap_shard_cancel_work(&sim->shard);
 		sim_inspect(sim, packet);
+		scap_shard_finalize(&sim->shard, packet, SCAP_VERDICT_INSPECTED);
 		run_pager(sim);
-		sim->served += (uint64_t)sim->reader.wire_packets;
-		at_least -= sim->reader.wire_packets;
+		sim->served += wire_packets;
+		at_least -= (int)wire_packets;
 	}
-	scap_reader_release(&sim->reader);
+	scap_shard_flush(&sim->shard);
 }
 
 void sim_drain(struct sim *sim)
@@ -377,7 +401,7 @@ void sim_calm_down(struct sim *sim)
 
 void sim_serve_heads(struct sim *sim)
 {
-	while (sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first || sim->lane.gathering.count)
+	while (sim->shard.queue.level[SCAP_DEFAULT_LEVEL].heads.first || sim->shard.gathering.count)
 		sim_serve(sim, 1);
 }
 
@@ -388,6 +412,6 @@ void sim_overload(struct sim *sim)
 		sim_send(sim, flow, TO_CLIENT, 4 << 20);
 		for (int i = 0; i < 40; i++)
 			sim_serve(sim,
-				  sim->lane.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
+				  sim->shard.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
 	}
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A lane on a simulated clock, between well-behaved TCP senders and a strict engine.
+ * A shard on a simulated clock, between well-behaved TCP senders and a strict engine.
  * The engine fails the test on a frame that was not on the wire, on reordering, on a segment or an
  * ACK outside its window, and on payload that it cannot use but that counts as inspected.
  */
@@ -8,8 +8,9 @@
 #define SCAP_TESTS_SIMULATION_H
 
 #include "lib/base/expression.h"
-#include "lib/feed/run/reader.h"
 #include "lib/feed/shard/pager.h"
+#include "lib/feed/shard/serve.h"
+#include "lib/feed/shed/unpage.h"
 #include "tests/unit/craft.h"
 
 #define SIM_FLOWS 4096
@@ -37,6 +38,7 @@ struct sim_flow {
 	uint32_t sent[2];
 	bool fin_sent[2];
 	uint16_t window_short_by; /* of 65,535, as both sides advertise it */
+	bool pushes;		  /* each segment with payload has PSH */
 	int segments_per_ack;	  /* 0 means 2 */
 	bool has_strays;	  /* the engine may then reject packets */
 
@@ -63,11 +65,10 @@ struct sim_flow {
 };
 
 struct sim {
-	struct scap_lane lane;
+	struct scap_shard shard;
 	struct scap_options options;
 	struct scap_rules rules;
 	struct scap_classifier *classifier;
-	struct scap_reader reader;
 	struct scap_pager pager;
 	char rule_path[32];
 	char spool_dir[32];
@@ -94,7 +95,7 @@ struct sim {
  * "triage,", and the kernel's cut table only if they say "kernel-filter=yes". */
 struct sim *sim_create(const char *options, size_t memory);
 
-/* Finishes the lane, and checks that everything is accounted for and given back. */
+/* Finishes the shard, and checks that everything is accounted for and given back. */
 void sim_destroy(struct sim *sim);
 
 void sim_frame(struct sim *sim, const struct frame *frame);
@@ -102,6 +103,8 @@ void sim_open(struct sim *sim, int index);
 void sim_send(struct sim *sim, int flow, int direction, uint32_t bytes);
 /* Sends a full segment that begins with one text and ends with another. */
 void sim_say(struct sim *sim, int flow, int direction, const char *first, const char *last);
+/* Sends one segment with these bytes, and its ACK. */
+void sim_write(struct sim *sim, int flow, int direction, const uint8_t *bytes, uint32_t len);
 /* The attack is divided after so many bytes; 0 leaves it whole. */
 void sim_attack(struct sim *sim, int flow, int direction, size_t divided_at);
 /* Sends a text with no ACK in return, for an IPv4 flow. It does not move the sender on. */
@@ -121,10 +124,13 @@ void sim_reset(struct sim *sim, int flow);
 void sim_close(struct sim *sim, int flow);
 void sim_wait(struct sim *sim, uint32_t ms);
 
+/* Gives back a packet that the test has taken itself. */
+void sim_release(struct sim *sim, struct scap_feed_packet *view, bool inspected);
+
 /* Lets the engine take up to so many packets, and returns how many it got. */
 int sim_serve(struct sim *sim, int at_most);
 
-/* The same in whole batches, through the reader, which merges. */
+/* The same in whole batches, through the adapters' interface, which merges. */
 void sim_read(struct sim *sim, int at_least);
 void sim_drain(struct sim *sim);
 
@@ -132,7 +138,7 @@ void sim_drain(struct sim *sim);
 void sim_calm_down(struct sim *sim);
 void sim_serve_heads(struct sim *sim);
 
-/* Fills the lane with the tails of flows from SIM_BULK on, until only heads are admitted. */
+/* Fills the shard with the tails of flows from SIM_BULK on, until only heads are admitted. */
 #define SIM_BULK 99
 void sim_overload(struct sim *sim);
 

@@ -65,7 +65,7 @@ static int add(const struct rig *rig, struct scap_cut_entry *entry,
 	       const struct scap_packet *packet)
 {
 	entry->key = packet->key;
-	return scap_cut_filter_add(rig->filter, scap_hash_flow(&secret, &entry->key), entry, 0);
+	return scap_cut_filter_add(rig->filter, entry, 0);
 }
 
 /* Also for damaged frames: the kernel must drop a frame just if user space finds that flow. */

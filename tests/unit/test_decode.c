@@ -359,6 +359,37 @@ TEST(the_hash_is_siphash_1_3)
 	assert_int_equal(scap_sip_end(&sip, 2), 0x8972188433a5c5b7ULL);
 }
 
+/* Without its Ethernet header, a frame takes the general walk. */
+TEST(the_short_cuts_agree_with_the_general_walk)
+{
+	const struct scap_decoder ethernet = { SCAP_LINK_ETHERNET, SCAP_USUAL_DIALECT, true };
+	const struct scap_decoder raw = { SCAP_LINK_RAW, SCAP_USUAL_DIALECT, true };
+	uint64_t seed = 1;
+
+	for (int i = 0; i < 100000; i++) {
+		struct frame frame =
+			craft_ethernet((struct craft){ .udp = i % 2,
+						       .from_server = i / 2 % 2,
+						       .server_port = i % 7 ? 80 : SCAP_PORT_VXLAN,
+						       .flags = SCAP_TCP_ACK,
+						       .len = random_below(&seed, 40) });
+		struct scap_packet quick, slow;
+
+		frame.bytes[14 + random_below(&seed, 40)] = (uint8_t)random_below(&seed, 256);
+		memset(&quick, 0xff, sizeof(quick));
+		scap_decode(&ethernet, frame.bytes, frame.len, frame.len, &quick);
+		scap_decode(&raw, frame.bytes + 14, frame.len - 14, frame.len - 14, &slow);
+		assert_int_equal(quick.flags, slow.flags);
+		if (!(slow.flags & SCAP_PACKET_FLOW) || slow.fragment_at)
+			continue;
+		slow.ip_at += 14;
+		slow.transport_at += 14;
+		slow.payload_at += 14;
+		slow.end_at += 14;
+		assert_memory_equal(&quick, &slow, offsetof(struct scap_packet, flags));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -380,6 +411,7 @@ int main(void)
 		cmocka_unit_test(lying_lengths_give_no_flow),
 		cmocka_unit_test(damaged_frames_stay_in_bounds),
 		cmocka_unit_test(the_hash_is_siphash_1_3),
+		cmocka_unit_test(the_short_cuts_agree_with_the_general_walk),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

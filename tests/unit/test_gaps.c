@@ -165,9 +165,10 @@ TEST(lookbacks_keep_to_their_share_of_the_memory)
 	for (int flow = 200; flow < 300; flow++) {
 		sim_fetch(sim, flow, 30 * KIB);
 		sim_serve_heads(sim);
-		assert_true(scap_lane_bytes_in(&sim->lane, SCAP_PLACE_LOOKBACK) <= 2 * MIB / 16);
+		assert_true(scap_store_bytes_in(&sim->shard.store, SCAP_PLACE_LOOKBACK) <=
+			    2 * MIB / 16);
 	}
-	assert_true(scap_lane_bytes_in(&sim->lane, SCAP_PLACE_LOOKBACK) > 2 * MIB / 20);
+	assert_true(scap_store_bytes_in(&sim->shard.store, SCAP_PLACE_LOOKBACK) > 2 * MIB / 20);
 	sim_calm_down(sim);
 	assert_int_equal(sim_status(sim).counters.queued, 0);
 	sim_destroy(sim);

@@ -211,7 +211,7 @@ TEST(the_host_can_set_a_limit_in_packets)
 	struct scap_error error;
 
 	assert_true(scap_endpoints_add(&listed, "22", "the test", &error));
-	scap_lane_set_limits(&sim->lane, 10, &listed);
+	scap_shard_set_limits(&sim->shard, 10, &listed);
 	sim->flows[1].server_port = 22;
 	for (int flow = 0; flow < 2; flow++) {
 		sim_fetch(sim, flow, 100 * KIB);
@@ -221,7 +221,7 @@ TEST(the_host_can_set_a_limit_in_packets)
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 4 * SIM_MSS + WITNESS);
 	assert_int_equal(sim->flows[0].fins, 2);
 	assert_int_equal(sim->flows[1].got[TO_CLIENT], 100 * KIB);
-	assert_int_equal(scap_counters_total(&sim->lane.counters, SCAP_SHED), 0);
+	assert_int_equal(scap_counters_total(&sim->shard.store.counters, SCAP_SHED), 0);
 	sim_destroy(sim);
 }
 

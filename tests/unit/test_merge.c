@@ -73,6 +73,25 @@ TEST(a_short_segment_closes_a_run_or_stays_alone)
 	sim_destroy(sim);
 }
 
+TEST(equal_segments_a_little_below_the_mss_are_merged_even_if_each_has_psh)
+{
+	for (uint32_t size = SIM_FULL / 2; size < SIM_FULL; size += SIM_FULL / 2 - 30) {
+		struct sim *sim = create("deliver=streams");
+
+		sim->segment_size = size;
+		sim->flows[0].pushes = true;
+		sim_open(sim, 0);
+		sim_send(sim, 0, TO_CLIENT, 400 * size);
+		finish_batch(sim);
+		/* Smaller ones are messages, whose bounds a rule may go by. */
+		if (size == SIM_FULL / 2)
+			assert_int_equal(sim_count(sim, SCAP_REASON_MERGED), 0);
+		else
+			assert_true(sim_count(sim, SCAP_REASON_MERGED) > sim->sent * 9 / 10);
+		sim_destroy(sim);
+	}
+}
+
 TEST(payload_the_other_way_ends_a_run)
 {
 	struct sim *sim = create("deliver=streams");
@@ -124,6 +143,8 @@ int main(void)
 		cmocka_unit_test(streams_are_merged_inside_the_window_and_grouped_by_service),
 		cmocka_unit_test(a_batch_ends_at_its_size),
 		cmocka_unit_test(a_short_segment_closes_a_run_or_stays_alone),
+		cmocka_unit_test(
+			equal_segments_a_little_below_the_mss_are_merged_even_if_each_has_psh),
 		cmocka_unit_test(payload_the_other_way_ends_a_run),
 		cmocka_unit_test(auto_merges_only_tails_and_only_under_backlog),
 		cmocka_unit_test(packets_never_merges),

@@ -36,7 +36,7 @@ static struct download *cut_in_the_kernel(void)
 	sim_fetch(sim, 0, 100 * SIM_MSS);
 	sim_calm_down(sim);
 	download->sim = sim;
-	download->flow = LIST_FIRST(&sim->lane.kernel_flows);
+	download->flow = LIST_FIRST(&sim->shard.offload.flows);
 	assert_non_null(download->flow);
 	download->side = !download->flow->core.client;
 	download->sent = sim->flows[0].sent[TO_CLIENT];
@@ -89,7 +89,7 @@ static void read_ring(struct download *download)
 		sim_drain(sim);
 		/* The first may follow too closely on the last to be needed. */
 		if (i)
-			assert_int_equal(download->flow->admitted.end[download->side],
+			assert_int_equal(download->flow->cold->admitted.end[download->side],
 					 download->ends[i]);
 	}
 	sim->cut_table = table;

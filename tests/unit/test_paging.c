@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A lane with a real spool file, on a simulated clock. */
+/* A shard with a real spool file, on a simulated clock. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -68,7 +68,7 @@ TEST(a_burst_of_twenty_times_the_memory_costs_only_delay)
 	assert_got(sim, 0, 1060, ~0U);
 	sim_wait(sim, 1);
 	assert_int_equal(sim_status(sim).step, SCAP_STEP_CALM);
-	scap_spool_shrink(sim->lane.config.spool);
+	scap_spool_shrink(sim->shard.paging.spool);
 	assert_int_equal(spool_size(sim), 0);
 	sim_destroy(sim);
 }
@@ -76,7 +76,7 @@ TEST(a_burst_of_twenty_times_the_memory_costs_only_delay)
 TEST(heads_and_high_priorities_are_paged_last_and_served_first)
 {
 	struct sim *sim = sim_create("spool-size=64M,priority=1:port 10021", MEMORY);
-	const struct scap_spill *spills = sim->lane.paging.spills;
+	const struct scap_spill *spills = sim->shard.paging.spills;
 
 	burst(sim, 0, 20, 500 * KIB);
 	burst(sim, 20, 2, 150 * KIB);
@@ -134,7 +134,7 @@ TEST(a_failed_write_loses_nothing_that_was_paged)
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 4 * (rlim_t)MIB, limit.rlim_max }), 0);
 	burst(sim, 0, 40, 500 * KIB);
 	setrlimit(RLIMIT_FSIZE, &limit);
-	assert_false(scap_spool_state(sim->lane.config.spool).works);
+	assert_false(scap_spool_state(sim->shard.paging.spool).works);
 	sim_drain(sim);
 	assert_got(sim, 0, 7, ~0U);
 	assert_got(sim, 7, 33, HEAD);
@@ -244,17 +244,17 @@ TEST(the_engine_may_not_idle_past_the_timeout_of_a_flow_in_its_batch)
 	sim_drain(sim);
 	sim_wait(sim, 27000);
 	sim_ack(sim, 0, TO_SERVER);
-	assert_int_equal(scap_lane_take(&sim->lane, &packet, 1, 0), 1);
+	assert_int_equal(scap_serve_take(&sim->shard, &packet, 1, 0), 1);
 	time_ns = packet->frame.time_ns;
-	assert_true(scap_lane_may_idle(&sim->lane, time_ns + 3 * SCAP_NS_PER_S, time_ns));
-	assert_false(scap_lane_may_idle(&sim->lane, time_ns + 4 * SCAP_NS_PER_S, time_ns));
-	scap_lane_release(&sim->lane, &packet, 1, true);
+	assert_true(scap_shard_may_idle(&sim->shard, time_ns + 3 * SCAP_NS_PER_S, time_ns));
+	assert_false(scap_shard_may_idle(&sim->shard, time_ns + 4 * SCAP_NS_PER_S, time_ns));
+	sim_release(sim, packet, true);
 	sim->served++;
 
 	sim_ack(sim, 0, TO_SERVER);
-	assert_int_equal(scap_lane_take(&sim->lane, &packet, 1, 0), 1);
-	assert_true(scap_lane_may_idle(&sim->lane, time_ns + 4 * SCAP_NS_PER_S, time_ns));
-	scap_lane_release(&sim->lane, &packet, 1, true);
+	assert_int_equal(scap_serve_take(&sim->shard, &packet, 1, 0), 1);
+	assert_true(scap_shard_may_idle(&sim->shard, time_ns + 4 * SCAP_NS_PER_S, time_ns));
+	sim_release(sim, packet, true);
 	sim->served++;
 	sim_destroy(sim);
 }

@@ -70,7 +70,7 @@ TEST(so_is_one_whose_head_has_expired)
 		sim_serve(sim, flow);
 		sim_wait(sim, 250);
 		sim_wait(sim, 1000);
-		assert_int_equal(sim->lane.queue.count, 0);
+		assert_int_equal(sim->shard.queue.count, 0);
 		sim_calm_down(sim);
 		assert_is_inspected(sim, flow, flow % 2);
 		assert_int_equal(sim->flows[flow].syns, 2);
@@ -126,14 +126,15 @@ TEST(a_backlog_without_pressure_keeps_no_flow_out)
 TEST(a_short_request_and_a_few_windows_are_parked_until_the_pool_is_nearly_full)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
-	const struct scap_arena *pool = &sim->lane.parking.pool.arena;
+	const struct scap_arena *pool = &sim->shard.store.parked.arena;
 
 	crowd(sim, FIRST_OF_CROWD);
 	for (uint16_t port = 20000; pool->used < scap_arena_capacity(pool) / 4 * 3; port++) {
 		struct frame syn = craft_ethernet(
 			(struct craft){ .client_port = port, .flags = SCAP_TCP_SYN });
 
-		sim_frame(sim, &syn);
+		for (int tries = 0; tries < 3; tries++)
+			sim_frame(sim, &syn);
 	}
 	sim_fetch(sim, 0, 100);
 	sim_send(sim, 0, TO_CLIENT, 200 * KIB);
@@ -158,7 +159,7 @@ TEST(payload_whose_handshake_a_flood_has_pushed_out_is_listed)
 
 		sim_frame(sim, &syn);
 	}
-	assert_true(sim->lane.parking.pool.arena.used <= MIB);
+	assert_true(sim->shard.store.parked.arena.used <= MIB);
 	sim_calm_down(sim);
 	sim_send(sim, 0, TO_SERVER, 3 * SIM_MSS);
 	sim_drain(sim);
@@ -286,7 +287,7 @@ TEST(after_any_overload_every_packet_of_every_flow_is_delivered)
 			assert_is_inspected(sim, flow, (int)random_below(&seed, 2));
 		}
 		assert_int_equal(sim_shed(sim), shed_by_load);
-		assert_true(LIST_EMPTY(&sim->lane.kernel_flows));
+		assert_true(LIST_EMPTY(&sim->shard.offload.flows));
 		status = sim_status(sim);
 		scap_counters_add(&all, &status.counters);
 		sim_destroy(sim);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Triage in the feed. The simulated engine finds no attack that spans a gap. */
+#include <string.h>
+
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 
@@ -37,6 +39,204 @@ TEST(an_attack_past_the_cutoff_is_rescued_wherever_it_is_divided)
 	assert_int_equal(sim->largest, SIM_MSS);
 	assert_int_equal(sim->flows[0].fins, 2);
 	sim_destroy(sim);
+}
+
+/* The bytes are a whole TLS record if they are framed. */
+static void randomize(uint8_t *bytes, uint32_t len, uint64_t *seed, bool framed)
+{
+	for (size_t i = 0; i < len; i++)
+		bytes[i] = (uint8_t)random_below(seed, 256);
+	if (framed) {
+		scap_put32(bytes, 0x17030300);
+		scap_put16(bytes + 3, (uint16_t)(len - 5));
+	}
+}
+
+static void plant(uint8_t *bytes, const char *text)
+{
+	for (size_t i = 0; text[i]; i++)
+		bytes[i] = (uint8_t)text[i];
+}
+
+static void send_random(struct sim *sim, uint64_t *seed, bool framed, const char *text)
+{
+	uint8_t bytes[SIM_MSS];
+
+	randomize(bytes, sizeof(bytes), seed, framed);
+	plant(bytes + 700, text);
+	sim_write(sim, 0, TO_CLIENT, bytes, sizeof(bytes));
+}
+
+TEST(ciphertext_is_spared_the_scan_but_an_attack_in_its_records_is_found)
+{
+	for (int framed = 0; framed < 2; framed++) {
+		struct sim *sim = overloaded("triage,");
+		int64_t credit = sim->shard.scan.scan_credit;
+		uint64_t seed = 1;
+
+		for (int i = 0; i < 200; i++)
+			send_random(sim, &seed, framed, "");
+		if (framed)
+			assert_in_range(credit - sim->shard.scan.scan_credit, 50 * SIM_MSS,
+					70 * SIM_MSS);
+		else
+			assert_int_equal(credit - sim->shard.scan.scan_credit, 200 * SIM_MSS);
+		send_random(sim, &seed, framed, SIM_ATTACK);
+		assert_int_equal(sim_shed(sim), sim_count(sim, SCAP_REASON_SCANNED));
+		sim_drain(sim);
+		assert_int_equal(sim->flows[0].attacks, 1);
+		sim_destroy(sim);
+	}
+}
+
+/* Sends a random segment, and returns true if it was charged less than a scan. */
+static bool is_spared(struct sim *sim, int flow, uint64_t *seed, bool framed)
+{
+	int64_t credit = sim->shard.scan.scan_credit;
+	uint8_t bytes[SIM_MSS];
+
+	randomize(bytes, sizeof(bytes), seed, framed);
+	sim_write(sim, flow, TO_CLIENT, bytes, sizeof(bytes));
+	assert_true(sim->shard.scan.scan_credit < credit);
+	return credit - sim->shard.scan.scan_credit < SIM_MSS;
+}
+
+static struct sim *overloaded_with_tls(uint64_t *seed)
+{
+	struct sim *sim = overloaded("triage,");
+
+	for (int i = 0; i < 5; i++)
+		send_random(sim, seed, true, "");
+	assert_true(is_spared(sim, 0, seed, true));
+	return sim;
+}
+
+/* Sends bytes that begin so far before where the server stands. */
+static void write_behind(struct sim *sim, uint32_t behind, const uint8_t *bytes, uint32_t len)
+{
+	uint32_t *sent = &sim->flows[0].sent[TO_CLIENT], before = *sent;
+
+	sim->flows[0].has_strays = true;
+	*sent -= behind;
+	sim_write(sim, 0, TO_CLIENT, bytes, len);
+	*sent = SCAP_MAX(*sent, before);
+}
+
+TEST(no_stray_bytes_hide_an_attack_that_is_divided_inside_a_record)
+{
+	enum { REPEATED, CORRUPT, EARLY, EARLY_AND_DIFFERENT, TRICKS };
+	const uint32_t last = 5 + sizeof(SIM_ATTACK) - 2;
+
+	for (int trick = 0; trick < TRICKS; trick++) {
+		uint64_t seed = 1;
+		struct sim *sim = overloaded_with_tls(&seed);
+		uint32_t early = trick >= EARLY;
+		uint8_t record[200];
+
+		randomize(record, sizeof(record), &seed, true);
+		plant(record + 5, SIM_ATTACK);
+		sim_write(sim, 0, TO_CLIENT, record, last);
+		if (trick == REPEATED)
+			write_behind(sim, 9, record + last - 9, 1);
+		if (trick == CORRUPT)
+			sim_stray(sim, (struct sim_stray){ .direction = TO_CLIENT,
+							   .text = "\xff",
+							   .corrupt = true });
+		if (trick == EARLY_AND_DIFFERENT)
+			record[last - 1] = 0xff;
+		write_behind(sim, early, record + last - early, 64 + early);
+		assert_int_equal(sim_status(sim).counters.rescues, 1);
+		sim_destroy(sim);
+	}
+}
+
+#define JOINED 4000
+
+TEST(a_clear_run_costs_the_scan_of_only_its_part_of_a_joined_payload)
+{
+	uint64_t seed = 1;
+	struct sim *sim = overloaded_with_tls(&seed);
+	int64_t credit = sim->shard.scan.scan_credit;
+	uint8_t record[JOINED];
+
+	randomize(record, JOINED, &seed, true);
+	plant(record + JOINED - 100, "a run that is no attack");
+	sim_write(sim, 0, TO_CLIENT, record, JOINED);
+	assert_in_range(credit - sim->shard.scan.scan_credit, JOINED / 4 + 1, JOINED / 2);
+	sim_destroy(sim);
+}
+
+TEST(an_attack_is_found_wherever_the_slices_of_a_joined_payload_divide_it)
+{
+	for (uint32_t at = 1448 - sizeof(SIM_ATTACK); at <= 1448; at++) {
+		uint64_t seed = 1;
+		struct sim *sim = overloaded_with_tls(&seed);
+		uint8_t record[JOINED];
+
+		randomize(record, JOINED, &seed, true);
+		plant(record + at, SIM_ATTACK);
+		sim_write(sim, 0, TO_CLIENT, record, JOINED);
+		assert_int_equal(sim_status(sim).counters.rescues, 1);
+		sim_destroy(sim);
+	}
+}
+
+static const uint8_t ssh_banner[] = "SSH-2.0-Example\r\n", ssh_new_keys[] = { 0, 0, 0, 12, 10, 21 };
+
+TEST(an_ssh_banner_counts_neither_in_a_tail_nor_as_a_repeat_of_the_start)
+{
+	for (int repeats = 0; repeats < 2; repeats++) {
+		struct sim *sim = sim_create("triage,", 2 * MIB);
+		uint64_t seed = 1;
+
+		/* The start then lies too far back for its distance to show a retransmission. */
+		sim_fetch(sim, 0, 6 * MIB);
+		write_behind(sim, repeats ? sim->flows[0].sent[TO_CLIENT] : 0, ssh_banner,
+			     sizeof(ssh_banner));
+		sim_write(sim, 0, TO_CLIENT, ssh_new_keys, sizeof(ssh_new_keys));
+		for (int i = 0; i < 10; i++)
+			assert_false(is_spared(sim, 0, &seed, false));
+		sim_destroy(sim);
+	}
+}
+
+TEST(an_ssh_banner_at_the_start_counts_unless_it_is_corrupt)
+{
+	for (int corrupt = 0; corrupt < 2; corrupt++) {
+		struct sim *sim = overloaded("triage,");
+		uint8_t bytes[SIM_MSS];
+		uint64_t seed = 1;
+
+		sim_open(sim, 1);
+		if (corrupt)
+			sim_stray(sim, (struct sim_stray){ .flow = 1,
+							   .direction = TO_CLIENT,
+							   .text = (const char *)ssh_banner,
+							   .corrupt = true });
+		sim_say(sim, 1, TO_CLIENT, corrupt ? "HTTP/1.1" : (const char *)ssh_banner, "");
+		sim_write(sim, 1, TO_CLIENT, ssh_new_keys, sizeof(ssh_new_keys));
+		for (int i = 0; i < 1000; i++) {
+			randomize(bytes, sizeof(bytes), &seed, false);
+			sim_write(sim, 1, TO_CLIENT, bytes, sizeof(bytes));
+		}
+		assert_int_equal(is_spared(sim, 1, &seed, false), !corrupt);
+		sim_destroy(sim);
+	}
+}
+
+TEST(a_corrupt_or_repeated_segment_does_not_end_the_records)
+{
+	for (int corrupt = 0; corrupt < 2; corrupt++) {
+		uint64_t seed = 1;
+		struct sim *sim = overloaded_with_tls(&seed);
+
+		sim_stray(sim, (struct sim_stray){ .direction = TO_CLIENT,
+						   .ahead = corrupt ? 0 : -1,
+						   .text = "no header",
+						   .corrupt = corrupt });
+		assert_true(is_spared(sim, 0, &seed, true));
+		sim_destroy(sim);
+	}
 }
 
 TEST(without_triage_it_is_missed_and_said_to_be)
@@ -199,7 +399,7 @@ TEST(random_overload_keeps_the_engine_in_step_and_finds_the_attacks)
 			found += sim->flows[flow].attacks;
 		assert_true(sim_count(sim, SCAP_REASON_SCANNED) > 0);
 		if (sim_count(sim, SCAP_REASON_SCANNED) ==
-		    scap_counters_total(&sim->lane.counters, SCAP_SHED)) {
+		    scap_counters_total(&sim->shard.store.counters, SCAP_SHED)) {
 			assert_true(found >= planted);
 			complete_runs++;
 		}
@@ -212,6 +412,16 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_attack_past_the_cutoff_is_rescued_wherever_it_is_divided),
+		cmocka_unit_test(
+			ciphertext_is_spared_the_scan_but_an_attack_in_its_records_is_found),
+		cmocka_unit_test(no_stray_bytes_hide_an_attack_that_is_divided_inside_a_record),
+		cmocka_unit_test(a_clear_run_costs_the_scan_of_only_its_part_of_a_joined_payload),
+		cmocka_unit_test(
+			an_attack_is_found_wherever_the_slices_of_a_joined_payload_divide_it),
+		cmocka_unit_test(
+			an_ssh_banner_counts_neither_in_a_tail_nor_as_a_repeat_of_the_start),
+		cmocka_unit_test(an_ssh_banner_at_the_start_counts_unless_it_is_corrupt),
+		cmocka_unit_test(a_corrupt_or_repeated_segment_does_not_end_the_records),
 		cmocka_unit_test(without_triage_it_is_missed_and_said_to_be),
 		cmocka_unit_test(no_attack_falls_between_what_is_delivered_and_what_is_scanned),
 		cmocka_unit_test(a_queued_tail_that_is_pushed_out_is_scanned_too),

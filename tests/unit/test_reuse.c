@@ -111,8 +111,8 @@ TEST(a_bypass_frees_the_queued_tail_at_once)
 
 static struct scap_feed_flow *only_flow(struct sim *sim)
 {
-	assert_int_equal(sim->lane.flows.ever_used, 1);
-	return (struct scap_feed_flow *)scap_flow_table_at(&sim->lane.flows, 1);
+	assert_int_equal(sim->shard.store.flows.ever_used, 1);
+	return (struct scap_feed_flow *)scap_flow_table_at(&sim->shard.store.flows, 1);
 }
 
 TEST(giving_up_a_connection_does_not_walk_the_tail_of_a_later_one)
@@ -128,7 +128,7 @@ TEST(giving_up_a_connection_does_not_walk_the_tail_of_a_later_one)
 	sim_fetch(sim, 0, MIB);
 	sim_wait(sim, 50);
 	/* A walk to the end, which each of the hundred would repeat, now crashes. */
-	last = only_flow(sim)->tail.last;
+	last = only_flow(sim)->cold->tail.last;
 	last->next = MAP_FAILED;
 	sim_wait(sim, 400);
 	last->next = NULL;
@@ -148,7 +148,7 @@ TEST(a_bypass_does_not_come_back_when_the_serials_have_wrapped)
 		sim_reset(sim, 0);
 		sim_drain(sim);
 		assert_int_equal(sim->flows[0].got[TO_CLIENT], i ? 1000 : 0);
-		sim->lane.next_serial += 1U << 30;
+		sim->shard.next_serial += 1U << 30;
 	}
 	sim_destroy(sim);
 }
@@ -165,7 +165,7 @@ TEST(the_record_covers_an_earlier_connection_that_is_lost_on_disk)
 	sim_open(sim, 0);
 	sim->disk_stalls = true;
 	sim_drain(sim);
-	scap_unpage_disk(&sim->lane, SCAP_REASON_SPOOL);
+	scap_unpage_disk(&sim->shard.shedder, SCAP_REASON_SPOOL);
 	assert_true(sim_count(sim, SCAP_REASON_SPOOL) > 0);
 	assert_int_equal(only_flow(sim)->core.first_ns, began_ns);
 	sim_destroy(sim);
@@ -189,7 +189,7 @@ TEST(a_table_that_was_once_full_does_not_hold_later_heads_back)
 	/* These heads fill the spool, so a new one is better off in memory. */
 	sim->options.head = 16 * (uint64_t)MIB;
 	sim_fetch(sim, flow++, 3 * MIB);
-	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	assert_int_equal(sim->shard.paging.disk.fill, 1000);
 	sim_fetch(sim, flow, 100);
 	while (!sim->flows[flow].got[TO_CLIENT])
 		assert_int_equal(sim_serve(sim, 1), 1);

@@ -65,7 +65,7 @@ TEST(a_flow_with_a_hit_is_delivered_whole_and_the_others_whole_or_not_at_all)
 	}
 }
 
-TEST(nothing_is_passed_over_while_the_heads_fit)
+TEST(nothing_is_screened_out_while_the_heads_fit)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
 
@@ -115,7 +115,7 @@ static int open_and_passed_over(struct sim *sim)
 
 	sim_fetch(sim, 0, REPLY);
 	next = crowd(sim, next, 400, 0);
-	while (sim->lane.queue.count || sim->lane.gathering.count)
+	while (sim->shard.queue.count || sim->shard.gathering.count)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->flows[0].syns, 0);
 	return next;
@@ -273,7 +273,7 @@ TEST(random_short_flows_keep_the_engine_in_step)
 			found += sim->flows[flow].attacks;
 		assert_true(passed_over(sim) > 0);
 		if (sim_count(sim, SCAP_REASON_SCANNED) ==
-		    scap_counters_total(&sim->lane.counters, SCAP_SHED)) {
+		    scap_counters_total(&sim->shard.store.counters, SCAP_SHED)) {
 			assert_true(found >= planted);
 			complete_runs++;
 		}
@@ -287,7 +287,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			a_flow_with_a_hit_is_delivered_whole_and_the_others_whole_or_not_at_all),
-		cmocka_unit_test(nothing_is_passed_over_while_the_heads_fit),
+		cmocka_unit_test(nothing_is_screened_out_while_the_heads_fit),
 		cmocka_unit_test(nor_while_a_spool_has_room_nor_without_literals_nor_if_never_cut),
 		cmocka_unit_test(a_full_spool_is_no_reason_to_miss_a_hit),
 		cmocka_unit_test(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit),

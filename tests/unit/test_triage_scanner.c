@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <ftw.h>
+#include <malloc.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 #include "lib/base/system.h"
 #include "lib/triage/demotion.h"
+#include "lib/triage/port_groups.h"
 #include "lib/triage/watch.h"
 #include "tests/unit/unit.h"
 
@@ -176,6 +178,125 @@ TEST(a_literal_of_many_rules_fits_each)
 			       port);
 	load(rules);
 	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+}
+
+TEST(a_dns_query_is_not_sought_in_what_a_server_sends)
+{
+	load("alert dns any any -> any any (dns.query; content:\"" ONE "\";)\n");
+	assert_int_equal(scan(ONE), SCAP_HIT_RARE);
+	assert_int_equal(
+		scan_as((struct scap_subject){ IPPROTO_TCP, false, true, 80, 999 }, ONE, 0),
+		SCAP_HIT_NONE);
+	assert_int_equal(
+		scan_as((struct scap_subject){ IPPROTO_UDP, false, false, 53, 999 }, ONE, 0),
+		SCAP_HIT_RARE);
+}
+
+TEST(the_most_named_ports_get_the_groups)
+{
+	static struct scap_port_census census;
+	static struct scap_port_groups groups;
+	struct scap_scope scope = { 0 };
+
+	for (int port = 1; port <= 100; port++)
+		census.rules[port] = port;
+	scap_port_groups_choose(&groups, &census, 3);
+	assert_int_equal(groups.last, 3);
+	assert_memory_equal(groups.of_port + 97, "\3\3\2\1\0", 5);
+	assert_int_equal(groups.of_port[1], 0);
+	assert_int_equal(scap_port_groups_needing(&groups, &scope), 0xf);
+	assert_true(scap_ports_parse("[99,100]", &scope.source));
+	assert_int_equal(scap_port_groups_needing(&groups, &scope), 0x6);
+	assert_true(scap_ports_parse("[1,100]", &scope.source));
+	assert_int_equal(scap_port_groups_needing(&groups, &scope), 0xf);
+}
+
+/* Low ports are drawn more often, so that some get a group, some share one and some have none. */
+static uint16_t draw_port(uint64_t *seed)
+{
+	return (uint16_t)(1 + random_below(seed, 1 + random_below(seed, 30)));
+}
+
+static void draw_ports(uint64_t *seed, char text[32], struct scap_ports *ports)
+{
+	int one = draw_port(seed), other = one + draw_port(seed) / 4;
+	uint32_t form = random_below(seed, 10);
+
+	if (form < 4)
+		snprintf(text, 32, "any");
+	else if (form < 7)
+		snprintf(text, 32, "%s%d%s", form == 4 ? "!" : "", one, other % 8 ? "" : ":");
+	else
+		snprintf(text, 32, "[%d%c%d]", one, form == 7 ? ':' : ',', other);
+	assert_true(scap_ports_parse(text, ports));
+}
+
+/* The reference tries each rule's scope by itself, with no database. */
+TEST(port_groups_and_seams_lose_no_hit_and_add_none)
+{
+	enum { LITERALS = 3000, RULES_EACH = 2 };
+	static const struct {
+		const char *name;
+		uint8_t number, bits;
+	} protocols[] = { { "tcp", IPPROTO_TCP, SCAP_OVER_TCP },
+			  { "udp", IPPROTO_UDP, SCAP_OVER_UDP },
+			  { "ip", IPPROTO_ICMP, SCAP_OVER_ANY } };
+	static const char *const flows[] = { NULL, "to_server", "to_client", "established" };
+	static struct scap_scope scopes[LITERALS][RULES_EACH];
+	static char rules[LITERALS * RULES_EACH * 128];
+	uint64_t seed = 5;
+	int used = 0, hits = 0;
+
+	for (int i = 0; i < LITERALS * RULES_EACH; i++) {
+		struct scap_scope *scope = &scopes[i / RULES_EACH][i % RULES_EACH];
+		uint32_t protocol = random_below(&seed, 3);
+		char source[32], destination[32];
+
+		draw_ports(&seed, source, &scope->source);
+		draw_ports(&seed, destination, &scope->destination);
+		scope->protocols = protocols[protocol].bits;
+		scope->directions = (uint8_t)(1 + random_below(&seed, 3));
+		scope->reversible = !random_below(&seed, 4);
+		used += sprintf(rules + used,
+				"alert %s any %s %s any %s (flow:%s; content:\"zq-%04d-q7x\";)\n",
+				protocols[protocol].name, source, scope->reversible ? "<>" : "->",
+				destination, flows[scope->directions], i / RULES_EACH);
+	}
+	load(rules);
+	for (int i = 0; i < 100 * LITERALS; i++) {
+		struct scap_subject subject = { .protocol = protocols[i / LITERALS % 3].number };
+		const struct scap_scope *scope = scopes[i % LITERALS];
+		uint8_t text[64];
+		size_t len = (size_t)sprintf((char *)text, "....zq-%04d-q7x....", i % LITERALS);
+		size_t cut = random_below(&seed, (uint32_t)len);
+		bool expected;
+
+		subject.from_client = random_below(&seed, 2);
+		subject.client_is_known = random_below(&seed, 4);
+		subject.source_port = draw_port(&seed);
+		subject.destination_port = draw_port(&seed);
+		expected = cut < len - 4 && (scap_scope_fits(&scope[0], &subject) ||
+					     scap_scope_fits(&scope[1], &subject));
+		assert_int_equal(scap_scanner_scan_after(scanner, &subject, text, cut, text + cut,
+							 len - cut) != SCAP_HIT_NONE,
+				 expected);
+		hits += expected;
+	}
+	assert_in_range(hits, 10 * LITERALS, 90 * LITERALS);
+}
+
+TEST(a_payload_of_any_size_is_scanned_with_its_seam)
+{
+	static uint8_t payload[UINT16_MAX + 100];
+
+	load(RULE(LONGEST));
+	for (size_t at = UINT16_MAX - 40; at < UINT16_MAX + 10; at++) {
+		memset(payload, '.', sizeof(payload));
+		memcpy(payload + at, LONGEST, sizeof(LONGEST));
+		assert_int_equal(scap_scanner_scan_after(scanner, &request, payload, 100, payload,
+							 sizeof(payload)),
+				 SCAP_HIT_RARE);
+	}
 }
 
 TEST(an_ordinary_literal_needs_its_companion_to_be_rare)
@@ -351,6 +472,26 @@ TEST(a_reload_swaps_the_literals_and_keeps_their_history)
 	assert_int_equal(scan(LONGEST), SCAP_HIT_RARE);
 }
 
+/* Under a sanitizer, whose allocator this does not see, only the hit is tested. */
+TEST(a_scanner_takes_up_a_reload_without_allocating_or_freeing)
+{
+	static char rules[64 * 1000];
+	struct mallinfo2 before, after;
+	int len = sprintf(rules, RULE(TWO));
+
+	for (int i = 0; i < 900; i++)
+		len += sprintf(rules + len, RULE("zq-%d-q7x"), i);
+	load(RULE(ONE));
+	save("b.rules", rules);
+	reload("b.rules");
+	/* Once the thread has answered another request, it has nothing left to free. */
+	reload("none.rules");
+	before = mallinfo2();
+	assert_int_equal(scan(TWO), SCAP_HIT_RARE);
+	after = mallinfo2();
+	assert_int_equal(after.uordblks + after.hblkhd, before.uordblks + before.hblkhd);
+}
+
 static atomic_bool stop_scanning;
 static atomic_int misses;
 
@@ -442,6 +583,10 @@ int main(void)
 		IN_DIRECTORY(literals_hit_as_their_rules_say),
 		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
 		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
+		IN_DIRECTORY(a_dns_query_is_not_sought_in_what_a_server_sends),
+		IN_DIRECTORY(the_most_named_ports_get_the_groups),
+		IN_DIRECTORY(port_groups_and_seams_lose_no_hit_and_add_none),
+		IN_DIRECTORY(a_payload_of_any_size_is_scanned_with_its_seam),
 		IN_DIRECTORY(an_ordinary_literal_needs_its_companion_to_be_rare),
 		IN_DIRECTORY(an_ordinary_literal_is_rare_only_in_its_protocol),
 		IN_DIRECTORY(only_hits_past_the_known_bytes_count),
@@ -453,6 +598,7 @@ int main(void)
 		IN_DIRECTORY(bad_rules_are_reported_up_to_a_limit_and_the_rest_load),
 		IN_DIRECTORY(a_missing_file_is_an_error_only_if_the_user_named_it),
 		IN_DIRECTORY(a_reload_swaps_the_literals_and_keeps_their_history),
+		IN_DIRECTORY(a_scanner_takes_up_a_reload_without_allocating_or_freeing),
 		IN_DIRECTORY(scanners_miss_nothing_during_reloads),
 		IN_DIRECTORY(a_changed_include_is_noticed),
 		IN_DIRECTORY(a_change_counts_once_it_has_settled),

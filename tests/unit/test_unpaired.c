@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the lane takes for two flows, or none, keeps its order. The simulated engine checks that. */
+/* What the shard takes for two flows, or none, keeps its order. The simulated engine checks that.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -121,7 +122,7 @@ TEST(what_shedding_leaves_is_in_order_too)
 		for (struct sim_flow *flow = sim->flows; flow < sim->flows + 4 * MIXES; flow++) {
 			flow->is_unfollowed = true;
 			/* What precedes a hit is known to be needed only once that has come. */
-			flow->directions_may_lag = sim->lane.config.triage && !flow->udp &&
+			flow->directions_may_lag = sim->shard.scan.triage && !flow->udp &&
 						   (flow->wrapping[0] || flow->wrapping[1]);
 		}
 		talk_at_random(sim, &seed, 4 * MIXES, 1200);
@@ -138,7 +139,7 @@ TEST(nothing_overtakes_them_when_the_spool_is_full)
 
 	sim->flows[0].wrapping[TO_SERVER] = sim->flows[0].wrapping[TO_CLIENT] = SIM_UNKNOWN_LINK;
 	sim_fetch(sim, 0, 3 * MIB);
-	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	assert_int_equal(sim->shard.paging.disk.fill, 1000);
 	drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], 3 * MIB);
 	sim_destroy(sim);
@@ -320,7 +321,7 @@ static int served_beside(void (*flood)(struct sim *), uint32_t host_of_tails)
 	for (int flow = 0; flow < TAILS; flow++)
 		send_one_way(sim, flow, host_of_tails, 512 * KIB);
 	sim_wait(sim, 250);
-	assert_int_equal(sim->lane.paging.disk.fill, 1000);
+	assert_int_equal(sim->shard.paging.disk.fill, 1000);
 	flood(sim);
 	for (int flow = FIRST_OTHER; flow < FIRST_OTHER + OTHERS; flow++) {
 		if (flow % 2)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Whom a lane makes wait, with costs that the test makes up. */
+/* Whom a shard makes wait, with costs that the test makes up. */
 #include "lib/base/system.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
@@ -224,7 +224,7 @@ TEST(reconnecting_from_one_port_escapes_neither_blame_nor_the_clock)
 	while (sim->flows[1].got[TO_SERVER] < SIM_MSS)
 		sim_serve(sim, 1);
 	assert_int_equal(sim->engine_ns, SLOW);
-	assert_true(scap_lane_may_idle(&sim->lane, scap_clock_ns(CLOCK_REALTIME), 0));
+	assert_true(scap_shard_may_idle(&sim->shard, scap_clock_ns(CLOCK_REALTIME), 0));
 	sim_drain(sim);
 	assert_int_equal(sim_status(sim).counters.sources_marked, 1);
 	assert_true(sim_count(sim, SCAP_REASON_UNREASSEMBLED) > 0);
@@ -290,13 +290,13 @@ static void pause_in_next_packet(struct sim *sim, uint32_t pause_ns, bool seen_b
 	struct scap_feed_packet *view;
 	struct scap_held_packet *packet;
 
-	assert_int_equal(scap_lane_take(&sim->lane, &view, 1, 0), 1);
+	assert_int_equal(scap_serve_take(&sim->shard, &view, 1, 0), 1);
 	packet = (struct scap_held_packet *)view;
 	packet->cost_ns = pause_ns;
 	packet->may_be_pause = !seen_by_ticks;
 	for (int flow = 0; flow < SIM_FLOWS; flow++)
 		sim->flows[flow].is_unfollowed = true;
-	scap_lane_release(&sim->lane, &view, 1, true);
+	sim_release(sim, view, true);
 	sim->served++;
 }
 
@@ -515,7 +515,7 @@ TEST(slow_packets_that_pass_for_pauses_are_caught_across_connections)
 		struct sim *sim = sim_create("", 16 * MIB);
 
 		download_when_calm(sim, 150 * US);
-		assert_int_equal(sim->lane.timer.low_ns, MS);
+		assert_int_equal(sim->shard.watchdog.timer.low_ns, MS);
 		for (int flow = 0; flow < flows; flow++)
 			request(sim, flow, 1, 0);
 		fall_behind(sim);

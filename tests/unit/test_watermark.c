@@ -10,7 +10,7 @@
 
 static uint64_t lag_ms(const struct sim *sim)
 {
-	return (sim->lane.now_ns - sim->watermark.time_ns) / SCAP_NS_PER_MS;
+	return (sim->shard.store.now_ns - sim->watermark.time_ns) / SCAP_NS_PER_MS;
 }
 
 TEST(it_is_the_wall_clock_on_a_calm_or_idle_link)
@@ -39,7 +39,8 @@ TEST(it_stays_with_the_oldest_packet_and_moves_as_that_does)
 	}
 	assert_true(sim->watermark.behind && sim_status(sim).spool_packets);
 	assert_int_equal(lag_ms(sim), 100 * TICK_MS);
-	assert_int_equal(sim->watermark.served_ns, sim->lane.now_ns - TICK_MS * SCAP_NS_PER_MS);
+	assert_int_equal(sim->watermark.served_ns,
+			 sim->shard.store.now_ns - TICK_MS * SCAP_NS_PER_MS);
 	for (int first = 0; sim_serve(sim, 100) == 100;) {
 		while (first < 99 && sim->flows[first].got[TO_CLIENT] == 300 * KIB)
 			first++;
@@ -59,11 +60,11 @@ TEST(it_waits_for_a_packet_in_the_engines_hands)
 
 	sim->flows[0].udp = true;
 	sim_send(sim, 0, TO_SERVER, 100);
-	assert_int_equal(scap_lane_take(&sim->lane, &packet, 1, 0), 1);
+	assert_int_equal(scap_serve_take(&sim->shard, &packet, 1, 0), 1);
 	sim_wait(sim, 60000);
 	assert_true(sim->watermark.behind);
 	assert_int_equal(sim->watermark.time_ns, packet->frame.time_ns);
-	scap_lane_release(&sim->lane, &packet, 1, true);
+	sim_release(sim, packet, true);
 	sim->served++;
 	sim_destroy(sim);
 }
@@ -76,7 +77,7 @@ TEST(a_deferred_flow_holds_it_for_max_delay_at_most)
 	sim_open(sim, 0);
 	sim_send(sim, 0, TO_SERVER, 100 * KIB);
 	sim_wait(sim, TICK_MS);
-	while (sim->lane.queue.count)
+	while (sim->shard.queue.count)
 		sim_serve(sim, 1);
 	assert_true(sim_status(sim).deferred_packets > 0);
 	for (int tick = 2; tick < 40; tick++) {

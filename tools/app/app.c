@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,18 +20,6 @@
 static const struct app *running;
 static scap_t *capture;
 static atomic_uint_least64_t streams_with_gaps, streams_with_bad_checksums, streams_truncated;
-
-bool app_say(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	fprintf(stderr, "%s: ", running->name);
-	vfprintf(stderr, format, arguments);
-	fputc('\n', stderr);
-	va_end(arguments);
-	return false;
-}
 
 void app_discard(stream_t *sd)
 {
@@ -165,6 +152,7 @@ int app_main(const struct app *app, int argc, char **argv)
 	bool ok;
 
 	running = app;
+	app_say_as(app->name);
 	parsed = options_parse(app, argc, argv, &options);
 	if (parsed == OPTIONS_BAD)
 		return EXIT_USAGE;

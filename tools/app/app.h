@@ -6,6 +6,7 @@
 #include <streamcap/scap.h>
 
 #include "core/port.h"
+#include "tools/app/say.h"
 
 #define APP_MAX_PATTERN_FILES 64
 
@@ -53,9 +54,6 @@ struct app {
 };
 
 int app_main(const struct app *app, int argc, char **argv);
-
-/* One line on standard error, after the program's name. Returns false, for use in failures. */
-__attribute__((format(printf, 1, 2))) bool app_say(const char *format, ...);
 
 /* In a callback: no more data from this stream, which may be NULL. */
 void app_discard(stream_t *sd);

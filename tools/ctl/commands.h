@@ -4,9 +4,7 @@
 #define SCAP_TOOLS_CTL_COMMANDS_H
 
 #include "tools/ctl/flags.h"
-
-/* For after the mistake has been named. Prints the usage, and returns its exit status. */
-int ctl_misuse(void);
+#include "tools/ctl/usage.h"
 
 int doctor_command(int argc, char **argv);
 int ledger_command(int argc, char **argv);

@@ -31,7 +31,7 @@ static const char *explain(const char *reason)
 		{ "expired", "it waited too long" },
 		{ "spool", "the spool could not be read back" },
 		{ "stopped", "still waiting when the engine stopped" },
-		{ "unreassembled", "delivered, but the engine had lost the connection" },
+		{ "unreassembled", "delivered, but the engine had no state for it" },
 	};
 
 	for (size_t i = 0; i < SCAP_COUNT_OF(meanings); i++)

@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Which of a flow's bytes are head: its first, each new request's, and those after an alert. */
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/policy/head.h"
 
 /* Renewed heads may take one in this many of a connection's bytes, beyond their first allowance. */
 #define BYTES_PER_RENEWED_BYTE 16
 
-/* A queued tail moves up with its flow only if it is a small part of the memory. */
-#define MEMORY_PER_PROMOTED_TAIL 16
-
-static int64_t varied(const struct scap_lane *lane, const struct scap_head *head, int64_t limit)
+static int64_t varied(const struct scap_policy *policy, const struct scap_head *head, int64_t limit)
 {
 	return limit +
-	       limit * head->luck / 256 * (int64_t)lane->config.options->cutoff_jitter / 100;
+	       limit * head->jitter / 256 * (int64_t)policy->store->options->cutoff_jitter / 100;
 }
 
 /* A client's port counts for nothing, since it can choose any. */
@@ -28,125 +24,127 @@ static bool is_listed(const struct scap_endpoints *endpoints, const struct scap_
 	return false;
 }
 
-void scap_head_begin(struct scap_lane *lane, struct scap_feed_flow *flow)
+void scap_head_begin(struct scap_policy *policy, struct scap_feed_flow *flow)
 {
-	const struct scap_options *options = lane->config.options;
-	struct scap_head *head = &flow->head;
+	const struct scap_options *options = policy->store->options;
+	struct scap_head *head = &flow->cold->head;
 
 	/* The hash is keyed, and the serial tells the connections of one tuple apart. */
-	head->luck = (uint8_t)((flow->core.hash ^ flow->serial) * 0x9e3779b1U >> 24);
-	head->size = varied(lane, head, (int64_t)options->head);
+	head->jitter = (uint8_t)((flow->core.hash ^ flow->serial) * 0x9e3779b1U >> 24);
+	head->size = varied(policy, head, (int64_t)options->head);
 	head->never_cut = is_listed(&options->never_cut, &flow->core) ||
-			  is_listed(&lane->host_limits.never_cut, &flow->core);
+			  is_listed(&policy->host_limits.never_cut, &flow->core);
 }
 
-void scap_head_renew(struct scap_feed_flow *flow, const struct scap_segment *segment)
+int64_t scap_head_cutoff(const struct scap_policy *policy, const struct scap_feed_flow *flow,
+			 int side)
 {
-	for (int side = 0; side < 2; side++)
-		flow->head.start[side] = SCAP_MAX(
-			flow->core.half[side].next - (side == segment->side ? segment->len : 0), 0);
-}
+	int64_t cutoff = policy->pressure->level[flow->level].cutoff;
 
-int64_t scap_head_end(const struct scap_feed_flow *flow, int side)
-{
-	const struct scap_head *head = &flow->head;
-
-	if (head->never_cut)
+	if (!policy->store->backlogged || cutoff == SCAP_NO_CUTOFF)
 		return SCAP_NO_CUTOFF;
-	return SCAP_MAX(head->start[side] + head->size, head->promoted_to[side]);
+	return flow->head_start[side] + varied(policy, &flow->cold->head, cutoff);
 }
 
-int64_t scap_head_cutoff(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
-{
-	int64_t cutoff = lane->level[flow->level].cutoff;
-
-	if (!lane->backlogged || cutoff == SCAP_NO_CUTOFF)
-		return SCAP_NO_CUTOFF;
-	return flow->head.start[side] + varied(lane, &flow->head, cutoff);
-}
-
-static bool may_renew(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side,
+static bool may_renew(const struct scap_policy *policy, const struct scap_feed_flow *flow, int side,
 		      enum scap_worth worth)
 {
 	const struct scap_half *half = flow->core.half;
-	uint64_t heads = lane->config.options->renewed_heads;
+	uint64_t heads = policy->store->options->renewed_heads;
 	uint64_t earned = (uint64_t)(half[0].bytes + half[1].bytes) / BYTES_PER_RENEWED_BYTE;
 
 	return heads &&
-	       flow->head.renewed_bytes[side] <= (heads - 1) * (uint64_t)flow->head.size + earned &&
-	       scap_shed_affords(lane, flow->level, worth);
+	       flow->cold->head.renewed_bytes[side] <=
+		       (heads - 1) * (uint64_t)flow->cold->head.size + earned &&
+	       scap_pressure_affords(policy->pressure, flow->level, worth);
 }
 
-/* A request is new if its client has heard from the server since its last. The kernel may have
- * dropped what it heard, so only the ACK tells. */
-static void note_request(struct scap_lane *lane, const struct scap_trial *trial)
+/*
+ * A request is new if its client has heard from the server since its last. The kernel may have
+ * dropped what it heard, so only the ACK tells.
+ */
+static bool begins_request(const struct scap_feed_flow *flow, const struct scap_segment *segment)
 {
-	const struct scap_segment *segment = &trial->segment;
-	struct scap_feed_flow *flow = trial->flow;
+	int side = segment->side;
+
+	return segment->len && side == flow->core.client && segment->tcp_flags & SCAP_TCP_ACK &&
+	       segment->acked > flow->request_acked &&
+	       segment->offset + segment->len > flow->received[side] &&
+	       segment->offset <= flow->core.half[side].next;
+}
+
+/* The request's first segment may be yet to come. */
+static int64_t request_start(const struct scap_feed_flow *flow, const struct scap_segment *segment,
+			     int64_t head)
+{
+	int64_t received = flow->received[segment->side];
+
+	return segment->offset - received < head / 2 ? SCAP_MIN(received, segment->offset) :
+						       segment->offset;
+}
+
+/* Returns how much of the server's payload the client can have heard. */
+static int64_t heard_by(const struct scap_feed_flow *flow, const struct scap_segment *segment)
+{
+	const struct scap_half *server = &flow->core.half[!segment->side];
+
+	return server->packets ? SCAP_MIN(segment->acked, server->next) : segment->acked;
+}
+
+static void note_request(struct scap_policy *policy, struct scap_feed_flow *flow,
+			 const struct scap_segment *segment)
+{
 	int client = segment->side, server = !client;
-	const struct scap_half *heard = &flow->core.half[server];
-	int64_t received = flow->received[client];
-	struct scap_head *head = &flow->head;
 
-	if (segment->acked <= head->request_acked || segment->offset + segment->len <= received ||
-	    segment->offset > flow->core.half[client].next || scap_trial_is_corrupt(trial))
-		return;
-	/* Its first segment may be yet to come. */
-	if (may_renew(lane, flow, client, SCAP_WORTH_A_WAIT))
-		head->start[client] = segment->offset - received < head->size / 2 ?
-					      SCAP_MIN(received, segment->offset) :
-					      segment->offset;
-	if (heard->packets && may_renew(lane, flow, server, SCAP_WORTH_SPARE_TIME)) {
-		if (scap_reason_is_passing(flow->disposition.cut_reason[server]))
-			scap_offload_remove(lane, flow);
-		head->start[server] = SCAP_MIN(segment->acked, heard->next);
+	if (may_renew(policy, flow, client, SCAP_WORTH_A_WAIT))
+		flow->head_start[client] = request_start(flow, segment, flow->cold->head.size);
+	if (flow->core.half[server].packets &&
+	    may_renew(policy, flow, server, SCAP_WORTH_SPARE_TIME)) {
+		if (scap_reason_is_load(flow->cold->disposition.cut_reason[server]))
+			scap_offload_remove(policy->offload, flow);
+		flow->head_start[server] = heard_by(flow, segment);
 	}
-	head->request_acked =
-		heard->packets ? SCAP_MIN(segment->acked, heard->next) : segment->acked;
+	flow->request_acked = heard_by(flow, segment);
 }
 
-bool scap_head_note(struct scap_lane *lane, const struct scap_trial *trial)
+void scap_head_note_hot(const struct scap_policy *policy, struct scap_feed_flow *flow,
+			const struct scap_segment *segment)
 {
-	const struct scap_segment *segment = &trial->segment;
-	struct scap_feed_flow *flow = trial->flow;
-	struct scap_head *head = &flow->head;
+	int client = segment->side, server = !client;
+
+	if (!begins_request(flow, segment))
+		return;
+	if (policy->store->options->renewed_heads) {
+		flow->head_start[client] =
+			request_start(flow, segment, (int64_t)policy->store->options->head);
+		if (flow->core.half[server].packets)
+			flow->head_start[server] = heard_by(flow, segment);
+	}
+	flow->request_acked = heard_by(flow, segment);
+}
+
+bool scap_head_note(struct scap_policy *policy, const struct scap_admission *admission)
+{
+	const struct scap_segment *segment = &admission->segment;
+	struct scap_feed_flow *flow = admission->flow;
+	struct scap_head *head = &flow->cold->head;
 	int side = segment->side;
 
 	if (!segment->len || head->never_cut)
 		return false;
-	if (segment->tcp_flags & SCAP_TCP_ACK && side == flow->core.client &&
-	    !flow->disposition.reason)
-		note_request(lane, trial);
+	if (!flow->cold->disposition.reason && begins_request(flow, segment) &&
+	    !scap_admission_is_corrupt(admission))
+		note_request(policy, flow, segment);
 	if (!scap_flow_is_past(flow, segment, head->size))
 		return false;
-	if (segment->offset >= head->start[side] &&
-	    segment->offset < head->start[side] + head->size) {
-		head->renewed_bytes[side] += scap_trial_is_corrupt(trial) ? 0 : segment->len;
+	if (segment->offset >= flow->head_start[side] &&
+	    segment->offset < flow->head_start[side] + head->size) {
+		head->renewed_bytes[side] +=
+			scap_admission_is_corrupt(admission) ? 0 : segment->len;
 		return false;
 	}
-	if (head->promoted_to[side] && !scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME))
+	if (head->promoted_to[side] &&
+	    !scap_pressure_affords(policy->pressure, flow->level, SCAP_WORTH_SPARE_TIME))
 		head->promoted_to[side] = 0;
 	return segment->offset >= head->promoted_to[side];
-}
-
-/* Not to a higher level: whoever can raise an alert could then starve every other flow. */
-void scap_lane_promote(struct scap_lane *lane, const struct scap_feed_packet *packet)
-{
-	int64_t more = (int64_t)lane->config.options->promote;
-	size_t most_moved = SCAP_MIN(
-		scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_PROMOTED_TAIL, (size_t)more);
-	struct scap_feed_flow *flow;
-
-	pthread_mutex_lock(&lane->lock);
-	flow = scap_held_flow((const struct scap_held_packet *)packet);
-	if (more && flow && !flow->disposition.reason &&
-	    scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME)) {
-		if (flow->disposition.state == SCAP_DISPOSITION_CUT)
-			scap_offload_remove(lane, flow);
-		lane->counters.promotions += !flow->head.promoted_to[0];
-		for (int side = 0; side < 2; side++)
-			flow->head.promoted_to[side] = flow->core.half[side].next + more;
-		scap_tails_promote(lane, flow, most_moved);
-	}
-	pthread_mutex_unlock(&lane->lock);
 }

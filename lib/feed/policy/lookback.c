@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Delays the shedding of a cut connection's packets by a little, since what comes next may call
- * for them. A hit needs the packets before it, any packet needs the last window, and a close
- * needs the last segment, to show that something is missing. They count as queued meanwhile.
- */
+#include "lib/feed/policy/lookback.h"
+
 #include <stdlib.h>
 
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/store/account.h"
+#include "lib/feed/tcp/anchor.h"
 
 /* Enough for a literal in segments of one byte, each with its ACK. */
 #define MOST_PACKETS (2 * (SCAP_TRIAGE_SEAM + 1))
@@ -18,7 +16,7 @@
 static const struct scap_progress *progress_of(const struct scap_feed_flow *flow,
 					       const struct scap_lookback *lookback)
 {
-	return lookback->kept ? &flow->admitted : scap_flow_frontier(flow);
+	return lookback->kept ? &flow->cold->admitted : scap_flow_frontier(flow);
 }
 
 /* Is for a segment that is not in the lookback, or no longer. */
@@ -29,37 +27,37 @@ static bool spares(struct scap_feed_flow *flow, const struct scap_lookback *look
 				       !lookback->payload_bytes);
 }
 
-static void pass_on(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void pass_on(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		    struct scap_lookback *lookback, struct scap_held_packet *packet)
 {
-	packet->form = SCAP_REASON_ORIGINAL;
+	packet->reason = SCAP_REASON_ORIGINAL;
 	packet->tail = false;
-	packet->since_ms = lane->now_ms;
+	packet->since_ms = lookbacks->store->now_ms;
 	if (!lookback->kept) {
-		scap_place(lane, packet, NULL);
+		scap_place(lookbacks->placement, packet, NULL);
 		return;
 	}
-	scap_progress_advance(&flow->admitted, &packet->segment);
+	scap_progress_advance(&flow->cold->admitted, &packet->segment);
 	scap_fifo_append(lookback->kept, packet);
 }
 
-static void shed(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void shed(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		 const struct scap_lookback *lookback, struct scap_held_packet *packet)
 {
-	scap_account_held(lane, packet, packet->form);
-	flow->drops += !lookback->kept;
+	scap_account_held(lookbacks->store, packet, packet->reason);
+	flow->cold->drops += !lookback->kept;
 }
 
-static void settle_ack(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void settle_ack(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		       struct scap_lookback *lookback, bool is_needed)
 {
 	struct scap_held_packet *ack = lookback->ack;
 
 	lookback->ack = NULL;
 	if (ack && is_needed)
-		pass_on(lane, flow, lookback, ack);
+		pass_on(lookbacks, flow, lookback, ack);
 	else if (ack)
-		shed(lane, flow, lookback, ack);
+		shed(lookbacks, flow, lookback, ack);
 }
 
 static struct scap_held_packet *pop(struct scap_lookback *lookback)
@@ -71,7 +69,7 @@ static struct scap_held_packet *pop(struct scap_lookback *lookback)
 	return packet;
 }
 
-static void decide_first(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void decide_first(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 			 struct scap_lookback *lookback)
 {
 	struct scap_held_packet *packet = pop(lookback);
@@ -79,49 +77,49 @@ static void decide_first(struct scap_lane *lane, struct scap_feed_flow *flow,
 
 	if (spares(flow, lookback, segment)) {
 		/* The last ACK has no place later, and only a newer one makes up for it. */
-		settle_ack(lane, flow, lookback,
+		settle_ack(lookbacks, flow, lookback,
 			   segment->leaps ||
 				   (lookback->ack && lookback->ack->segment.side != segment->side));
-		pass_on(lane, flow, lookback, packet);
+		pass_on(lookbacks, flow, lookback, packet);
 	} else if (segment->len) {
-		shed(lane, flow, lookback, packet);
+		shed(lookbacks, flow, lookback, packet);
 	} else {
-		settle_ack(lane, flow, lookback, false);
+		settle_ack(lookbacks, flow, lookback, false);
 		lookback->ack = packet;
 	}
 }
 
-static void unlist(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void unlist(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		   struct scap_lookback *lookback)
 {
 	if (lookback->listed)
-		TAILQ_REMOVE(&lane->lookbacks, flow, lookback.link);
+		TAILQ_REMOVE(&lookbacks->flows, flow, cold->lookback.link);
 	lookback->listed = false;
 }
 
-static void list(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
+static void list(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow, uint64_t now_ns)
 {
-	TAILQ_INSERT_TAIL(&lane->lookbacks, flow, lookback.link);
-	flow->lookback.listed = true;
-	flow->lookback.listed_ns = now_ns;
+	TAILQ_INSERT_TAIL(&lookbacks->flows, flow, cold->lookback.link);
+	flow->cold->lookback.listed = true;
+	flow->cold->lookback.listed_ns = now_ns;
 }
 
-void scap_lookback_release(struct scap_lane *lane, struct scap_feed_flow *flow,
+void scap_lookback_release(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 			   struct scap_lookback *lookback)
 {
-	settle_ack(lane, flow, lookback, true);
+	settle_ack(lookbacks, flow, lookback, true);
 	while (lookback->count) {
 		struct scap_held_packet *packet = pop(lookback);
 
 		/* It passes in any case, and may show the gap. */
 		spares(flow, lookback, &packet->segment);
-		pass_on(lane, flow, lookback, packet);
+		pass_on(lookbacks, flow, lookback, packet);
 	}
-	unlist(lane, flow, lookback);
+	unlist(lookbacks, flow, lookback);
 }
 
 /* Decides the packets that have more than so much payload behind them, and bare ACKs at once. */
-static void trim(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void trim(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		 struct scap_lookback *lookback, int64_t depth)
 {
 	const struct scap_held_packet *first;
@@ -129,72 +127,74 @@ static void trim(struct scap_lane *lane, struct scap_feed_flow *flow,
 	while ((first = lookback->packets.first) &&
 	       (!first->segment.len || lookback->count > MOST_PACKETS ||
 		(int64_t)(lookback->payload_bytes - first->segment.len) > depth))
-		decide_first(lane, flow, lookback);
+		decide_first(lookbacks, flow, lookback);
 }
 
 /* Returns how much payload may come before a packet is decided. */
-static int64_t depth_for(const struct scap_trial *trial)
+static int64_t depth_for(const struct scap_admission *admission)
 {
-	const struct scap_segment *segment = &trial->segment;
+	const struct scap_segment *segment = &admission->segment;
 
-	if (trial->sifted || !segment->len)
+	if (admission->scanned || !segment->len)
 		return SCAP_BYTES_BEFORE_HIT;
 	/* Another flow may be this one's other direction, and would overtake it. */
-	if (scap_is_unpaired(trial->flow))
+	if (scap_is_unpaired(admission->flow))
 		return NO_DEPTH;
 	/* If the first segment that a cut takes is the side's last, nothing could show the gap. */
-	return trial->flow->disposition.gap[segment->side] == SCAP_GAP_UNOPENED ? 0 : NO_DEPTH;
+	return admission->flow->cold->disposition.gap[segment->side] == SCAP_GAP_UNOPENED ?
+		       0 :
+		       NO_DEPTH;
 }
 
-bool scap_lookback_wants(struct scap_lane *lane, const struct scap_trial *trial,
+bool scap_lookback_wants(struct scap_lookbacks *lookbacks, const struct scap_admission *admission,
 			 struct scap_lookback *lookback)
 {
-	struct scap_feed_flow *flow = trial->flow;
+	struct scap_feed_flow *flow = admission->flow;
 
-	if (!trial->segment.tcp)
+	if (!admission->segment.tcp)
 		return false;
-	if (trial->segment.len && !trial->sifted)
-		trim(lane, flow, lookback, NO_DEPTH);
+	if (admission->segment.len && !admission->scanned)
+		trim(lookbacks, flow, lookback, NO_DEPTH);
 	/* This only saves the copy of a segment that would be shed as soon as it was added. */
-	return depth_for(trial) != NO_DEPTH || trial->segment.anchor ||
-	       flow->disposition.gap[trial->segment.side] != SCAP_GAP_SHOWN ||
-	       scap_progress_is_far_behind(progress_of(flow, lookback), &trial->segment) ||
-	       scap_progress_awaits(progress_of(flow, lookback), &flow->disposition.cut,
-				    &trial->segment);
+	return depth_for(admission) != NO_DEPTH || admission->segment.anchor ||
+	       flow->cold->disposition.gap[admission->segment.side] != SCAP_GAP_SHOWN ||
+	       scap_progress_is_far_behind(progress_of(flow, lookback), &admission->segment) ||
+	       scap_progress_awaits(progress_of(flow, lookback), &flow->cold->disposition.cut,
+				    &admission->segment);
 }
 
-static void keep_to_memory(struct scap_lane *lane)
+static void keep_to_memory(struct scap_lookbacks *lookbacks)
 {
-	size_t most = scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_LOOKBACK_BYTE;
+	size_t most = scap_store_capacity(lookbacks->store) / MEMORY_PER_LOOKBACK_BYTE;
 	struct scap_feed_flow *flow;
 
-	while (scap_lane_bytes_in(lane, SCAP_PLACE_LOOKBACK) > most &&
-	       (flow = TAILQ_FIRST(&lane->lookbacks))) {
-		trim(lane, flow, &flow->lookback, NO_DEPTH);
-		settle_ack(lane, flow, &flow->lookback, false);
-		unlist(lane, flow, &flow->lookback);
+	while (scap_store_bytes_in(lookbacks->store, SCAP_PLACE_LOOKBACK) > most &&
+	       (flow = TAILQ_FIRST(&lookbacks->flows))) {
+		trim(lookbacks, flow, &flow->cold->lookback, NO_DEPTH);
+		settle_ack(lookbacks, flow, &flow->cold->lookback, false);
+		unlist(lookbacks, flow, &flow->cold->lookback);
 	}
 }
 
-void scap_lookback_add(struct scap_lane *lane, const struct scap_trial *trial,
+void scap_lookback_add(struct scap_lookbacks *lookbacks, const struct scap_admission *admission,
 		       struct scap_lookback *lookback, struct scap_held_packet *packet,
 		       enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = trial->flow;
-	int64_t depth = depth_for(trial);
+	struct scap_feed_flow *flow = admission->flow;
+	int64_t depth = depth_for(admission);
 	uint64_t time_ns = packet->view.frame.time_ns;
 
-	packet->form = reason;
-	scap_lane_move(lane, packet, SCAP_PLACE_LOOKBACK);
+	packet->reason = reason;
+	scap_store_move(lookbacks->store, packet, SCAP_PLACE_LOOKBACK);
 	scap_fifo_append(&lookback->packets, packet);
 	lookback->count++;
 	lookback->payload_bytes += packet->segment.len;
-	trim(lane, flow, lookback, depth);
+	trim(lookbacks, flow, lookback, depth);
 	if (lookback->kept)
 		return;
 	if (!lookback->listed)
-		list(lane, flow, time_ns);
-	keep_to_memory(lane);
+		list(lookbacks, flow, time_ns);
+	keep_to_memory(lookbacks);
 }
 
 static const struct scap_held_packet *first_payload_of(const struct scap_lookback *lookback,
@@ -208,38 +208,40 @@ static const struct scap_held_packet *first_payload_of(const struct scap_lookbac
 }
 
 /* Returns true for a bare ACK of payload from there on, whose window the hit does not need. */
-static bool divides(const struct scap_lane *lane, const struct scap_trial *hit, int64_t from,
-		    const struct scap_held_packet *packet)
+static bool divides(const struct scap_lookbacks *lookbacks, const struct scap_admission *hit,
+		    int64_t from, const struct scap_held_packet *packet)
 {
 	const struct scap_segment *ack = &packet->segment;
 	int64_t window;
 
-	if (ack->len || ack->side == hit->segment.side || ack->acked <= from || !packet->form)
+	if (ack->len || ack->side == hit->segment.side || ack->acked <= from || !packet->reason)
 		return false;
-	window = (int64_t)scap_held_layout(lane, packet).window
+	window = (int64_t)scap_held_layout(lookbacks->store, packet).window
 		 << scap_anchor_window_shift(hit->flow, ack->side);
 	return hit->segment.offset + hit->segment.len - from <= window / 2;
 }
 
 /* The first ACK after a gap has an engine inspect what it has, which may be half of the literal. */
-static void join_to_hit(struct scap_lane *lane, const struct scap_trial *hit,
+static void join_to_hit(struct scap_lookbacks *lookbacks, const struct scap_admission *hit,
 			struct scap_lookback *lookback, int64_t from)
 {
 	struct scap_held_packet *kept = NULL, *packet;
 
 	while ((packet = kept ? kept->next : lookback->packets.first)) {
-		if (!divides(lane, hit, from, packet)) {
+		if (!divides(lookbacks, hit, from, packet)) {
 			kept = packet;
 			continue;
 		}
 		lookback->count--;
 		packet->segment.anchor = false;
-		shed(lane, hit->flow, lookback, scap_fifo_take_after(&lookback->packets, kept));
+		shed(lookbacks, hit->flow, lookback,
+		     scap_fifo_take_after(&lookback->packets, kept));
 	}
 }
 
-bool scap_lookback_makes_way(struct scap_lane *lane, const struct scap_trial *trial,
-			     struct scap_lookback *lookback, struct scap_held_packet *packet)
+bool scap_lookback_makes_way(struct scap_lookbacks *lookbacks,
+			     const struct scap_admission *admission, struct scap_lookback *lookback,
+			     struct scap_held_packet *packet)
 {
 	struct scap_segment *segment = &packet->segment;
 	const struct scap_held_packet *context =
@@ -249,15 +251,15 @@ bool scap_lookback_makes_way(struct scap_lane *lane, const struct scap_trial *tr
 	if (lookback->count && !segment->len && !segment->fragment &&
 	    !(segment->tcp_flags & SCAP_TCP_CONTROL)) {
 		segment->anchor = true;
-		scap_lookback_add(lane, trial, lookback, packet, SCAP_REASON_ORIGINAL);
+		scap_lookback_add(lookbacks, admission, lookback, packet, SCAP_REASON_ORIGINAL);
 		return false;
 	}
 	/* Only a hit has a use for more of its side than a literal can span. */
 	if (context)
-		join_to_hit(lane, trial, lookback, context->segment.offset);
+		join_to_hit(lookbacks, admission, lookback, context->segment.offset);
 	else
-		trim(lane, trial->flow, lookback, SCAP_TRIAGE_SEAM);
-	scap_lookback_release(lane, trial->flow, lookback);
+		trim(lookbacks, admission->flow, lookback, SCAP_TRIAGE_SEAM);
+	scap_lookback_release(lookbacks, admission->flow, lookback);
 	return true;
 }
 
@@ -268,27 +270,27 @@ static bool is_long_ago(uint64_t then_ns, uint64_t now_ns)
 }
 
 /* They are delivered, since a literal may yet go on from there, and a pause makes them cheap. */
-void scap_lookback_expire(struct scap_lane *lane, uint64_t now_ns)
+void scap_lookback_expire(struct scap_lookbacks *lookbacks, uint64_t now_ns)
 {
 	struct scap_feed_flow *flow;
 
-	while ((flow = TAILQ_FIRST(&lane->lookbacks)) &&
-	       is_long_ago(flow->lookback.listed_ns, now_ns)) {
-		struct scap_lookback *lookback = &flow->lookback;
+	while ((flow = TAILQ_FIRST(&lookbacks->flows)) &&
+	       is_long_ago(flow->cold->lookback.listed_ns, now_ns)) {
+		struct scap_lookback *lookback = &flow->cold->lookback;
 		const struct scap_held_packet *oldest = lookback->ack ?: lookback->packets.first;
 
-		unlist(lane, flow, lookback);
+		unlist(lookbacks, flow, lookback);
 		if (oldest && is_long_ago(oldest->view.frame.time_ns, now_ns))
-			scap_lookback_release(lane, flow, lookback);
+			scap_lookback_release(lookbacks, flow, lookback);
 		else if (oldest)
-			list(lane, flow, now_ns);
+			list(lookbacks, flow, now_ns);
 	}
 }
 
-void scap_lookback_release_all(struct scap_lane *lane)
+void scap_lookback_release_all(struct scap_lookbacks *lookbacks)
 {
 	struct scap_feed_flow *flow;
 
-	while ((flow = TAILQ_FIRST(&lane->lookbacks)))
-		scap_lookback_release(lane, flow, &flow->lookback);
+	while ((flow = TAILQ_FIRST(&lookbacks->flows)))
+		scap_lookback_release(lookbacks, flow, &flow->cold->lookback);
 }

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Hands a flow's cut to the kernel, and books what the kernel has dropped. */
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/policy/offload.h"
+
+#include "lib/feed/store/account.h"
+#include "lib/feed/store/idle.h"
+#include "lib/feed/tcp/anchor.h"
 
 /* Refilled at each tick. */
 #define TURN_BUDGET 8
@@ -15,74 +18,76 @@
 
 static uint8_t turn_budget(const struct scap_feed_flow *flow)
 {
-	return flow->disposition.reason ? 0 : TURN_BUDGET;
+	return flow->cold->disposition.reason ? 0 : TURN_BUDGET;
 }
 
 /* Whether the next bytes of a side that the load has cut are to be scanned or delivered. */
-static bool is_awaited(const struct scap_lane *lane, const struct scap_feed_flow *flow, int side)
+static bool is_awaited(const struct scap_offload *offload, const struct scap_feed_flow *flow,
+		       int side)
 {
-	return scap_reason_is_passing(flow->disposition.cut_reason[side]) &&
+	return scap_reason_is_load(flow->cold->disposition.cut_reason[side]) &&
 	       (flow->core.half[side].next < scap_head_end(flow, side) ||
-		scap_shed_has_lifted(lane) || scap_rescue_scans(lane, flow));
+		scap_pressure_has_lifted(offload->pressure) ||
+		scap_scan_covers_flow(offload->scan, flow));
 }
 
 /* Whether a side of a refused connection has yet to send the segment that is to be parked. */
 static bool is_yet_to_open(const struct scap_feed_flow *flow, int side)
 {
-	return scap_reason_is_passing(flow->disposition.reason) &&
+	return scap_reason_is_load(flow->cold->disposition.reason) &&
 	       flow->core.half[side].flags & SCAP_HALF_SYN && !flow->core.half[side].next;
 }
 
-static uint8_t sides_to_drop(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+static uint8_t sides_to_drop(const struct scap_offload *offload, const struct scap_feed_flow *flow)
 {
 	uint8_t sides = 0;
 
-	if (scap_disposition_may_readmit(lane, flow))
+	if (scap_pressure_readmits(offload->pressure, flow))
 		return 0;
 	for (int side = 0; side < 2; side++)
-		if (flow->disposition.reason ?
-			    !is_yet_to_open(flow, side) :
-			    flow->disposition.cut_reason[side] && !is_awaited(lane, flow, side))
+		if (flow->cold->disposition.reason ? !is_yet_to_open(flow, side) :
+						     flow->cold->disposition.cut_reason[side] &&
+							     !is_awaited(offload, flow, side))
 			sides |= 1 << side;
 	return sides;
 }
 
-void scap_offload_review(struct scap_lane *lane, struct scap_feed_flow *flow)
+void scap_offload_review(struct scap_offload *offload, struct scap_feed_flow *flow)
 {
-	if (sides_to_drop(lane, flow) != flow->kernel_sides)
-		scap_offload_remove(lane, flow);
+	if (sides_to_drop(offload, flow) != flow->cold->kernel_sides)
+		scap_offload_remove(offload, flow);
 }
 
-void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
+void scap_offload_add(struct scap_offload *offload, struct scap_feed_flow *flow)
 {
 	struct scap_cut_entry entry = { .key = flow->core.key, .turns = turn_budget(flow) };
 	const struct scap_progress *admitted = scap_flow_frontier(flow);
 
-	if (!lane->config.cut_filter || lane->config.options->dry_run ||
-	    flow->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||
+	if (!offload->filter || offload->store->options->dry_run ||
+	    flow->cold->kernel_slot != SCAP_CUT_NO_SLOT || flow->core.state == SCAP_FLOW_CLOSED ||
 	    (flow->core.half[0].flags | flow->core.half[1].flags) & SCAP_HALF_REOPENING)
 		return;
-	flow->kernel_sides = sides_to_drop(lane, flow);
-	if (!flow->kernel_sides)
+	flow->cold->kernel_sides = sides_to_drop(offload, flow);
+	if (!flow->cold->kernel_sides)
 		return;
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
-		int64_t at = flow->disposition.cut.at[side];
+		int64_t at = flow->cold->disposition.cut.at[side];
 
-		flow->read_to[side] = half->next;
-		entry.cut[side] = flow->kernel_sides >> side & 1;
+		flow->cold->read_to[side] = half->next;
+		entry.cut[side] = flow->cold->kernel_sides >> side & 1;
 		entry.side[side].next_seq = scap_half_seq(half, half->next);
-		if (flow->disposition.cut_reason[side] == SCAP_REASON_SCANNED)
+		if (flow->cold->disposition.cut_reason[side] == SCAP_REASON_SCANNED)
 			scap_disposition_cut(flow, side, at, SCAP_REASON_OVERLOAD);
 		entry.passed_ack[side] =
 			scap_half_seq(&flow->core.half[!side], admitted->acked[side]);
-		entry.passed_edge[side] = flow->anchors.side[side].edge;
+		entry.passed_edge[side] = flow->tcp[side].edge;
 		entry.window_shift[side] = scap_anchor_window_shift(flow, side);
-		if (flow->disposition.reason) {
+		if (flow->cold->disposition.reason) {
 			entry.gap[side] = SCAP_GAP_UNOPENED;
 			continue;
 		}
-		entry.gap[side] = flow->disposition.gap[side];
+		entry.gap[side] = flow->cold->disposition.gap[side];
 		entry.side[side].cut_seq = scap_half_seq(half, at);
 		entry.side[side].keep = (uint32_t)SCAP_MIN(at, MAX_KEPT_BYTES);
 		entry.side[side].owed_ack =
@@ -90,11 +95,11 @@ void scap_offload_add(struct scap_lane *lane, struct scap_feed_flow *flow)
 		entry.owes_ack[side] = admitted->acked[side] < admitted->end[!side];
 	}
 	entry.last_sender = entry.cut[1];
-	entry.followed = flow->disposition.state != SCAP_DISPOSITION_BYPASSED;
-	flow->kernel_slot = scap_cut_filter_add(lane->config.cut_filter, flow->core.hash, &entry,
-						scap_disposition_reason(&flow->disposition, 0));
-	if (flow->kernel_slot != SCAP_CUT_NO_SLOT)
-		LIST_INSERT_HEAD(&lane->kernel_flows, flow, kernel_link);
+	entry.followed = flow->cold->disposition.state != SCAP_DISPOSITION_BYPASSED;
+	flow->cold->kernel_slot = scap_cut_filter_add(
+		offload->filter, &entry, scap_disposition_reason(&flow->cold->disposition, 0));
+	if (flow->cold->kernel_slot != SCAP_CUT_NO_SLOT)
+		LIST_INSERT_HEAD(&offload->flows, flow, cold->kernel_link);
 }
 
 static int64_t first_droppable(const struct scap_feed_flow *flow, int side)
@@ -103,20 +108,20 @@ static int64_t first_droppable(const struct scap_feed_flow *flow, int side)
 	bool acknowledged =
 		flow->core.key.protocol == SCAP_PROTO_TCP && flow->core.half[!side].packets;
 
-	if (!flow->disposition.reason)
-		return flow->disposition.cut.at[side];
-	return acknowledged ? flow->admitted.acked[!side] : flow->admitted.end[side];
+	if (!flow->cold->disposition.reason)
+		return flow->cold->disposition.cut.at[side];
+	return acknowledged ? flow->cold->admitted.acked[!side] : flow->cold->admitted.end[side];
 }
 
 /* Returns whether the kernel had dropped anything. */
-static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
+static bool book(struct scap_offload *offload, struct scap_feed_flow *flow,
 		 const struct scap_cut_counts *counts)
 {
 	bool tcp = flow->core.key.protocol == SCAP_PROTO_TCP;
 
 	for (int side = 0; side < 2; side++) {
 		struct scap_half *half = &flow->core.half[side];
-		enum scap_reason reason = scap_disposition_reason(&flow->disposition, side);
+		enum scap_reason reason = scap_disposition_reason(&flow->cold->disposition, side);
 		struct scap_skip skip = { half->next, half->next, counts->packets[side],
 					  counts->bytes[side] };
 
@@ -135,32 +140,35 @@ static bool book(struct scap_lane *lane, struct scap_feed_flow *flow,
 		}
 		half->packets += skip.packets;
 		half->bytes += skip.bytes;
-		lane->counters.seen += skip.packets;
-		lane->counters.by_reason[reason] += skip.packets;
-		lane->counters.kernel_dropped += skip.packets;
+		offload->store->counters.seen += skip.packets;
+		offload->store->counters.by_reason[reason] += skip.packets;
+		offload->store->counters.kernel_dropped += skip.packets;
 		/* The kernel does not tell the ICMP types or the SPIs of what it drops. */
-		flow->pseudo_ports.incomplete |=
-			scap_protocol_has_pseudo_ports(flow->core.key.protocol);
-		scap_account_skip(lane, flow, side, reason, &skip);
+		if (scap_protocol_has_pseudo_ports(flow->core.key.protocol))
+			flow->cold->pseudo_ports.incomplete = true;
+		scap_account_skip(offload->store, flow, side, reason, &skip);
 	}
 	return counts->packets[0] || counts->packets[1];
 }
 
-void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, uint64_t now_ns)
+void scap_offload_collect(struct scap_offload *offload, struct scap_feed_flow *flow,
+			  uint64_t now_ns)
 {
 	struct scap_cut_entry *entry =
-		scap_cut_filter_entry(lane->config.cut_filter, flow->kernel_slot);
+		scap_cut_filter_entry(offload->filter, flow->cold->kernel_slot);
 	struct scap_cut_counts counts;
 
 	/* Once the ring has been read, nothing is to come from before what has been booked. */
-	if (!lane->latest_ns || lane->latest_ns + CAUGHT_UP_NS > now_ns)
+	if (!offload->store->latest_ns || offload->store->latest_ns + CAUGHT_UP_NS > now_ns)
 		for (int side = 0; side < 2; side++)
-			flow->read_to[side] = flow->core.half[side].next;
-	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
-	if (book(lane, flow, &counts))
-		scap_flow_table_touch(&lane->flows, &flow->core, now_ns);
+			flow->cold->read_to[side] = flow->core.half[side].next;
+	scap_cut_filter_collect(offload->filter, flow->cold->kernel_slot, &counts);
+	if (book(offload, flow, &counts)) {
+		scap_flow_table_touch(&offload->store->flows, &flow->core, now_ns);
+		scap_idle_note(offload->store, flow);
+	}
 	entry->turns = turn_budget(flow);
-	entry->heartbeat = scap_anchor_is_overdue(lane, flow, now_ns);
+	entry->heartbeat = scap_anchor_is_overdue(offload->store, flow, now_ns);
 	/* After a long loss the flow is outside the entry's window, and every packet passes. */
 	for (int side = 0; side < 2; side++) {
 		const struct scap_half *half = &flow->core.half[side];
@@ -177,12 +185,12 @@ void scap_offload_collect(struct scap_lane *lane, struct scap_feed_flow *flow, u
  */
 static int64_t in_its_round(const struct scap_feed_flow *flow, int side, int64_t offset)
 {
-	int64_t ahead = offset - (flow->read_to[side] - SCAP_CUT_WINDOW);
+	int64_t ahead = offset - (flow->cold->read_to[side] - SCAP_CUT_WINDOW);
 
 	return offset - SCAP_MAX(ahead, 0) / SEQUENCE_SPACE * SEQUENCE_SPACE;
 }
 
-void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
+void scap_offload_track(struct scap_offload *offload, struct scap_feed_flow *flow,
 			const struct scap_packet *packet, bool intact, struct scap_segment *segment)
 {
 	struct scap_half *half = flow->core.half;
@@ -191,8 +199,8 @@ void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
 	int64_t next, offset;
 
 	/* Whether the packet is an anchor, and fits the wire, depends on what has been dropped. */
-	scap_cut_filter_collect(lane->config.cut_filter, flow->kernel_slot, &counts);
-	book(lane, flow, &counts);
+	scap_cut_filter_collect(offload->filter, flow->cold->kernel_slot, &counts);
+	book(offload, flow, &counts);
 	next = half[side].next;
 	scap_track(&flow->core, packet, intact, segment);
 	if (!segment->tcp)
@@ -202,18 +210,19 @@ void scap_offload_track(struct scap_lane *lane, struct scap_feed_flow *flow,
 		half[side].next = next;
 	segment->offset = offset;
 	segment->acked = in_its_round(flow, !side, segment->acked);
-	flow->read_to[side] = SCAP_MAX(flow->read_to[side], SCAP_MIN(offset, half[side].next));
+	flow->cold->read_to[side] =
+		SCAP_MAX(flow->cold->read_to[side], SCAP_MIN(offset, half[side].next));
 }
 
-void scap_offload_remove(struct scap_lane *lane, struct scap_feed_flow *flow)
+void scap_offload_remove(struct scap_offload *offload, struct scap_feed_flow *flow)
 {
 	struct scap_cut_counts counts;
 
-	if (flow->kernel_slot == SCAP_CUT_NO_SLOT)
+	if (flow->cold->kernel_slot == SCAP_CUT_NO_SLOT)
 		return;
-	scap_cut_filter_remove(lane->config.cut_filter, flow->kernel_slot, &counts);
-	book(lane, flow, &counts);
-	flow->kernel_slot = SCAP_CUT_NO_SLOT;
-	flow->drops = 0;
-	LIST_REMOVE(flow, kernel_link);
+	scap_cut_filter_remove(offload->filter, flow->cold->kernel_slot, &counts);
+	book(offload, flow, &counts);
+	flow->cold->kernel_slot = SCAP_CUT_NO_SLOT;
+	flow->cold->drops = 0;
+	LIST_REMOVE(flow, cold->kernel_link);
 }

@@ -1,152 +1,237 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/feed/policy/scan.h"
+
 #include "lib/feed/policy/seam.h"
-#include "lib/feed/shard/shard.h"
 
 /* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
 #define BYTES_AFTER_HIT 4096
 
-/* Rescues that are saved up take at most this part of the lane's memory. */
+/* Rescues that are saved up take at most this part of the shard's memory. */
 #define MEMORY_PER_RESCUED_BYTE 16
 
 /* From this many rescues on, a flow must leave half of the budget to the others. */
 #define MANY_RESCUES 8
 
+/* SSH can be told only by its handshake, which lies within this much of each side. */
+#define KEY_EXCHANGE_BYTES 8192
+
+/* Ciphertext is not scanned, but takes the intake about this part of a scan's time. */
+#define BYTES_PER_CHARGED_CIPHERTEXT_BYTE 4
+
 #define SCAN_SAVED_MS 500
 #define HEADS_DEBT_MS 100
 #define UNSCANNED_MS 1000
 
-static int64_t scan_rate(const struct scap_lane *lane, uint32_t ms)
+static int64_t scan_rate(const struct scap_scan *scan, uint32_t ms)
 {
-	const struct scap_options *options = lane->config.options;
+	const struct scap_options *options = scan->store->options;
 
 	return (int64_t)(options->triage_rate / SCAP_MAX(options->threads, 1) * ms / 1000);
 }
 
-static int64_t most_rescue_credit(const struct scap_lane *lane)
+static int64_t most_rescue_credit(const struct scap_scan *scan)
 {
-	return (int64_t)(scap_arena_capacity(&lane->packets.arena) / MEMORY_PER_RESCUED_BYTE);
+	return (int64_t)(scap_store_capacity(scan->store) / MEMORY_PER_RESCUED_BYTE);
 }
 
-bool scap_rescue_init(struct scap_lane *lane, struct scap_error *error)
+bool scap_scan_init(struct scap_scan *scan, struct scap_error *error)
 {
-	struct scap_rescuing *rescuing = &lane->rescuing;
-
-	if (!lane->config.triage)
+	if (!scan->triage)
 		return true;
-	rescuing->scan_credit = scan_rate(lane, SCAN_SAVED_MS);
-	rescuing->rescue_credit = most_rescue_credit(lane);
-	rescuing->scanner = scap_scanner_create(lane->config.triage, error);
-	return rescuing->scanner != NULL;
+	scan->scan_credit = scan_rate(scan, SCAN_SAVED_MS);
+	scan->rescue_credit = most_rescue_credit(scan);
+	scan->scanner = scap_scanner_create(scan->triage, error);
+	return scan->scanner != NULL;
 }
 
-void scap_rescue_destroy(struct scap_lane *lane)
+void scap_scan_destroy(struct scap_scan *scan)
 {
-	scap_scanner_destroy(lane->rescuing.scanner);
+	scap_scanner_destroy(scan->scanner);
 }
 
-bool scap_rescue_has_literals(const struct scap_lane *lane)
+bool scap_scan_has_literals(const struct scap_scan *scan)
 {
-	return lane->rescuing.scanner && scap_triage_literals(lane->config.triage);
+	return scan->scanner && scap_triage_literals(scan->triage);
 }
 
-bool scap_rescue_scans(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+bool scap_scan_covers_flow(const struct scap_scan *scan, const struct scap_feed_flow *flow)
 {
-	return scap_rescue_has_literals(lane) &&
-	       !(flow->unscanned && lane->now_ms - flow->unscanned_ms < UNSCANNED_MS) &&
-	       scap_shed_affords(lane, flow->level, SCAP_WORTH_A_SCAN);
+	return scap_scan_has_literals(scan) &&
+	       !(flow->cold->unscanned &&
+		 scan->store->now_ms - flow->cold->unscanned_ms < UNSCANNED_MS) &&
+	       scap_pressure_affords(scan->pressure, flow->level, SCAP_WORTH_A_SCAN);
 }
 
-static void earn_scan_credit(struct scap_lane *lane)
+static void earn_scan_credit(struct scap_scan *scan)
 {
-	struct scap_rescuing *rescuing = &lane->rescuing;
-	uint32_t idle_ms = SCAP_MIN(lane->now_ms - rescuing->credited_ms, 2 * SCAN_SAVED_MS);
+	uint32_t idle_ms = SCAP_MIN(scan->store->now_ms - scan->credited_ms, 2 * SCAN_SAVED_MS);
 
-	rescuing->credited_ms = lane->now_ms;
-	rescuing->scan_credit = SCAP_MIN(rescuing->scan_credit + scan_rate(lane, idle_ms),
-					 scan_rate(lane, SCAN_SAVED_MS));
+	scan->credited_ms = scan->store->now_ms;
+	scan->scan_credit = SCAP_MIN(scan->scan_credit + scan_rate(scan, idle_ms),
+				     scan_rate(scan, SCAN_SAVED_MS));
 }
 
 /* Heads may run into debt, which keeps tails from using up the credit ahead of them. */
-bool scap_rescue_pay_for_head(struct scap_lane *lane, uint32_t len)
+bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len)
 {
-	earn_scan_credit(lane);
-	if (lane->rescuing.scan_credit <= -scan_rate(lane, HEADS_DEBT_MS))
+	earn_scan_credit(scan);
+	if (scan->scan_credit <= -scan_rate(scan, HEADS_DEBT_MS))
 		return false;
-	lane->rescuing.scan_credit -= len;
+	scan->scan_credit -= len;
 	return true;
 }
 
 /* The flow whose packet finds no credit goes to the kernel, so the fastest go first. */
-static bool pay_for_scan(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t len)
+static bool pay_for_scan(struct scap_scan *scan, struct scap_feed_flow *flow, uint32_t len)
 {
-	struct scap_rescuing *rescuing = &lane->rescuing;
-
-	earn_scan_credit(lane);
-	if (scap_rescue_scans(lane, flow)) {
-		flow->unscanned = rescuing->scan_credit <= 0;
-		flow->unscanned_ms = lane->now_ms;
-		if (!flow->unscanned) {
-			rescuing->scan_credit -= len;
+	earn_scan_credit(scan);
+	if (scap_scan_covers_flow(scan, flow)) {
+		flow->cold->unscanned = scan->scan_credit <= 0;
+		flow->cold->unscanned_ms = scan->store->now_ms;
+		if (!flow->cold->unscanned) {
+			scan->scan_credit -= len;
 			return true;
 		}
 	}
-	rescuing->has_overrun = true;
-	rescuing->overrun_ms = lane->now_ms;
+	scan->has_overrun = true;
+	scan->overrun_ms = scan->store->now_ms;
 	return false;
 }
 
-void scap_lane_pause_scanning(struct scap_lane *lane)
+static const uint8_t *payload_of(const struct scap_admission *admission)
 {
-	pthread_mutex_lock(&lane->lock);
-	lane->rescuing.scan_credit = SCAP_MIN(lane->rescuing.scan_credit, -scan_rate(lane, 10));
-	lane->rescuing.credited_ms = lane->now_ms;
-	pthread_mutex_unlock(&lane->lock);
+	return admission->frame->data + admission->layout.payload_at;
 }
 
-static const uint8_t *payload_of(const struct scap_trial *trial)
+static uint32_t captured_len(const struct scap_admission *admission)
 {
-	return trial->frame->data + trial->layout.payload_at;
+	uint32_t end = SCAP_MIN(admission->layout.end_at, admission->frame->captured_len);
+
+	return end - SCAP_MIN(admission->layout.payload_at, end);
 }
 
-static uint32_t captured_len(const struct scap_trial *trial)
+/* Bytes that come again must not take the place of the first ones. */
+static void remember(const struct scap_admission *admission)
 {
-	uint32_t end = SCAP_MIN(trial->layout.end_at, trial->frame->captured_len);
-
-	return end - SCAP_MIN(trial->layout.payload_at, end);
-}
-
-/* Bytes that the receiver would reject must not take the place of the real ones. */
-static void remember(const struct scap_trial *trial)
-{
-	const struct scap_segment *segment = &trial->segment;
-	struct scap_seam *seam = &trial->sifting->seam[segment->side];
+	const struct scap_segment *segment = &admission->segment;
+	struct scap_seam *seam = &admission->tail_scan->seam[segment->side];
 	int64_t behind = seam->len ? seam->end - segment->offset : 0;
 	uint32_t known;
 
-	if (!segment->tcp || captured_len(trial) < segment->len ||
-	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW) || scap_trial_is_corrupt(trial))
+	if (!segment->tcp || captured_len(admission) < segment->len ||
+	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW))
 		return;
 	known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
-	scap_seam_add(seam, segment->offset + known, payload_of(trial) + known,
+	scap_seam_add(seam, segment->offset + known, payload_of(admission) + known,
 		      segment->len - known);
 }
 
-bool scap_rescue_begin(struct scap_lane *lane, struct scap_trial *trial)
+/* The direction's state may be younger than its stream, and would take a repeat for the start. */
+static bool repeats_start(const struct scap_admission *admission)
 {
-	int side = trial->segment.side;
+	const struct scap_segment *segment = &admission->segment;
 
-	if (!trial->segment.tcp || trial->sifting->begun[side] ||
-	    !scap_rescue_scans(lane, trial->flow))
+	return segment->tcp && !segment->offset &&
+	       scap_flow_frontier(admission->flow)->end[segment->side] > 0;
+}
+
+/* A packet that is not yet known to be intact has its checksum verified only if that matters. */
+static void classify(struct scap_admission *admission, bool intact)
+{
+	const struct scap_segment *segment = &admission->segment;
+	struct scap_ciphertext *kept = &admission->tail_scan->ciphertext[segment->side];
+	struct scap_ciphertext state = *kept;
+	bool framed;
+
+	if (admission->classified || repeats_start(admission))
+		return;
+	admission->classified = true;
+	framed = scap_ciphertext_is_framed(&state, admission->flow->core.key.protocol,
+					   (uint64_t)segment->offset, payload_of(admission),
+					   captured_len(admission));
+	if (!intact) {
+		bool matters = scap_ciphertext_step_matters(kept, &state);
+
+		/* An unframed stream has nothing to keep, but a datagram has its first words. */
+		if (matters ? scap_admission_is_corrupt(admission) : segment->tcp)
+			return;
+	}
+	*kept = state;
+	admission->is_ciphertext = framed;
+}
+
+void scap_scan_note_opening(const struct scap_scan *scan, struct scap_admission *admission)
+{
+	const struct scap_segment *segment = &admission->segment;
+
+	if (segment->tcp && segment->len && segment->offset < KEY_EXCHANGE_BYTES &&
+	    !segment->fragment && scap_scan_has_literals(scan))
+		classify(admission, false);
+}
+
+bool scap_scan_begin(struct scap_scan *scan, struct scap_admission *admission)
+{
+	int side = admission->segment.side;
+
+	if (!admission->segment.tcp || admission->tail_scan->begun[side] ||
+	    !scap_scan_covers_flow(scan, admission->flow))
 		return false;
-	scap_rescue_sift(lane, trial);
+	scap_scan_tail(scan, admission);
 	return true;
 }
 
-enum scap_hit scap_rescue_scan(struct scap_lane *lane, const struct scap_trial *trial,
-			       const struct scap_seam *seam)
+static enum scap_hit scan_slices(struct scap_scan *scan, const struct scap_admission *admission,
+				 const struct scap_subject *subject, const struct scap_seam *seam)
 {
-	const struct scap_flow *flow = &trial->flow->core;
-	int side = trial->segment.side;
+	struct scap_ciphertext *state = &admission->tail_scan->ciphertext[admission->segment.side];
+	const uint8_t *before = seam->bytes, *slice = payload_of(admission);
+	size_t before_len = scap_seam_before(seam, &admission->segment);
+	size_t left = captured_len(admission);
+	enum scap_hit best = SCAP_HIT_NONE;
+
+	if (!admission->is_ciphertext)
+		return scap_scanner_scan_after(scan->scanner, subject, before, before_len, slice,
+					       left);
+	for (;;) {
+		size_t len = scap_ciphertext_slice_len(left);
+		enum scap_hit hit = SCAP_HIT_NONE;
+
+		if (scap_ciphertext_skips(state, before, before_len, slice, len))
+			scan->scan_credit +=
+				(int64_t)(len - len / BYTES_PER_CHARGED_CIPHERTEXT_BYTE);
+		else
+			hit = scap_scanner_scan_after(scan->scanner, subject, before, before_len,
+						      slice, len);
+		best = SCAP_MAX(best, hit);
+		if (len == left)
+			return best;
+		before = slice;
+		before_len = len;
+		slice += len;
+		left -= len;
+	}
+}
+
+/* A receiver may keep the first copy of what a segment overlaps, and join only the rest to it. */
+static enum scap_hit scan_past_overlap(struct scap_scan *scan,
+				       const struct scap_admission *admission,
+				       const struct scap_subject *subject,
+				       const struct scap_seam *seam)
+{
+	int64_t known = seam->end - admission->segment.offset, len = captured_len(admission);
+
+	if (!admission->segment.tcp || !seam->len || known <= 0 || known >= len)
+		return SCAP_HIT_NONE;
+	return scap_scanner_scan_after(scan->scanner, subject, seam->bytes, seam->len,
+				       payload_of(admission) + known,
+				       (size_t)SCAP_MIN(len - known, SCAP_TRIAGE_SEAM));
+}
+
+static enum scap_hit scan_classified(struct scap_scan *scan, const struct scap_admission *admission,
+				     const struct scap_seam *seam)
+{
+	const struct scap_flow *flow = &admission->flow->core;
+	int side = admission->segment.side;
 	struct scap_subject subject = {
 		.protocol = flow->key.protocol,
 		.from_client = side == flow->client,
@@ -154,26 +239,36 @@ enum scap_hit scap_rescue_scan(struct scap_lane *lane, const struct scap_trial *
 		.source_port = flow->key.port[side],
 		.destination_port = flow->key.port[!side],
 	};
+	enum scap_hit hit = scan_slices(scan, admission, &subject, seam), other;
 
-	return scap_scanner_scan_after(lane->rescuing.scanner, &subject, seam->bytes,
-				       scap_seam_before(seam, &trial->segment), payload_of(trial),
-				       captured_len(trial));
+	if (hit == SCAP_HIT_RARE)
+		return hit;
+	other = scan_past_overlap(scan, admission, &subject, seam);
+	return SCAP_MAX(hit, other);
 }
 
-static bool pay_for_rescue(struct scap_lane *lane, struct scap_feed_flow *flow, enum scap_hit hit,
+enum scap_hit scap_scan_payload(struct scap_scan *scan, struct scap_admission *admission,
+				const struct scap_seam *seam)
+{
+	classify(admission, true);
+	return scan_classified(scan, admission, seam);
+}
+
+static bool pay_for_rescue(struct scap_scan *scan, struct scap_feed_flow *flow, enum scap_hit hit,
 			   int64_t bytes)
 {
-	int64_t most = most_rescue_credit(lane), kept = flow->rescues < MANY_RESCUES ? 0 : most / 2;
+	int64_t most = most_rescue_credit(scan),
+		kept = flow->cold->rescues < MANY_RESCUES ? 0 : most / 2;
 
 	if (hit == SCAP_HIT_DEMOTED) {
-		if (!scap_shed_affords(lane, flow->level, SCAP_WORTH_SPARE_TIME))
+		if (!scap_pressure_affords(scan->pressure, flow->level, SCAP_WORTH_SPARE_TIME))
 			return false;
 		kept = most / 4 * 3;
 	}
-	if (lane->rescuing.rescue_credit <= kept)
+	if (scan->rescue_credit <= kept)
 		return false;
-	lane->rescuing.rescue_credit -= bytes;
-	flow->rescues += hit == SCAP_HIT_RARE;
+	scan->rescue_credit -= bytes;
+	flow->cold->rescues += hit == SCAP_HIT_RARE;
 	return true;
 }
 
@@ -182,86 +277,94 @@ static int64_t rescue_end(const struct scap_segment *segment)
 	return segment->offset + segment->len + (segment->tcp ? BYTES_AFTER_HIT : 0);
 }
 
-void scap_rescue_extend(const struct scap_trial *trial)
+void scap_scan_extend_hit(const struct scap_admission *admission)
 {
-	int64_t *rescued_to = &trial->sifting->rescued_to[trial->segment.side];
-	int64_t to = rescue_end(&trial->segment);
+	int64_t *rescued_to = &admission->tail_scan->rescued_to[admission->segment.side];
+	int64_t to = rescue_end(&admission->segment);
 
 	/* A stray hit far ahead must not make head of all that lies before it. */
 	*rescued_to = *rescued_to > to + SCAP_SURE_WINDOW ? to : SCAP_MAX(*rescued_to, to);
 }
 
 /* A rescue that began further back does not, or a retransmission there would be a head. */
-bool scap_rescue_covers(const struct scap_trial *trial)
+bool scap_scan_follows_hit(const struct scap_admission *admission)
 {
-	int64_t ahead = trial->sifting->rescued_to[trial->segment.side] - trial->segment.offset;
+	int64_t ahead = admission->tail_scan->rescued_to[admission->segment.side] -
+			admission->segment.offset;
 
 	return ahead > 0 && ahead <= SCAP_SURE_WINDOW + BYTES_AFTER_HIT;
 }
 
-static void rescue(struct scap_lane *lane, struct scap_trial *trial, enum scap_hit hit)
+static void rescue(struct scap_scan *scan, struct scap_admission *admission, enum scap_hit hit)
 {
-	const struct scap_segment *segment = &trial->segment;
-	int64_t rescued_to = trial->sifting->rescued_to[segment->side], to = rescue_end(segment);
+	const struct scap_segment *segment = &admission->segment;
+	int64_t rescued_to = admission->tail_scan->rescued_to[segment->side],
+		to = rescue_end(segment);
 	int64_t from = segment->offset - (segment->tcp ? SCAP_BYTES_BEFORE_HIT : 0);
 
-	if (!pay_for_rescue(lane, trial->flow, hit,
+	if (!pay_for_rescue(scan, admission->flow, hit,
 			    to - (rescued_to > from && rescued_to <= to ? rescued_to : from))) {
 		if (hit == SCAP_HIT_RARE) {
-			lane->counters.rescues_refused++;
-			trial->verdict = SCAP_REASON_OVERLOAD;
+			scan->store->counters.rescues_refused++;
+			admission->verdict = SCAP_REASON_OVERLOAD;
 		}
 		return;
 	}
-	lane->counters.rescues++;
-	scap_rescue_extend(trial);
-	trial->tail = false;
+	scan->store->counters.rescues++;
+	scap_scan_extend_hit(admission);
+	admission->tail = false;
 }
 
 /* Otherwise a literal that begins in the bytes before it would go unnoticed. */
-static bool follows_on(const struct scap_trial *trial)
+static bool follows_on(const struct scap_admission *admission)
 {
-	const struct scap_seam *seam = &trial->sifting->seam[trial->segment.side];
+	const struct scap_seam *seam = &admission->tail_scan->seam[admission->segment.side];
 
-	return !seam->len || scap_seam_before(seam, &trial->segment);
+	return !seam->len || scap_seam_before(seam, &admission->segment);
 }
 
-void scap_rescue_sift(struct scap_lane *lane, struct scap_trial *trial)
+void scap_scan_tail(struct scap_scan *scan, struct scap_admission *admission)
 {
-	struct scap_rescuing *rescuing = &lane->rescuing;
-	uint32_t len = captured_len(trial);
+	uint32_t len = captured_len(admission);
 	enum scap_hit hit;
+	bool corrupt;
 
-	if (trial->sifted || !scap_rescue_has_literals(lane) ||
-	    !pay_for_scan(lane, trial->flow, len))
+	if (admission->scanned || !scap_scan_has_literals(scan) ||
+	    !pay_for_scan(scan, admission->flow, len))
 		return;
-	trial->sifted = trial->sifting->begun[trial->segment.side] = true;
-	trial->verdict = len == trial->segment.len && follows_on(trial) ? SCAP_REASON_SCANNED :
-									  SCAP_REASON_OVERLOAD;
-	rescuing->rescue_credit =
-		SCAP_MIN(rescuing->rescue_credit +
-				 (int64_t)(len * lane->config.options->triage_budget / 100),
-			 most_rescue_credit(lane));
-	hit = scap_rescue_scan(lane, trial, &trial->sifting->seam[trial->segment.side]);
+	admission->scanned = admission->tail_scan->begun[admission->segment.side] = true;
+	admission->verdict = len == admission->segment.len && follows_on(admission) ?
+				     SCAP_REASON_SCANNED :
+				     SCAP_REASON_OVERLOAD;
+	scan->rescue_credit = SCAP_MIN(
+		scan->rescue_credit + (int64_t)(len * scan->store->options->triage_budget / 100),
+		most_rescue_credit(scan));
+	/* A segment that the receiver would reject must reach neither the framing nor the seam. */
+	corrupt = admission->segment.tcp && scap_admission_is_corrupt(admission);
+	if (!corrupt)
+		classify(admission, admission->segment.tcp);
+	hit = scan_classified(scan, admission,
+			      &admission->tail_scan->seam[admission->segment.side]);
 	if (hit)
-		rescue(lane, trial, hit);
-	remember(trial);
+		rescue(scan, admission, hit);
+	if (!corrupt)
+		remember(admission);
 }
 
-enum scap_reason scap_rescue_reason(const struct scap_trial *trial, enum scap_reason of_cut)
+enum scap_reason scap_scan_reason(const struct scap_admission *admission, enum scap_reason of_cut)
 {
-	if (trial->sifted)
-		return trial->verdict;
+	if (admission->scanned)
+		return admission->verdict;
 	return of_cut && of_cut != SCAP_REASON_SCANNED ? of_cut : SCAP_REASON_OVERLOAD;
 }
 
-void scap_rescue_forget(struct scap_sifting *sifting, int side)
+void scap_scan_forget(struct scap_tail_scan *tail_scan, int side)
 {
-	sifting->seam[side].len = 0;
-	sifting->begun[side] = false;
+	tail_scan->seam[side].len = 0;
+	tail_scan->begun[side] = false;
 }
 
-void scap_rescue_join(struct scap_sifting *own, const struct scap_sifting *pass)
+void scap_scan_join(struct scap_tail_scan *own, const struct scap_tail_scan *pass)
 {
 	for (int side = 0; side < 2; side++) {
 		own->rescued_to[side] = SCAP_MAX(own->rescued_to[side], pass->rescued_to[side]);
@@ -272,21 +375,25 @@ void scap_rescue_join(struct scap_sifting *own, const struct scap_sifting *pass)
 	}
 }
 
-enum scap_step scap_rescue_step(const struct scap_lane *lane)
+enum scap_step scap_scan_step(const struct scap_scan *scan)
 {
-	const struct scap_rescuing *rescuing = &lane->rescuing;
-
-	return scap_rescue_has_literals(lane) &&
-			       !(rescuing->has_overrun &&
-				 lane->now_ms - rescuing->overrun_ms < UNSCANNED_MS) ?
+	return scap_scan_has_literals(scan) &&
+			       !(scan->has_overrun &&
+				 scan->store->now_ms - scan->overrun_ms < UNSCANNED_MS) ?
 		       SCAP_STEP_TRIAGE :
 		       SCAP_STEP_SHED;
 }
 
-void scap_rescue_status(const struct scap_lane *lane, struct scap_status *status)
+void scap_scan_status(const struct scap_scan *scan, struct scap_status *status)
 {
-	const struct scap_scanner *scanner = lane->rescuing.scanner;
+	const struct scap_scanner *scanner = scan->scanner;
 
-	status->literals = scanner ? scap_triage_literals(lane->config.triage) : 0;
+	status->literals = scanner ? scap_triage_literals(scan->triage) : 0;
 	status->literals_demoted = scanner ? scap_scanner_demoted(scanner) : 0;
+}
+
+void scap_scan_pause(struct scap_scan *scan)
+{
+	scan->scan_credit = SCAP_MIN(scan->scan_credit, -scan_rate(scan, 10));
+	scan->credited_ms = scan->store->now_ms;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Keeps the last bytes of a side, so that a scan finds a literal that segments divide. */
-#ifndef SCAP_FEED_SEAM_H
-#define SCAP_FEED_SEAM_H
+#ifndef SCAP_FEED_POLICY_SEAM_H
+#define SCAP_FEED_POLICY_SEAM_H
 
 #include <string.h>
 
-#include "lib/feed/store/flow.h"
+#include "lib/feed/store/cold.h"
 
 /* Adds the bytes at this offset. The seam begins anew unless they follow on. */
 static inline void scap_seam_add(struct scap_seam *seam, int64_t offset, const uint8_t *bytes,

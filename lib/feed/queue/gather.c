@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Locality buffering: holds packets back for a batch, then queues them by service and flow.
- * The engine then runs one protocol's code and rules, on one flow's state, at a time.
- */
-#include <stdlib.h>
+#include "lib/feed/queue/gather.h"
 
-#include "lib/feed/shard/shard.h"
+#include <stdlib.h>
 
 #define WELL_KNOWN_PORTS 1024
 #define PORT_FTP_DATA 20
@@ -26,97 +22,98 @@ static unsigned int service_of(const union scap_flow_key *key)
 	return port < WELL_KNOWN_PORTS ? port : WELL_KNOWN_PORTS + port / 64;
 }
 
-size_t scap_gather_limit(const struct scap_lane *lane)
+size_t scap_gather_limit(const struct scap_gathering *gathering)
 {
-	return scap_arena_capacity(&lane->packets.arena) / 6;
+	/* It does not vary with the cold records, so that a file's batches repeat. */
+	return scap_arena_capacity(&gathering->store->packets.arena) / 6;
 }
 
-static bool is_gathering(const struct scap_lane *lane)
+static bool is_gathering(const struct scap_gathering *gathering)
 {
-	const struct scap_options *options = lane->config.options;
+	const struct scap_options *options = gathering->store->options;
 
-	return !options->dry_run && (scap_options_always_group(options) ||
-				     (options->deliver == SCAP_DELIVER_AUTO && lane->backlogged));
+	return !options->dry_run &&
+	       (scap_options_always_group(options) ||
+		(options->deliver == SCAP_DELIVER_AUTO && gathering->store->backlogged));
 }
 
-void scap_gather_add(struct scap_lane *lane, struct scap_held_packet *packet)
+void scap_gather_add(struct scap_gathering *gathering, struct scap_held_packet *packet)
 {
-	struct scap_gathering *gathering = &lane->gathering;
 	struct scap_feed_flow *flow = packet->flow;
 	bool urgent = packet->level > SCAP_DEFAULT_LEVEL &&
-		      lane->config.options->deliver == SCAP_DELIVER_AUTO;
+		      gathering->store->options->deliver == SCAP_DELIVER_AUTO;
 
 	/* IP without a flow may belong to any in the batch, so it must keep its place. */
-	if (!is_gathering(lane) ||
+	if (!is_gathering(gathering) ||
 	    (!flow && gathering->count &&
 	     (packet->segment.fragment ||
-	      scap_host_pairs_of(&lane->config.decoder, &packet->view.frame).count)))
-		scap_gather_seal(lane);
-	if (!is_gathering(lane) || !flow || urgent) {
-		scap_queue_push(&lane->queue, packet);
+	      scap_host_pairs_of(&gathering->store->decoder, &packet->view.frame).count)))
+		scap_gather_seal(gathering);
+	if (!is_gathering(gathering) || !flow || urgent) {
+		scap_queue_push(gathering->queue, packet);
 		return;
 	}
 	if (!gathering->count++) {
-		gathering->since_ms = lane->now_ms;
+		gathering->since_ms = gathering->store->now_ms;
 		gathering->since_ns = packet->view.frame.time_ns;
 	}
 	gathering->bytes += packet->size;
-	if (!flow->gathered.first) {
+	if (!flow->cold->gathered.first) {
 		unsigned int service = service_of(&flow->core.key);
 
-		flow->next_gathered = NULL;
+		flow->cold->next_gathered = NULL;
 		if (gathering->service[service].first)
-			gathering->service[service].last->next_gathered = flow;
+			gathering->service[service].last->cold->next_gathered = flow;
 		else
 			gathering->service[service].first = flow;
 		gathering->service[service].last = flow;
 		gathering->services_used[service / 64] |= 1ULL << service % 64;
 	}
-	scap_fifo_append(&flow->gathered, packet);
+	scap_fifo_append(&flow->cold->gathered, packet);
 }
 
-bool scap_gather_is_due(const struct scap_lane *lane, uint64_t packet_time_ns)
+bool scap_gather_is_due(const struct scap_gathering *gathering, uint64_t packet_time_ns)
 {
-	const struct scap_gathering *gathering = &lane->gathering;
-	const struct scap_options *options = lane->config.options;
+	const struct scap_options *options = gathering->store->options;
 	uint64_t timeout_ms = options->batch_timeout_ms;
 
 	if (!gathering->count)
 		return false;
-	if (gathering->count >= options->batch_size || gathering->bytes >= scap_gather_limit(lane))
+	if (gathering->count >= options->batch_size ||
+	    gathering->bytes >= scap_gather_limit(gathering))
 		return true;
 	/* An engine that reads a file takes its time from the packets, which must not leap about.
 	 */
-	if (!lane->config.live)
+	if (!gathering->store->live)
 		return (uint64_t)llabs((long long)(packet_time_ns - gathering->since_ns)) >=
 		       timeout_ms * SCAP_NS_PER_MS;
 	if (options->deliver == SCAP_DELIVER_AUTO)
 		timeout_ms = SCAP_MIN(timeout_ms, AUTO_TIMEOUT_MS);
-	return lane->now_ms - gathering->since_ms >= timeout_ms;
+	return gathering->store->now_ms - gathering->since_ms >= timeout_ms;
 }
 
 /* Sets unpaired packets aside, since they must not be grouped. */
-static void queue_service(struct scap_lane *lane, unsigned int service, struct scap_fifo *unpaired)
+static void queue_service(struct scap_gathering *gathering, unsigned int service,
+			  struct scap_fifo *unpaired)
 {
-	struct scap_feed_flow *flow = lane->gathering.service[service].first;
+	struct scap_feed_flow *flow = gathering->service[service].first;
 
-	lane->gathering.service[service].first = NULL;
-	for (; flow; flow = flow->next_gathered) {
+	gathering->service[service].first = NULL;
+	for (; flow; flow = flow->cold->next_gathered) {
 		struct scap_held_packet *packet;
 
-		while ((packet = scap_fifo_pop(&flow->gathered))) {
-			packet->since_ms = lane->now_ms;
+		while ((packet = scap_fifo_pop(&flow->cold->gathered))) {
+			packet->since_ms = gathering->store->now_ms;
 			if (scap_is_unpaired(flow))
 				scap_fifo_append(unpaired, packet);
 			else
-				scap_queue_push(&lane->queue, packet);
+				scap_queue_push(gathering->queue, packet);
 		}
 	}
 }
 
-void scap_gather_seal(struct scap_lane *lane)
+void scap_gather_seal(struct scap_gathering *gathering)
 {
-	struct scap_gathering *gathering = &lane->gathering;
 	struct scap_fifo unpaired = { 0 };
 	struct scap_held_packet *packet;
 
@@ -124,11 +121,11 @@ void scap_gather_seal(struct scap_lane *lane)
 		return;
 	for (unsigned int word = 0; word < SCAP_COUNT_OF(gathering->services_used); word++)
 		for (uint64_t *used = &gathering->services_used[word]; *used; *used &= *used - 1)
-			queue_service(lane, word * 64 + (unsigned int)__builtin_ctzll(*used),
+			queue_service(gathering, word * 64 + (unsigned int)__builtin_ctzll(*used),
 				      &unpaired);
 	scap_fifo_sort(&unpaired);
 	while ((packet = scap_fifo_pop(&unpaired)))
-		scap_queue_push(&lane->queue, packet);
+		scap_queue_push(gathering->queue, packet);
 	gathering->count = 0;
 	gathering->bytes = 0;
 }

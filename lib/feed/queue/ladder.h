@@ -3,8 +3,8 @@
  * The overload policy, as pure functions of the backlog. With no state there is nothing
  * to oscillate: the cutoff settles where the engine keeps up, and lifts with the backlog.
  */
-#ifndef SCAP_FEED_LADDER_H
-#define SCAP_FEED_LADDER_H
+#ifndef SCAP_FEED_QUEUE_LADDER_H
+#define SCAP_FEED_QUEUE_LADDER_H
 
 #include "core/cutoff.h"
 

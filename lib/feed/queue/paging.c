@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Decides which packets wait in a spill, and when they go to the disk and come back. */
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/queue/paging.h"
 
-/* In thousandths of a lane's memory. The first three are what a queue keeps at hand. */
+/* In thousandths of a shard's memory. The first three are what a queue keeps at hand. */
 #define TAILS_AT_HAND 125
 #define HEADS_AT_HAND 200
 #define DEFERRED_AT_HAND 100
@@ -15,38 +15,49 @@
 /* In thousandths of the spool. The rest is for those who have done no harm. */
 #define DEFERRED_ON_DISK 500
 
-#define RETURNS_PER_REFILL 256
-
-static bool is_past(const struct scap_lane *lane, size_t bytes, size_t thousandths)
+void scap_paging_init(struct scap_paging *paging)
 {
-	return bytes >= scap_arena_capacity(&lane->packets.arena) / 1000 * thousandths;
+	sem_init(&paging->write_wanted, 0, 0);
+	sem_init(&paging->read_wanted, 0, 0);
+	if (paging->spool)
+		paging->disk = scap_spool_state(paging->spool);
+}
+
+void scap_paging_destroy(struct scap_paging *paging)
+{
+	sem_destroy(&paging->read_wanted);
+	sem_destroy(&paging->write_wanted);
+}
+
+static bool is_past(const struct scap_paging *paging, size_t bytes, size_t thousandths)
+{
+	return bytes >= scap_store_capacity(paging->store) / 1000 * thousandths;
 }
 
 /* Whether the queue behind this spill has all that it should keep at hand. */
-static bool is_stocked(const struct scap_lane *lane, int spill)
+static bool is_stocked(const struct scap_paging *paging, int spill)
 {
-	bool tail = scap_spill_kind(spill) == SCAP_AWAY_TAILS;
+	bool tail = scap_spill_kind(spill) == SCAP_SPILLED_TAILS;
 	int own = (spill - 1) / 2;
 	size_t alike = 0, all = 0;
 
 	if (spill == SCAP_DEFERRED_SPILL)
-		return is_past(lane, lane->deferral.at_hand_bytes, DEFERRED_AT_HAND);
+		return is_past(paging, paging->deferred_at_hand_bytes, DEFERRED_AT_HAND);
 	for (int level = 0; level < SCAP_LEVELS; level++) {
-		const size_t *bytes = lane->level[level].bytes;
+		const size_t *bytes = paging->store->bytes[level];
 
 		all += bytes[SCAP_PLACE_HEADS] + bytes[SCAP_PLACE_TAILS];
 		if (level >= own)
 			alike += bytes[tail ? SCAP_PLACE_TAILS : SCAP_PLACE_HEADS];
 	}
-	return is_past(lane, alike, tail ? TAILS_AT_HAND : HEADS_AT_HAND) ||
-	       is_past(lane, all, ALL_AT_HAND + MORE_FOR_EACH_LEVEL * (size_t)own);
+	return is_past(paging, alike, tail ? TAILS_AT_HAND : HEADS_AT_HAND) ||
+	       is_past(paging, all, ALL_AT_HAND + MORE_FOR_EACH_LEVEL * (size_t)own);
 }
 
-static const struct scap_spool_block *first_block(const struct scap_lane *lane,
+static const struct scap_spool_block *first_block(const struct scap_paging *paging,
 						  const struct scap_spill *spill)
 {
-	return spill->blocks ? &scap_spool_slot(lane->config.spool, spill->first_slot)->block :
-			       NULL;
+	return spill->blocks ? &scap_spool_slot(paging->spool, spill->first_slot)->block : NULL;
 }
 
 static const struct scap_held_packet *first_in_memory(const struct scap_spill *spill)
@@ -55,10 +66,10 @@ static const struct scap_held_packet *first_in_memory(const struct scap_spill *s
 }
 
 /* Returns UINT64_MAX if the spill is empty. */
-static uint64_t oldest_number(const struct scap_lane *lane, int spill)
+static uint64_t oldest_number(const struct scap_paging *paging, int spill)
 {
-	const struct scap_spool_block *block = first_block(lane, &lane->paging.spills[spill]);
-	const struct scap_held_packet *packet = first_in_memory(&lane->paging.spills[spill]);
+	const struct scap_spool_block *block = first_block(paging, &paging->spills[spill]);
+	const struct scap_held_packet *packet = first_in_memory(&paging->spills[spill]);
 
 	if (block)
 		return block->lowest_number;
@@ -66,169 +77,141 @@ static uint64_t oldest_number(const struct scap_lane *lane, int spill)
 }
 
 /* Whether the spill has a packet of this flow, or one that has any of these pairs of hosts. */
-static bool must_follow(const struct scap_lane *lane, int spill, const struct scap_feed_flow *flow,
-			const struct scap_host_pairs *pairs)
+static bool must_follow(const struct scap_paging *paging, int spill,
+			const struct scap_feed_flow *flow, const struct scap_host_pairs *pairs)
 {
-	enum scap_away kind = scap_spill_kind(spill);
+	enum scap_spill_kind kind = scap_spill_kind(spill);
 
 	for (int i = 0; i < pairs->count && !scap_opens_tuple(flow, pairs); i++)
-		if (lane->paging.latest[kind][pairs->slot[i]] >= oldest_number(lane, spill))
+		if (paging->latest[kind][pairs->slot[i]] >= oldest_number(paging, spill))
 			return true;
-	return flow && flow->away.packets[kind];
+	return flow && flow->cold->spilled.packets[kind];
 }
 
-int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_flow *flow,
 		       const struct scap_frame *frame, int level, bool tail)
 {
-	const struct scap_spill *spills = lane->paging.spills;
+	const struct scap_spill *spills = paging->spills;
 	int heads = scap_spill_of(level, false), own = scap_spill_of(level, tail);
 	struct scap_host_pairs pairs = { 0 };
 
-	if (!lane->backlogged)
+	if (!paging->store->backlogged)
 		return SCAP_NO_SPILL;
-	if (scap_is_unpaired(flow) && lane->paging.packets)
-		pairs = scap_host_pairs_of(&lane->config.decoder, frame);
-	if (must_follow(lane, scap_spill_of(level, true), flow, &pairs))
+	if (scap_is_unpaired(flow) && paging->packets)
+		pairs = scap_host_pairs_of(&paging->store->decoder, frame);
+	if (must_follow(paging, scap_spill_of(level, true), flow, &pairs))
 		return scap_spill_of(level, true);
-	if (must_follow(lane, heads, flow, &pairs))
+	if (must_follow(paging, heads, flow, &pairs))
 		return own;
-	if (!lane->paging.disk.works || lane->paging.disk.fill == 1000)
+	if (!paging->disk.works || paging->disk.fill == 1000)
 		return SCAP_NO_SPILL;
-	return spills[own].packets || spills[heads].packets || is_stocked(lane, own) ?
+	return spills[own].packets || spills[heads].packets || is_stocked(paging, own) ?
 		       own :
 		       SCAP_NO_SPILL;
 }
 
-bool scap_paging_takes_deferred(const struct scap_lane *lane)
+bool scap_paging_takes_deferred(const struct scap_paging *paging)
 {
-	return lane->paging.spills[SCAP_DEFERRED_SPILL].packets ||
-	       is_stocked(lane, SCAP_DEFERRED_SPILL);
+	return paging->spills[SCAP_DEFERRED_SPILL].packets ||
+	       is_stocked(paging, SCAP_DEFERRED_SPILL);
 }
 
-bool scap_paging_has_room(const struct scap_lane *lane)
+bool scap_paging_has_room(const struct scap_paging *paging)
 {
-	return !is_past(lane, lane->packets.arena.used, SPILL_UNTIL);
+	return !is_past(paging, scap_store_used(paging->store), SPILL_UNTIL);
 }
 
-static void count(struct scap_lane *lane, int spill, const struct scap_held_packet *packet,
+static void count(struct scap_paging *paging, int spill, const struct scap_held_packet *packet,
 		  int change)
 {
-	lane->paging.spills[spill].packets += (uint64_t)change;
+	paging->spills[spill].packets += (uint64_t)change;
 	if (spill == SCAP_DEFERRED_SPILL)
 		return;
-	lane->paging.packets += (uint64_t)change;
+	paging->packets += (uint64_t)change;
 	if (packet->flow)
-		packet->flow->away.packets[scap_spill_kind(spill)] += (uint32_t)change;
+		packet->flow->cold->spilled.packets[scap_spill_kind(spill)] += (uint32_t)change;
 }
 
-void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_packet *packet)
+void scap_paging_append(struct scap_paging *paging, int spill, struct scap_held_packet *packet)
 {
 	struct scap_host_pairs pairs = { 0 };
 
 	if (spill != SCAP_DEFERRED_SPILL && scap_is_unpaired(packet->flow))
-		pairs = scap_host_pairs_of(&lane->config.decoder, &packet->view.frame);
+		pairs = scap_host_pairs_of(&paging->store->decoder, &packet->view.frame);
 	/* One that comes out of a lookback is older than those ahead of it in the spill. */
 	for (int i = 0; i < pairs.count; i++)
-		lane->paging.latest[scap_spill_kind(spill)][pairs.slot[i]] = lane->latest_number;
-	scap_fifo_append(&lane->paging.spills[spill].outgoing, packet);
-	scap_spill_count_outgoing(&lane->paging.spills[spill], packet, 1);
-	lane->paging.spills[spill].has_payload |= packet->tail && packet->segment.len;
-	count(lane, spill, packet, 1);
+		paging->latest[scap_spill_kind(spill)][pairs.slot[i]] =
+			paging->store->latest_number;
+	scap_fifo_append(&paging->spills[spill].outgoing, packet);
+	scap_spill_count_outgoing(&paging->spills[spill], packet, 1);
+	paging->spills[spill].has_payload |= packet->tail && packet->segment.len;
+	count(paging, spill, packet, 1);
 }
 
-struct scap_held_packet *scap_paging_pop(struct scap_lane *lane, int spill)
+struct scap_held_packet *scap_paging_pop(struct scap_paging *paging, int spill)
 {
-	struct scap_held_packet *packet = scap_fifo_pop(&lane->paging.spills[spill].outgoing);
+	struct scap_held_packet *packet = scap_fifo_pop(&paging->spills[spill].outgoing);
 
 	if (packet)
-		scap_spill_count_outgoing(&lane->paging.spills[spill], packet, -1);
+		scap_spill_count_outgoing(&paging->spills[spill], packet, -1);
 	return packet;
 }
 
-void scap_paging_forget(struct scap_lane *lane, int spill, const struct scap_held_packet *packet)
+void scap_paging_forget(struct scap_paging *paging, int spill,
+			const struct scap_held_packet *packet)
 {
-	count(lane, spill, packet, -1);
+	count(paging, spill, packet, -1);
 }
 
-void scap_paging_bring_back(struct scap_lane *lane, int spill, struct scap_held_packet *packet)
+uint64_t scap_paging_oldest_ns(const struct scap_paging *paging, int spill)
 {
-	scap_paging_forget(lane, spill, packet);
-	if (spill == SCAP_DEFERRED_SPILL) {
-		scap_deferral_keep_at_hand(lane, packet);
-		return;
-	}
-	scap_queue_reorder(&lane->queue);
-	scap_place_returning(lane, packet);
-}
-
-uint64_t scap_paging_oldest_ns(const struct scap_lane *lane, int spill)
-{
-	const struct scap_spool_block *block = first_block(lane, &lane->paging.spills[spill]);
-	const struct scap_held_packet *packet = first_in_memory(&lane->paging.spills[spill]);
+	const struct scap_spool_block *block = first_block(paging, &paging->spills[spill]);
+	const struct scap_held_packet *packet = first_in_memory(&paging->spills[spill]);
 
 	if (block)
 		return block->start_ns;
 	return packet ? packet->view.frame.time_ns : UINT64_MAX;
 }
 
-/* Whether the packets up to this number may come back now. */
-static bool is_due(const struct scap_lane *lane, int spill, uint64_t number)
+bool scap_paging_is_due(const struct scap_paging *paging, int spill, uint64_t number)
 {
-	if (scap_spill_kind(spill) == SCAP_AWAY_TAILS && oldest_number(lane, spill + 1) < number)
+	if (scap_spill_kind(spill) == SCAP_SPILLED_TAILS &&
+	    oldest_number(paging, spill + 1) < number)
 		return false;
 	/* What comes back may be deferred faster than the disk takes it, and would then be shed. */
-	if (spill != SCAP_DEFERRED_SPILL && scap_paging_next_write(lane) == SCAP_DEFERRED_SPILL)
+	if (spill != SCAP_DEFERRED_SPILL && scap_paging_next_write(paging) == SCAP_DEFERRED_SPILL)
 		return false;
-	return !is_stocked(lane, spill);
+	return !is_stocked(paging, spill);
 }
 
-void scap_paging_refill(struct scap_lane *lane)
+int scap_paging_next_read(const struct scap_paging *paging)
 {
-	int left = RETURNS_PER_REFILL;
+	for (int index = SCAP_SPILLS - 1; paging->on_disk && index >= 0; index--) {
+		const struct scap_spool_block *block = first_block(paging, &paging->spills[index]);
 
-	if (!lane->paging.packets && !lane->paging.spills[SCAP_DEFERRED_SPILL].packets)
-		return;
-	for (int index = SCAP_SPILLS - 1; index >= 0; index--) {
-		const struct scap_spill *spill = &lane->paging.spills[index];
-
-		for (; left && !spill->blocks && !spill->writing.first && spill->outgoing.first &&
-		       is_due(lane, index, spill->outgoing.first->view.number);
-		     left--)
-			scap_paging_bring_back(lane, index, scap_paging_pop(lane, index));
-	}
-	scap_paging_prompt(lane);
-}
-
-int scap_paging_next_read(const struct scap_lane *lane)
-{
-	for (int index = SCAP_SPILLS - 1; lane->paging.on_disk && index >= 0; index--) {
-		const struct scap_spool_block *block =
-			first_block(lane, &lane->paging.spills[index]);
-
-		if (block && is_due(lane, index, block->highest_number))
+		if (block && scap_paging_is_due(paging, index, block->highest_number))
 			return index;
 	}
 	return SCAP_NO_SPILL;
 }
 
-int scap_paging_next_write(const struct scap_lane *lane)
+int scap_paging_next_write(const struct scap_paging *paging)
 {
-	const struct scap_paging *paging = &lane->paging;
 	int largest = SCAP_NO_SPILL;
 	size_t most = 0;
 
 	if (!paging->disk.works || paging->disk.fill == 1000 ||
-	    !is_past(lane, lane->packets.arena.used, WRITE_FROM))
+	    !is_past(paging, scap_store_used(paging->store), WRITE_FROM))
 		return SCAP_NO_SPILL;
 	for (int index = 0; index < SCAP_SPILLS; index++) {
 		const struct scap_spill *spill = &paging->spills[index];
 
 		if (index == SCAP_DEFERRED_SPILL &&
-		    (uint64_t)spill->blocks * lane->config.options->threads * 1000 >=
+		    (uint64_t)spill->blocks * paging->store->options->threads * 1000 >=
 			    (uint64_t)paging->disk.slots * DEFERRED_ON_DISK)
 			continue;
 		/* A packet takes up to an eighth more in memory than on disk. */
-		if (spill->outgoing_bytes >= scap_spool_block_size(lane->config.spool) / 8 * 9)
+		if (spill->outgoing_bytes >= scap_spool_block_size(paging->spool) / 8 * 9)
 			return index;
 		if (spill->outgoing_bytes > most) {
 			most = spill->outgoing_bytes;
@@ -236,21 +219,19 @@ int scap_paging_next_write(const struct scap_lane *lane)
 		}
 	}
 	/* Many spills with a little each must not fill the memory between them. */
-	return is_past(lane, lane->packets.arena.used, WRITE_PARTS_FROM) &&
-			       most >= scap_spool_block_size(lane->config.spool) / 4 ?
+	return is_past(paging, scap_store_used(paging->store), WRITE_PARTS_FROM) &&
+			       most >= scap_spool_block_size(paging->spool) / 4 ?
 		       largest :
 		       SCAP_NO_SPILL;
 }
 
-void scap_paging_prompt(struct scap_lane *lane)
+void scap_paging_prompt(struct scap_paging *paging)
 {
-	struct scap_paging *paging = &lane->paging;
-
-	if (paging->writer_sleeps && scap_paging_next_write(lane) != SCAP_NO_SPILL) {
+	if (paging->writer_sleeps && scap_paging_next_write(paging) != SCAP_NO_SPILL) {
 		paging->writer_sleeps = false;
 		sem_post(&paging->write_wanted);
 	}
-	if (paging->reader_sleeps && scap_paging_next_read(lane) != SCAP_NO_SPILL) {
+	if (paging->reader_sleeps && scap_paging_next_read(paging) != SCAP_NO_SPILL) {
 		paging->reader_sleeps = false;
 		sem_post(&paging->read_wanted);
 	}

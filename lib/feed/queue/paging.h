@@ -8,13 +8,14 @@
  * Once a flow has packets in a spill, its later ones follow them. A flow may go on from its
  * heads' spill to its tails', so no tail comes back while an older head of its level is away.
  * Unpaired packets follow those with which they have a pair of hosts in common, in the same way.
- * The lane's lock guards everything here.
+ * The shard's lock guards everything here.
  */
-#ifndef SCAP_FEED_PAGING_H
-#define SCAP_FEED_PAGING_H
+#ifndef SCAP_FEED_QUEUE_PAGING_H
+#define SCAP_FEED_QUEUE_PAGING_H
 
 #include <semaphore.h>
 
+#include "lib/feed/store/store.h"
 #include "lib/feed/store/unpaired.h"
 #include "lib/spool/spool.h"
 
@@ -36,30 +37,32 @@ struct scap_spill {
 };
 
 struct scap_paging {
+	struct scap_store *store;
+	struct scap_spool *spool; /* may be NULL */
+
+	size_t deferred_at_hand_bytes; /* of the deferred packets that are in no spill */
 	struct scap_spill spills[SCAP_SPILLS];
 	uint64_t packets;	    /* in the levels' spills */
 	struct scap_span untracked; /* on disk, without a flow */
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
-	bool closed;		      /* the pager must leave the lane alone */
+	bool closed;		      /* the pager must leave the shard alone */
 	bool writer_sleeps, reader_sleeps;
 	sem_t write_wanted, read_wanted;
 	/* The number of each pair's latest unpaired packet in a spill of heads, and of tails. */
-	uint64_t latest[SCAP_AWAY_TAILS + 1][SCAP_HOST_PAIR_SLOTS];
+	uint64_t latest[SCAP_SPILLED_TAILS + 1][SCAP_HOST_PAIR_SLOTS];
 };
-
-struct scap_lane;
 
 static inline int scap_spill_of(int level, bool tail)
 {
 	return 1 + 2 * level + !tail;
 }
 
-static inline enum scap_away scap_spill_kind(int spill)
+static inline enum scap_spill_kind scap_spill_kind(int spill)
 {
 	if (spill == SCAP_DEFERRED_SPILL)
-		return SCAP_AWAY_DEFERRED;
-	return spill % 2 ? SCAP_AWAY_TAILS : SCAP_AWAY_HEADS;
+		return SCAP_SPILLED_DEFERRED;
+	return spill % 2 ? SCAP_SPILLED_TAILS : SCAP_SPILLED_HEADS;
 }
 
 /* change is 1 for a packet that joins outgoing, and -1 for one that leaves it. */
@@ -72,32 +75,35 @@ static inline void scap_spill_count_outgoing(struct scap_spill *spill,
 	spill->outgoing_head_bytes += packet->tail ? 0 : bytes;
 }
 
-/* paging.c. flow may be NULL. */
-int scap_paging_choose(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+/* The struct must have been zeroed, and given its first two members. */
+void scap_paging_init(struct scap_paging *paging);
+void scap_paging_destroy(struct scap_paging *paging);
+
+/* Returns the spill in which a packet is to wait, or SCAP_NO_SPILL. flow may be NULL. */
+int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_flow *flow,
 		       const struct scap_frame *frame, int level, bool tail);
-bool scap_paging_takes_deferred(const struct scap_lane *lane);
-bool scap_paging_has_room(const struct scap_lane *lane);
-void scap_paging_append(struct scap_lane *lane, int spill, struct scap_held_packet *packet);
-/* pop takes the first outgoing packet, which counts as in the spill until one of the next two. */
-struct scap_held_packet *scap_paging_pop(struct scap_lane *lane, int spill);
-void scap_paging_forget(struct scap_lane *lane, int spill, const struct scap_held_packet *packet);
-void scap_paging_bring_back(struct scap_lane *lane, int spill, struct scap_held_packet *packet);
+bool scap_paging_takes_deferred(const struct scap_paging *paging);
+bool scap_paging_has_room(const struct scap_paging *paging);
+void scap_paging_append(struct scap_paging *paging, int spill, struct scap_held_packet *packet);
 
-/* Brings back what never reached the disk, and wakes the pager if it has work. */
-void scap_paging_refill(struct scap_lane *lane);
-void scap_paging_prompt(struct scap_lane *lane);
+/* Takes the first outgoing packet, which counts as in the spill until it is forgotten. */
+struct scap_held_packet *scap_paging_pop(struct scap_paging *paging, int spill);
+void scap_paging_forget(struct scap_paging *paging, int spill,
+			const struct scap_held_packet *packet);
 
-/* The spill that the pager should write or read a block of, or SCAP_NO_SPILL. */
-int scap_paging_next_write(const struct scap_lane *lane);
-int scap_paging_next_read(const struct scap_lane *lane);
+/* Returns true if the spill's packets up to this number may come back now. */
+bool scap_paging_is_due(const struct scap_paging *paging, int spill, uint64_t number);
 
-/* When the spill's oldest packet was captured; UINT64_MAX if it is empty. */
-uint64_t scap_paging_oldest_ns(const struct scap_lane *lane, int spill);
+/* Wakes the pager if it has work. */
+void scap_paging_prompt(struct scap_paging *paging);
 
-/* unpage.c: gives up paged packets. The first two return false if there were none to give up. */
-bool scap_unpage_tails(struct scap_lane *lane, int level);
-bool scap_unpage_oldest(struct scap_lane *lane, int spill);
-void scap_unpage_disk(struct scap_lane *lane, enum scap_reason reason);
-void scap_unpage_all(struct scap_lane *lane);
+/* Returns the spill that the pager should write a block of, or SCAP_NO_SPILL. */
+int scap_paging_next_write(const struct scap_paging *paging);
+
+/* Returns the spill that the pager should read a block of, or SCAP_NO_SPILL. */
+int scap_paging_next_read(const struct scap_paging *paging);
+
+/* Returns when the spill's oldest packet was captured, or UINT64_MAX if it is empty. */
+uint64_t scap_paging_oldest_ns(const struct scap_paging *paging, int spill);
 
 #endif

@@ -10,11 +10,11 @@ static void commit(const struct scap_held_packet *packet)
 
 	if (!flow)
 		return;
-	if (flow->committed_serial != packet->serial) {
-		flow->committed = (struct scap_progress){ 0 };
-		flow->committed_serial = packet->serial;
+	if (flow->cold->committed_serial != packet->serial) {
+		flow->cold->committed = (struct scap_progress){ 0 };
+		flow->cold->committed_serial = packet->serial;
 	}
-	scap_progress_advance(&flow->committed, &packet->segment);
+	scap_progress_advance(&flow->cold->committed, &packet->segment);
 }
 
 void scap_queue_init(struct scap_queue *queue, const struct scap_decoder *decoder)
@@ -23,6 +23,7 @@ void scap_queue_init(struct scap_queue *queue, const struct scap_decoder *decode
 	for (int level = 0; level < SCAP_LEVELS; level++) {
 		TAILQ_INIT(&queue->level[level].tails);
 		queue->level[level].heads_until_ns = UINT64_MAX;
+		queue->level[level].shared.cold = &queue->level[level].shared_cold;
 		queue->level[level].shared.level = (uint8_t)level;
 	}
 }
@@ -42,10 +43,10 @@ static bool joins_shared(struct scap_queue *queue, const struct scap_held_packet
 {
 	struct scap_queue_level *level = &queue->level[packet->level];
 	struct scap_feed_flow *flow = packet->flow;
-	bool follows_own = flow && flow->queued_shared;
+	bool follows_own = flow && flow->cold->queued_shared;
 	struct scap_host_pairs pairs = { 0 };
 
-	if (scap_is_unpaired(flow) && (packet->tail || level->shared.tail.first))
+	if (scap_is_unpaired(flow) && (packet->tail || level->shared_cold.tail.first))
 		pairs = scap_host_pairs_of(queue->decoder, &packet->view.frame);
 	if (!follows_own && !(scap_is_unpaired(flow) && packet->tail) &&
 	    !must_follow(level, flow, &pairs))
@@ -54,7 +55,7 @@ static bool joins_shared(struct scap_queue *queue, const struct scap_held_packet
 	for (int i = 0; i < pairs.count; i++)
 		level->shared_at[pairs.slot[i]] = level->shared_in;
 	if (flow)
-		flow->queued_shared++;
+		flow->cold->queued_shared++;
 	return true;
 }
 
@@ -65,7 +66,7 @@ static void note_leaving(struct scap_queue_level *level, const struct scap_feed_
 		return;
 	level->shared_out++;
 	if (packet->flow)
-		packet->flow->queued_shared--;
+		packet->flow->cold->queued_shared--;
 }
 
 static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
@@ -75,16 +76,16 @@ static void sort_in(struct scap_queue *queue, struct scap_held_packet *packet)
 
 	if (joins_shared(queue, packet)) {
 		flow = &level->shared;
-	} else if (!flow || (!packet->tail && !flow->tail.first)) {
+	} else if (!flow || (!packet->tail && !flow->cold->tail.first)) {
 		commit(packet);
 		scap_fifo_append(&level->heads, packet);
 		if (flow)
-			flow->queued_heads++;
+			flow->cold->queued_heads++;
 		return;
 	}
-	if (!flow->tail.first)
-		TAILQ_INSERT_TAIL(&level->tails, flow, tail_link);
-	scap_fifo_append(&flow->tail, packet);
+	if (!flow->cold->tail.first)
+		TAILQ_INSERT_TAIL(&level->tails, flow, cold->tail_link);
+	scap_fifo_append(&flow->cold->tail, packet);
 }
 
 void scap_queue_push(struct scap_queue *queue, struct scap_held_packet *packet)
@@ -110,7 +111,7 @@ static void note_head_leaving(struct scap_queue_level *level, const struct scap_
 	if (packet == level->last_spared)
 		level->last_spared = NULL;
 	if (packet->flow)
-		packet->flow->queued_heads--;
+		packet->flow->cold->queued_heads--;
 }
 
 static struct scap_held_packet *pop_head(struct scap_queue_level *level)
@@ -129,15 +130,15 @@ static struct scap_held_packet *pop_tail(struct scap_queue_level *level)
 
 	if (!flow)
 		return NULL;
-	packet = scap_fifo_pop(&flow->tail);
+	packet = scap_fifo_pop(&flow->cold->tail);
 	note_leaving(level, flow, packet);
 	commit(packet);
 	level->turn_bytes += packet->size;
-	if (!flow->tail.first || level->turn_bytes >= TAIL_TURN_BYTES) {
+	if (!flow->cold->tail.first || level->turn_bytes >= TAIL_TURN_BYTES) {
 		level->turn_bytes = 0;
-		TAILQ_REMOVE(&level->tails, flow, tail_link);
-		if (flow->tail.first)
-			TAILQ_INSERT_TAIL(&level->tails, flow, tail_link);
+		TAILQ_REMOVE(&level->tails, flow, cold->tail_link);
+		if (flow->cold->tail.first)
+			TAILQ_INSERT_TAIL(&level->tails, flow, cold->tail_link);
 	}
 	return packet;
 }
@@ -154,8 +155,8 @@ static bool heads_go_first(const struct scap_queue_level *level)
 	if (!head || !flow || head->view.frame.time_ns <= level->heads_until_ns)
 		return head;
 	if (flow == &level->shared)
-		return (int32_t)(head->since_ms - flow->tail.first->since_ms) <= 0;
-	return flow->queued_heads;
+		return (int32_t)(head->since_ms - flow->cold->tail.first->since_ms) <= 0;
+	return flow->cold->queued_heads;
 }
 
 struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
@@ -183,7 +184,7 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 		if (heads_go_first(&queue->level[level]))
 			packet = queue->level[level].heads.first;
 		else if (flow)
-			packet = flow->tail.first;
+			packet = flow->cold->tail.first;
 	}
 	return packet;
 }
@@ -208,23 +209,23 @@ struct scap_held_packet *scap_queue_take_from_tail(struct scap_queue *queue,
 						   struct scap_feed_flow *flow,
 						   struct scap_held_packet *before)
 {
-	struct scap_held_packet *packet = take_after(queue, &flow->tail, before);
+	struct scap_held_packet *packet = take_after(queue, &flow->cold->tail, before);
 
-	if (!flow->tail.first)
-		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, tail_link);
+	if (!flow->cold->tail.first)
+		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, cold->tail_link);
 	return packet;
 }
 
 struct scap_held_packet *scap_queue_take_tail(struct scap_queue *queue, struct scap_feed_flow *flow)
 {
-	struct scap_held_packet *first = flow->tail.first;
+	struct scap_held_packet *first = flow->cold->tail.first;
 
 	if (first)
-		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, tail_link);
+		TAILQ_REMOVE(&queue->level[flow->level].tails, flow, cold->tail_link);
 	for (const struct scap_held_packet *packet = first; packet; packet = packet->next) {
 		note_leaving(&queue->level[flow->level], flow, packet);
 		queue->count--;
 	}
-	flow->tail.first = NULL;
+	flow->cold->tail.first = NULL;
 	return first;
 }

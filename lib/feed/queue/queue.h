@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The order in which a lane's packets reach the engine.
+ * The order in which a shard's packets reach the engine.
  *
  * When calm there is one queue, in order of arrival. When reordering, each priority
  * level serves its heads in order of arrival, then its tails a flow at a time.
@@ -9,12 +9,10 @@
  * Unpaired packets have one shared tail, which takes its turn like a flow's. An unpaired head
  * waits there too while the shared tail has a packet with a pair of hosts in common.
  */
-#ifndef SCAP_FEED_QUEUE_H
-#define SCAP_FEED_QUEUE_H
+#ifndef SCAP_FEED_QUEUE_QUEUE_H
+#define SCAP_FEED_QUEUE_QUEUE_H
 
 #include "lib/feed/store/unpaired.h"
-
-TAILQ_HEAD(scap_flow_list, scap_feed_flow);
 
 struct scap_queue_level {
 	struct scap_fifo heads;
@@ -23,8 +21,9 @@ struct scap_queue_level {
 	uint32_t turn_bytes;	 /* served from the first flow in tails */
 	uint64_t heads_until_ns; /* a head that was captured later waits for the tails */
 
-	struct scap_feed_flow shared;	/* stands for the shared tail in tails, and is no flow */
-	uint32_t shared_in, shared_out; /* how many packets have joined it, and left it */
+	struct scap_feed_flow shared; /* stands for the shared tail in tails, and is no flow */
+	struct scap_cold shared_cold;
+	uint32_t shared_in, shared_out;		  /* how many packets have joined it, and left it */
 	uint32_t shared_at[SCAP_HOST_PAIR_SLOTS]; /* shared_in, when the pair's latest had joined */
 };
 

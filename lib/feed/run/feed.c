@@ -8,9 +8,12 @@
 #include "lib/feed/run/preflight.h"
 #include "lib/feed/run/state.h"
 #include "lib/report/default_files.h"
+#include "lib/source/link_watch.h"
 
 /* On a CPU that it shares with a busy worker, the intake may then take three quarters. */
 #define NICENESS_BELOW_ENGINE 5
+
+#define TICK_MS 250
 
 static bool open_source(struct scap_feed *feed, struct scap_error *error)
 {
@@ -20,6 +23,8 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 		.backend = options->backend,
 		.mirror = options->mirror,
 		.head = options->head,
+		.rings = (unsigned int)options->threads,
+		.by_hosts = options->balance == SCAP_BALANCE_HOSTS,
 		.ring_size = scap_options_ring_size(options),
 		.secret = feed->secret,
 		.dialect = scap_options_dialect(options),
@@ -30,12 +35,15 @@ static bool open_source(struct scap_feed *feed, struct scap_error *error)
 
 	if (!options->interface)
 		return scap_fail(error, "no interface or file to read");
-	feed->source = options->checks_only && !scap_source_is_file(options->interface) ?
+	feed->source = options->host.checks_only && !scap_source_is_file(options->interface) ?
 			       scap_preflight_source(&config, error) :
 			       scap_source_open(&config, error);
-	if (feed->source)
-		feed->source->decoder.enters_fragments = true;
-	return feed->source != NULL;
+	if (!feed->source)
+		return false;
+	feed->source->decoder.enters_fragments = true;
+	scap_routes_init(&feed->routes, &feed->secret, config.by_hosts, config.rings);
+	feed->intakes = scap_memory_reserve(feed->source->ring_count * sizeof(*feed->intakes));
+	return feed->intakes || scap_fail(error, "out of memory");
 }
 
 static bool compile_expressions(struct scap_feed *feed, struct scap_error *error)
@@ -46,9 +54,19 @@ static bool compile_expressions(struct scap_feed *feed, struct scap_error *error
 		return false;
 	if (!scap_priorities_any(&options->priorities))
 		return true;
-	feed->classifier = scap_classifier_create(&options->priorities, feed->source->datalink,
-						  &feed->secret, &feed->rules, error);
-	return feed->classifier != NULL;
+	if (!scap_priorities_compile(&options->priorities, feed->source->datalink, &feed->rules,
+				     error))
+		return false;
+	feed->classifiers = calloc(options->threads, sizeof(struct scap_classifier *));
+	if (!feed->classifiers)
+		return scap_fail(error, "out of memory");
+	for (size_t i = 0; i < options->threads; i++) {
+		feed->classifiers[i] = scap_classifier_create(&options->priorities, &feed->secret,
+							      &feed->rules, error);
+		if (!feed->classifiers[i])
+			return false;
+	}
+	return true;
 }
 
 static bool open_ledger(struct scap_feed *feed, struct scap_error *error)
@@ -98,9 +116,9 @@ static void open_default_stats_file(struct scap_feed *feed)
 static bool open_outputs(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
-	bool has_defaults = feed->source->live && options->program;
+	bool has_defaults = feed->source->live && options->host.program;
 
-	if (options->checks_only)
+	if (options->host.checks_only)
 		return scap_preflight_paths(options, feed->source->live, feed->log, error);
 	if (options->ledger && !open_ledger(feed, error))
 		return false;
@@ -117,11 +135,11 @@ static bool open_triage(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
 	const struct scap_paths *paths =
-		options->triage_rules.count ? &options->triage_rules : &options->engine_rules;
+		options->triage_rules.count ? &options->triage_rules : &options->host.rules;
 	struct scap_triage_config config = { .paths = paths->list,
 					     .path_count = paths->count,
 					     .named = options->triage_rules.count,
-					     .watches_files = !options->host_reloads,
+					     .watches_files = !options->host.reports_reloads,
 					     .log = feed->log };
 
 	if (!feed->source->live || !options->triage || !paths->count)
@@ -130,31 +148,34 @@ static bool open_triage(struct scap_feed *feed, struct scap_error *error)
 	return feed->triage != NULL;
 }
 
-static bool create_lanes(struct scap_feed *feed, struct scap_error *error)
+static bool create_shards(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
 	size_t memory = (options->memory - scap_options_ring_size(options)) / options->threads;
-	struct scap_lane_config config = {
+	struct scap_shard_config config = {
 		.options = options,
 		.decoder = feed->source->decoder,
+		.secret = feed->secret,
 		.live = feed->source->live,
-		.classifier = feed->classifier,
 		.cut_filter = feed->source->cut_filter,
 		.ledger = feed->ledger,
 		.triage = feed->triage,
+		.prefaulter = feed->source->live ? &feed->prefaulter : NULL,
 	};
 
-	if (!options->checks_only && !scap_waiting_open(feed, &memory, error))
+	if (!options->host.checks_only && !scap_spooling_open(feed, &memory, error))
 		return false;
 	config.spool = feed->spool;
 	config.marks = feed->marks;
-	feed->lanes =
-		aligned_alloc(_Alignof(struct scap_lane), options->threads * sizeof(*feed->lanes));
-	if (!feed->lanes)
+	feed->shards = aligned_alloc(_Alignof(struct scap_shard),
+				     options->threads * sizeof(*feed->shards));
+	if (!feed->shards)
 		return scap_fail(error, "out of memory");
-	for (; feed->lane_count < options->threads; feed->lane_count++)
-		if (!scap_lane_init(&feed->lanes[feed->lane_count], &config, memory, error))
+	for (; feed->shard_count < options->threads; feed->shard_count++) {
+		config.classifier = feed->classifiers ? feed->classifiers[feed->shard_count] : NULL;
+		if (!scap_shard_init(&feed->shards[feed->shard_count], &config, memory, error))
 			return false;
+	}
 	return true;
 }
 
@@ -165,12 +186,14 @@ static void log_backend(const struct scap_feed *feed)
 	if (feed->source->live)
 		scap_log(
 			feed->log, SCAP_LOG_NOTICE,
-			"%s: backend %s, cutting flows %s; %u worker%s, %u MiB of which %zu are the ring%s",
+			"%s: backend %s, cutting flows %s; %u worker%s, %u MiB of which %zu are the ring%s%s",
 			options->interface, feed->source->backend,
 			feed->source->cut_filter ? feed->source->cutter : "in user space",
-			feed->lane_count, feed->lane_count == 1 ? "" : "s",
+			feed->shard_count, feed->shard_count == 1 ? "" : "s",
 			(unsigned int)(options->memory >> 20),
-			scap_options_ring_size(options) >> 20, options->dry_run ? "; dry run" : "");
+			scap_options_ring_size(options) >> 20,
+			feed->source->ring_count > 1 ? "s" : "",
+			options->dry_run ? "; dry run" : "");
 }
 
 struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
@@ -187,18 +210,19 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	memset(options, 0, sizeof(*options));
 	feed->log = log;
 	feed->ledger_claim = -1;
-	feed->ignored_checksums = feed->options.ignored_checksums;
+	feed->ignored_checksums = feed->options.host.ignored_checksums;
 	pthread_mutex_init(&feed->lock, NULL);
+	scap_prefaulter_init(&feed->prefaulter);
 	sem_init(&feed->report_now, 0, 0);
 	sem_init(&feed->first_report, 0, 0);
 	if (!scap_options_settle(&feed->options, error) ||
 	    !scap_secret_draw(&feed->secret, error) || !open_source(feed, error) ||
 	    !compile_expressions(feed, error) || !open_outputs(feed, error) ||
-	    !open_triage(feed, error) || !create_lanes(feed, error)) {
+	    !open_triage(feed, error) || !create_shards(feed, error)) {
 		scap_feed_close(feed);
 		return NULL;
 	}
-	if (feed->options.checks_only) {
+	if (feed->options.host.checks_only) {
 		scap_log(log, SCAP_LOG_NOTICE, "%s: the source, options and paths are in order",
 			 feed->options.interface);
 		return feed;
@@ -221,14 +245,9 @@ bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct
 
 bool scap_feed_set_code(struct scap_feed *feed, const struct scap_filter *filter)
 {
-	size_t size = filter->count * sizeof(*filter->code);
-	struct scap_filter *copy = malloc(sizeof(*copy) + size);
-
-	if (!copy)
-		return false;
-	*copy = *filter;
-	copy->code = memcpy(copy + 1, filter->code, size);
-	free(atomic_exchange(&feed->next_code, copy));
+	for (unsigned int i = 0; i < feed->source->ring_count; i++)
+		if (!scap_intake_set_code(&feed->intakes[i], filter))
+			return false;
 	return true;
 }
 
@@ -262,39 +281,71 @@ bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error)
 		hand_rules_down(feed);
 		feed->listens = feed->source->ops->start(feed->source, error);
 		if (feed->source->live)
-			feed->first_ns = scap_clock_ns(CLOCK_REALTIME);
+			feed->news.first_ns = scap_clock_ns(CLOCK_REALTIME);
 	}
 	return feed->listens;
+}
+
+static bool start_intake(struct scap_feed *feed, unsigned int ring, struct scap_error *error)
+{
+	const struct scap_options *options = &feed->options;
+	struct scap_intake_config config = {
+		.source = feed->source,
+		.ring = ring,
+		.shards = &feed->shards[ring],
+		.shard_count = feed->shard_count / feed->source->ring_count,
+		.routes = &feed->routes,
+		.ledger = feed->ledger,
+		.filter = feed->source_filters ? NULL : &feed->rules.filter,
+		.ignored_checksums = &feed->ignored_checksums,
+		.tick_ms = scap_options_always_group(options) ?
+				   (uint32_t)SCAP_MIN(options->batch_timeout_ms / 2, TICK_MS) :
+				   TICK_MS,
+		.follow_watermark = feed->follow_watermark,
+		.watermark_context = feed->watermark_context,
+		.news = &feed->news,
+	};
+
+	return scap_intake_start(&feed->intakes[ring], &config, error);
 }
 
 /*
  * The ring loses packets at random and the engine's backlog does not, so the intake goes first.
  * It is born with its priority: by the time that it runs, Snort may have given up root.
  */
-static bool start_intake(struct scap_feed *feed, struct scap_error *error)
+static bool start_intakes(struct scap_feed *feed, struct scap_error *error)
 {
 	int engine = scap_niceness();
-	bool started;
 
 	if (feed->source->live && !scap_niceness_set(engine - NICENESS_BELOW_ENGINE))
 		scap_log(feed->log, SCAP_LOG_NOTICE,
 			 "%s: the ring is drained at the engine's own priority; going ahead of it "
 			 "needs CAP_SYS_NICE, or a higher RLIMIT_NICE",
 			 feed->options.interface);
-	started = scap_thread_start(&feed->intake, "scap-intake", scap_intake_run, feed, error);
+	while (feed->intakes_running < feed->source->ring_count &&
+	       start_intake(feed, feed->intakes_running, error))
+		feed->intakes_running++;
 	scap_niceness_set(engine);
-	return started;
+	return feed->intakes_running == feed->source->ring_count;
+}
+
+/* An intake would start it in time, but by then the engine may have forbidden new threads. */
+static bool start_link_watch(struct scap_feed *feed, struct scap_error *error)
+{
+	return !feed->source->link_watch ||
+	       scap_link_watch_state(feed->source->link_watch, error) != SCAP_WATCH_FAILED;
 }
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
 	if ((feed->triage && !scap_triage_start(feed->triage, error)) ||
-	    !scap_waiting_start(feed, error) || !scap_feed_listen(feed, error))
+	    (feed->source->live && !scap_prefaulter_start(&feed->prefaulter, error)) ||
+	    !scap_spooling_start(feed, error) || !scap_feed_listen(feed, error) ||
+	    !start_link_watch(feed, error))
 		return false;
 	/* The reporter comes last, so that whoever reads "running" finds every thread at work. */
-	feed->intake_runs = start_intake(feed, error);
 	feed->reporter_runs =
-		feed->intake_runs &&
+		start_intakes(feed, error) &&
 		scap_thread_start(&feed->reporter, "scap-report", scap_reporter_run, feed, error);
 	while (feed->reporter_runs && sem_wait(&feed->first_report) != 0)
 		continue;
@@ -318,14 +369,14 @@ void scap_feed_ignore_checksums(struct scap_feed *feed)
 void scap_feed_stop(struct scap_feed *feed)
 {
 	pthread_mutex_lock(&feed->lock);
-	if (feed->intake_runs) {
-		if (feed->source->live && !feed->last_ns)
-			feed->last_ns = scap_clock_ns(CLOCK_REALTIME);
+	if (feed->intakes_running) {
+		if (feed->source->live && !feed->news.last_ns)
+			feed->news.last_ns = scap_clock_ns(CLOCK_REALTIME);
 		feed->source->ops->interrupt(feed->source);
-		for (unsigned int i = 0; i < feed->lane_count; i++)
-			scap_lane_stop_waiting(&feed->lanes[i]);
-		pthread_join(feed->intake, NULL);
-		feed->intake_runs = false;
+		for (unsigned int i = 0; i < feed->shard_count; i++)
+			scap_shard_stop_waiting(&feed->shards[i]);
+		while (feed->intakes_running)
+			scap_intake_join(&feed->intakes[--feed->intakes_running]);
 	}
 	pthread_mutex_unlock(&feed->lock);
 }
@@ -337,14 +388,14 @@ static void book_stragglers(struct scap_feed *feed)
 	if (feed->source->cut_filter)
 		scap_cut_filter_sweep(feed->source->cut_filter, by_reason);
 	for (enum scap_reason reason = 0; reason < SCAP_REASONS; reason++)
-		scap_lane_count_unplaced(&feed->lanes[0], reason, by_reason[reason], true);
+		scap_shard_count_unplaced(&feed->shards[0], reason, by_reason[reason], true);
 }
 
 void scap_feed_finish(struct scap_feed *feed)
 {
 	scap_feed_stop(feed);
 	pthread_mutex_lock(&feed->lock);
-	scap_waiting_stop(feed);
+	scap_spooling_stop(feed);
 	if (feed->reporter_runs) {
 		feed->reporter_stops = true;
 		sem_post(&feed->report_now);
@@ -352,8 +403,8 @@ void scap_feed_finish(struct scap_feed *feed)
 		feed->reporter_runs = false;
 
 		scap_ledger_keep_all(feed->ledger);
-		for (unsigned int i = 0; i < feed->lane_count; i++)
-			scap_lane_finish(&feed->lanes[i]);
+		for (unsigned int i = 0; i < feed->shard_count; i++)
+			scap_shard_finish(&feed->shards[i]);
 		book_stragglers(feed);
 		scap_report(feed, false);
 	}
@@ -362,29 +413,40 @@ void scap_feed_finish(struct scap_feed *feed)
 	pthread_mutex_unlock(&feed->lock);
 }
 
+static void close_source(struct scap_feed *feed)
+{
+	unsigned int rings = feed->source->ring_count;
+
+	for (unsigned int i = 0; feed->intakes && i < rings; i++)
+		scap_intake_destroy(&feed->intakes[i]);
+	scap_memory_release(feed->intakes, rings * sizeof(*feed->intakes));
+	feed->source->ops->close(feed->source);
+}
+
 void scap_feed_close(struct scap_feed *feed)
 {
 	if (!feed)
 		return;
 	scap_feed_finish(feed);
+	scap_prefaulter_destroy(&feed->prefaulter);
 	/* A thread that is stuck on the disk may yet come back to any of it. */
 	if (feed->disk_hangs)
 		return;
-	scap_waiting_close(feed);
-	for (unsigned int i = 0; i < feed->lane_count; i++)
-		scap_lane_destroy(&feed->lanes[i]);
-	free(feed->lanes);
+	scap_spooling_close(feed);
+	for (unsigned int i = 0; i < feed->shard_count; i++)
+		scap_shard_destroy(&feed->shards[i]);
+	free(feed->shards);
 	scap_triage_close(feed->triage);
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);
 	if (feed->ledger_claim >= 0)
 		close(feed->ledger_claim);
-	scap_classifier_destroy(feed->classifier);
+	for (size_t i = 0; feed->classifiers && i < feed->options.threads; i++)
+		scap_classifier_destroy(feed->classifiers[i]);
+	free(feed->classifiers);
 	scap_expression_free_rules(&feed->rules);
-	free(feed->code);
-	free(feed->next_code);
 	if (feed->source)
-		feed->source->ops->close(feed->source);
+		close_source(feed);
 	sem_destroy(&feed->report_now);
 	sem_destroy(&feed->first_report);
 	pthread_mutex_destroy(&feed->lock);
@@ -402,35 +464,19 @@ const struct scap_source *scap_feed_source(const struct scap_feed *feed)
 	return feed->source;
 }
 
+struct scap_routes *scap_feed_routes(struct scap_feed *feed)
+{
+	return feed->source->routes ? feed->source->routes : &feed->routes;
+}
+
 const char *scap_feed_error(const struct scap_feed *feed)
 {
-	return feed->failure.text;
+	const struct scap_error *failure = feed->news.failure;
+
+	return failure ? failure->text : "";
 }
 
-struct scap_lane *scap_feed_lane(struct scap_feed *feed, unsigned int worker)
+struct scap_shard *scap_feed_shard(struct scap_feed *feed, unsigned int worker)
 {
-	return &feed->lanes[worker];
-}
-
-void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
-{
-	*status = (struct scap_status){ .cutoff = SCAP_NO_CUTOFF, .settled_ns = UINT64_MAX };
-	for (unsigned int i = 0; i < feed->lane_count; i++) {
-		struct scap_status lane;
-
-		scap_lane_status(&feed->lanes[i], &lane);
-		scap_counters_add(&status->counters, &lane.counters);
-		status->step = SCAP_MAX(status->step, lane.step);
-		status->cutoff = SCAP_MIN(status->cutoff, lane.cutoff);
-		status->backlog_bytes += lane.backlog_bytes;
-		status->backlog_ms = SCAP_MAX(status->backlog_ms, lane.backlog_ms);
-		status->spool_packets += lane.spool_packets;
-		status->spool_bytes += lane.spool_bytes;
-		status->deferred_packets += lane.deferred_packets;
-		status->watchdog_low_ns = SCAP_MAX(status->watchdog_low_ns, lane.watchdog_low_ns);
-		status->settled_ns = SCAP_MIN(status->settled_ns, lane.settled_ns);
-		status->literals = lane.literals;
-		status->literals_demoted =
-			SCAP_MAX(status->literals_demoted, lane.literals_demoted);
-	}
+	return &feed->shards[worker];
 }

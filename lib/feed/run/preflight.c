@@ -45,6 +45,7 @@ struct scap_source *scap_preflight_source(const struct scap_source_config *confi
 					     .backend = "none",
 					     .snaplen = UINT16_MAX,
 					     .live = true,
+					     .ring_count = 1,
 					     .interfaces = idle->group.members,
 					     .interface_count = idle->group.count };
 	scap_source_set_link(&idle->source, idle->group.members->datalink, &config->dialect);
@@ -84,14 +85,14 @@ bool scap_preflight_paths(const struct scap_options *options, bool live, scap_lo
 	if (options->stats_file && lstat(options->stats_file, &status) == 0 &&
 	    !S_ISREG(status.st_mode))
 		return scap_fail(error, "stats-file %s is not a regular file", options->stats_file);
-	if (live && options->default_ledger && options->log_dir &&
-	    faccessat(AT_FDCWD, options->log_dir, W_OK | X_OK, AT_EACCESS) != 0)
+	if (live && options->default_ledger && options->host.log_dir &&
+	    faccessat(AT_FDCWD, options->host.log_dir, W_OK | X_OK, AT_EACCESS) != 0)
 		scap_log(log, SCAP_LOG_WARNING, "%s: no ledger: cannot write to %s: %m",
-			 options->interface, options->log_dir);
-	if (pages && !options->spool_dir && options->engine_dir &&
-	    !is_writable(options->engine_dir, true))
+			 options->interface, options->host.log_dir);
+	if (pages && !options->spool_dir && options->host.spool_dir &&
+	    !is_writable(options->host.spool_dir, true))
 		scap_log(log, SCAP_LOG_WARNING, "%s: no paging: cannot write to %s: %m",
-			 options->interface, options->engine_dir);
+			 options->interface, options->host.spool_dir);
 	return check_named("stats-file", options->stats_file, false, error) &&
 	       check_named("ledger", options->ledger, false, error) &&
 	       check_named("spool-dir", pages ? options->spool_dir : NULL, true, error);

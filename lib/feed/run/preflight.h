@@ -3,8 +3,8 @@
  * What an engine's -T checks. A sensor may be running on the same interface and files, as another
  * user, so nothing is captured, attached, created or locked.
  */
-#ifndef SCAP_FEED_PREFLIGHT_H
-#define SCAP_FEED_PREFLIGHT_H
+#ifndef SCAP_FEED_RUN_PREFLIGHT_H
+#define SCAP_FEED_RUN_PREFLIGHT_H
 
 #include "lib/config/options.h"
 

@@ -113,8 +113,8 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 	enum scap_step step = status->step;
 	uint32_t now_ms = scap_clock_ms();
 
-	for (unsigned int i = 0; i < feed->lane_count; i++) {
-		enum scap_step peak = scap_lane_take_peak(&feed->lanes[i]);
+	for (unsigned int i = 0; i < feed->shard_count; i++) {
+		enum scap_step peak = scap_shard_take_peak(&feed->shards[i]);
 
 		step = SCAP_MAX(step, peak);
 	}
@@ -159,7 +159,7 @@ static void note_outage(struct scap_feed *feed, const struct scap_report *report
 	uint64_t since_ns = outage->checked_ns ? outage->checked_ns - LINK_NOTICE_NS : 0;
 
 	if (outage->was_down || !report->link_up || report->link_errors != outage->errors)
-		scap_span_add(span, 1, SCAP_MAX(since_ns, feed->first_ns), now_ns);
+		scap_span_add(span, 1, SCAP_MAX(since_ns, feed->news.first_ns), now_ns);
 	outage->checked_ns = now_ns;
 	outage->errors = report->link_errors;
 	outage->was_down = !report->link_up;
@@ -177,8 +177,8 @@ static void flush_ledger(struct scap_feed *feed, const struct scap_report *repor
 	struct scap_run run = {
 		.source = feed->options.interface,
 		.filter = feed->filter_text,
-		.start_ns = feed->first_ns,
-		.end_ns = feed->last_ns,
+		.start_ns = feed->news.first_ns,
+		.end_ns = feed->news.last_ns,
 		.truncated = status->counters.truncated,
 		.rejected = status->counters.by_reason[SCAP_REASON_BPF],
 		.live = feed->source->live,
@@ -200,8 +200,8 @@ static void write_statistics(struct scap_feed *feed, struct scap_report *report)
 		return;
 	report->episodes = feed->episodes;
 	scap_counters_add(&report->status.counters, &feed->carried_over);
-	for (unsigned int i = 0; i < feed->lane_count; i++)
-		scap_lane_add_costliest(&feed->lanes[i], &report->costliest);
+	for (unsigned int i = 0; i < feed->shard_count; i++)
+		scap_shard_add_costliest(&feed->shards[i], &report->costliest);
 	scap_costliest_sort(&report->costliest);
 	scap_stats_file_write(feed->stats_file, report);
 }

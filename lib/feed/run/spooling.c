@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sets up what lets packets wait long: the spool, each lane's pager, and the watchdog's marks. */
+/* Sets up what lets packets wait long: the spool, each shard's pager, and the watchdog's marks. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,17 +14,17 @@ static void record_deletion(void *ledger, const struct scap_span *packets)
 	scap_ledger_add_span(ledger, "deleted", packets);
 }
 
-static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_error *error)
+static bool open_spool(struct scap_feed *feed, size_t shard_memory, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
-	struct scap_spool_wish wish = {
-		.directory = options->spool_dir ? options->spool_dir : options->engine_dir,
+	struct scap_spool_request request = {
+		.directory = options->spool_dir ? options->spool_dir : options->host.spool_dir,
 		.named = options->spool_dir,
 		.interface = options->interface,
 		.size = options->spool_size,
 		.audience = { feed->log, record_deletion, feed->ledger },
 	};
-	struct scap_spool_header header = { .block_size = scap_pager_block_size(lane_memory),
+	struct scap_spool_header header = { .block_size = scap_pager_block_size(shard_memory),
 					    .datalink = feed->source->datalink };
 	struct scap_spool_place place;
 
@@ -32,7 +32,7 @@ static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_e
 		return scap_fail(
 			error,
 			"paging needs 2M of memory for each worker, beside the ring's quarter");
-	if (!scap_spool_place_find(&wish, &place, error))
+	if (!scap_spool_place_find(&request, &place, error))
 		return false;
 	scap_ledger_add_span(feed->ledger, "left", &place.left);
 	while (header.block_size > SCAP_SPOOL_LEAST_BLOCK &&
@@ -53,7 +53,7 @@ static bool open_spool(struct scap_feed *feed, size_t lane_memory, struct scap_e
 	return feed->spool != NULL;
 }
 
-bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_error *error)
+bool scap_spooling_open(struct scap_feed *feed, size_t *shard_memory, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
 	struct scap_error why_not;
@@ -68,7 +68,7 @@ bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_
 	}
 	if (!options->spool_size || options->dry_run)
 		return true;
-	if (!open_spool(feed, *lane_memory, &why_not)) {
+	if (!open_spool(feed, *shard_memory, &why_not)) {
 		/* What was not asked for must not keep a sensor from starting. */
 		if (options->spool_dir || options->spool_size != SCAP_UNLIMITED)
 			return scap_fail(error, "%s", why_not.text);
@@ -76,19 +76,19 @@ bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_
 			 why_not.text);
 	}
 	if (feed->spool)
-		*lane_memory -= (size_t)2 * scap_spool_block_size(feed->spool);
+		*shard_memory -= (size_t)2 * scap_spool_block_size(feed->spool);
 	return true;
 }
 
 static bool start_pagers(struct scap_feed *feed, struct scap_error *error)
 {
-	feed->pagers = calloc(feed->lane_count, sizeof(*feed->pagers));
+	feed->pagers = calloc(feed->shard_count, sizeof(*feed->pagers));
 	if (!feed->pagers)
 		return scap_fail(error, "out of memory");
-	while (feed->pager_count < feed->lane_count) {
+	while (feed->pager_count < feed->shard_count) {
 		struct scap_pager *pager = &feed->pagers[feed->pager_count];
 
-		if (!scap_pager_init(pager, &feed->lanes[feed->pager_count], error))
+		if (!scap_pager_init(pager, &feed->shards[feed->pager_count], error))
 			return false;
 		feed->pager_count++;
 		if (!scap_pager_start(pager, error))
@@ -97,12 +97,12 @@ static bool start_pagers(struct scap_feed *feed, struct scap_error *error)
 	return true;
 }
 
-bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error)
+bool scap_spooling_start(struct scap_feed *feed, struct scap_error *error)
 {
 	return !feed->spool || start_pagers(feed, error);
 }
 
-void scap_waiting_stop(struct scap_feed *feed)
+void scap_spooling_stop(struct scap_feed *feed)
 {
 	/* All are told first. Once one hangs, the others are not waited for, but they do end. */
 	for (unsigned int i = 0; i < feed->pager_count; i++)
@@ -117,7 +117,7 @@ void scap_waiting_stop(struct scap_feed *feed)
 		scap_spool_shrink(feed->spool);
 }
 
-void scap_waiting_close(struct scap_feed *feed)
+void scap_spooling_close(struct scap_feed *feed)
 {
 	for (unsigned int i = 0; i < feed->pager_count; i++)
 		scap_pager_destroy(&feed->pagers[i]);

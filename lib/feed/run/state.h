@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A feed's state, shared by its life cycle and its two threads. */
-#ifndef SCAP_FEED_STATE_H
-#define SCAP_FEED_STATE_H
+/* A feed's state, shared by its life cycle and its reporter. */
+#ifndef SCAP_FEED_RUN_STATE_H
+#define SCAP_FEED_RUN_STATE_H
 
 #include "lib/base/expression.h"
+#include "lib/feed/run/intake.h"
 #include "lib/feed/shard/pager.h"
 #include "lib/report/stats_file.h"
 #include "lib/source/offloading.h"
@@ -29,37 +30,36 @@ struct scap_feed {
 	scap_log_fn *log;
 	struct scap_hash_secret secret;
 	struct scap_source *source;
-	struct scap_rules rules;		 /* the filter, and the priorities as levels */
-	struct scap_filter *code;		 /* the intake's; takes the place of the filter */
-	_Atomic(struct scap_filter *) next_code; /* on its way there */
+	struct scap_rules rules; /* the filter, and the priorities as levels */
 	char filter_text[SCAP_RUN_FILTER_SIZE];
-	struct scap_classifier *classifier;
+	struct scap_classifier **classifiers; /* one for each shard, if there are priorities */
 	struct scap_ledger *ledger;
 	int ledger_claim; /* holds a default ledger's name; -1 without one */
 	struct scap_stats_file *stats_file;
 	struct scap_offloading offloading;
-	atomic_uint ignored_checksums; /* flags that the intake adds to each frame */
-	struct scap_lane *lanes;
-	unsigned int lane_count;
+	atomic_uint ignored_checksums; /* flags that the intakes add to each frame */
+	struct scap_shard *shards;
+	unsigned int shard_count;
 	bool source_filters;
 	bool listens;
 	struct scap_marks *marks;
 	struct scap_triage *triage;
+	struct scap_prefaulter prefaulter;
 
 	struct scap_spool *spool;
-	struct scap_pager *pagers; /* one for each lane, if there is a spool */
+	struct scap_pager *pagers; /* one for each shard, if there is a spool */
 	unsigned int pager_count;
 	bool disk_hangs;
 	scap_watermark_fn *follow_watermark; /* may be NULL */
 	void *watermark_context;
 
+	struct scap_intake *intakes; /* one for each ring */
+	struct scap_intake_news news;
+	struct scap_routes routes; /* for a source that has one ring for several shards */
+
 	pthread_mutex_t lock; /* serializes stop and finish */
-	bool intake_runs;
+	unsigned int intakes_running;
 	bool reporter_runs;
-	pthread_t intake;
-	struct scap_error failure; /* written by the intake before it ends the lanes */
-	/* Of the capture, once known; of a file's packets so far. */
-	atomic_ullong first_ns, last_ns;
 
 	pthread_t reporter;
 	sem_t report_now;
@@ -74,14 +74,11 @@ struct scap_feed {
 	atomic_bool reporter_stops;
 };
 
-/* waiting.c: the spool and its threads, and the watchdog's marks. */
-bool scap_waiting_open(struct scap_feed *feed, size_t *lane_memory, struct scap_error *error);
-bool scap_waiting_start(struct scap_feed *feed, struct scap_error *error);
-void scap_waiting_stop(struct scap_feed *feed);
-void scap_waiting_close(struct scap_feed *feed);
-
-/* intake.c: drains the source into the lanes until it ends, however busy the engine is. */
-void *scap_intake_run(void *argument);
+/* spooling.c: the spool and its threads, and the watchdog's marks. */
+bool scap_spooling_open(struct scap_feed *feed, size_t *shard_memory, struct scap_error *error);
+bool scap_spooling_start(struct scap_feed *feed, struct scap_error *error);
+void scap_spooling_stop(struct scap_feed *feed);
+void scap_spooling_close(struct scap_feed *feed);
 
 /* reporter.c: does all file and log output, so that a slow disk delays nothing else. */
 void *scap_reporter_run(void *argument);

@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "lib/base/system.h"
+#include "lib/feed/shard/refill.h"
+#include "lib/feed/shard/wake.h"
+#include "lib/feed/shed/unpage.h"
 
-#define LANE_MEMORY_PER_BLOCK 16
-#define LEAST_LANE_MEMORY (8 * (size_t)SCAP_SPOOL_LEAST_BLOCK)
+#define SHARD_MEMORY_PER_BLOCK 16
+#define LEAST_SHARD_MEMORY (8 * (size_t)SCAP_SPOOL_LEAST_BLOCK)
 #define PACKETS_PER_LOCK 64
 #define IDLE_MS 1000
 #define NO_ROOM_MS 2
@@ -17,31 +20,31 @@ struct note {
 	struct scap_segment segment;
 	uint32_t flow_number; /* 0 for none */
 	uint32_t serial;
-	uint8_t level, form;
+	uint8_t level, reason;
 	bool tail;
 };
 
 _Static_assert(sizeof(struct note) <= sizeof(((struct scap_spool_record *)NULL)->note),
 	       "a note must fit its record");
 
-uint32_t scap_pager_block_size(size_t lane_memory)
+uint32_t scap_pager_block_size(size_t shard_memory)
 {
 	uint32_t size = SCAP_SPOOL_LEAST_BLOCK;
 
 	while (size < SCAP_SPOOL_MOST_BLOCK &&
-	       (size_t)size * 2 * LANE_MEMORY_PER_BLOCK <= lane_memory)
+	       (size_t)size * 2 * SHARD_MEMORY_PER_BLOCK <= shard_memory)
 		size *= 2;
-	return lane_memory < LEAST_LANE_MEMORY ? 0 : size;
+	return shard_memory < LEAST_SHARD_MEMORY ? 0 : size;
 }
 
 static uint32_t block_size(const struct scap_pager *pager)
 {
-	return scap_spool_block_size(pager->lane->config.spool);
+	return scap_spool_block_size(pager->shard->paging.spool);
 }
 
-bool scap_pager_init(struct scap_pager *pager, struct scap_lane *lane, struct scap_error *error)
+bool scap_pager_init(struct scap_pager *pager, struct scap_shard *shard, struct scap_error *error)
 {
-	*pager = (struct scap_pager){ .lane = lane };
+	*pager = (struct scap_pager){ .shard = shard };
 	pager->out = scap_memory_reserve((size_t)2 * block_size(pager));
 	if (!pager->out)
 		return scap_fail(error, "cannot reserve memory: %m; lower memory");
@@ -55,9 +58,9 @@ void scap_pager_destroy(struct scap_pager *pager)
 }
 
 /* Moves a block's worth from outgoing to writing, where nobody else touches them. */
-static void set_aside(struct scap_lane *lane, int index, uint32_t room)
+static void set_aside(struct scap_shard *shard, int index, uint32_t room)
 {
-	struct scap_spill *spill = &lane->paging.spills[index];
+	struct scap_spill *spill = &shard->paging.spills[index];
 
 	while (spill->outgoing.first) {
 		uint32_t size =
@@ -66,7 +69,7 @@ static void set_aside(struct scap_lane *lane, int index, uint32_t room)
 		if (size > room)
 			break;
 		room -= size;
-		scap_fifo_append(&spill->writing, scap_paging_pop(lane, index));
+		scap_fifo_append(&spill->writing, scap_paging_pop(&shard->paging, index));
 	}
 }
 
@@ -83,46 +86,47 @@ static void pack(struct scap_spool_block *block, const struct scap_held_packet *
 		note.flow_number = packet->flow ? packet->flow->core.number : 0;
 		note.serial = packet->serial;
 		note.level = packet->level;
-		note.form = packet->form;
+		note.reason = packet->reason;
 		note.tail = packet->tail;
 		memcpy(record->note, &note, sizeof(note));
 	}
 }
 
-static void note_on_disk(struct scap_lane *lane, int spill, const struct scap_held_packet *packet)
+static void note_on_disk(struct scap_shard *shard, int spill, const struct scap_held_packet *packet)
 {
 	uint64_t time_ns = packet->view.frame.time_ns;
 	struct scap_skip extent = scap_skip_of(&packet->segment);
-	struct scap_absence *away;
+	struct scap_spilled *spilled;
 
-	lane->paging.on_disk++;
-	lane->paging.spills[spill].on_disk++;
-	lane->counters.paged++;
+	shard->paging.on_disk++;
+	shard->paging.spills[spill].on_disk++;
+	shard->store.counters.paged++;
 	if (!packet->flow) {
-		scap_span_add(&lane->paging.untracked, 1, time_ns, time_ns);
+		scap_span_add(&shard->paging.untracked, 1, time_ns, time_ns);
 		return;
 	}
-	away = &packet->flow->away;
-	if (time_ns < away->on_disk_from_ns ||
-	    !(away->on_disk[0].packets + away->on_disk[1].packets))
-		away->on_disk_from_ns = time_ns;
-	away->packets_on_disk[scap_spill_kind(spill)]++;
-	scap_skip_add(&away->on_disk[packet->segment.side], &extent);
+	spilled = &packet->flow->cold->spilled;
+	if (time_ns < spilled->on_disk_from_ns ||
+	    !(spilled->on_disk[0].packets + spilled->on_disk[1].packets))
+		spilled->on_disk_from_ns = time_ns;
+	spilled->packets_on_disk[scap_spill_kind(spill)]++;
+	scap_skip_add(&spilled->on_disk[packet->segment.side], &extent);
 }
 
-static void note_off_disk(struct scap_lane *lane, int spill, const struct scap_held_packet *packet)
+static void note_off_disk(struct scap_shard *shard, int spill,
+			  const struct scap_held_packet *packet)
 {
 	const struct scap_segment *segment = &packet->segment;
 	struct scap_skip *on_disk;
 
-	lane->paging.on_disk--;
-	lane->paging.spills[spill].on_disk--;
+	shard->paging.on_disk--;
+	shard->paging.spills[spill].on_disk--;
 	if (!packet->flow) {
-		lane->paging.untracked.packets--;
+		shard->paging.untracked.packets--;
 		return;
 	}
-	packet->flow->away.packets_on_disk[scap_spill_kind(spill)]--;
-	on_disk = &packet->flow->away.on_disk[segment->side];
+	packet->flow->cold->spilled.packets_on_disk[scap_spill_kind(spill)]--;
+	on_disk = &packet->flow->cold->spilled.on_disk[segment->side];
 	on_disk->packets--;
 	on_disk->bytes -= segment->len;
 	if (segment->offset == on_disk->from)
@@ -131,19 +135,19 @@ static void note_off_disk(struct scap_lane *lane, int spill, const struct scap_h
 		on_disk->from = on_disk->to;
 }
 
-static void finish_write(struct scap_lane *lane, int index, uint32_t slot)
+static void finish_write(struct scap_shard *shard, int index, uint32_t slot)
 {
-	struct scap_spill *spill = &lane->paging.spills[index];
+	struct scap_spill *spill = &shard->paging.spills[index];
 	struct scap_held_packet *packet;
 
 	if (spill->blocks++)
-		scap_spool_slot(lane->config.spool, spill->last_slot)->next = slot;
+		scap_spool_slot(shard->paging.spool, spill->last_slot)->next = slot;
 	else
 		spill->first_slot = slot;
 	spill->last_slot = slot;
 	while ((packet = scap_fifo_pop(&spill->writing))) {
-		note_on_disk(lane, index, packet);
-		scap_lane_free(lane, packet);
+		note_on_disk(shard, index, packet);
+		scap_store_free(&shard->store, packet);
 	}
 }
 
@@ -162,39 +166,40 @@ static void undo_write(struct scap_spill *spill)
 
 bool scap_pager_write(struct scap_pager *pager)
 {
-	struct scap_lane *lane = pager->lane;
+	struct scap_shard *shard = pager->shard;
 	const struct scap_held_packet *first = NULL;
 	uint32_t slot = 0;
 	bool written;
 	int index;
 
-	pthread_mutex_lock(&lane->lock);
-	lane->paging.disk = scap_spool_state(lane->config.spool);
-	index = lane->paging.closed ? SCAP_NO_SPILL : scap_paging_next_write(lane);
+	pthread_mutex_lock(&shard->lock);
+	shard->paging.disk = scap_spool_state(shard->paging.spool);
+	index = shard->paging.closed ? SCAP_NO_SPILL : scap_paging_next_write(&shard->paging);
 	if (index != SCAP_NO_SPILL) {
-		set_aside(lane, index, block_size(pager) - (uint32_t)sizeof(*pager->out));
-		first = lane->paging.spills[index].writing.first;
+		set_aside(shard, index, block_size(pager) - (uint32_t)sizeof(*pager->out));
+		first = shard->paging.spills[index].writing.first;
 	}
-	lane->paging.writer_sleeps = !first;
-	pthread_mutex_unlock(&lane->lock);
+	shard->paging.writer_sleeps = !first;
+	pthread_mutex_unlock(&shard->lock);
 	if (!first)
 		return false;
 	pack(pager->out, first);
-	written = scap_spool_write(lane->config.spool, pager->out, &slot);
+	written = scap_spool_write(shard->paging.spool, pager->out, &slot);
 
-	pthread_mutex_lock(&lane->lock);
-	if (!lane->paging.closed && written)
-		finish_write(lane, index, slot);
-	else if (!lane->paging.closed)
-		undo_write(&lane->paging.spills[index]);
-	lane->paging.disk = scap_spool_state(lane->config.spool);
-	lane->peak_step = SCAP_MAX(lane->peak_step, written ? SCAP_STEP_PAGE : SCAP_STEP_CALM);
-	scap_paging_prompt(lane);
-	scap_lane_unlock(lane);
+	pthread_mutex_lock(&shard->lock);
+	if (!shard->paging.closed && written)
+		finish_write(shard, index, slot);
+	else if (!shard->paging.closed)
+		undo_write(&shard->paging.spills[index]);
+	shard->paging.disk = scap_spool_state(shard->paging.spool);
+	shard->shedder.peak_step =
+		SCAP_MAX(shard->shedder.peak_step, written ? SCAP_STEP_PAGE : SCAP_STEP_CALM);
+	scap_paging_prompt(&shard->paging);
+	scap_shard_unlock(shard);
 	return true;
 }
 
-static bool unpack(struct scap_lane *lane, int spill, const struct scap_spool_record *record)
+static bool unpack(struct scap_shard *shard, int spill, const struct scap_spool_record *record)
 {
 	struct scap_feed_packet view = { { (const uint8_t *)(record + 1), record->time_ns,
 					   record->captured_len, record->wire_len, record->flags },
@@ -203,86 +208,86 @@ static bool unpack(struct scap_lane *lane, int spill, const struct scap_spool_re
 	struct note note;
 
 	memcpy(&note, record->note, sizeof(note));
-	packet = scap_lane_copy(lane, &view, note.level,
-				spill == SCAP_DEFERRED_SPILL ? SCAP_PLACE_DEFERRED :
-							       SCAP_PLACE_SPILL);
+	packet = scap_store_copy(&shard->store, &view, note.level,
+				 spill == SCAP_DEFERRED_SPILL ? SCAP_PLACE_DEFERRED :
+								SCAP_PLACE_SPILL);
 	if (!packet)
 		return false;
 	if (note.flow_number)
-		packet->flow =
-			(struct scap_feed_flow *)scap_flow_table_at(&lane->flows, note.flow_number);
+		packet->flow = (struct scap_feed_flow *)scap_flow_table_at(&shard->store.flows,
+									   note.flow_number);
 	packet->serial = note.serial;
 	packet->segment = note.segment;
-	packet->form = note.form;
+	packet->reason = note.reason;
 	packet->tail = note.tail;
-	note_off_disk(lane, spill, packet);
-	scap_paging_bring_back(lane, spill, packet);
+	note_off_disk(shard, spill, packet);
+	scap_refill_with(shard, spill, packet);
 	return true;
 }
 
 /* With nothing for the engine to work off, no room would ever come by itself. */
-static bool force_room(struct scap_lane *lane)
+static bool force_room(struct scap_shard *shard)
 {
-	for (int spill = 0; !lane->queue.count && !lane->gathering.count && spill < SCAP_SPILLS;
+	for (int spill = 0; !shard->queue.count && !shard->gathering.count && spill < SCAP_SPILLS;
 	     spill++)
-		if (scap_unpage_oldest(lane, spill))
+		if (scap_unpage_oldest(&shard->shedder, spill))
 			return true;
 	return false;
 }
 
-static void drop_first_block(struct scap_lane *lane, struct scap_spill *spill)
+static void drop_first_block(struct scap_shard *shard, struct scap_spill *spill)
 {
 	spill->blocks--;
-	spill->first_slot = scap_spool_slot(lane->config.spool, spill->first_slot)->next;
+	spill->first_slot = scap_spool_slot(shard->paging.spool, spill->first_slot)->next;
 }
 
-/* Returns false if the rest of the block must wait for room, or the lane is closed. */
+/* Returns false if the rest of the block must wait for room, or the shard is closed. */
 static bool load(struct scap_pager *pager)
 {
-	struct scap_lane *lane = pager->lane;
+	struct scap_shard *shard = pager->shard;
 	bool goes_on = true;
 
 	while (pager->unloaded && goes_on) {
-		pthread_mutex_lock(&lane->lock);
-		goes_on = !lane->paging.closed;
+		pthread_mutex_lock(&shard->lock);
+		goes_on = !shard->paging.closed;
 		for (int i = 0; pager->unloaded && goes_on && i < PACKETS_PER_LOCK; i++) {
-			if (unpack(lane, pager->in_spill, pager->unloaded))
+			if (unpack(shard, pager->in_spill, pager->unloaded))
 				pager->unloaded = scap_spool_block_next(pager->in, pager->unloaded);
 			else
-				goes_on = force_room(lane);
+				goes_on = force_room(shard);
 		}
 		if (!pager->unloaded)
-			drop_first_block(lane, &lane->paging.spills[pager->in_spill]);
-		scap_lane_unlock(lane);
+			drop_first_block(shard, &shard->paging.spills[pager->in_spill]);
+		scap_shard_unlock(shard);
 	}
 	if (goes_on)
-		scap_spool_free(lane->config.spool, pager->in_slot);
+		scap_spool_free(shard->paging.spool, pager->in_slot);
 	return goes_on;
 }
 
 bool scap_pager_read(struct scap_pager *pager)
 {
-	struct scap_lane *lane = pager->lane;
+	struct scap_shard *shard = pager->shard;
 	int index;
 
 	if (pager->unloaded)
 		return load(pager);
-	pthread_mutex_lock(&lane->lock);
-	index = lane->paging.closed ? SCAP_NO_SPILL : scap_paging_next_read(lane);
-	lane->paging.reader_sleeps = index == SCAP_NO_SPILL;
+	pthread_mutex_lock(&shard->lock);
+	index = shard->paging.closed ? SCAP_NO_SPILL : scap_paging_next_read(&shard->paging);
+	shard->paging.reader_sleeps = index == SCAP_NO_SPILL;
 	if (index != SCAP_NO_SPILL)
-		pager->in_slot = lane->paging.spills[index].first_slot;
-	pthread_mutex_unlock(&lane->lock);
+		pager->in_slot = shard->paging.spills[index].first_slot;
+	pthread_mutex_unlock(&shard->lock);
 	if (index == SCAP_NO_SPILL)
 		return false;
-	if (scap_spool_read(lane->config.spool, pager->in_slot, pager->in)) {
+	if (scap_spool_read(shard->paging.spool, pager->in_slot, pager->in)) {
 		pager->in_spill = index;
 		pager->unloaded = scap_spool_block_next(pager->in, NULL);
 		return load(pager);
 	}
-	pthread_mutex_lock(&lane->lock);
-	scap_unpage_disk(lane, SCAP_REASON_SPOOL);
-	scap_lane_unlock(lane);
+	pthread_mutex_lock(&shard->lock);
+	scap_unpage_disk(&shard->shedder, SCAP_REASON_SPOOL);
+	scap_shard_unlock(shard);
 	return true;
 }
 
@@ -292,8 +297,8 @@ static void *keep_writing(void *argument)
 
 	while (!pager->stops)
 		if (!scap_pager_write(pager) &&
-		    !scap_semaphore_wait(&pager->lane->paging.write_wanted, IDLE_MS))
-			scap_spool_shrink(pager->lane->config.spool);
+		    !scap_semaphore_wait(&pager->shard->paging.write_wanted, IDLE_MS))
+			scap_spool_shrink(pager->shard->paging.spool);
 	return NULL;
 }
 
@@ -303,7 +308,7 @@ static void *keep_reading(void *argument)
 
 	while (!pager->stops)
 		if (!scap_pager_read(pager))
-			scap_semaphore_wait(&pager->lane->paging.read_wanted,
+			scap_semaphore_wait(&pager->shard->paging.read_wanted,
 					    pager->unloaded ? NO_ROOM_MS : IDLE_MS);
 	return NULL;
 }
@@ -323,8 +328,8 @@ bool scap_pager_stop(struct scap_pager *pager)
 	struct timespec deadline;
 
 	pager->stops = true;
-	sem_post(&pager->lane->paging.write_wanted);
-	sem_post(&pager->lane->paging.read_wanted);
+	sem_post(&pager->shard->paging.write_wanted);
+	sem_post(&pager->shard->paging.read_wanted);
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec += STOP_SECONDS;
 	while (pager->running &&

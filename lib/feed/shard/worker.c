@@ -1,326 +1,276 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The engine's way into a lane: taking packets, giving them back, and verdicts. */
-#include "lib/base/system.h"
-#include "lib/feed/shard/shard.h"
+/* The adapters' interface. It hands a batch out, merges its runs, and times the engine. */
+#include "lib/feed/shard/serve.h"
+#include "lib/feed/shard/verdicts.h"
 
-/* A newly arrived head waits behind this many packets, and the rest of a run to be merged. */
-#define USUAL_BATCH 32
+/* After a slow batch, single packets are timed in so many for each time that it has taken low. */
+#define BATCHES_AFTER_SLOW 32
+#define MOST_BATCHES_AFTER_SLOW 65536
 
-/* A file is read again once the backlog is down to this, which saves most wake-ups. */
-#define FILE_REFILL_BYTES ((size_t)128 * 1024)
+/* They also are in one batch of so many, from which the watchdog learns what is normal. */
+#define BATCHES_PER_SAMPLE 16
 
-static void wake_intake_if_room(struct scap_lane *lane)
+/* In a batch this small, it costs little more. */
+#define SMALL_BATCH 4
+
+static struct scap_held_packet *held(const struct scap_feed_packet *packet)
 {
-	if (lane->intake_waits &&
-	    (lane->config.live || scap_lane_queued_bytes(lane) <= FILE_REFILL_BYTES))
-		pthread_cond_signal(&lane->room);
+	return (struct scap_held_packet *)packet;
 }
 
-/* Heads wait for their batch while the engine has none only if asked to, and never when paging. */
-static void seal_if_out_of_heads(struct scap_lane *lane)
+/* Returns NULL for a packet from the wire. */
+static struct scap_worker_merged *merged_as(const struct scap_worker *worker,
+					    const struct scap_feed_packet *packet)
 {
-	const struct scap_held_packet *next;
+	size_t at = (uintptr_t)packet - (uintptr_t)worker->merged;
 
-	if (!lane->gathering.count || (scap_options_always_group(lane->config.options) &&
-				       !lane->paging.packets && !lane->end))
+	return at < sizeof(worker->merged) ?
+		       (struct scap_worker_merged *)&worker->merged[at / sizeof(*worker->merged)] :
+		       NULL;
+}
+
+/* What is said of a merged segment is taken to be about the last of its parts. */
+static struct scap_held_packet *subject_of(const struct scap_worker *worker,
+					   const struct scap_feed_packet *packet)
+{
+	const struct scap_worker_merged *merged = merged_as(worker, packet);
+
+	return merged ? merged->parts.last : held(packet);
+}
+
+unsigned int scap_shard_wire_packets(const struct scap_shard *shard,
+				     const struct scap_feed_packet *packet)
+{
+	const struct scap_worker_merged *merged = merged_as(&shard->worker, packet);
+
+	return merged ? merged->part_count : 1;
+}
+
+bool scap_shard_has_batch(const struct scap_shard *shard)
+{
+	return shard->worker.received < shard->worker.count;
+}
+
+void scap_shard_begin_work(struct scap_shard *shard)
+{
+	if (shard->worker.times_packets)
+		scap_stopwatch_start(&shard->worker.stopwatch);
+}
+
+static void note_cost(struct scap_shard *shard, uint64_t cost_ns)
+{
+	/* Only this thread changes low. */
+	uint64_t batches = cost_ns / shard->watchdog.timer.low_ns * BATCHES_AFTER_SLOW;
+
+	batches = SCAP_MIN(batches, MOST_BATCHES_AFTER_SLOW);
+	shard->worker.batches_to_time = (uint32_t)SCAP_MAX(shard->worker.batches_to_time, batches);
+}
+
+bool scap_shard_end_work(struct scap_shard *shard, const struct scap_feed_packet *packet)
+{
+	struct scap_worker *worker = &shard->worker;
+	struct scap_held_packet *subject;
+	uint64_t cost_ns;
+	bool slow;
+
+	if (!worker->times_packets || !worker->stopwatch.started_ns)
+		return false;
+	cost_ns = scap_stopwatch_stop(&worker->stopwatch);
+	subject = subject_of(worker, packet);
+	subject->cost_ns = (uint32_t)SCAP_MIN(cost_ns, UINT32_MAX);
+	subject->timed = true;
+	subject->may_be_pause = worker->stopwatch.may_be_pause;
+	slow = cost_ns >= shard->watchdog.timer.low_ns;
+	worker->slow |= slow;
+	if (slow)
+		note_cost(shard, cost_ns);
+	return slow;
+}
+
+void scap_shard_cancel_work(struct scap_shard *shard)
+{
+	if (shard->worker.times_packets)
+		shard->worker.stopwatch.started_ns = 0;
+}
+
+static void begin_batch(struct scap_shard *shard, int count)
+{
+	struct scap_worker *worker = &shard->worker;
+
+	worker->count = count;
+	worker->received = 0;
+	if (!shard->watchdog.marks)
 		return;
-	next = scap_queue_peek(&lane->queue);
-	if (!next || next != lane->queue.level[next->level].heads.first)
-		scap_gather_seal(lane);
+	worker->times_packets = ++worker->batches % BATCHES_PER_SAMPLE == 0 ||
+				worker->batches_to_time || count <= SMALL_BATCH ||
+				!scap_timer_has_learnt(&shard->watchdog.timer) ||
+				shard->store.options->dry_run;
+	worker->batches_to_time -= worker->batches_to_time > 0;
+	if (!worker->times_packets)
+		scap_stopwatch_start(&worker->stopwatch);
 }
 
-static struct scap_held_packet *next_to_serve(struct scap_lane *lane,
-					      const struct scap_held_packet *last, int count)
+/* A batch that took less than a slow packet does had none. */
+static void end_batch(struct scap_shard *shard)
 {
-	if (!count)
-		seal_if_out_of_heads(lane);
-	if (count >= USUAL_BATCH) {
-		const struct scap_held_packet *next = scap_queue_peek(&lane->queue);
+	struct scap_worker *worker = &shard->worker;
+	uint64_t cost_ns;
 
-		if (!next || !next->plain || !last->plain || next->flow != last->flow)
-			return NULL;
-	}
-	return scap_queue_pop(&lane->queue);
-}
-
-/* Makes the packet ready, unless it is dealt with in another way. */
-static void hand_over(struct scap_lane *lane, struct scap_held_packet *packet, bool was_deferred)
-{
-	enum scap_reason reason = scap_held_purge_reason(packet);
-
-	if (reason && !lane->config.options->dry_run) {
-		scap_park_or_shed(lane, packet, reason);
+	if (worker->times_packets || !worker->stopwatch.started_ns)
 		return;
-	}
-	if ((!was_deferred && scap_deferral_takes(lane, packet)) ||
-	    scap_screen_passes_over(lane, packet))
-		return;
-	scap_parking_release_before(lane, packet);
-	scap_fifo_append(&lane->ready, packet);
+	cost_ns = scap_stopwatch_stop(&worker->stopwatch);
+	worker->mean_cost_ns = (uint32_t)SCAP_MIN(cost_ns / (uint64_t)worker->count, UINT32_MAX);
+	note_cost(shard, cost_ns);
 }
 
-/* Adds what is ready to a batch of count packets, and returns how many it then has. */
-static int serve_ready(struct scap_lane *lane, struct scap_feed_packet **packets, int count,
-		       int max)
+static void settle(struct scap_worker *worker, struct scap_held_packet *packet,
+		   enum scap_feed_verdict verdict)
 {
-	struct scap_held_packet *packet;
-
-	while (count < max && (packet = scap_fifo_pop(&lane->ready))) {
-		if (scap_parking_withholds(lane, packet))
-			continue;
-		scap_engine_note_taken(lane, packet);
-		scap_plain_reconsider(packet);
-		packet->cost_ns = 0;
-		packets[count++] = &packet->view;
-	}
-	return count;
+	packet->verdict = verdict;
+	packet->timed |= worker->times_packets && packet->reason == SCAP_REASON_MERGED;
+	scap_fifo_append(&worker->finalized, packet);
 }
 
-/* One at a time, since any of them may take long. */
-static int take_deferred(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
-			 bool spare)
+void scap_shard_finalize(struct scap_shard *shard, const struct scap_feed_packet *packet,
+			 enum scap_feed_verdict verdict)
 {
-	struct scap_held_packet *packet;
+	struct scap_worker *worker = &shard->worker;
+	struct scap_worker_merged *merged = merged_as(worker, packet);
+	struct scap_held_packet *part;
 
-	while (!lane->ready.first && (packet = scap_deferral_pop(lane, spare)))
-		hand_over(lane, packet, true);
-	return serve_ready(lane, packets, 0, max);
+	scap_shard_end_work(shard, packet);
+	if (!merged)
+		settle(worker, held(packet), verdict);
+	while (merged && (part = scap_fifo_pop(&merged->parts)))
+		settle(worker, part, verdict);
+	if (--worker->held)
+		scap_shard_begin_work(shard);
 }
 
-static int take_queued(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
+void scap_shard_flush(struct scap_shard *shard)
 {
-	struct scap_held_packet *packet, *last = NULL;
+	struct scap_worker *worker = &shard->worker;
+
+	while (scap_shard_has_batch(shard))
+		settle(worker, held(worker->batch[worker->received++]), SCAP_VERDICT_UNREAD);
+	scap_serve_release(shard, &worker->finalized);
+	worker->slow = false;
+}
+
+/* The rest of the batch may hold more of the same. */
+static void review(struct scap_shard *shard)
+{
+	struct scap_worker *worker = &shard->worker;
+
+	scap_serve_release(shard, &worker->finalized);
+	worker->count =
+		worker->received + scap_serve_review(shard, worker->batch + worker->received,
+						     worker->count - worker->received);
+	worker->slow = false;
+}
+
+/* Returns NULL if the engine holds them all. */
+static struct scap_worker_merged *free_merged(struct scap_worker *worker)
+{
+	for (int i = 0; i < SCAP_MERGED_AT_ONCE; i++)
+		if (!worker->merged[i].parts.first)
+			return &worker->merged[i];
+	return NULL;
+}
+
+/* A reload may have made the engine log packets since these were marked for merging. */
+static bool may_begin_run(const struct scap_shard *shard)
+{
+	return held(shard->worker.batch[shard->worker.received])->mergeable ==
+		       SCAP_MERGEABLE_FULL &&
+	       !scap_engine_forbids_merging(&shard->engine);
+}
+
+/* Returns the next packet, or the run that it begins if merged is not NULL. */
+static const struct scap_feed_packet *hand_out(struct scap_shard *shard,
+					       struct scap_worker_merged *merged)
+{
+	struct scap_worker *worker = &shard->worker;
+	struct scap_feed_packet **next = worker->batch + worker->received;
+	int spared = shard->store.options->host.flushes_by_twos ? 2 : 0;
+	int parts = merged ? scap_merge(next, worker->count - worker->received, spared,
+					&merged->segment) :
+			     0;
+
+	worker->held++;
+	worker->received += parts ?: 1;
+	if (!parts)
+		return *next;
+	for (int i = 0; i < parts; i++)
+		scap_fifo_append(&merged->parts, held(next[i]));
+	merged->part_count = (unsigned int)parts;
+	return &merged->segment.view;
+}
+
+int scap_shard_receive(struct scap_shard *shard, const struct scap_feed_packet **packets, int max,
+		       unsigned int timeout_ms)
+{
+	struct scap_worker *worker = &shard->worker;
 	int count = 0;
 
-	while (count < max && (packet = next_to_serve(lane, last, count))) {
-		hand_over(lane, packet, false);
-		count = serve_ready(lane, packets, count, max);
-		last = count ? (struct scap_held_packet *)packets[count - 1] : NULL;
+	scap_shard_cancel_work(shard);
+	if (worker->slow && scap_shard_has_batch(shard))
+		review(shard);
+	if (!scap_shard_has_batch(shard)) {
+		int taken;
+
+		end_batch(shard);
+		scap_shard_flush(shard);
+		taken = scap_serve_take(shard, worker->batch, SCAP_WORKER_BATCH, timeout_ms);
+		if (taken <= 0)
+			return taken;
+		begin_batch(shard, taken);
 	}
+	/* A backlog may begin in the middle of a batch, because of that very batch. */
+	if (atomic_load_explicit(&shard->is_contended, memory_order_relaxed) &&
+	    shard->watchdog.marks) {
+		end_batch(shard);
+		worker->times_packets = true;
+	}
+	while (count < max && scap_shard_has_batch(shard)) {
+		bool begins_run = may_begin_run(shard);
+		struct scap_worker_merged *merged = begins_run ? free_merged(worker) : NULL;
+
+		/* By the next receive the engine may have given one back. */
+		if (begins_run && !merged && count)
+			break;
+		packets[count++] = hand_out(shard, merged);
+	}
+	if (scap_shard_has_batch(shard))
+		__builtin_prefetch(worker->batch[worker->received]->frame.data);
+	scap_shard_begin_work(shard);
 	return count;
 }
 
-static int take_spare(struct scap_lane *lane, struct scap_feed_packet **packets, int max)
+void scap_shard_promote(struct scap_shard *shard, const struct scap_feed_packet *packet)
 {
-	if (!lane->gathering.count)
-		scap_parking_release_next(lane);
-	return take_deferred(lane, packets, max, true);
+	scap_verdict_promote(shard, &subject_of(&shard->worker, packet)->view);
 }
 
-/* Returns 0 also when more can be had at once, which *again then says. */
-static int take_batch(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
-		      bool *again)
+bool scap_shard_bypass(struct scap_shard *shard, const struct scap_feed_packet *packet,
+		       struct scap_bypass *bypass)
 {
-	uint64_t paged = lane->paging.packets, queued = lane->counters.queued;
-	int count;
+	struct scap_worker *worker = &shard->worker;
+	const struct scap_feed_packet *cause = &subject_of(worker, packet)->view;
+	struct scap_fifo covered = { 0 };
+	int kept = worker->received;
 
-	lane->engine_clock.batch_expires_ns = UINT64_MAX;
-	scap_paging_refill(lane);
-	count = take_deferred(lane, packets, max, false);
-	if (!count)
-		count = take_queued(lane, packets, max);
-	/* All that came back may have been dropped or deferred. */
-	*again = !count && (lane->paging.packets != paged || lane->counters.queued != queued);
-	/* Waiting for the disk is no spare time: each block would come back behind a slow one. */
-	if (!count && !*again && !lane->paging.packets)
-		count = take_spare(lane, packets, max);
-	if (count)
-		return count;
-	*again |= lane->counters.queued != queued;
-	scap_paging_prompt(lane);
-	wake_intake_if_room(lane);
-	return *again || lane->paging.packets || lane->deferral.packets ? 0 : lane->end;
-}
-
-int scap_lane_take(struct scap_lane *lane, struct scap_feed_packet **packets, int max,
-		   unsigned int timeout_ms)
-{
-	bool may_sleep = timeout_ms > 0;
-
-	for (;;) {
-		bool again;
-		int result;
-
-		pthread_mutex_lock(&lane->lock);
-		result = take_batch(lane, packets, max, &again);
-		lane->worker_sleeps = !result && !again && (may_sleep || lane->bell >= 0);
-		pthread_mutex_unlock(&lane->lock);
-		if (!result && again)
-			continue;
-		if (result || !may_sleep || atomic_exchange(&lane->woken, false))
-			return result;
-		may_sleep = scap_semaphore_wait(&lane->work, timeout_ms);
+	if (!scap_verdict_bypass(shard, cause, bypass))
+		return false;
+	for (int i = worker->received; i < worker->count; i++) {
+		if (scap_bypass_covers(cause, worker->batch[i])) {
+			held(worker->batch[i])->verdict = SCAP_VERDICT_UNREAD;
+			scap_fifo_append(&covered, held(worker->batch[i]));
+		} else {
+			worker->batch[kept++] = worker->batch[i];
+		}
 	}
-}
-
-/* A flow that already has deferred packets got them after these were taken, so these go first. */
-static bool may_be_put_back(const struct scap_held_packet *packet)
-{
-	return packet->flow && !packet->flow->away.packets[SCAP_AWAY_DEFERRED] &&
-	       packet->flow->engine_view.serial == packet->serial;
-}
-
-int scap_lane_review(struct scap_lane *lane, struct scap_feed_packet **packets, int count)
-{
-	int kept = 0;
-
-	if (lane->config.options->dry_run)
-		return count;
-	pthread_mutex_lock(&lane->lock);
-	for (int i = 0; i < count; i++) {
-		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
-
-		/* What is ready may be of the same flow, and would overtake it. */
-		packet->reviewable = !lane->ready.first && may_be_put_back(packet);
-	}
-	for (int i = 0; i < count; i++) {
-		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
-		struct scap_feed_flow *flow = packet->flow;
-
-		if (packet->reviewable && scap_deferral_takes(lane, packet))
-			flow->engine_view.taken_ns = flow->engine_view.inspected_ns;
-		else
-			packets[kept++] = packets[i];
-	}
-	pthread_mutex_unlock(&lane->lock);
-	return kept;
-}
-
-bool scap_lane_may_idle(struct scap_lane *lane, uint64_t now_ns, uint64_t waiting_since_ns)
-{
-	uint64_t lead_ns = scap_engine_most_lead_ns(lane);
-	bool safe;
-
-	pthread_mutex_lock(&lane->lock);
-	/*
-	 * Whatever else waits, a recent packet will take the engine's clock nearly as far. But the
-	 * flows of its batch have passed for remembered, and are not checked again.
-	 */
-	if (waiting_since_ns)
-		safe = now_ns - SCAP_MIN(waiting_since_ns, now_ns) <= lead_ns &&
-		       now_ns <= lane->engine_clock.batch_expires_ns;
-	else
-		safe = !lane->paging.packets && !lane->queue.reordering;
-	if (safe)
-		scap_engine_note_time(lane, now_ns);
-	pthread_mutex_unlock(&lane->lock);
-	return safe;
-}
-
-void scap_lane_wake(struct scap_lane *lane)
-{
-	if (!atomic_exchange(&lane->woken, true))
-		sem_post(&lane->work);
-}
-
-static void take_back(struct scap_lane *lane, struct scap_held_packet *packet)
-{
-	scap_engine_note_inspected(lane, packet);
-	if (packet->place == SCAP_PLACE_DEFERRED)
-		scap_deferral_charge(lane, packet->cost_ns);
-	if (lane->config.marks)
-		scap_blame_charge(lane, packet);
-	/* Only the watchdog measures CPU time. */
-	if (packet->flow)
-		scap_costliest_charge(&lane->costliest, &packet->flow->core,
-				      lane->config.marks ? packet->cost_ns :
-							   packet->view.frame.captured_len);
-	scap_account_held(lane, packet, packet->form);
-}
-
-void scap_lane_release(struct scap_lane *lane, struct scap_feed_packet *const *packets, int count,
-		       bool inspected)
-{
-	if (!count)
-		return;
-	pthread_mutex_lock(&lane->lock);
-	for (int i = 0; i < count; i++) {
-		struct scap_held_packet *packet = (struct scap_held_packet *)packets[i];
-
-		if (inspected)
-			take_back(lane, packet);
-		else
-			scap_park_or_shed(lane, packet, SCAP_REASON_STOPPED);
-	}
-	wake_intake_if_room(lane);
-	pthread_mutex_unlock(&lane->lock);
-}
-
-/* For tunnels, fragments and portless protocols, the engine may mean another flow than ours. */
-static struct scap_feed_flow *bypassable_flow(const struct scap_lane *lane,
-					      const struct scap_held_packet *packet)
-{
-	struct scap_feed_flow *flow = packet->flow;
-
-	if (!flow || lane->config.options->bypass == SCAP_BYPASS_NO || packet->segment.fragment)
-		return NULL;
-	if (scap_held_layout(lane, packet).flags & SCAP_PACKET_TUNNELLED)
-		return NULL;
-	return packet->segment.tcp || flow->core.key.protocol == SCAP_PROTO_UDP ? flow : NULL;
-}
-
-bool scap_lane_bypass(struct scap_lane *lane, const struct scap_feed_packet *packet,
-		      struct scap_bypass *bypass)
-{
-	const struct scap_held_packet *held = (const struct scap_held_packet *)packet;
-	struct scap_feed_flow *flow;
-
-	pthread_mutex_lock(&lane->lock);
-	flow = bypassable_flow(lane, held);
-	/* First, so that the totals include the queued tail. */
-	if (flow && bypass && !lane->config.options->dry_run) {
-		*bypass = (struct scap_bypass){ .lane = lane,
-						.flow = flow,
-						.serial = held->serial,
-						.side = held->segment.side };
-		flow->bypass = bypass;
-	}
-	if (flow) {
-		scap_disposition_bypass(lane, flow, held->serial);
-		scap_offload_add(lane, flow);
-	}
-	pthread_mutex_unlock(&lane->lock);
-	return flow && !lane->config.options->dry_run;
-}
-
-bool scap_bypass_covers(const struct scap_feed_packet *cause, const struct scap_feed_packet *packet)
-{
-	const struct scap_held_packet *first = (const struct scap_held_packet *)cause;
-	const struct scap_held_packet *held = (const struct scap_held_packet *)packet;
-
-	return held->flow == first->flow && held->serial == first->serial &&
-	       !scap_reason_spares(SCAP_REASON_BYPASS, &held->segment);
-}
-
-static bool still_holds(const struct scap_bypass *bypass)
-{
-	return bypass->flow->core.key.ip_version && bypass->flow->serial == bypass->serial &&
-	       bypass->flow->disposition.state == SCAP_DISPOSITION_BYPASSED;
-}
-
-struct scap_bypass_totals scap_bypass_totals(const struct scap_bypass *bypass)
-{
-	struct scap_bypass_totals totals;
-
-	pthread_mutex_lock(&bypass->lane->lock);
-	totals = bypass->totals;
-	pthread_mutex_unlock(&bypass->lane->lock);
-	return totals;
-}
-
-void scap_bypass_release(const struct scap_bypass *bypass)
-{
-	pthread_mutex_lock(&bypass->lane->lock);
-	if (bypass->flow->bypass == bypass)
-		bypass->flow->bypass = NULL;
-	pthread_mutex_unlock(&bypass->lane->lock);
-}
-
-void scap_bypass_end(const struct scap_bypass *bypass)
-{
-	scap_bypass_release(bypass);
-	pthread_mutex_lock(&bypass->lane->lock);
-	if (still_holds(bypass))
-		scap_disposition_end_bypass(bypass->lane, bypass->flow);
-	pthread_mutex_unlock(&bypass->lane->lock);
+	worker->count = kept;
+	scap_serve_release(shard, &covered);
+	return true;
 }

@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Books each packet that leaves a lane, and what each flow has had skipped. */
+#include "lib/feed/store/account.h"
+
 #include <string.h>
 
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/store/idle.h"
 
 #define ONGOING_PER_TICK 4096
 
-static void mark_unlisted(struct scap_lane *lane, struct scap_feed_flow *flow)
+static void mark_unlisted(struct scap_store *store, struct scap_feed_flow *flow)
 {
-	flow->unlisted = (struct scap_unlisted){ .from_ns = lane->decided_ns,
-						 .since_ms = lane->now_ms,
-						 .waits = true };
-	TAILQ_INSERT_TAIL(&lane->unlisted, flow, unlisted.link);
+	flow->cold->unlisted = (struct scap_unlisted){ .from_ns = store->decided_ns,
+						       .since_ms = store->now_ms,
+						       .waits = true };
+	TAILQ_INSERT_TAIL(&store->unlisted, flow, cold->unlisted.link);
 }
 
-static void mark_listed(struct scap_lane *lane, struct scap_feed_flow *flow)
+static void mark_listed(struct scap_store *store, struct scap_feed_flow *flow)
 {
-	if (flow->unlisted.waits)
-		TAILQ_REMOVE(&lane->unlisted, flow, unlisted.link);
-	flow->unlisted.waits = false;
+	if (flow->cold->unlisted.waits)
+		TAILQ_REMOVE(&store->unlisted, flow, cold->unlisted.link);
+	flow->cold->unlisted.waits = false;
 }
 
-static void count_bypassed(const struct scap_lane *lane, const struct scap_feed_flow *flow,
+static void count_bypassed(const struct scap_store *store, const struct scap_feed_flow *flow,
 			   int side, const struct scap_skip *skip)
 {
 	struct scap_bypass_totals *totals = &flow->bypass->totals;
@@ -30,97 +31,197 @@ static void count_bypassed(const struct scap_lane *lane, const struct scap_feed_
 	totals->packets[direction] += skip->packets;
 	totals->bytes[direction] += skip->bytes;
 	/* The kernel tells no times, but its counts are collected at each tick. */
-	totals->last_ns = flow->kernel_slot == SCAP_CUT_NO_SLOT ? flow->latest_ns : lane->now_ns;
+	if (!flow->cold)
+		totals->last_ns = flow->core.last_ns;
+	else
+		totals->last_ns = flow->cold->kernel_slot == SCAP_CUT_NO_SLOT ?
+					  flow->cold->latest_ns :
+					  store->now_ns;
 }
 
-void scap_account_skip(struct scap_lane *lane, struct scap_feed_flow *flow, int side,
+static void list(const struct scap_store *store, const struct scap_feed_flow *flow, bool ongoing)
+{
+	const struct scap_span span = { 1, flow->core.first_ns,
+					SCAP_MAX(flow->core.last_ns, flow->cold->latest_ns) };
+	const struct scap_flow_cost *cost = &flow->cold->cost;
+	struct scap_flow_record record = {
+		.key = flow->core.key,
+
+		.deferred = { cost->deferred_bytes, cost->total.cost_ns, cost->deferred_packets,
+			      cost->offences },
+		.suspicion = cost->suspicion,
+		.client = flow->core.client,
+		.ongoing = ongoing,
+		.range_count = flow->cold->range_count,
+	};
+
+	if (flow->core.key.protocol != SCAP_PROTO_TCP)
+		record.pseudo_ports = flow->cold->pseudo_ports;
+	memcpy(record.ranges, flow->cold->ranges, sizeof(record.ranges));
+	scap_ledger_add_flow(store->ledger, &span, &record);
+}
+
+static struct scap_range *range_for(const struct scap_store *store, struct scap_feed_flow *flow,
+				    int side, enum scap_reason reason)
+{
+	struct scap_cold *cold = flow->cold;
+
+	for (int i = 0; i < cold->range_count; i++)
+		if (cold->ranges[i].side == side && cold->ranges[i].reason == reason)
+			return &cold->ranges[i];
+	if (cold->range_count == SCAP_MOST_RANGES) {
+		list(store, flow, false);
+		cold->range_count = 0;
+		flow->cold->cost.deferred_packets = 0;
+		flow->cold->cost.deferred_bytes = 0;
+	}
+	cold->ranges[cold->range_count] = (struct scap_range){ .reason = reason, .side = side };
+	return &cold->ranges[cold->range_count++];
+}
+
+static void add_to_range(struct scap_range *range, const struct scap_skip *skip)
+{
+	struct scap_skip sum = { range->from, range->to, range->packets, range->bytes };
+
+	scap_skip_add(&sum, skip);
+	*range = (struct scap_range){ sum.from,	   sum.to,	  sum.bytes,
+				      sum.packets, range->reason, range->side };
+}
+
+void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
 	scap_disposition_note_skip(flow, reason);
 	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
-	if (!flow->skips) {
-		/* The pool has a piece for every flow in the table. */
-		flow->skips = scap_pool_alloc(&lane->skips, sizeof(*flow->skips));
-		if (!flow->skips)
-			return;
-		memset(flow->skips, 0, sizeof(*flow->skips));
-	}
 	if (reason == SCAP_REASON_BYPASS && flow->bypass)
-		count_bypassed(lane, flow, side, skip);
-	if (lane->config.ledger && !flow->unlisted.waits)
-		mark_unlisted(lane, flow);
-	scap_skip_add(&flow->skips->by[side][reason - SCAP_FIRST_FLOW_REASON], skip);
+		count_bypassed(store, flow, side, skip);
+	if (store->ledger && !flow->cold->unlisted.waits)
+		mark_unlisted(store, flow);
+	add_to_range(range_for(store, flow, side, reason), skip);
 }
 
-void scap_account_segment(struct scap_lane *lane, struct scap_feed_flow *flow,
+static void list_loose(const struct scap_store *store, struct scap_loose_skip *loose)
+{
+	const struct scap_flow_record record = {
+		.key = loose->key,
+		.pseudo_ports.incomplete = scap_protocol_has_pseudo_ports(loose->key.protocol),
+		.client = loose->client,
+		.range_count = 1,
+		.ranges = { loose->range },
+	};
+
+	scap_ledger_add_flow(store->ledger, &loose->span, &record);
+	loose->span.packets = 0;
+}
+
+void scap_account_loose(struct scap_store *store)
+{
+	for (int i = 0; i < SCAP_LOOSE_SKIPS; i++)
+		if (store->loose[i].span.packets)
+			list_loose(store, &store->loose[i]);
+}
+
+static void skip_without_cold(struct scap_store *store, struct scap_feed_flow *flow,
+			      const struct scap_segment *segment, enum scap_reason reason)
+{
+	struct scap_loose_skip *loose =
+		&store->loose[(flow->core.number * 2 + segment->side) % SCAP_LOOSE_SKIPS];
+	const struct scap_skip skip = scap_skip_of(segment);
+
+	if (loose->span.packets &&
+	    (loose->range.reason != reason || !scap_key_equal(&loose->key, &flow->core.key)))
+		list_loose(store, loose);
+	if (!loose->span.packets)
+		*loose = (struct scap_loose_skip){ .key = flow->core.key,
+						   .range = { .reason = reason,
+							      .side = segment->side },
+						   .client = flow->core.client };
+	scap_span_add(&loose->span, 1, flow->core.first_ns, flow->core.last_ns);
+	add_to_range(&loose->range, &skip);
+	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
+	if (reason == SCAP_REASON_BYPASS && flow->bypass)
+		count_bypassed(store, flow, segment->side, &skip);
+}
+
+void scap_account_segment(struct scap_store *store, struct scap_feed_flow *flow,
 			  const struct scap_segment *segment, enum scap_reason reason)
 {
 	struct scap_skip skip = scap_skip_of(segment);
+	bool sheds_anchor = segment->anchor && scap_reason_outcome(reason) == SCAP_SHED;
 
-	if (segment->anchor && scap_reason_outcome(reason) == SCAP_SHED) {
-		scap_anchor_note_shed(flow, segment->side, 1);
-		if (segment->tcp_flags & SCAP_TCP_SYN)
-			scap_disposition_note_syn(flow, segment->side, false);
+	if (sheds_anchor && segment->tcp_flags & SCAP_TCP_SYN)
+		scap_flow_note_syn(flow, segment->side, false);
+	if (!flow->cold) {
+		flow->lost_anchors |= sheds_anchor;
+		skip_without_cold(store, flow, segment, reason);
+		return;
 	}
-	scap_account_skip(lane, flow, segment->side, reason, &skip);
+	if (sheds_anchor)
+		scap_anchor_note_shed(flow, segment->side, 1);
+	scap_account_skip(store, flow, segment->side, reason, &skip);
 }
 
-void scap_account_untracked(struct scap_lane *lane, uint64_t time_ns, enum scap_reason reason)
+void scap_account_untracked(struct scap_store *store, uint64_t time_ns, enum scap_reason reason)
 {
-	lane->counters.by_reason[reason]++;
-	scap_span_add(&lane->untracked, 1, time_ns, time_ns);
+	store->counters.by_reason[reason]++;
+	scap_span_add(&store->untracked, 1, time_ns, time_ns);
 }
 
-void scap_account_held(struct scap_lane *lane, struct scap_held_packet *packet,
+static void book_skipped(struct scap_store *store, const struct scap_held_packet *packet,
+			 enum scap_reason reason)
+{
+	struct scap_feed_flow *flow = packet->flow ?: scap_store_look_up_flow(store, packet);
+
+	if (!flow) {
+		scap_account_untracked(store, packet->view.frame.time_ns, reason);
+		return;
+	}
+	/* A packet of the tuple's previous connection goes into the record of the present one. */
+	if (flow->serial != packet->serial)
+		flow->core.first_ns = SCAP_MIN(flow->core.first_ns, packet->view.frame.time_ns);
+	store->counters.by_reason[reason]++;
+	scap_account_segment(store, flow, &packet->segment, reason);
+}
+
+void scap_account_held(struct scap_store *store, struct scap_held_packet *packet,
 		       enum scap_reason reason)
 {
-	bool skipped = reason >= SCAP_FIRST_FLOW_REASON;
+	struct scap_feed_flow *flow = packet->flow;
 
-	/* A packet of the tuple's previous connection goes into the record of the present one. */
-	if (skipped && packet->flow && !scap_held_flow(packet))
-		packet->flow->core.first_ns =
-			SCAP_MIN(packet->flow->core.first_ns, packet->view.frame.time_ns);
-	if (packet->flow) {
-		lane->counters.by_reason[reason]++;
-		if (skipped)
-			scap_account_segment(lane, packet->flow, &packet->segment, reason);
-		packet->flow->core.pins--;
-	} else if (skipped) {
-		scap_account_untracked(lane, packet->view.frame.time_ns, reason);
-	} else {
-		lane->counters.by_reason[reason]++;
-	}
-	lane->counters.queued--;
-	scap_epochs_counts_of(&lane->epochs, packet->view.number)[scap_wait_in(packet->place)]--;
-	scap_lane_free(lane, packet);
+	if (reason >= SCAP_FIRST_FLOW_REASON)
+		book_skipped(store, packet, reason);
+	else
+		store->counters.by_reason[reason]++;
+	if (flow && !--flow->core.pins && flow->cold)
+		scap_idle_note(store, flow);
+	store->counters.queued--;
+	scap_epochs_counts_of(&store->epochs, packet->view.number)[scap_wait_in(packet->place)]--;
+	scap_store_free(store, packet);
 }
 
-void scap_account_flow_end(struct scap_lane *lane, struct scap_feed_flow *flow)
+void scap_account_flow_end(struct scap_store *store, struct scap_feed_flow *flow)
 {
-	if (flow->skips || flow->watch.suspicion)
-		scap_ledger_add_flow(lane->config.ledger, flow, false);
-	mark_listed(lane, flow);
-	if (flow->skips)
-		scap_pool_free(&lane->skips, flow->skips);
-	flow->skips = NULL;
+	if (flow->cold->range_count || flow->cold->cost.suspicion)
+		list(store, flow, false);
+	mark_listed(store, flow);
 }
 
-void scap_account_ongoing(struct scap_lane *lane)
+void scap_account_ongoing(struct scap_store *store)
 {
 	for (int listed = 0; listed < ONGOING_PER_TICK; listed++) {
-		struct scap_feed_flow *flow = TAILQ_FIRST(&lane->unlisted);
+		struct scap_feed_flow *flow = TAILQ_FIRST(&store->unlisted);
 
-		if (!flow || lane->now_ms - flow->unlisted.since_ms <
-				     lane->config.options->ledger_interval_ms)
+		if (!flow || store->now_ms - flow->cold->unlisted.since_ms <
+				     store->options->ledger_interval_ms)
 			return;
-		scap_ledger_add_flow(lane->config.ledger, flow, true);
-		mark_listed(lane, flow);
+		list(store, flow, true);
+		mark_listed(store, flow);
 	}
 }
 
-uint64_t scap_account_settled_ns(const struct scap_lane *lane)
+uint64_t scap_account_settled_ns(const struct scap_store *store)
 {
-	const struct scap_feed_flow *flow = TAILQ_FIRST(&lane->unlisted);
+	const struct scap_feed_flow *flow = TAILQ_FIRST(&store->unlisted);
 
-	return flow ? flow->unlisted.from_ns : lane->decided_ns;
+	return flow ? flow->cold->unlisted.from_ns : store->decided_ns;
 }

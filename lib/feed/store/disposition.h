@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * What becomes of a connection's packets. Only disposition.c changes it, under the lane's lock.
+ * What becomes of a connection's packets. Only disposition.c changes it, under the shard's lock.
  *
  *	From		To		When
  *	OPEN		CUT		a direction's tail is shed
@@ -15,8 +15,8 @@
  * So every state that load causes ends with the load. A new connection on the tuple starts as OPEN.
  * The user's fixed cutoff is no state: it holds in all of them, and is never lifted.
  */
-#ifndef SCAP_FEED_DISPOSITION_H
-#define SCAP_FEED_DISPOSITION_H
+#ifndef SCAP_FEED_STORE_DISPOSITION_H
+#define SCAP_FEED_STORE_DISPOSITION_H
 
 #include "core/cutoff.h"
 #include "lib/report/counters.h"
@@ -41,9 +41,8 @@ struct scap_disposition {
 	uint8_t state;
 	uint8_t reason; /* of REFUSED and BYPASSED; otherwise 0 */
 	uint8_t cut_reason[2];
-	uint8_t gap[2];			/* an enum scap_gap */
-	bool admitted;			/* some of it has been, so the engine may have a session */
-	uint8_t syns_shed, syns_served; /* a bit for each side */
+	uint8_t gap[2]; /* an enum scap_gap */
+	bool admitted;	/* some of it has been, so the engine may have a session */
 	uint32_t refused_ms;
 	struct scap_cut cut;
 	uint64_t shed_ns; /* about when load last cost it a packet */
@@ -51,7 +50,7 @@ struct scap_disposition {
 };
 
 /* Whether a cut for this reason is the load's doing, so that the side may be resumed. */
-static inline bool scap_reason_is_passing(enum scap_reason reason)
+static inline bool scap_reason_is_load(enum scap_reason reason)
 {
 	return reason >= SCAP_REASON_OVERLOAD && reason <= SCAP_REASON_SCANNED;
 }
@@ -66,12 +65,13 @@ static inline enum scap_reason scap_disposition_reason(const struct scap_disposi
 						       disposition->cut_reason[!side];
 }
 
-struct scap_lane;
 struct scap_feed_flow;
-struct scap_held_packet;
 
-/* Starts a connection, which is refused at once if there is no room for its head. */
-void scap_disposition_begin(struct scap_lane *lane, struct scap_feed_flow *flow);
+/* Is for each new connection. */
+void scap_disposition_begin(struct scap_feed_flow *flow);
+
+/* Is for a new cold record, and goes on from what the hot one knows. */
+void scap_disposition_resume(struct scap_feed_flow *flow, uint32_t long_ago_ms);
 
 /* Returns what the tuple's next connection inherits. */
 struct scap_disposition scap_disposition_inherit(const struct scap_feed_flow *flow);
@@ -80,10 +80,6 @@ struct scap_disposition scap_disposition_inherit(const struct scap_feed_flow *fl
 void scap_disposition_cut(struct scap_feed_flow *flow, int side, int64_t at,
 			  enum scap_reason reason);
 
-/* Cuts the segment's side if the segment lies past the limit. */
-void scap_disposition_cut_if_past(struct scap_lane *lane, struct scap_feed_flow *flow,
-				  const struct scap_segment *segment, int64_t limit,
-				  enum scap_reason reason);
 void scap_disposition_lift(struct scap_feed_flow *flow, int side);
 
 /*
@@ -96,13 +92,6 @@ bool scap_disposition_spares(struct scap_feed_flow *flow, const struct scap_prog
 /* Notes that packets have been booked as not inspected. */
 void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason reason);
 
-void scap_disposition_note_syn(struct scap_feed_flow *flow, int side, bool served);
-
-static inline bool scap_disposition_has_lost_handshake(const struct scap_disposition *disposition)
-{
-	return disposition->syns_shed & ~disposition->syns_served;
-}
-
 /* These enclose a second pass over the flow's queued packets, which is made without its cuts. */
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow);
 void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_disposition *before);
@@ -110,29 +99,20 @@ void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_dis
 void scap_disposition_screen(struct scap_feed_flow *flow);
 void scap_disposition_unscreen(struct scap_feed_flow *flow);
 
-/* Sheds what is to come. What is queued is still a valid beginning, and stays. */
-void scap_disposition_refuse(struct scap_lane *lane, struct scap_feed_flow *flow,
-			     enum scap_reason reason);
+void scap_disposition_refuse(struct scap_feed_flow *flow, enum scap_reason reason, uint32_t now_ms);
+void scap_disposition_readmit(struct scap_feed_flow *flow);
 
-/* Also sheds what is queued of this connection and of those before it on the tuple. */
-void scap_disposition_purge(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial,
-			    enum scap_reason reason);
-
-/* Does that for the connection of a waiting packet that has to go. */
-void scap_disposition_purge_with(struct scap_lane *lane, const struct scap_held_packet *packet,
-				 enum scap_reason reason);
+/*
+ * Has the purge cover the packets up to this number, of the connections up to this serial.
+ * Returns false if it did so already.
+ */
+bool scap_disposition_widen_purge(struct scap_feed_flow *flow, uint32_t serial, uint64_t number,
+				  enum scap_reason reason);
 
 /* Is for each packet that has been admitted. */
 void scap_disposition_note_admitted(struct scap_feed_flow *flow);
 
-/* Returns true if the flow is refused, and its next packet would end that. */
-bool scap_disposition_may_readmit(const struct scap_lane *lane, const struct scap_feed_flow *flow);
-
-/* Comes first for each packet that arrives, and readmits a refused flow if it may. */
-void scap_disposition_review(struct scap_lane *lane, struct scap_feed_flow *flow,
-			     const struct scap_segment *segment);
-
-void scap_disposition_bypass(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t serial);
-void scap_disposition_end_bypass(struct scap_lane *lane, struct scap_feed_flow *flow);
+void scap_disposition_bypass(struct scap_feed_flow *flow);
+void scap_disposition_end_bypass(struct scap_feed_flow *flow);
 
 #endif

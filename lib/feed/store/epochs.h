@@ -3,8 +3,8 @@
  * Tells how old the oldest waiting packet is. Packets wait in many places, the disk and the
  * engine's hands among them, so they are counted by the tick in which they arrived.
  */
-#ifndef SCAP_FEED_EPOCHS_H
-#define SCAP_FEED_EPOCHS_H
+#ifndef SCAP_FEED_STORE_EPOCHS_H
+#define SCAP_FEED_STORE_EPOCHS_H
 
 #include "core/port.h"
 

@@ -4,11 +4,11 @@
  * engine may still join it with others: it may open a wrapping that the decoder does not, or key
  * its flows otherwise. So unpaired packets that have a pair of hosts in common keep their order.
  */
-#ifndef SCAP_FEED_UNPAIRED_H
-#define SCAP_FEED_UNPAIRED_H
+#ifndef SCAP_FEED_STORE_UNPAIRED_H
+#define SCAP_FEED_STORE_UNPAIRED_H
 
 #include "core/decode.h"
-#include "lib/feed/store/flow.h"
+#include "lib/feed/store/cold.h"
 
 /* Pairs that share a slot only keep an order that they did not need. */
 #define SCAP_HOST_PAIR_SLOTS 16384

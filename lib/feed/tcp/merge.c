@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/checksum.h"
-#include "lib/feed/store/flow.h"
+#include "lib/feed/store/cold.h"
 
 struct run {
 	int length; /* in packets, ACKs included */
@@ -45,17 +45,17 @@ static struct run find_run(struct scap_feed_packet **packets, int count)
 		const struct scap_segment *segment = &next->segment;
 		int64_t end = first->segment.offset + run.bytes;
 
-		if (next->flow != first->flow || next->serial != first->serial || !next->plain)
+		if (next->flow != first->flow || next->serial != first->serial || !next->mergeable)
 			break;
 		if (segment->side != first->segment.side) {
-			if (next->plain != SCAP_PLAIN_ACK || segment->acked > end ||
+			if (next->mergeable != SCAP_MERGEABLE_ACK || segment->acked > end ||
 			    (run.last_ack && !looks_alike(held(packets[run.last_ack]), next)))
 				break;
 			run.last_ack = run.length;
 			continue;
 		}
-		if (next->plain == SCAP_PLAIN_ACK ||
-		    held(packets[run.last_data])->plain != SCAP_PLAIN_FULL ||
+		if (next->mergeable == SCAP_MERGEABLE_ACK ||
+		    held(packets[run.last_data])->mergeable != SCAP_MERGEABLE_FULL ||
 		    segment->offset != end || segment->acked != first->segment.acked ||
 		    run.bytes + segment->len > first->room || !looks_alike(first, next))
 			break;
@@ -131,7 +131,7 @@ int scap_merge(struct scap_feed_packet **packets, int count, int spared, struct 
 {
 	struct run run;
 
-	if (held(packets[0])->plain != SCAP_PLAIN_FULL)
+	if (held(packets[0])->mergeable != SCAP_MERGEABLE_FULL)
 		return 0;
 	run = find_run(packets, count);
 	for (; spared && run.segments > 1; spared--)
@@ -147,6 +147,6 @@ int scap_merge(struct scap_feed_packet **packets, int count, int spared, struct 
 	 */
 	move_to_end(packets, run.last_data, run.length);
 	for (int i = 0; i < run.length; i++)
-		held(packets[i])->form = SCAP_REASON_MERGED;
+		held(packets[i])->reason = SCAP_REASON_MERGED;
 	return run.length;
 }

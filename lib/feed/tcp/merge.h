@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Joins a run of a flow's plain segments into one. It works on taken packets, without a lock. */
-#ifndef SCAP_FEED_MERGE_H
-#define SCAP_FEED_MERGE_H
+#ifndef SCAP_FEED_TCP_MERGE_H
+#define SCAP_FEED_TCP_MERGE_H
 
 #include "lib/feed/feed.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef SCAP_FEED_SYN_OPTIONS_H
-#define SCAP_FEED_SYN_OPTIONS_H
+#ifndef SCAP_FEED_TCP_SYN_OPTIONS_H
+#define SCAP_FEED_TCP_SYN_OPTIONS_H
 
 #include "core/packet.h"
 

@@ -1,10 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Books what each packet has cost the engine, and decides who is to wait for it. The cost goes to
- * the flow, whichever side's packet set it off, and from there only to a client that has shown
- * its address to be its own. Without a backlog nobody waits, and nothing is held against a client.
- */
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/watchdog/cost.h"
 
 /* Cheap bytes buy a flow no more than this much cover. */
 #define REMEMBERED_WEIGHT (256 * 1024)
@@ -25,157 +20,152 @@
 #define REPORT_COST_NS 100000
 #define REPORT_WEIGHT 16384
 
-enum { SAW_NOTHING, SAW_SYN, SAW_ANSWER, SAW_HANDSHAKE };
-
-/* Stricter than the tracker, which takes whatever it is given: each step must follow the last. */
-void scap_blame_note_handshake(struct scap_watch *watch, const struct scap_packet *packet)
-{
-	uint8_t flags = packet->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_RST | SCAP_TCP_ACK);
-	bool from_opener = packet->side == watch->opener;
-
-	watch->opener_is_reopening =
-		flags == SCAP_TCP_SYN ? from_opener : watch->opener_is_reopening;
-	if (watch->handshake == SAW_NOTHING && flags == SCAP_TCP_SYN) {
-		watch->proven_earlier &= from_opener;
-		watch->opener = packet->side;
-		watch->handshake = SAW_SYN;
-	} else if (watch->handshake == SAW_SYN && !from_opener &&
-		   flags == (SCAP_TCP_SYN | SCAP_TCP_ACK)) {
-		watch->answer_seq = packet->seq;
-		watch->handshake = SAW_ANSWER;
-		watch->opener_is_reopening = false;
-	} else if (watch->handshake == SAW_ANSWER && from_opener && flags == SCAP_TCP_ACK &&
-		   packet->ack == watch->answer_seq + 1) {
-		watch->handshake = SAW_HANDSHAKE;
-	}
-}
-
 /* Reconnecting from the same port must not shake off what the waiting packets will cost. */
-struct scap_watch scap_blame_inherit(const struct scap_feed_flow *flow)
+struct scap_flow_cost scap_cost_inherit(const struct scap_feed_flow *flow)
 {
-	const struct scap_watch *old = &flow->watch;
-	struct scap_watch watch = { .opener = old->opener,
-				    .handshake = old->opener_is_reopening ? SAW_SYN : SAW_NOTHING };
+	const struct scap_flow_cost *old = &flow->cold->cost;
+	struct scap_flow_cost cost = { 0 };
 
 	if (flow->core.pins) {
-		watch.recent = old->recent;
-		watch.liability = old->liability;
-		watch.liable_serial = old->liable_serial;
-		watch.has_overrun = old->has_overrun;
-		watch.has_offended = old->has_offended;
-		watch.offended_ms = old->offended_ms;
-		watch.proven_earlier = old->proven_earlier || old->handshake == SAW_HANDSHAKE;
+		cost.recent = old->recent;
+		cost.liability = old->liability;
+		cost.liable_serial = old->liable_serial;
+		cost.has_overrun = old->has_overrun;
+		cost.has_offended = old->has_offended;
+		cost.offended_ms = old->offended_ms;
 	}
-	return watch;
+	return cost;
 }
 
-static bool is_contended(const struct scap_lane *lane)
+static bool is_contended(const struct scap_watchdog *watchdog)
 {
-	return lane->backlogged ||
-	       (lane->deferral.packets && lane->now_ms - lane->deferral.since_ms >= CONTENDED_MS);
+	return watchdog->store->backlogged ||
+	       (watchdog->deferral.packets &&
+		watchdog->store->now_ms - watchdog->deferral.since_ms >= CONTENDED_MS);
 }
 
-static void suspect(struct scap_lane *lane, struct scap_watch *watch, enum scap_suspicion why)
+static void suspect(struct scap_watchdog *watchdog, struct scap_flow_cost *cost,
+		    enum scap_suspicion why)
 {
-	lane->counters.flows_deferred += !watch->suspicion;
-	watch->suspicion = SCAP_MAX(watch->suspicion, why);
+	watchdog->store->counters.flows_deferred += !cost->suspicion;
+	cost->suspicion = SCAP_MAX(cost->suspicion, why);
 }
 
-static enum scap_mark mark_of_opener(struct scap_lane *lane, struct scap_feed_flow *flow)
+static enum scap_mark mark_of_opener(struct scap_watchdog *watchdog, struct scap_feed_flow *flow)
 {
-	uint32_t generation = scap_marks_generation(lane->config.marks);
-	struct scap_watch *watch = &flow->watch;
+	uint32_t generation = scap_marks_generation(watchdog->marks);
+	struct scap_flow_cost *cost = &flow->cold->cost;
 
 	/* Without a SYN there is no telling the client from the server. */
-	if (watch->handshake == SAW_NOTHING)
+	if (flow->handshake.step == SCAP_SAW_NOTHING)
 		return SCAP_MARK_NONE;
-	if (watch->generation != generation ||
-	    (watch->mark && lane->now_ms - watch->looked_ms >= LOOK_AGAIN_MS)) {
-		watch->mark = scap_marks_look(lane->config.marks, &flow->core.key, watch->opener,
-					      lane->now_ms);
-		watch->generation = generation;
-		watch->looked_ms = lane->now_ms;
+	if (cost->generation != generation ||
+	    (cost->mark && watchdog->store->now_ms - cost->looked_ms >= LOOK_AGAIN_MS)) {
+		cost->mark = scap_marks_look(watchdog->marks, &flow->core.key,
+					     flow->handshake.opener, watchdog->store->now_ms);
+		cost->generation = generation;
+		cost->looked_ms = watchdog->store->now_ms;
 	}
-	return watch->mark;
+	return cost->mark;
 }
 
 /* A dry run reorders nothing, so it can name slow flows before they have caused a backlog. */
-static bool heeds_offences(const struct scap_lane *lane)
+static bool heeds_offences(const struct scap_watchdog *watchdog)
 {
-	return is_contended(lane) || lane->config.options->dry_run;
+	return is_contended(watchdog) || watchdog->store->options->dry_run;
 }
 
-static enum scap_suspicion suspicion_of(struct scap_lane *lane, struct scap_feed_flow *flow)
+static enum scap_suspicion suspicion_of(struct scap_watchdog *watchdog, struct scap_feed_flow *flow)
 {
-	const struct scap_watch *watch = &flow->watch;
+	const struct scap_flow_cost *cost = &flow->cold->cost;
 	enum scap_mark mark;
 
-	if (watch->has_offended && heeds_offences(lane) &&
-	    lane->now_ms - watch->offended_ms < lane->config.options->watchdog_memory_ms)
+	if (cost->has_offended && heeds_offences(watchdog) &&
+	    watchdog->store->now_ms - cost->offended_ms <
+		    watchdog->store->options->watchdog_memory_ms)
 		return SCAP_SUSPICION_SLOW_PACKET;
-	if (!is_contended(lane))
+	if (!is_contended(watchdog))
 		return SCAP_SUSPICION_NONE;
-	mark = mark_of_opener(lane, flow);
+	mark = mark_of_opener(watchdog, flow);
 	if (mark == SCAP_MARK_OFFENDER)
 		return SCAP_SUSPICION_SOURCE;
-	return mark || watch->costly ? SCAP_SUSPICION_COST : SCAP_SUSPICION_NONE;
+	return mark || cost->costly ? SCAP_SUSPICION_COST : SCAP_SUSPICION_NONE;
 }
 
-bool scap_blame_defers(struct scap_lane *lane, const struct scap_held_packet *packet)
+bool scap_cost_defers(struct scap_watchdog *watchdog, const struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = packet->flow;
-	enum scap_suspicion suspicion = suspicion_of(lane, flow);
+	enum scap_suspicion suspicion = suspicion_of(watchdog, flow);
 
-	if (!suspicion || scap_flow_is_partial(flow, &lane->config.decoder, &packet->view.frame))
+	if (!suspicion ||
+	    scap_flow_is_partial(flow, &watchdog->store->decoder, &packet->view.frame))
 		return false;
-	suspect(lane, &flow->watch, suspicion);
+	suspect(watchdog, &flow->cold->cost, suspicion);
 	return true;
 }
 
-uint64_t scap_blame_rate(const struct scap_feed_flow *flow)
+uint64_t scap_cost_rate(const struct scap_feed_flow *flow)
 {
-	const struct scap_watch *watch = &flow->watch;
+	const struct scap_flow_cost *cost = &flow->cold->cost;
 
-	if (!watch->total.weight)
+	if (!cost->total.weight)
 		return UINT64_MAX; /* it has only its client's reputation */
-	return watch->total.cost_ns / watch->total.weight;
+	return cost->total.cost_ns / cost->total.weight;
 }
 
 static bool client_is_proven(const struct scap_held_packet *packet)
 {
-	const struct scap_watch *watch = &packet->flow->watch;
+	const struct scap_handshake *handshake = &packet->flow->handshake;
 
-	return scap_held_flow(packet) ? watch->handshake == SAW_HANDSHAKE : watch->proven_earlier;
+	return scap_held_flow(packet) ? handshake->step == SCAP_SAW_HANDSHAKE :
+					handshake->proven_earlier;
 }
 
-static void report(struct scap_lane *lane, const struct scap_held_packet *packet,
-		   uint64_t doubted_ns, bool overran, bool offence)
+/* A cold record may come and go, and must not have its connection counted each time. */
+static struct scap_liability new_liability(const struct scap_held_packet *packet)
 {
-	struct scap_feed_flow *flow = packet->flow;
-	struct scap_watch *watch = &flow->watch;
-	struct scap_charge charge = { .flow = &flow->core.key,
-				      .side = watch->opener,
-				      .effort = watch->unreported,
-				      .offence_ns = offence ? packet->cost_ns : 0,
-				      .doubted_ns = doubted_ns,
-				      .timer = &lane->timer,
-				      .now_ms = lane->now_ms,
-				      .contended = is_contended(lane),
-				      .overran = overran,
-				      .flow_weight = watch->total.weight };
+	struct scap_feed_flow *flow = scap_held_flow(packet);
+	struct scap_liability liability = { .counted = flow && flow->counted };
+
+	if (flow)
+		flow->counted = true;
+	return liability;
+}
+
+static void charge_marks(struct scap_watchdog *watchdog, const struct scap_feed_flow *flow,
+			 struct scap_charge *charge, struct scap_liability *liability)
+{
 	struct scap_client client;
 	enum scap_mark mark;
 
-	watch->unreported = (struct scap_effort){ 0 };
-	if (watch->liable_serial != packet->serial) {
-		watch->liable_serial = packet->serial;
-		watch->liability = (struct scap_liability){ 0 };
-	}
-	mark = scap_marks_charge(lane->config.marks, &charge, &watch->liability, &client);
+	charge->flow = &flow->core.key;
+	charge->side = flow->handshake.opener;
+	charge->timer = &watchdog->timer;
+	charge->now_ms = watchdog->store->now_ms;
+	charge->contended = is_contended(watchdog);
+	mark = scap_marks_charge(watchdog->marks, charge, liability, &client);
 	if (!mark)
 		return;
-	lane->counters.sources_marked++;
-	scap_ledger_add_source(lane->config.ledger, &client, mark, flow->core.last_ns);
+	watchdog->store->counters.sources_marked++;
+	scap_ledger_add_source(watchdog->store->ledger, &client, mark, flow->core.last_ns);
+}
+
+static void report(struct scap_watchdog *watchdog, const struct scap_held_packet *packet,
+		   uint64_t doubted_ns, bool overran, bool offence)
+{
+	struct scap_flow_cost *cost = &packet->flow->cold->cost;
+	struct scap_charge charge = { .effort = cost->unreported,
+				      .offence_ns = offence ? packet->cost_ns : 0,
+				      .doubted_ns = doubted_ns,
+				      .overran = overran,
+				      .flow_weight = cost->earlier_weight + cost->total.weight };
+
+	cost->unreported = (struct scap_effort){ 0 };
+	if (cost->liable_serial != packet->serial) {
+		cost->liable_serial = packet->serial;
+		cost->liability = new_liability(packet);
+	}
+	charge_marks(watchdog, packet->flow, &charge, &cost->liability);
 }
 
 static void add(struct scap_effort *sum, const struct scap_effort *more)
@@ -185,41 +175,43 @@ static void add(struct scap_effort *sum, const struct scap_effort *more)
 }
 
 /* A merged segment is inspected on its own delivery or its ACK's, and stands for many packets. */
-static uint64_t cost_of_one(struct scap_watch *watch, const struct scap_held_packet *packet)
+static uint64_t cost_of_one(struct scap_flow_cost *cost, const struct scap_held_packet *packet)
 {
 	uint32_t parts;
 
-	watch->merged += packet->form == SCAP_REASON_MERGED;
-	parts = SCAP_MAX(watch->merged, 1);
-	if (packet->form != SCAP_REASON_MERGED)
-		watch->merged = 0;
+	cost->merged += packet->reason == SCAP_REASON_MERGED;
+	parts = SCAP_MAX(cost->merged, 1);
+	if (packet->reason != SCAP_REASON_MERGED)
+		cost->merged = 0;
 	return packet->cost_ns / parts;
 }
 
-static void learn(struct scap_lane *lane, const struct scap_watch *watch,
+static void learn(struct scap_watchdog *watchdog, const struct scap_flow_cost *cost,
 		  const struct scap_effort *effort)
 {
-	if (watch->suspicion || watch->has_offended || watch->costly)
+	if (cost->suspicion || cost->has_offended || cost->costly)
 		return;
 	/* A sensor that starts under load must learn too, but not from what has caused the load. */
-	if (is_contended(lane) && (scap_timer_has_learnt(&lane->timer) || watch->has_overrun))
+	if (is_contended(watchdog) &&
+	    (scap_timer_has_learnt(&watchdog->timer) || cost->has_overrun))
 		return;
-	scap_timer_learn_low(&lane->timer, effort->cost_ns);
-	if (!watch->has_overrun && watch->total.weight - effort->weight < LEARNT_WEIGHT)
-		scap_timer_learn_rate(&lane->timer, effort);
+	scap_timer_learn_low(&watchdog->timer, effort->cost_ns);
+	if (!cost->has_overrun &&
+	    cost->earlier_weight + cost->total.weight - effort->weight < LEARNT_WEIGHT)
+		scap_timer_learn_rate(&watchdog->timer, effort);
 }
 
-static void add_recent(struct scap_watch *watch, const struct scap_timer *timer,
+static void add_recent(struct scap_flow_cost *cost, const struct scap_timer *timer,
 		       const struct scap_effort *effort, bool overran)
 {
-	add(&watch->recent, effort);
-	watch->has_overrun |= overran;
-	watch->costly = watch->recent.cost_ns >= COSTLY_FROM_LOWS * timer->low_ns &&
-			scap_timer_finds_dear(timer, &watch->recent);
-	if (watch->recent.weight >= REMEMBERED_WEIGHT) {
-		watch->recent =
-			(struct scap_effort){ watch->recent.cost_ns / 2, watch->recent.weight / 2 };
-		watch->has_overrun = overran;
+	add(&cost->recent, effort);
+	cost->has_overrun |= overran;
+	cost->costly = cost->recent.cost_ns >= COSTLY_FROM_LOWS * timer->low_ns &&
+		       scap_timer_finds_dear(timer, &cost->recent);
+	if (cost->recent.weight >= REMEMBERED_WEIGHT) {
+		cost->recent =
+			(struct scap_effort){ cost->recent.cost_ns / 2, cost->recent.weight / 2 };
+		cost->has_overrun = overran;
 	}
 }
 
@@ -227,63 +219,108 @@ static void add_recent(struct scap_watch *watch, const struct scap_timer *timer,
 static bool is_offence(const struct scap_timer *timer, const struct scap_held_packet *packet,
 		       struct scap_effort effort)
 {
-	const struct scap_watch *watch = &packet->flow->watch;
+	const struct scap_flow_cost *cost = &packet->flow->cold->cost;
 
 	if (!timer->learns_low)
 		return true;
-	if (packet->may_be_pause && !watch->has_overrun)
+	if (packet->may_be_pause && !cost->has_overrun)
 		return false;
 	/* An ACK can have the engine inspect many packets' data at once, at an ordinary price. */
-	add(&effort, &watch->recent);
+	add(&effort, &cost->recent);
 	return scap_timer_finds_dear(timer, &effort);
 }
 
-static void charge_client(struct scap_lane *lane, const struct scap_held_packet *packet,
+static void charge_client(struct scap_watchdog *watchdog, const struct scap_held_packet *packet,
 			  const struct scap_effort *effort, bool overran, bool offence)
 {
-	struct scap_watch *watch = &packet->flow->watch;
-	bool in_backlog = is_contended(lane) || packet->place == SCAP_PLACE_DEFERRED;
+	struct scap_flow_cost *cost = &packet->flow->cold->cost;
+	bool in_backlog = is_contended(watchdog) || packet->place == SCAP_PLACE_DEFERRED;
 
 	if (!client_is_proven(packet) || (overran && !in_backlog))
 		return;
-	if (in_backlog || scap_marks_has_offenders(lane->config.marks))
-		add(&watch->unreported, effort);
+	if (in_backlog || scap_marks_has_offenders(watchdog->marks))
+		add(&cost->unreported, effort);
 	/* Each connection is reported once even when calm, so that busy clients are known. */
-	if (overran || watch->liable_serial != packet->serial ||
-	    watch->unreported.cost_ns >= REPORT_COST_NS ||
-	    watch->unreported.weight >= REPORT_WEIGHT ||
-	    (watch->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
-		report(lane, packet, packet->cost_ns - effort->cost_ns, overran, offence);
+	if (overran || cost->liable_serial != packet->serial ||
+	    cost->unreported.cost_ns >= REPORT_COST_NS ||
+	    cost->unreported.weight >= REPORT_WEIGHT ||
+	    (cost->unreported.weight && packet->segment.tcp_flags & (SCAP_TCP_FIN | SCAP_TCP_RST)))
+		report(watchdog, packet, packet->cost_ns - effort->cost_ns, overran, offence);
 }
 
-void scap_blame_charge(struct scap_lane *lane, const struct scap_held_packet *packet)
+static uint64_t weight_of(const struct scap_feed_flow *flow)
+{
+	return (uint64_t)flow->core.half[0].bytes + flow->core.half[1].bytes +
+	       scap_flow_packets(flow) * SCAP_PACKET_WEIGHT;
+}
+
+/* What the flow has carried so far was cheap, but for the packets that are yet to be charged. */
+struct scap_flow_cost scap_cost_resume(const struct scap_feed_flow *flow)
+{
+	uint64_t packets = scap_flow_packets(flow);
+	uint64_t weight = packets > flow->core.pins ?
+				  weight_of(flow) / packets * (packets - flow->core.pins) :
+				  0;
+
+	return (struct scap_flow_cost){ .recent.weight =
+						SCAP_MIN(weight, REMEMBERED_WEIGHT / 4 * 3),
+					.earlier_weight = weight };
+}
+
+/* An ordinary packet of a flow without a cold record only shows what is normal, and who is busy. */
+static void charge_hot(struct scap_watchdog *watchdog, const struct scap_held_packet *packet,
+		       const struct scap_effort *effort)
+{
+	struct scap_timer *timer = &watchdog->timer;
+	bool has_offenders = scap_marks_has_offenders(watchdog->marks);
+	struct scap_charge charge = { .effort =
+					      has_offenders ? *effort : (struct scap_effort){ 0 } };
+	struct scap_liability liability;
+
+	if (effort->cost_ns >= timer->low_ns)
+		return;
+	scap_timer_catches(timer, effort->cost_ns);
+	scap_timer_learn_low(timer, effort->cost_ns);
+	if (weight_of(packet->flow) < LEARNT_WEIGHT)
+		scap_timer_learn_rate(timer, effort);
+	if (!client_is_proven(packet) || (packet->flow->counted && !has_offenders))
+		return;
+	liability = new_liability(packet);
+	charge_marks(watchdog, packet->flow, &charge, &liability);
+}
+
+void scap_cost_charge(struct scap_watchdog *watchdog, const struct scap_held_packet *packet)
 {
 	struct scap_effort effort = { packet->cost_ns,
 				      packet->view.frame.captured_len + SCAP_PACKET_WEIGHT };
 	struct scap_effort capped = effort, counted;
-	struct scap_timer *timer = &lane->timer;
-	struct scap_watch *watch;
+	struct scap_timer *timer = &watchdog->timer;
+	struct scap_flow_cost *cost;
 	bool caught, offence, overran;
 
 	if (!packet->flow)
 		return;
-	watch = &packet->flow->watch;
-	caught = scap_timer_catches(timer, cost_of_one(watch, packet));
-	offence = caught && is_offence(timer, packet, effort);
-	add(&watch->total, &effort);
-	if (offence) {
-		watch->offences++;
-		watch->has_offended = true;
-		watch->offended_ms = lane->now_ms;
-		if (heeds_offences(lane))
-			suspect(lane, watch, SCAP_SUSPICION_SLOW_PACKET);
+	if (!packet->flow->cold) {
+		charge_hot(watchdog, packet, &effort);
+		return;
 	}
-	capped.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(watch->merged, 1));
+	cost = &packet->flow->cold->cost;
+	caught = scap_timer_catches(timer, cost_of_one(cost, packet));
+	offence = caught && is_offence(timer, packet, effort);
+	add(&cost->total, &effort);
+	if (offence) {
+		cost->offences++;
+		cost->has_offended = true;
+		cost->offended_ms = watchdog->store->now_ms;
+		if (heeds_offences(watchdog))
+			suspect(watchdog, cost, SCAP_SUSPICION_SLOW_PACKET);
+	}
+	capped.cost_ns = SCAP_MIN(effort.cost_ns, timer->low_ns * SCAP_MAX(cost->merged, 1));
 	overran = offence || capped.cost_ns < effort.cost_ns;
 	/* One mishap makes nobody costly, but repeats add up. */
-	counted = watch->has_overrun ? effort : capped;
-	add_recent(watch, timer, &counted, overran);
+	counted = cost->has_overrun ? effort : capped;
+	add_recent(cost, timer, &counted, overran);
 	if (!caught)
-		learn(lane, watch, &capped);
-	charge_client(lane, packet, &counted, overran, offence);
+		learn(watchdog, cost, &capped);
+	charge_client(watchdog, packet, &counted, overran, offence);
 }

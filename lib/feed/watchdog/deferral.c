@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Where costly flows wait. A packet is turned aside here at the moment it would be served, so
- * it keeps its order, and what was queued before its flow came under suspicion is caught too.
- */
-#include "lib/feed/shard/shard.h"
+#include "lib/feed/watchdog/deferral.h"
 
-/* In thousandths of a lane's memory, and of its flows. */
+#include "lib/feed/watchdog/cost.h"
+
+/* In thousandths of a shard's memory, and of its flows. */
 #define MOST_MEMORY 500
 #define MOST_FLOWS 500
 
@@ -19,140 +17,145 @@
 /* Spare time goes to the cheapest among this many of the oldest flows. */
 #define CANDIDATES 16
 
-void scap_deferral_keep_at_hand(struct scap_lane *lane, struct scap_held_packet *packet)
+void scap_deferral_keep_at_hand(struct scap_watchdog *watchdog, struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = packet->flow;
 
-	if (!flow->away.deferred.first)
-		TAILQ_INSERT_TAIL(&lane->deferral.flows, flow, away.link);
-	scap_fifo_append(&flow->away.deferred, packet);
-	lane->deferral.at_hand_bytes += packet->size;
+	if (!flow->cold->spilled.deferred.first)
+		TAILQ_INSERT_TAIL(&watchdog->deferral.flows, flow, cold->spilled.link);
+	scap_fifo_append(&flow->cold->spilled.deferred, packet);
+	watchdog->paging->deferred_at_hand_bytes += packet->size;
 }
 
-void scap_deferral_leave(struct scap_lane *lane, struct scap_feed_flow *flow, uint32_t packets)
+void scap_deferral_leave(struct scap_watchdog *watchdog, struct scap_feed_flow *flow,
+			 uint32_t packets)
 {
-	flow->away.packets[SCAP_AWAY_DEFERRED] -= packets;
-	lane->deferral.packets -= packets;
-	lane->deferral.flow_count -= packets && !flow->away.packets[SCAP_AWAY_DEFERRED];
+	flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED] -= packets;
+	watchdog->deferral.packets -= packets;
+	watchdog->deferral.flow_count -=
+		packets && !flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED];
 }
 
-static bool is_full(const struct scap_lane *lane, const struct scap_feed_flow *flow)
+static bool is_full(const struct scap_watchdog *watchdog, const struct scap_feed_flow *flow)
 {
-	size_t bytes = scap_lane_bytes_in(lane, SCAP_PLACE_DEFERRED);
+	size_t bytes = scap_store_bytes_in(watchdog->store, SCAP_PLACE_DEFERRED);
 
-	return bytes >= scap_arena_capacity(&lane->packets.arena) / 1000 * MOST_MEMORY ||
-	       (!flow->away.packets[SCAP_AWAY_DEFERRED] &&
-		lane->deferral.flow_count >= (uint64_t)lane->flows.capacity * MOST_FLOWS / 1000);
+	return bytes >= scap_store_capacity(watchdog->store) / 1000 * MOST_MEMORY ||
+	       (!flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED] &&
+		watchdog->deferral.flow_count >=
+			(uint64_t)watchdog->store->flows.capacity * MOST_FLOWS / 1000);
 }
 
-bool scap_deferral_takes(struct scap_lane *lane, struct scap_held_packet *packet)
+bool scap_deferral_takes(struct scap_watchdog *watchdog, struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = packet->flow;
 
-	if (!flow || !lane->config.marks ||
-	    !(flow->away.packets[SCAP_AWAY_DEFERRED] || scap_blame_defers(lane, packet)))
+	if (!flow || !watchdog->marks ||
+	    !(flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED] ||
+	      scap_cost_defers(watchdog, packet)))
 		return false;
-	flow->watch.deferred_packets++;
-	flow->watch.deferred_bytes += packet->segment.len;
-	lane->counters.deferred++;
-	if (lane->config.options->dry_run)
+	flow->cold->cost.deferred_packets++;
+	flow->cold->cost.deferred_bytes += packet->segment.len;
+	watchdog->store->counters.deferred++;
+	if (watchdog->store->options->dry_run)
 		return false;
-	if (is_full(lane, flow)) {
-		scap_disposition_purge_with(lane, packet, SCAP_REASON_MEMORY);
-		scap_park_or_shed(lane, packet, SCAP_REASON_MEMORY);
+	if (is_full(watchdog, flow)) {
+		scap_policy_purge_with(watchdog->policy, packet, SCAP_REASON_MEMORY);
+		scap_park_or_shed(watchdog->parking, packet, SCAP_REASON_MEMORY);
 		return true;
 	}
-	if (!lane->deferral.packets++)
-		lane->deferral.since_ms = lane->deferral.credited_ms = lane->now_ms;
-	lane->deferral.flow_count += !flow->away.packets[SCAP_AWAY_DEFERRED]++;
-	packet->plain = SCAP_NOT_PLAIN;
-	scap_lane_move(lane, packet, SCAP_PLACE_DEFERRED);
-	if (scap_paging_takes_deferred(lane))
-		scap_paging_append(lane, SCAP_DEFERRED_SPILL, packet);
+	if (!watchdog->deferral.packets++)
+		watchdog->deferral.since_ms = watchdog->deferral.credited_ms =
+			watchdog->store->now_ms;
+	watchdog->deferral.flow_count += !flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED]++;
+	packet->mergeable = SCAP_NOT_MERGEABLE;
+	scap_store_move(watchdog->store, packet, SCAP_PLACE_DEFERRED);
+	if (scap_paging_takes_deferred(watchdog->paging))
+		scap_paging_append(watchdog->paging, SCAP_DEFERRED_SPILL, packet);
 	else
-		scap_deferral_keep_at_hand(lane, packet);
+		scap_deferral_keep_at_hand(watchdog, packet);
 	return true;
 }
 
-static struct scap_held_packet *pop_from(struct scap_lane *lane, struct scap_feed_flow *flow)
+static struct scap_held_packet *pop_from(struct scap_watchdog *watchdog,
+					 struct scap_feed_flow *flow)
 {
-	struct scap_held_packet *packet = scap_fifo_pop(&flow->away.deferred);
+	struct scap_held_packet *packet = scap_fifo_pop(&flow->cold->spilled.deferred);
 
-	if (!flow->away.deferred.first) {
-		TAILQ_REMOVE(&lane->deferral.flows, flow, away.link);
-		if (lane->deferral.current == flow)
-			lane->deferral.current = NULL;
+	if (!flow->cold->spilled.deferred.first) {
+		TAILQ_REMOVE(&watchdog->deferral.flows, flow, cold->spilled.link);
+		if (watchdog->deferral.current == flow)
+			watchdog->deferral.current = NULL;
 	}
-	lane->deferral.at_hand_bytes -= packet->size;
-	scap_deferral_leave(lane, flow, 1);
+	watchdog->paging->deferred_at_hand_bytes -= packet->size;
+	scap_deferral_leave(watchdog, flow, 1);
 	return packet;
 }
 
-static struct scap_feed_flow *cheapest(const struct scap_lane *lane)
+static struct scap_feed_flow *cheapest(const struct scap_watchdog *watchdog)
 {
-	struct scap_feed_flow *best = TAILQ_FIRST(&lane->deferral.flows), *flow = best;
+	struct scap_feed_flow *best = TAILQ_FIRST(&watchdog->deferral.flows), *flow = best;
 
-	for (int i = 0; flow && i < CANDIDATES; i++, flow = TAILQ_NEXT(flow, away.link))
-		if (scap_blame_rate(flow) < scap_blame_rate(best))
+	for (int i = 0; flow && i < CANDIDATES; i++, flow = TAILQ_NEXT(flow, cold->spilled.link))
+		if (scap_cost_rate(flow) < scap_cost_rate(best))
 			best = flow;
 	return best;
 }
 
-static bool share_is_due(struct scap_lane *lane)
+static bool share_is_due(struct scap_watchdog *watchdog)
 {
-	struct scap_deferral *deferral = &lane->deferral;
-	uint64_t earned_ns = (uint64_t)(lane->now_ms - deferral->credited_ms) * SCAP_NS_PER_MS *
-			     lane->config.options->watchdog_share / 100;
+	struct scap_deferral *deferral = &watchdog->deferral;
+	uint64_t earned_ns = (uint64_t)(watchdog->store->now_ms - deferral->credited_ms) *
+			     SCAP_NS_PER_MS * watchdog->store->options->watchdog_share / 100;
 
-	deferral->credited_ms = lane->now_ms;
+	deferral->credited_ms = watchdog->store->now_ms;
 	deferral->credit_ns = SCAP_MIN(deferral->credit_ns + (int64_t)earned_ns, MOST_CREDIT_NS);
 	return deferral->credit_ns > 0;
 }
 
-struct scap_held_packet *scap_deferral_pop(struct scap_lane *lane, bool spare)
+struct scap_held_packet *scap_deferral_pop(struct scap_watchdog *watchdog, bool spare)
 {
-	struct scap_deferral *deferral = &lane->deferral;
+	struct scap_deferral *deferral = &watchdog->deferral;
 	struct scap_feed_flow *flow = TAILQ_FIRST(&deferral->flows);
 	bool owed;
 
 	if (!flow)
 		return NULL;
-	owed = share_is_due(lane);
+	owed = share_is_due(watchdog);
 	if (deferral->current && deferral->turn_ns < LONGEST_TURN_NS &&
-	    scap_engine_may_soon_forget(lane, deferral->current->away.deferred.first)) {
+	    scap_engine_may_soon_forget(watchdog->engine,
+					deferral->current->cold->spilled.deferred.first)) {
 		flow = deferral->current;
 		owed = deferral->charges_share;
 	} else if (owed || spare) {
-		flow = owed ? flow : cheapest(lane);
+		flow = owed ? flow : cheapest(watchdog);
 		deferral->turn_ns = 0;
 	} else {
 		return NULL;
 	}
 	deferral->current = flow;
 	deferral->charges_share = owed;
-	return pop_from(lane, flow);
+	return pop_from(watchdog, flow);
 }
 
-void scap_deferral_charge(struct scap_lane *lane, uint32_t cost_ns)
+void scap_deferral_charge(struct scap_watchdog *watchdog, uint32_t cost_ns)
 {
-	lane->deferral.turn_ns += cost_ns;
+	watchdog->deferral.turn_ns += cost_ns;
 	/* Also a packet that was not timed uses some, or the share would never run out. */
-	if (lane->deferral.charges_share)
-		lane->deferral.credit_ns =
-			SCAP_MAX(lane->deferral.credit_ns - SCAP_MAX(cost_ns, 1000), -MOST_DEBT_NS);
+	if (watchdog->deferral.charges_share)
+		watchdog->deferral.credit_ns = SCAP_MAX(
+			watchdog->deferral.credit_ns - SCAP_MAX(cost_ns, 1000), -MOST_DEBT_NS);
 }
 
-bool scap_deferral_shed(struct scap_lane *lane, enum scap_reason reason)
+bool scap_deferral_shed(struct scap_watchdog *watchdog, enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = TAILQ_LAST(&lane->deferral.flows, scap_flow_list);
+	struct scap_feed_flow *flow = TAILQ_LAST(&watchdog->deferral.flows, scap_flow_list);
 	struct scap_held_packet *packet;
 
-	if (scap_unpage_oldest(lane, SCAP_DEFERRED_SPILL))
-		return true;
 	if (!flow)
 		return false;
-	packet = pop_from(lane, flow);
-	scap_disposition_purge_with(lane, packet, reason);
-	scap_park_or_shed(lane, packet, reason);
+	packet = pop_from(watchdog, flow);
+	scap_policy_purge_with(watchdog->policy, packet, reason);
+	scap_park_or_shed(watchdog->parking, packet, reason);
 	return true;
 }

@@ -146,8 +146,8 @@ typedef struct scap_stats {
 	uint64_t pkts_captured, pkts_discarded, pkts_dropped;
 	uint64_t
 		pkts_ignored; /* rejected by the filter, not IP, malformed, or unusable fragments */
-	uint64_t pkts_lost;   /* in the kernel's ring, before any stream was known */
-	uint64_t pkts_held;   /* fragments that wait for the rest of their datagram */
+	uint64_t pkts_lost;   /* in a ring or between shards, before any stream was known */
+	uint64_t pkts_held;   /* fragments that wait for the rest of their datagram, or its shard */
 	uint64_t pkts_kernel; /* of the discarded, those that never left the kernel */
 	uint64_t bytes, bytes_captured, bytes_discarded, bytes_dropped;
 	uint64_t streams;
@@ -166,7 +166,10 @@ typedef struct scap_stats {
  */
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts);
 
-/* Settings, for before the start. A cutoff is in payload bytes, for each stream. */
+/*
+ * Settings, for before the start. A cutoff is in payload bytes, for each stream. Workers divide
+ * the memory and the connections among them.
+ */
 int scap_set_filter(scap_t *sc, const char *bpf_filter);
 int scap_set_cutoff(scap_t *sc, int cutoff);
 int scap_add_cutoff_direction(scap_t *sc, int cutoff, int direction);

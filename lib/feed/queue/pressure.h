@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Measures a shard's backlog, and applies the ladder to it. The policy only reads the result. */
+#ifndef SCAP_FEED_QUEUE_PRESSURE_H
+#define SCAP_FEED_QUEUE_PRESSURE_H
+
+#include "lib/feed/queue/gather.h"
+#include "lib/feed/queue/ladder.h"
+#include "lib/feed/queue/paging.h"
+
+/* What the engine can be spared, from the first to go as the heads fall behind. */
+enum scap_worth {
+	SCAP_WORTH_NO_SCREENING,     /* heads pass without a scan */
+	SCAP_WORTH_SPARE_TIME,	     /* promotions, renewed answers and hits on noisy literals */
+	SCAP_WORTH_A_WAIT,	     /* renewed requests */
+	SCAP_WORTH_NO_HIT,	     /* screened flows without a hit */
+	SCAP_WORTH_A_COMMON_HIT,     /* screened flows with a hit on a noisy literal */
+	SCAP_WORTH_NO_SWEEP,	     /* screened flows stay queued until their turn */
+	SCAP_WORTH_A_SCAN,	     /* tails are scanned */
+	SCAP_WORTH_A_DATAGRAMS_REST, /* later fragments follow their first */
+};
+
+struct scap_pressure {
+	struct scap_store *store;
+	struct scap_queue *queue;
+	const struct scap_gathering *gathering;
+	struct scap_paging *paging;
+
+	uint32_t backlogged_ms; /* when the shard last was */
+	struct {
+		int64_t cutoff;
+		uint32_t tail_age_ms; /* as of the last tick */
+		uint32_t pressed_ms;  /* when it last had a cutoff, or lacked room */
+		bool was_pressed;
+	} level[SCAP_LEVELS];
+};
+
+/* Sets the store's backlogged and the cutoffs. Returns false if it was calm and still is. */
+bool scap_pressure_assess(struct scap_pressure *pressure, bool has_deferred);
+
+/* Notes that a packet of this level has found no room. */
+void scap_pressure_note_full(struct scap_pressure *pressure, int level);
+
+/* Returns the backlog that a level feels, with or without the age of the queued tails. */
+struct scap_backlog scap_pressure_backlog(const struct scap_pressure *pressure, int level,
+					  bool tails_age);
+
+/* Returns true if the waiting heads are few and young enough for something of this worth. */
+bool scap_pressure_affords(const struct scap_pressure *pressure, int level, enum scap_worth worth);
+
+/* Returns true if they are few enough, however old. */
+bool scap_pressure_has_room_for(const struct scap_pressure *pressure, int level,
+				enum scap_worth worth);
+
+/*
+ * Returns true if one more packet would take more than its flow's share of the last of the memory.
+ * Without a flow, or in one that is refused, it has no share.
+ */
+bool scap_pressure_is_crowding(const struct scap_pressure *pressure, int level,
+			       const struct scap_feed_flow *flow);
+
+/* Returns true if it has been calm for long enough to resume what was cut. */
+bool scap_pressure_has_lifted(const struct scap_pressure *pressure);
+
+/* Returns true if the flow is refused, and its next packet would end that. */
+bool scap_pressure_readmits(const struct scap_pressure *pressure,
+			    const struct scap_feed_flow *flow);
+
+#endif

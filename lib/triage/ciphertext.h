@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Tells ciphertext, in which no rule can match, from payload that is worth a scan. Ports play no
+ * part. A slice of a payload is ciphertext only if its direction keeps to the framing of an
+ * encrypted protocol, and if it has no stretch that looks like clear data. Every byte is looked at,
+ * so there is no place between samples in which to hide. Nothing here locks or allocates.
+ */
+#ifndef SCAP_TRIAGE_CIPHERTEXT_H
+#define SCAP_TRIAGE_CIPHERTEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* This many bytes in a row that are all below 128 are always scanned, also across segments. */
+#define SCAP_CLEAR_RUN 16
+
+/* One direction of a flow. All zeros is the start, at any point in the flow. */
+struct scap_ciphertext {
+	union {
+		struct {
+			uint32_t record_end;
+			uint32_t payload_end;
+		}; /* of TCP, as stream offsets modulo 2^32 */
+		struct {
+			uint32_t first_word, second_word;
+		}; /* of the latest datagram */
+	};
+	uint16_t record_len; /* with its header */
+	uint8_t framing;
+	uint8_t evidence; /* for the framing */
+	uint8_t doubt;	  /* raised by clear data, and worn down by slices without any */
+	uint8_t exempt;	  /* bytes of the latest datagram's header, which need not look random */
+	uint8_t searches; /* payloads since the last TLS header; it wraps */
+	bool begun;	  /* payload_end is known */
+};
+
+/*
+ * Follows the direction's framing, and returns true if the payload's slices may be ciphertext.
+ *
+ * Call it once for each payload, with the state of the sender's direction and the IP protocol. For
+ * TCP, offset is that of the first byte in the stream, which begins at 0; otherwise it is ignored.
+ * Segments may be missing. One that is late or repeats a byte is not framed, and changes nothing.
+ *
+ * - Use one state for a direction's head and its tail. SSH is known only by its handshake, so pass
+ *   heads too where a state exists, even those that will not be scanned.
+ * - A pass over queued packets, which lie behind those that are arriving, needs its own state.
+ * - Zero the state when a new connection takes over the flow.
+ */
+bool scap_ciphertext_is_framed(struct scap_ciphertext *state, uint8_t protocol, uint64_t offset,
+			       const uint8_t *payload, size_t len);
+
+/* Returns true if the step between these states is worth verifying the packet's checksum. */
+bool scap_ciphertext_step_matters(const struct scap_ciphertext *from,
+				  const struct scap_ciphertext *to);
+
+/* Returns the length of the next slice, when so much of a framed payload is left. */
+size_t scap_ciphertext_slice_len(size_t left);
+
+/*
+ * Returns true if the next slice of a framed payload need not be scanned. The bytes before it are
+ * those that its scan would get: the stream's seam, or the end of the previous slice. So keep the
+ * seam of what is skipped too.
+ */
+bool scap_ciphertext_skips(struct scap_ciphertext *state, const uint8_t *before, size_t before_len,
+			   const uint8_t *slice, size_t len);
+
+#endif

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "tools/ctl/usage.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tools/ctl/text.h"
+
+static const char usage[] =
+	"usage: scapctl COMMAND\n"
+	"\n"
+	"  doctor IFACE [OPTIONS]        check this host for capturing with those options\n"
+	"  status [STATS_FILE...]        show what the sensors do now; by default /run/streamcap/*.json\n"
+	"  top [-n N] [STATS_FILE...]    the same each second, with rates\n"
+	"  metrics [-o OUT] [STATS_FILE...]\n"
+	"                                the same in Prometheus's text format\n"
+	"  ledger [LEDGER] [--host NET] [--from TIME] [--until TIME]\n"
+	"         [--community-id ID] [--source IFACE] [--json]\n"
+	"                                was this traffic inspected, and if not, why?\n"
+	"  options [--markdown|--man]    list the capture options\n"
+	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
+	"  rules [--each|--json] PATH... show which rules triage covers: in sum, or one by one\n"
+	"  spool list PATH...            show what spool files, or directories of them, hold\n"
+	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
+	"  version                       print the version\n";
+
+int ctl_misuse(void)
+{
+	fputs(usage, stderr);
+	return CTL_EXIT_USAGE;
+}
+
+int ctl_help(void)
+{
+	fputs(usage, stdout);
+	return ctl_finish(EXIT_SUCCESS);
+}
