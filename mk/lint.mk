@@ -20,13 +20,13 @@ KERNEL_TIDY_FLAGS = --target=x86_64-linux-gnu -std=gnu11 -O2 -nostdinc -fshort-w
 	-DKBUILD_MODNAME='"streamcap"' -DKBUILD_BASENAME='"streamcap"' -D__KBUILD_MODNAME=kmod_streamcap \
 	-Wall -Wno-pointer-sign -Wno-gnu
 
-.PHONY: lint lint-all lint-format lint-python lint-shell format $(TIDY_TARGETS)
+.PHONY: lint lint-all lint-format lint-python lint-shell lint-circles format $(TIDY_TARGETS)
 lint:
 	scripts/install-packages.sh build lint
 	+$(SUBMAKE) $(SURICATA_HEADERS_READY) $(VENV)/dev-installed $(TIDY_LINUX)/vmlinuz
 	+$(SUBMAKE) --keep-going --output-sync lint-all
 
-lint-all: lint-format lint-python lint-shell $(TIDY_TARGETS)
+lint-all: lint-format lint-python lint-shell lint-circles $(TIDY_TARGETS)
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
@@ -38,6 +38,12 @@ lint-python:
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)
+
+# Calls point one way, between the files of the library, the tools and the module, and their folders.
+CIRCLE_OBJECTS = $(call objects,$(LIB_SOURCES) $(wildcard tools/*.c tools/*/*.c))
+lint-circles: $(CIRCLE_OBJECTS) $(KMOD)/6.1/streamcap.ko
+	scripts/check-circles.sh $(CIRCLE_OBJECTS)
+	scripts/check-circles.sh $(patsubst %.c,$(KMOD)/6.1/%.o,$(wildcard kmod/*.c))
 
 $(addprefix tidy/,$(BPF_SOURCES)): TIDY_FLAGS = $(BPF_FLAGS)
 $(addprefix tidy/,$(PLUGIN_SOURCES)): TIDY_FLAGS += $(PLUGIN_FLAGS)

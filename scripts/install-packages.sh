@@ -13,7 +13,7 @@ test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark tc
 	libclang-rt-dev logrotate openssl"
 guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1 systemd"
 debug_kernel="bc bison flex libelf-dev libssl-dev kmod xz-utils"
-lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils"
+lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils sparse libelf1"
 bench="libnids-dev valgrind"
 deb="debhelper dh-dkms"
 test_packages="debootstrap git lintian mount"
