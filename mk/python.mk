@@ -117,3 +117,28 @@ bench-discarding:
 		[ $$engine != snort ] || $(SCAP_EVAL) spd "$$@" $(LABELLED_TRACE) \
 			--light-trace $(TRACE)/light/trace.pcap --json $$out-spd.json; \
 	done
+
+$(TRACE)/small-flows.pcap: SMALL_FLOWS := --flows 200000 --packets 5
+$(TRACE)/many-flows.pcap: SMALL_FLOWS := --flows 600000 --packets 2
+$(TRACE)/small-flows.pcap $(TRACE)/many-flows.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	mkdir -p $(@D)
+	$(VENV)/bin/scap-traces small-flows $(SMALL_FLOWS) --out $@
+
+$(TRACE)/below-mss/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --sender-mss 1380 --always-push --out $(@D)
+
+FEW_RULES := --rules rules/suricata.rules
+FULL_RULES = $(FEW_RULES) $(or $(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-suricata.rules.gz),\
+	$(TRACE)/$(BENCH_RULES)-suricata.rules)
+
+.PHONY: bench-overhead
+bench-overhead:
+	scripts/install-packages.sh build test
+	+$(SUBMAKE) stage $(addprefix $(TRACE)/,trace.pcap small-flows.pcap many-flows.pcap \
+		below-mss/trace.pcap $(BENCH_RULES)-suricata.rules)
+	$(SCAP_EVAL) cost $(FEW_RULES) --trace $(TRACE)/small-flows.pcap
+	$(SCAP_EVAL) cost $(FULL_RULES) --trace $(TRACE)/trace.pcap
+	$(SCAP_EVAL) cost $(FEW_RULES) --trace $(TRACE)/many-flows.pcap --repeats 1 --rate 20 \
+		--scap-option max-flows=1000000
+	$(SCAP_EVAL) share $(FULL_RULES) --trace $(TRACE)/trace.pcap
+	$(SCAP_EVAL) speedup $(FULL_RULES) --trace $(TRACE)/below-mss/trace.pcap

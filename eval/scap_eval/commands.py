@@ -16,9 +16,10 @@ from .labels import labels_from_alerts, read_labels, write_labels
 from .locate import find_binary, make_engine
 from .measure import Bench
 from .overload import overload
-from .process import engine_core, replayer_core
+from .process import engine_core, replayer_core, require_tool
 from .replay import require_replayable
 from .scoring import Score, score
+from .share import print_share, share
 from .speedup import speedup
 from .terminal import progress, say
 from .trace import Trace
@@ -94,6 +95,18 @@ def cost_command(options: Namespace) -> Record:
     return make_result(bench, result["cpu_ratio"] is not None, **result)
 
 
+def share_command(options: Namespace) -> Record:
+    engine = the_engine(options)
+    bench = make_bench(options, [engine, engine.using("scap")])
+    if options.perf:
+        require_tool("perf")
+    capacity = options.capacity or bench.calm(engine).estimate_mbps
+    result = share(bench, engine, options.load * capacity, options.repeats, options.perf)
+    result |= {"load": options.load, "capacity_mbps": capacity}
+    print_share(result)
+    return make_result(bench, each_capture_is_valid(result), **result)
+
+
 def speedup_command(options: Namespace) -> Record:
     engine = the_engine(options)
     bench = make_bench(options, [engine, engine.using("scap")], live=False)
@@ -123,6 +136,7 @@ COMMANDS: dict[str, Callable[[Namespace], Record]] = {
     "limit": limit_command,
     "overload": overload_command,
     "cost": cost_command,
+    "share": share_command,
     "speedup": speedup_command,
     "demo": demo_command,
 }

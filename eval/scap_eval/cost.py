@@ -1,4 +1,4 @@
-"""The cost experiment: scap's CPU against stock capture's when the link is calm, and idle.
+"""The cost experiment: scap's CPU and memory against stock capture's, on a calm or idle link.
 
 Both engines run at once, on one core and one link, so that the machine's drift hits them alike.
 """
@@ -39,6 +39,11 @@ def cost(bench: Bench, engine: Engine, mbps: float, repeats: int, idle_seconds: 
         "pairs": pairs,
         "cpu_ratio": spread(pair["cpu_ratio"] for pair in valid),
         "alerts_identical": all(pair["alerts_identical"] for pair in valid) if valid else None,
+        "resident_bytes": {
+            capture: spread(pair["resident_bytes"][capture] for pair in valid) for capture in PAIR
+        },
+        "flows_held": spread(pair["flows_held"] for pair in valid),
+        "bytes_per_flow": spread(pair["bytes_per_flow"] for pair in valid),
         "idle_share": {
             capture: spread(pair["idle_share"][capture] for pair in pairs) for capture in PAIR
         },
@@ -53,6 +58,7 @@ def _run_pair(bench: Bench, engines: list[Engine], mbps: float, idle_seconds: fl
             for engine in engines
         ]
         idle = _idle_shares(sensors, idle_seconds)
+        empty = _resident_bytes(sensors)
         for sensor in sensors:
             sensor.reset_cpu()
         sent = replay(bed, bench.trace, mbps)
@@ -60,20 +66,32 @@ def _run_pair(bench: Bench, engines: list[Engine], mbps: float, idle_seconds: fl
             sensor.wait_drained()
         # Read together: stopping one engine takes seconds, during which the other runs on.
         cpu = {sensor.engine.capture: sensor.cpu_seconds() for sensor in sensors}
+        resident = _resident_bytes(sensors)
         runs = {
             sensor.engine.capture: Run(sensor.engine, sensor.stop(), sent.packets, sent)
             for sensor in sensors
         }
     stock, scap = (alert_counts(runs[capture].outcome.alerts) for capture in PAIR)
+    stats = runs["scap"].outcome.stats
+    flows = stats["flows"] - stats["flows_evicted"] if stats else 0
+    growth = {capture: resident[capture] - empty[capture] for capture in PAIR}
     return {
         "invalid": next(filter(None, map(Run.not_calm, runs.values())), None),
         "cpu_ratio": cpu["scap"] / cpu["stock"],
         "idle_share": idle,
+        "idle_resident_bytes": empty,
+        "resident_bytes": resident,
+        "flows_held": flows,
+        "bytes_per_flow": (growth["scap"] - growth["stock"]) / flows if flows else None,
         "alerts_identical": stock == scap,
         "alerts_only_stock": [f"sid {sid} {flow}" for sid, flow in (stock - scap).elements()],
         "alerts_only_scap": [f"sid {sid} {flow}" for sid, flow in (scap - stock).elements()],
         "runs": [bench.record(runs[name]) | {"cpu_seconds": cpu[name]} for name in PAIR],
     }
+
+
+def _resident_bytes(sensors: list[Sensor]) -> dict[str, int]:
+    return {sensor.engine.capture: sensor.process.resident_bytes() for sensor in sensors}
 
 
 def _idle_shares(sensors: list[Sensor], seconds: float) -> dict[str, float]:

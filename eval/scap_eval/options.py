@@ -59,11 +59,18 @@ def build_parser() -> Parser:
     _count(sub, "--repeats", "runs of each capture", 3)
     sub.add_argument("--tuned", action="store_true", help="also run the tuned stock engine")
 
-    sub = command("cost", "compare the CPU of scap and stock capture on a calm and an idle link")
+    sub = command("cost", "compare the CPU and memory of scap and stock capture on a calm link")
     _one_engine(sub, labels=False)
     _number(sub, "--rate", "Mbit/s; default: a quarter of the estimated capacity")
     _count(sub, "--repeats", "runs of the pair", 3)
     _number(sub, "--idle-seconds", "how long to watch the idle link in each repeat", 5)
+
+    sub = command("share", "the share of an overloaded engine's core that scap takes")
+    _one_engine(sub, labels=False)
+    _number(sub, "--capacity", "Mbit/s at which stock capture fills a core; default: an estimate")
+    _number(sub, "--load", "the rate as a multiple of the capacity", 1.5)
+    _count(sub, "--repeats", "runs of each capture", 3)
+    sub.add_argument("--perf", action="store_true", help="also sample the stacks, with perf")
 
     sub = command("speedup", "compare the CPU and alerts of deliver=streams with stock, on a file")
     _one_engine(sub, labels=True)

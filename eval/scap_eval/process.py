@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,13 @@ from .files import RULE_BYTES
 
 POLL_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
-PACKAGES = {"ip": "iproute2", "taskset": "util-linux", "setpriv": "util-linux", "tee": "coreutils"}
+PACKAGES = {
+    "ip": "iproute2",
+    "taskset": "util-linux",
+    "setpriv": "util-linux",
+    "tee": "coreutils",
+    "perf": "linux-perf",
+}
 
 
 def require_tool(name: str) -> str:
@@ -125,6 +132,19 @@ class Process:
         """The scheduler's nanosecond run time, as in schedstat, but with ended threads too."""
         # This is the clock id that clock_getcpuclockid(3) computes; Python does not wrap it.
         return time.clock_gettime(~self.pid << 3 | 2)
+
+    def thread_seconds(self) -> dict[str, float]:
+        """The run time of the threads that have not ended, summed by their names."""
+        seconds: dict[str, float] = defaultdict(float)
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+                name = (task / "comm").read_text(errors="replace").strip()
+                seconds[name] += int((task / "schedstat").read_text().split()[0]) / 1e9
+        return dict(seconds)
+
+    def resident_bytes(self) -> int:
+        pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
+        return pages * os.sysconf("SC_PAGE_SIZE")
 
     def has_work(self) -> bool:
         """Whether a thread runs at this moment, or waits for a core or for the disk."""

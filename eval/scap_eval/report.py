@@ -9,6 +9,7 @@ from .measure import SUSTAINED_FACTOR
 from .terminal import say, table
 
 LISTED = 10
+MANY_FLOWS = 100_000  # with fewer, the packet memory that has been touched outweighs them
 GROUP_TITLES = {
     "all": "attacks",
     "head": "  in flow heads",
@@ -121,6 +122,12 @@ def print_cost(result: Record) -> None:
     say(f"Alerts identical: {identical}")
     for capture, share in result["idle_share"].items():
         say(f"Idle link, {capture}: {format_spread(share, '.2%')} of a core")
+    for capture, size in result["resident_bytes"].items():
+        megabytes = size and {name: value / 1e6 for name, value in size.items()}
+        say(f"Resident after the replay, {capture}: {format_spread(megabytes, '.0f')} MB")
+    if result["flows_held"] and result["flows_held"]["min"] >= MANY_FLOWS:
+        size, flows = (format_spread(result[n], ",.0f") for n in ("bytes_per_flow", "flows_held"))
+        say(f"Growth beyond stock's: {size} bytes for each of {flows} flows that scap holds")
     for number, pair in enumerate(result["pairs"], 1):
         if pair["invalid"]:
             say(f"INVALID: repeat {number}: {pair['invalid']}")
@@ -131,12 +138,13 @@ def print_cost(result: Record) -> None:
 
 def print_speedup(result: Record) -> None:
     rows: list[list[object]] = [
-        ["repeat", "stock CPU, s", "scap CPU, s", "speed-up", "missed", "extra"]
+        ["repeat", "stock CPU, s", "scap CPU, s", "speed-up", "merged", "missed", "extra"]
     ]
     for number, pair in enumerate(result["pairs"], 1):
         cpu = [f"{run['cpu_seconds']:.2f}" for run in pair["runs"]]
         tally = pair["runs"][1]["score"]["all"]
-        rows.append([number, *cpu, f"{pair['speedup']:.2f}", tally["missed"], tally["extra"]])
+        figures = f"{pair['speedup']:.2f}", f"{pair['merged_share']:.1%}"
+        rows.append([number, *cpu, *figures, tally["missed"], tally["extra"]])
     table(rows)
     say()
     say(f"{result['engine']}, CPU of stock over scap: {format_spread(result['speedup'], '.2f')}")

@@ -50,7 +50,9 @@ def _read_together(bench: Bench, engines: Sequence[Engine]) -> list[Run]:
 def _compare(bench: Bench, stock: Run, scap: Run) -> Record:
     calm = bench.baseline(stock)
     before, after = (set(alert_counts(run.outcome.alerts)) for run in (stock, scap))
+    merged = scap.outcome.stats["delivered_by"]["merged"] if scap.outcome.stats else 0
     return {
+        "merged_share": merged / max(scap.sent, 1),
         "speedup": stock.outcome.cpu_seconds / max(scap.outcome.cpu_seconds, 1e-3),
         "alerts_only_stock": sorted(f"sid {sid} {flow}" for sid, flow in before - after),
         "alerts_only_scap": sorted(f"sid {sid} {flow}" for sid, flow in after - before),

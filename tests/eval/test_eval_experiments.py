@@ -17,6 +17,7 @@ from eval_samples import (
 
 from scap_eval.cli import EXIT_INVALID, main
 from scap_eval.replay import RATE_TOLERANCE
+from scap_eval.share import sample_share
 from support.paths import ROOT, STAGE
 
 STREAM_CONFIG = ROOT / "rules" / "snort.conf"
@@ -77,6 +78,23 @@ def test_cost_feeds_both_captures_from_one_replay(experiment):
     (pair,) = experiment("suricata", "cost", *options)["pairs"]
     assert [(run["decoded"], run["alerts"]) for run in pair["runs"]] == [(200, 2)] * 2
     assert pair["alerts_identical"]
+    assert pair["flows_held"] > 0 and pair["bytes_per_flow"] is not None
+    assert all(size > 1 << 20 for size in pair["resident_bytes"].values())
+
+
+def test_share_tells_scaps_threads_from_the_engines(experiment):
+    options = ["--rules", "test.rules", "--capacity", "4", "--repeats", "1"]
+    result = experiment("suricata", "share", *options)
+    stock, *ours = result["runs"]
+    assert (result["mbps"], stock["thread_share"], len(ours)) == (6, None, 2)
+    assert all(0 < run["thread_share"] < 1 for run in ours)
+
+
+def test_a_sample_is_scaps_by_its_thread_or_its_stack():
+    kernel, library = "\tffff ([kernel.kallsyms])\n", "\t1a2b (/lib/libstreamcap.so.1)\n"
+    samples = [f"scap-intake\n{kernel}", f"W#01\n{kernel}{library}", f"W#01\n{kernel}", "FM#01\n"]
+    assert sample_share("\n".join(samples)) == 0.5
+    assert sample_share("") is None
 
 
 def test_demo_says_that_it_estimates_and_what_it_skips(experiment, capsys):
