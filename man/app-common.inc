@@ -10,6 +10,7 @@ keeps one direction only.
 .BR \-w ", " \-\-workers " \fIn\fP"
 Worker threads (1).
 With more, the records of different connections come in any order.
+Workers divide the memory, and share the reading of an interface or a plain pcap file.
 .TP
 .BR \-m ", " \-\-memory " \fIsize\fP"
 For packets and stream data (256M).
