@@ -127,6 +127,8 @@ uint64_t sim_shed(struct sim *sim)
 void sim_destroy(struct sim *sim)
 {
 	scap_shard_finish(&sim->shard);
+	for (uint32_t number = 1; number <= sim->shard.store.flows.ever_used; number++)
+		assert_int_equal(scap_flow_table_at(&sim->shard.store.flows, number)->pins, 0);
 	assert_int_equal(sim_status(sim).counters.queued, 0);
 	assert_int_equal(sim_status(sim).counters.seen, sim->sent);
 	assert_int_equal(sim_status(sim).backlog_bytes, 0);

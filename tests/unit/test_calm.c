@@ -190,6 +190,53 @@ TEST(connections_that_get_no_cold_record_keep_their_order_and_lose_nothing)
 	}
 }
 
+TEST(a_flow_without_a_cold_record_is_remembered_while_its_packets_wait)
+{
+	struct sim *sim = sim_create("spool-size=256M", 4 * MIB);
+
+	for (int flow = 0; flow < SIM_FLOWS; flow++) {
+		sim_fetch(sim, flow, 100);
+		sim_close(sim, flow);
+	}
+	assert_true(sim->shard.latest_untracked > 0);
+	/* A closed flow is forgotten after 10 s. */
+	for (int tick = 0; tick < 2400; tick++)
+		sim_wait(sim, 5);
+	assert_int_equal(sim->shard.store.flows.count, SIM_FLOWS);
+	sim_calm_down(sim);
+	sim_destroy(sim);
+}
+
+TEST(a_spool_that_is_written_off_is_booked_to_flows_without_a_cold_record_too)
+{
+	struct sim *sim = sim_create("spool-size=256M", 4 * MIB);
+	int without_handshake = 0;
+
+	for (int flow = 0; flow < SIM_FLOWS; flow++) {
+		sim_open(sim, flow);
+		sim_send(sim, flow, TO_SERVER, 7000);
+	}
+	assert_true(sim->shard.latest_untracked > 0);
+	scap_unpage_disk(&sim->shard.shedder, SCAP_REASON_SPOOL);
+	assert_true(sim_count(sim, SCAP_REASON_SPOOL) > sim->sent / 2);
+	assert_int_equal(sim->shard.store.untracked.packets, 0);
+	for (int flow = 0; flow < SIM_FLOWS; flow++)
+		sim->flows[flow].has_strays = true;
+	sim_calm_down(sim);
+	for (int flow = 0; flow < SIM_FLOWS; flow++) {
+		uint64_t before = sim_count(sim, SCAP_REASON_UNREASSEMBLED) + sim_shed(sim);
+
+		if (sim->flows[flow].syns)
+			continue;
+		without_handshake++;
+		sim_send(sim, flow, TO_SERVER, 100);
+		sim_drain(sim);
+		assert_true(sim_count(sim, SCAP_REASON_UNREASSEMBLED) + sim_shed(sim) > before);
+	}
+	assert_true(without_handshake > SIM_FLOWS / 2);
+	sim_destroy(sim);
+}
+
 TEST(a_cutoff_and_a_bypass_outlast_the_cold_record)
 {
 	struct sim *sim = sim_create("cutoff=2K", 2 * MIB);
@@ -305,6 +352,9 @@ int main(void)
 		cmocka_unit_test(a_flood_leaves_cold_records_to_connections_that_have_begun),
 		cmocka_unit_test(
 			connections_that_get_no_cold_record_keep_their_order_and_lose_nothing),
+		cmocka_unit_test(a_flow_without_a_cold_record_is_remembered_while_its_packets_wait),
+		cmocka_unit_test(
+			a_spool_that_is_written_off_is_booked_to_flows_without_a_cold_record_too),
 		cmocka_unit_test(a_cutoff_and_a_bypass_outlast_the_cold_record),
 		cmocka_unit_test(a_flood_does_not_take_bypassed_flows_out_of_the_kernel),
 		cmocka_unit_test(payload_is_listed_if_its_handshake_has_expired_as_untracked),

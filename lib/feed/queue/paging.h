@@ -43,7 +43,8 @@ struct scap_paging {
 	size_t deferred_at_hand_bytes; /* of the deferred packets that are in no spill */
 	struct scap_spill spills[SCAP_SPILLS];
 	uint64_t packets;	    /* in the levels' spills */
-	struct scap_span untracked; /* on disk, without a flow */
+	struct scap_span untracked; /* on disk */
+	uint64_t flowless;	    /* of those, how many have not even a hot record */
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
 	bool closed;		      /* the pager must leave the shard alone */

@@ -139,7 +139,11 @@ static void admit_untracked(struct scap_shard *shard, struct scap_arrival *arriv
 	if (!packet)
 		return;
 	packet->segment = *segment;
-	packet->serial = flow ? flow->serial : 0;
+	if (flow) {
+		packet->serial = flow->serial;
+		packet->flow_number = flow->core.number;
+		flow->core.pins++;
+	}
 	scap_place(&shard->placement, packet, &arrival->packet);
 }
 

@@ -21,7 +21,7 @@ struct note {
 	uint32_t flow_number; /* 0 for none */
 	uint32_t serial;
 	uint8_t level, reason;
-	bool tail;
+	bool tail, is_tracked;
 };
 
 _Static_assert(sizeof(struct note) <= sizeof(((struct scap_spool_record *)NULL)->note),
@@ -83,13 +83,30 @@ static void pack(struct scap_spool_block *block, const struct scap_held_packet *
 
 		memset(&note, 0, sizeof(note));
 		note.segment = packet->segment;
-		note.flow_number = packet->flow ? packet->flow->core.number : 0;
+		note.flow_number = packet->flow ? packet->flow->core.number : packet->flow_number;
+		note.is_tracked = packet->flow != NULL;
 		note.serial = packet->serial;
 		note.level = packet->level;
 		note.reason = packet->reason;
 		note.tail = packet->tail;
 		memcpy(record->note, &note, sizeof(note));
 	}
+}
+
+/* change is 1 for a packet that goes to the disk, and -1 for one that comes back. */
+static void count_untracked(struct scap_shard *shard, const struct scap_held_packet *packet,
+			    int change)
+{
+	const struct scap_feed_flow *flow = scap_store_pinned_by(&shard->store, packet);
+	struct scap_untracked_on_disk *on_disk;
+
+	if (!flow) {
+		shard->paging.flowless += (uint64_t)change;
+		return;
+	}
+	on_disk = scap_store_on_disk(&shard->store, flow);
+	on_disk->packets[packet->segment.side] += (uint32_t)change;
+	on_disk->bytes[packet->segment.side] += (uint64_t)change * packet->segment.len;
 }
 
 static void note_on_disk(struct scap_shard *shard, int spill, const struct scap_held_packet *packet)
@@ -103,6 +120,7 @@ static void note_on_disk(struct scap_shard *shard, int spill, const struct scap_
 	shard->store.counters.paged++;
 	if (!packet->flow) {
 		scap_span_add(&shard->paging.untracked, 1, time_ns, time_ns);
+		count_untracked(shard, packet, 1);
 		return;
 	}
 	spilled = &packet->flow->cold->spilled;
@@ -123,6 +141,7 @@ static void note_off_disk(struct scap_shard *shard, int spill,
 	shard->paging.spills[spill].on_disk--;
 	if (!packet->flow) {
 		shard->paging.untracked.packets--;
+		count_untracked(shard, packet, -1);
 		return;
 	}
 	packet->flow->cold->spilled.packets_on_disk[scap_spill_kind(spill)]--;
@@ -213,9 +232,11 @@ static bool unpack(struct scap_shard *shard, int spill, const struct scap_spool_
 								SCAP_PLACE_SPILL);
 	if (!packet)
 		return false;
-	if (note.flow_number)
+	if (note.is_tracked)
 		packet->flow = (struct scap_feed_flow *)scap_flow_table_at(&shard->store.flows,
 									   note.flow_number);
+	else
+		packet->flow_number = note.flow_number;
 	packet->serial = note.serial;
 	packet->segment = note.segment;
 	packet->reason = note.reason;

@@ -7,7 +7,6 @@
 #include "lib/feed/shard/refill.h"
 #include "lib/feed/shard/worker.h"
 #include "lib/feed/store/account.h"
-#include "lib/feed/store/idle.h"
 #include "lib/feed/tcp/mergeable.h"
 #include "lib/feed/watchdog/cost.h"
 #include "lib/feed/watchdog/deferral.h"
@@ -56,19 +55,12 @@ static struct scap_held_packet *next_to_serve(struct scap_shard *shard,
 /* Is for a packet that leaves the queue. From here on, an untracked one is treated like any. */
 static void join_flow(struct scap_shard *shard, struct scap_held_packet *packet)
 {
-	struct scap_feed_flow *flow = packet->flow;
+	struct scap_feed_flow *flow = scap_store_pinned_by(&shard->store, packet);
 
-	/* The engine has come to a tracked packet, and so is past the untracked ones. */
-	if (flow) {
-		flow->may_follow_untracked &= flow->serial != packet->serial;
-		return;
-	}
-	flow = scap_store_look_up_flow(&shard->store, packet);
 	if (!flow || flow->serial != packet->serial)
 		return;
-	if (flow->cold)
-		scap_idle_remove(&shard->store, flow);
-	flow->core.pins++;
+	/* The engine has come to a tracked packet, and so is past the untracked ones. */
+	flow->may_follow_untracked &= !packet->flow;
 	packet->flow = flow;
 }
 

@@ -88,18 +88,6 @@ static void add_to_range(struct scap_range *range, const struct scap_skip *skip)
 				      sum.packets, range->reason, range->side };
 }
 
-void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, int side,
-		       enum scap_reason reason, const struct scap_skip *skip)
-{
-	scap_disposition_note_skip(flow, reason);
-	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
-	if (reason == SCAP_REASON_BYPASS && flow->bypass)
-		count_bypassed(store, flow, side, skip);
-	if (store->ledger && !flow->cold->unlisted.waits)
-		mark_unlisted(store, flow);
-	add_to_range(range_for(store, flow, side, reason), skip);
-}
-
 static void list_loose(const struct scap_store *store, struct scap_loose_skip *loose)
 {
 	const struct scap_flow_record record = {
@@ -121,26 +109,37 @@ void scap_account_loose(struct scap_store *store)
 			list_loose(store, &store->loose[i]);
 }
 
-static void skip_without_cold(struct scap_store *store, struct scap_feed_flow *flow,
-			      const struct scap_segment *segment, enum scap_reason reason)
+static void skip_without_cold(struct scap_store *store, const struct scap_feed_flow *flow, int side,
+			      enum scap_reason reason, const struct scap_skip *skip)
 {
 	struct scap_loose_skip *loose =
-		&store->loose[(flow->core.number * 2 + segment->side) % SCAP_LOOSE_SKIPS];
-	const struct scap_skip skip = scap_skip_of(segment);
+		&store->loose[(flow->core.number * 2 + (uint32_t)side) % SCAP_LOOSE_SKIPS];
 
 	if (loose->span.packets &&
 	    (loose->range.reason != reason || !scap_key_equal(&loose->key, &flow->core.key)))
 		list_loose(store, loose);
 	if (!loose->span.packets)
 		*loose = (struct scap_loose_skip){ .key = flow->core.key,
-						   .range = { .reason = reason,
-							      .side = segment->side },
+						   .range = { .reason = reason, .side = side },
 						   .client = flow->core.client };
 	scap_span_add(&loose->span, 1, flow->core.first_ns, flow->core.last_ns);
-	add_to_range(&loose->range, &skip);
+	add_to_range(&loose->range, skip);
+}
+
+void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, int side,
+		       enum scap_reason reason, const struct scap_skip *skip)
+{
 	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
 	if (reason == SCAP_REASON_BYPASS && flow->bypass)
-		count_bypassed(store, flow, segment->side, &skip);
+		count_bypassed(store, flow, side, skip);
+	if (!flow->cold) {
+		skip_without_cold(store, flow, side, reason, skip);
+		return;
+	}
+	scap_disposition_note_skip(flow, reason);
+	if (store->ledger && !flow->cold->unlisted.waits)
+		mark_unlisted(store, flow);
+	add_to_range(range_for(store, flow, side, reason), skip);
 }
 
 void scap_account_segment(struct scap_store *store, struct scap_feed_flow *flow,
@@ -151,13 +150,10 @@ void scap_account_segment(struct scap_store *store, struct scap_feed_flow *flow,
 
 	if (sheds_anchor && segment->tcp_flags & SCAP_TCP_SYN)
 		scap_flow_note_syn(flow, segment->side, false);
-	if (!flow->cold) {
-		flow->lost_anchors |= sheds_anchor;
-		skip_without_cold(store, flow, segment, reason);
-		return;
-	}
-	if (sheds_anchor)
+	if (sheds_anchor && flow->cold)
 		scap_anchor_note_shed(flow, segment->side, 1);
+	else
+		flow->lost_anchors |= sheds_anchor;
 	scap_account_skip(store, flow, segment->side, reason, &skip);
 }
 
@@ -170,7 +166,7 @@ void scap_account_untracked(struct scap_store *store, uint64_t time_ns, enum sca
 static void book_skipped(struct scap_store *store, const struct scap_held_packet *packet,
 			 enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = packet->flow ?: scap_store_look_up_flow(store, packet);
+	struct scap_feed_flow *flow = scap_store_pinned_by(store, packet);
 
 	if (!flow) {
 		scap_account_untracked(store, packet->view.frame.time_ns, reason);
@@ -186,7 +182,7 @@ static void book_skipped(struct scap_store *store, const struct scap_held_packet
 void scap_account_held(struct scap_store *store, struct scap_held_packet *packet,
 		       enum scap_reason reason)
 {
-	struct scap_feed_flow *flow = packet->flow;
+	struct scap_feed_flow *flow = scap_store_pinned_by(store, packet);
 
 	if (reason >= SCAP_FIRST_FLOW_REASON)
 		book_skipped(store, packet, reason);

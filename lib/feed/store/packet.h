@@ -51,8 +51,14 @@ struct scap_held_packet {
 	bool may_be_pause : 1; /* the kernel's ticks do not bear cost_ns out */
 	uint8_t mergeable;     /* this and the rest are for merging */
 	uint8_t ip_at, payload_at;
-	uint16_t payload_sum;
-	uint16_t room; /* how much may be sent as one segment from this packet's offset */
+	union {
+		struct {
+			uint16_t payload_sum;
+			uint16_t room; /* how much may be sent as one segment from its offset */
+		};
+		/* Of the flow that an untracked packet pins all the same, if it has a serial. */
+		uint32_t flow_number;
+	};
 	uint8_t data[] __attribute__((aligned(8)));
 };
 

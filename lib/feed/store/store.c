@@ -71,6 +71,11 @@ void scap_store_prefault(struct scap_store *store)
 			    store->has_large_packets ? packets : 0);
 }
 
+static size_t on_disk_size(const struct scap_store *store)
+{
+	return store->options->max_flows * sizeof(*store->untracked_on_disk);
+}
+
 bool scap_store_init(struct scap_store *store, size_t memory, struct scap_error *error)
 {
 	uint32_t max_flows = (uint32_t)store->options->max_flows;
@@ -84,7 +89,8 @@ bool scap_store_init(struct scap_store *store, size_t memory, struct scap_error 
 	if (table)
 		scap_flow_table_init(&store->flows, table, max_flows, sizeof(struct scap_feed_flow),
 				     store->options->flow_timeout_ms * SCAP_NS_PER_MS);
-	if (!table || !init_pool(store, &store->packets, memory) ||
+	store->untracked_on_disk = scap_memory_reserve_small(on_disk_size(store));
+	if (!table || !store->untracked_on_disk || !init_pool(store, &store->packets, memory) ||
 	    !init_pool(store, &store->reserve, RESERVE_SIZE) ||
 	    !init_pool(store, &store->parked,
 		       SCAP_MAX(memory / MEMORY_PER_PARKED_BYTE, LEAST_PARKED_POOL)))
@@ -96,10 +102,10 @@ bool scap_store_init(struct scap_store *store, size_t memory, struct scap_error 
 
 void scap_store_destroy(struct scap_store *store)
 {
-
 	destroy_pool(&store->parked);
 	destroy_pool(&store->reserve);
 	destroy_pool(&store->packets);
+	scap_memory_release(store->untracked_on_disk, on_disk_size(store));
 	scap_memory_release(store->flows.buckets, store->flows_size);
 }
 
@@ -203,16 +209,4 @@ size_t scap_store_bytes_in(const struct scap_store *store, enum scap_place place
 	for (int level = 0; level < SCAP_LEVELS; level++)
 		bytes += store->bytes[level][place];
 	return bytes;
-}
-
-struct scap_feed_flow *scap_store_look_up_flow(const struct scap_store *store,
-					       const struct scap_held_packet *packet)
-{
-	struct scap_packet layout;
-
-	if (!packet->serial)
-		return NULL;
-	layout = scap_held_layout(store, packet);
-	return (struct scap_feed_flow *)scap_flow_table_find(
-		&store->flows, &layout.key, scap_hash_flow(&store->secret, &layout.key));
 }

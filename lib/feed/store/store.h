@@ -17,6 +17,12 @@
 
 #define SCAP_LOOSE_SKIPS 256
 
+/* How much of each side of a flow is on the spool as untracked packets. */
+struct scap_untracked_on_disk {
+	uint64_t bytes[2];
+	uint32_t packets[2];
+};
+
 struct scap_store {
 	const struct scap_options *options;
 	struct scap_decoder decoder;
@@ -33,6 +39,9 @@ struct scap_store {
 
 	struct scap_flow_table flows;
 	size_t flows_size;
+	/* One for each hot record. They lie apart, so that they take RAM only once they are used.
+	 */
+	struct scap_untracked_on_disk *untracked_on_disk;
 	struct scap_pool packets, parked;
 	size_t bytes[SCAP_LEVELS][SCAP_PLACES];
 
@@ -96,9 +105,21 @@ void scap_store_move(struct scap_store *store, struct scap_held_packet *packet,
 void scap_store_free(struct scap_store *store, struct scap_held_packet *packet);
 size_t scap_store_bytes_in(const struct scap_store *store, enum scap_place place);
 
-/* Returns the flow of a packet that has waited as untracked for want of a cold record, or NULL. */
-struct scap_feed_flow *scap_store_look_up_flow(const struct scap_store *store,
-					       const struct scap_held_packet *packet);
+/* Returns the flow that a packet pins, also if it is untracked for want of a cold record, or NULL.
+ */
+static inline struct scap_feed_flow *scap_store_pinned_by(const struct scap_store *store,
+							  const struct scap_held_packet *packet)
+{
+	if (packet->flow || !packet->serial)
+		return packet->flow;
+	return (struct scap_feed_flow *)scap_flow_table_at(&store->flows, packet->flow_number);
+}
+
+static inline struct scap_untracked_on_disk *scap_store_on_disk(const struct scap_store *store,
+								const struct scap_feed_flow *flow)
+{
+	return &store->untracked_on_disk[flow->core.number - 1];
+}
 
 /* Returns how many bytes the cold records leave for packets. It varies, so hold the lock. */
 static inline size_t scap_store_capacity(const struct scap_store *store)
