@@ -28,9 +28,8 @@ SCAP_INLINE bool scap_layer_bound_ip(struct scap_cursor *c, uint32_t header_len,
 		return false;
 	p->ip_at = c->at;
 	p->end_at = c->at + total_len;
-	p->flags =
-		SCAP_PACKET_HOSTS |
-		(p->flags & (SCAP_PACKET_FRAGMENT | SCAP_PACKET_ENCLOSED | SCAP_PACKET_TUNNELLED));
+	p->flags = SCAP_PACKET_HOSTS | (p->flags & (SCAP_PACKET_FRAGMENT | SCAP_PACKET_NESTED |
+						    SCAP_PACKET_ENCLOSED | SCAP_PACKET_TUNNELLED));
 	c->at += header_len;
 	return true;
 }
@@ -39,10 +38,15 @@ SCAP_INLINE void scap_layer_fragment(struct scap_packet *p, uint32_t id)
 {
 	const uint64_t *word = p->key.word;
 	uint64_t hosts = ((word[0] ^ word[1]) * 31 + (word[2] ^ word[3])) * 0x9e3779b97f4a7c15ULL;
+	uint32_t datagram = (uint32_t)(hosts >> 32) + id;
 
-	if (!(p->flags & SCAP_PACKET_FRAGMENT))
-		p->datagram = (uint32_t)(hosts >> 32) + id;
-	p->flags |= SCAP_PACKET_FRAGMENT;
+	if (p->flags & SCAP_PACKET_FRAGMENT) {
+		p->nested_datagram = datagram;
+		p->flags |= SCAP_PACKET_NESTED;
+	} else {
+		p->datagram = datagram;
+		p->flags |= SCAP_PACKET_FRAGMENT;
+	}
 }
 
 SCAP_INLINE enum scap_layer scap_layer_ipv4(struct scap_cursor *c, const uint8_t *h)

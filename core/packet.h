@@ -67,6 +67,8 @@ enum {
 	SCAP_PACKET_ROUTED = 1 << 4,	 /* an IPv6 routing header hides the final address */
 	SCAP_PACKET_ENCLOSED = 1 << 5,	 /* a header around the IP packet depends on its length */
 	SCAP_PACKET_TUNNELLED = 1 << 6,	 /* and then it is enclosed too */
+	SCAP_PACKET_NESTED =
+		1 << 7, /* it is a datagram's first fragment, and has another's in it */
 };
 
 /* Offsets are from the start of the frame, and describe the innermost packet. */
@@ -75,9 +77,10 @@ struct scap_packet {
 	uint32_t ip_at;
 	uint32_t transport_at;
 	uint32_t payload_at;
-	uint32_t end_at;      /* as the IP header claims; a truncated capture ends sooner */
-	uint32_t fragment_at; /* of the IPv6 fragment header */
-	uint32_t datagram;    /* the same for the fragments of one datagram */
+	uint32_t end_at;	  /* as the IP header claims; a truncated capture ends sooner */
+	uint32_t fragment_at;	  /* of the IPv6 fragment header */
+	uint32_t datagram;	  /* the same for the fragments of one datagram */
+	uint32_t nested_datagram; /* the same for the fragment inside; only if it is nested */
 	uint32_t seq;
 	uint32_t ack;
 	uint16_t window; /* as in the header, before scaling */

@@ -46,22 +46,14 @@ SCAP_INLINE uint32_t scap_route_hash(const struct scap_routes *routes,
 	return hash >> (32 - SCAP_ROUTE_BITS);
 }
 
-/*
- * Later fragments show no ports and no inner packet, so they follow their first. One that comes
- * before its first goes by its own two addresses.
- */
-SCAP_INLINE uint32_t scap_route_bucket(struct scap_routes *routes, const struct scap_packet *packet)
+/* Notes the bucket of a fragment that leads its datagram. Another gets the noted one, if any. */
+SCAP_INLINE uint32_t scap_route_fragment(struct scap_routes *routes, uint32_t datagram, bool leads,
+					 uint32_t bucket)
 {
-	volatile uint64_t *place = &routes->first_fragment[packet->datagram % SCAP_ROUTE_DATAGRAMS];
-	uint64_t mark = (uint64_t)packet->datagram << 32 | SCAP_ROUTE_KNOWN, first;
-	uint32_t bucket;
+	volatile uint64_t *place = &routes->first_fragment[datagram % SCAP_ROUTE_DATAGRAMS];
+	uint64_t mark = (uint64_t)datagram << 32 | SCAP_ROUTE_KNOWN, first;
 
-	if (!(packet->flags & SCAP_PACKET_HOSTS))
-		return 0;
-	bucket = scap_route_hash(routes, packet);
-	if (!(packet->flags & SCAP_PACKET_FRAGMENT))
-		return bucket;
-	if (packet->flags & SCAP_PACKET_FLOW) {
+	if (leads) {
 		*place = mark | bucket;
 		return bucket;
 	}
@@ -69,7 +61,29 @@ SCAP_INLINE uint32_t scap_route_bucket(struct scap_routes *routes, const struct 
 	return first < SCAP_ROUTE_BUCKETS ? (uint32_t)first : bucket;
 }
 
-/* Whether the first fragment of this one's datagram has come, and showed a flow in that bucket. */
+/*
+ * Later fragments show no ports and no inner packet, so they follow their first. One that comes
+ * before its first goes by its own two addresses. A tunnel's first fragment may itself have a later
+ * one in it, and then both follows and leads.
+ */
+SCAP_INLINE uint32_t scap_route_bucket(struct scap_routes *routes, const struct scap_packet *packet)
+{
+	bool has_flow = packet->flags & SCAP_PACKET_FLOW;
+	bool is_nested = packet->flags & SCAP_PACKET_NESTED;
+	uint32_t bucket;
+
+	if (!(packet->flags & SCAP_PACKET_HOSTS))
+		return 0;
+	bucket = scap_route_hash(routes, packet);
+	if (!(packet->flags & SCAP_PACKET_FRAGMENT))
+		return bucket;
+	if (is_nested)
+		bucket = scap_route_fragment(routes, packet->nested_datagram, has_flow, bucket);
+	return scap_route_fragment(routes, packet->datagram, has_flow || is_nested, bucket);
+}
+
+/* Whether the first fragment of this one's datagram has come, and showed inner hosts or a flow in
+ * that bucket. */
 SCAP_INLINE bool scap_route_is_noted(const struct scap_routes *routes,
 				     const struct scap_packet *packet, uint32_t bucket)
 {

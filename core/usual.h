@@ -43,7 +43,7 @@ SCAP_INLINE bool scap_usual_fill(const uint8_t *frame, uint32_t wire_len, uint32
 	packet->transport_at = 34;
 	packet->payload_at = payload_at;
 	packet->end_at = end_at;
-	packet->fragment_at = packet->datagram = 0;
+	packet->fragment_at = packet->datagram = packet->nested_datagram = 0;
 	packet->side = source > destination;
 	packet->flags = SCAP_PACKET_HOSTS | SCAP_PACKET_FLOW;
 	return true;

@@ -78,16 +78,16 @@ def talk(number, port=20000, ipv6=False, reply=1500):
     return session.frames
 
 
-def in_fragments(src, dst, protocol, payload, cut):
-    return fragment_frames(src, dst, protocol, payload, [cut], next(_idents) % 65536)
+def in_fragments(src, dst, protocol, payload, cuts):
+    return fragment_frames(src, dst, protocol, payload, cuts, next(_idents) % 65536)
 
 
-def fragmented_datagrams(number, port, ipv6):
+def fragmented_datagrams(number, port, ipv6, size=2000, cuts=(1200,)):
     frames = []
     client, server = ends(number, port, ipv6)
     for src, dst in ((client, server), (server, client)):
-        datagram = udp_datagram(src, dst, b"." * 2000)
-        frames += in_fragments(src.address, dst.address, UDP, datagram, 1200)
+        datagram = udp_datagram(src, dst, b"." * size)
+        frames += in_fragments(src.address, dst.address, UDP, datagram, cuts)
     return frames
 
 
@@ -98,7 +98,7 @@ def in_fragmented_tunnel(frames):
         if len(outer) < 1000:
             pieces.append(outer)
         else:
-            pieces += in_fragments(outer[26:30], outer[30:34], UDP, outer[34:], 512)
+            pieces += in_fragments(outer[26:30], outer[30:34], UDP, outer[34:], [512])
     return pieces
 
 
@@ -122,6 +122,10 @@ def kinds_of_flows():
     }
     kinds["fragments"] = [fragmented_datagrams(n, next(ports), False) for n in numbers]
     kinds["fragmented tunnel"] = [in_fragmented_tunnel(talk(n, next(ports))) for n in numbers]
+    kinds["fragments in a fragmented tunnel"] = [
+        in_fragmented_tunnel(fragmented_datagrams(n, next(ports), False, 3000, [1200, 2400]))
+        for n in numbers
+    ]
     kinds["v6"] = [talk(number, next(ports), ipv6=True) for number in numbers]
     kinds["v6 fragments"] = [fragmented_datagrams(n, next(ports), True) for n in numbers]
     return kinds

@@ -228,6 +228,39 @@ TEST(a_later_fragment_keeps_up_with_its_high_priority_flow)
 	sim_destroy(sim);
 }
 
+/* Sets the id, the flag for more and the offset of the IPv4 header that the frame begins with. */
+static void make_fragment(struct frame *frame, uint16_t id, bool is_first)
+{
+	scap_put16(frame->bytes + 4, id);
+	scap_put16(frame->bytes + 6, is_first ? 0x2000 : 100);
+}
+
+TEST(fragments_in_a_fragmented_tunnel_all_belong_to_the_inner_flow)
+{
+	static struct scap_arrivals arrivals;
+	union scap_flow_key key;
+
+	arrivals.decoder = decoder_for(SCAP_LINK_RAW);
+	arrivals.decoder.enters_fragments = true;
+	for (int piece = 0; piece < 4; piece++) {
+		struct frame frame = craft_ip((struct craft){ .udp = true, .len = 8 });
+		struct scap_feed_packet view;
+		struct scap_arrival arrival;
+
+		make_fragment(&frame, 7, piece < 2);
+		wrap_ipv4(&frame, 4, false);
+		make_fragment(&frame, (uint16_t)(100 + piece / 2), piece % 2 == 0);
+		view = (struct scap_feed_packet){ .frame = { .data = frame.bytes,
+							     .captured_len = frame.len,
+							     .wire_len = frame.len } };
+		scap_arrival_decode(&arrivals, &view, &arrival);
+		if (!piece)
+			key = arrival.packet.key;
+		assert_int_equal(arrival.follows, piece > 0);
+		assert_true(scap_key_equal(&arrival.packet.key, &key));
+	}
+}
+
 TEST(a_fixed_cutoff_holds_when_calm_and_spares_the_other_direction)
 {
 	struct sim *sim = sim_create("cutoff=4K", 8 * MIB);
@@ -417,6 +450,7 @@ int main(void)
 		cmocka_unit_test(batches_are_no_reason_to_cut),
 		cmocka_unit_test(a_high_priority_loses_nothing_and_a_low_one_goes_first),
 		cmocka_unit_test(a_later_fragment_keeps_up_with_its_high_priority_flow),
+		cmocka_unit_test(fragments_in_a_fragmented_tunnel_all_belong_to_the_inner_flow),
 		cmocka_unit_test(a_fixed_cutoff_holds_when_calm_and_spares_the_other_direction),
 		cmocka_unit_test(a_reused_tuple_gets_a_new_head_and_waits_its_turn),
 		cmocka_unit_test(a_bypass_covers_what_is_queued_and_ends_with_the_connection),

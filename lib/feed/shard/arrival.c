@@ -1,21 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/feed/shard/arrival.h"
 
-/* Later fragments show no ports and no inner packet, yet must stay in step with their flow. */
-static bool follow_first_fragment(struct scap_arrivals *arrivals, struct scap_packet *packet)
+static void lead(struct scap_arrivals *arrivals, uint32_t datagram,
+		 const struct scap_packet *packet)
 {
-	struct scap_first_fragment *first =
-		&arrivals->recent[packet->datagram % SCAP_FIRST_FRAGMENTS];
+	arrivals->recent[datagram % SCAP_FIRST_FRAGMENTS] =
+		(struct scap_first_fragment){ packet->key, datagram, packet->side };
+}
 
-	if (packet->flags & SCAP_PACKET_FLOW) {
-		*first =
-			(struct scap_first_fragment){ packet->key, packet->datagram, packet->side };
-		return false;
-	}
-	if (first->datagram != packet->datagram || !first->key.ip_version)
+static bool follow(const struct scap_arrivals *arrivals, uint32_t datagram,
+		   struct scap_packet *packet)
+{
+	const struct scap_first_fragment *first =
+		&arrivals->recent[datagram % SCAP_FIRST_FRAGMENTS];
+
+	if (first->datagram != datagram || !first->key.ip_version)
 		return false;
 	packet->key = first->key;
 	packet->side = first->side;
+	return true;
+}
+
+/* Later fragments show no ports and no inner packet, yet must stay in step with their flow. */
+static bool follow_first_fragment(struct scap_arrivals *arrivals, struct scap_packet *packet)
+{
+	bool is_nested = packet->flags & SCAP_PACKET_NESTED;
+
+	if (packet->flags & SCAP_PACKET_FLOW) {
+		if (is_nested)
+			lead(arrivals, packet->nested_datagram, packet);
+		lead(arrivals, packet->datagram, packet);
+		return false;
+	}
+	if (!follow(arrivals, is_nested ? packet->nested_datagram : packet->datagram, packet))
+		return false;
+	if (is_nested)
+		lead(arrivals, packet->datagram, packet);
 	return true;
 }
 
