@@ -140,7 +140,7 @@ static void apply(struct scap_streams *engine, struct scap_connection *connectio
 		stream->cutoff = value;
 	} else if (setting == SCAP_SETTING_PRIORITY) {
 		stream->priority = bounded(value, 0, SCAP_STREAM_PRIORITIES - 1);
-		engine->config.priorities |= 1U << stream->priority;
+		scap_streams_use_priorities(engine, 1U << stream->priority);
 	} else if (setting == SCAP_SETTING_STRICT) {
 		stream->strict = value != 0;
 	} else if (setting == SCAP_SETTING_POLICY) {

@@ -9,22 +9,25 @@ static uint32_t thousandths_used(const struct scap_arena *arena)
 	return (uint32_t)(arena->used >> 10) * 125 / (arena->page_count * (SCAP_ARENA_PAGE >> 13));
 }
 
-bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
-		      int64_t offset)
+bool scap_loss_admits(const struct scap_streams *engine, const struct scap_connection *connection,
+		      int side, int64_t offset)
 {
 	const struct scap_streams_config *config = &engine->config;
-	uint32_t base = SCAP_MIN(config->base_threshold, SCAP_WATERMARK_FULL), used;
+	const struct scap_stream *stream = &connection->stream[side];
+	uint32_t base = SCAP_MIN(config->base_threshold, SCAP_WATERMARK_FULL), used, queued, in_use;
 	struct scap_band band;
 
 	if (config->lossless)
 		return true;
 	used = thousandths_used(&engine->chunks);
-	used = SCAP_MAX(used, engine->host_pressure);
+	queued = engine->host->pressure(engine, connection->worker);
+	used = SCAP_MAX(used, queued);
 	if (used <= base)
 		return true;
-	band = scap_watermark_band(base, config->priorities, stream->priority);
+	in_use = scap_streams_priorities(engine);
+	band = scap_watermark_band(base, in_use, stream->priority);
 	/* Its creation callback may be about to raise it, so it borrows half of the next band. */
-	if (stream->unsettled && !stream->priority && config->priorities > 1)
+	if (stream->unsettled && !stream->priority && in_use > 1)
 		band.high += (band.high - base) / 2;
 	return used <= (offset < config->overload_cutoff ? band.high : band.low);
 }

@@ -209,7 +209,8 @@ void scap_reassemble(struct scap_streams *engine, struct scap_detail *detail,
 	int64_t to = SCAP_MIN(segment->offset + intake->present, limit);
 	int64_t claimed_to = SCAP_MIN(segment->offset + segment->len, limit);
 	bool wanted = from < to && !is_out_of_place(detail, from);
-	bool admitted = segment->tcp_flags & SCAP_TCP_SYN || scap_loss_admits(engine, stream, from);
+	bool admitted = segment->tcp_flags & SCAP_TCP_SYN ||
+			scap_loss_admits(engine, detail->connection, detail->side, from);
 
 	if (admitted && engine->config.wants_packets)
 		admitted = scap_chunk_log(engine, detail, datagram, segment->offset);

@@ -89,8 +89,8 @@ struct scap_event *scap_connection_describe(struct scap_streams *engine,
 					    enum scap_event_type type, int side);
 
 /* loss.c */
-bool scap_loss_admits(const struct scap_streams *engine, const struct scap_stream *stream,
-		      int64_t offset);
+bool scap_loss_admits(const struct scap_streams *engine, const struct scap_connection *connection,
+		      int side, int64_t offset);
 void scap_count_discarded(struct scap_streams *engine, struct scap_stream *stream, uint64_t packets,
 			  uint64_t bytes);
 void scap_count_dropped(struct scap_streams *engine, struct scap_detail *detail, uint32_t packets,

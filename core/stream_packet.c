@@ -123,7 +123,8 @@ static void take_payload(struct scap_streams *engine, struct scap_connection *co
 		engine->totals.packets_captured += datagram->wire_packets;
 		scap_count_discarded(engine, stream, 0, scap_packet_payload_len(packet));
 		if (engine->config.wants_packets &&
-		    (packet->tcp_flags & SCAP_TCP_CONTROL || scap_loss_admits(engine, stream, 0)))
+		    (packet->tcp_flags & SCAP_TCP_CONTROL ||
+		     scap_loss_admits(engine, connection, packet->side, 0)))
 			scap_chunk_log(engine,
 				       scap_detail_get(engine, connection, packet->side, before),
 				       datagram, segment->offset);
@@ -186,7 +187,6 @@ static bool take_predicted(struct scap_streams *engine, struct scap_connection *
 	const struct scap_packet *packet = &datagram->packet;
 	const struct scap_frame *frame = &datagram->frame;
 	struct scap_half *half = &connection->flow.half[packet->side];
-	struct scap_stream *stream = &connection->stream[packet->side];
 	uint32_t len = scap_packet_payload_len(packet);
 	struct scap_detail *detail = NULL;
 
@@ -200,7 +200,7 @@ static bool take_predicted(struct scap_streams *engine, struct scap_connection *
 	if (len) {
 		detail = scap_detail_get(engine, connection, packet->side, half->next);
 		if (detail->assembled != half->next ||
-		    !scap_loss_admits(engine, stream, half->next))
+		    !scap_loss_admits(engine, connection, packet->side, half->next))
 			return false;
 	}
 	half->packets++;

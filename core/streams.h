@@ -73,8 +73,9 @@ struct scap_streams_config {
 	uint32_t max_events;	 /* that the host holds at once */
 	uint32_t base_threshold; /* in thousandths of memory */
 	int64_t overload_cutoff;
-	uint16_t priorities; /* a bit for each that is known to be in use */
-	bool lossless;	     /* wait for memory instead of dropping */
+	/* A bit for each that is known to be in use. The engines of a capture share the word. */
+	uint32_t *priorities;
+	bool lossless; /* wait for memory instead of dropping */
 	bool verify_checksums;
 	bool strict; /* for a packet that has no stream yet */
 	bool wants_creation, wants_data, wants_packets;
@@ -89,6 +90,9 @@ struct scap_streams_host {
 	/* Asked before each timer, expiry and trim. A host that cannot wait in emit says no
 	 * instead. */
 	bool (*has_room)(struct scap_streams *engine);
+
+	/* How close the events for this worker are to having no room, in thousandths. */
+	uint32_t (*pressure)(const struct scap_streams *engine, uint8_t worker);
 
 	/* A hint that an event for this connection is likely to follow. */
 	void (*expect)(const struct scap_streams *engine, uint32_t connection);
@@ -149,7 +153,6 @@ struct scap_streams {
 	struct scap_defrag defrag;
 	uint8_t *datagram_buffer;
 	struct scap_streams_totals totals;
-	uint32_t host_pressure; /* how full the host's event queues are, in thousandths */
 	uint64_t now_ns;
 	bool behind;			    /* the host had no room for all that was due */
 	struct scap_tracked paused;	    /* none while its connection is NULL */
@@ -218,5 +221,18 @@ bool scap_streams_is_cut(const struct scap_streams *engine,
 			 const struct scap_connection *connection, int side);
 
 bool scap_streams_finish(struct scap_streams *engine);
+
+/* Bits are only ever set, so an engine that reads the word a moment early is none the worse. */
+SCAP_INLINE uint32_t scap_streams_priorities(const struct scap_streams *engine)
+{
+	return __atomic_load_n(engine->config.priorities, __ATOMIC_RELAXED);
+}
+
+/* It writes only news, since every engine reads the word's cache line. */
+SCAP_INLINE void scap_streams_use_priorities(struct scap_streams *engine, uint32_t bits)
+{
+	if (bits & ~scap_streams_priorities(engine))
+		__sync_fetch_and_or(engine->config.priorities, bits);
+}
 
 #endif

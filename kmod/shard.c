@@ -46,6 +46,12 @@ static bool has_room(struct scap_streams *engine)
 	return true;
 }
 
+/* One full queue stops every shard, so the fullest counts for all. */
+static u32 pressure(const struct scap_streams *engine, u8 worker)
+{
+	return scap_queues_pressure(container_of(engine, struct scap_shard, engine)->set);
+}
+
 static bool wait_for_settings(struct scap_streams *engine, const struct scap_connection *connection)
 {
 	struct scap_shard *shard = shard_of(engine);
@@ -88,7 +94,7 @@ static void configure(struct scap_streams *engine, struct scap_connection *conne
 	if (!connection->stream[!first->packet.side].exists)
 		connection->worker = choose_worker(shard_of(engine), connection->flow.hash);
 	connection->stream[first->packet.side].strict = engine->config.strict;
-	engine->config.priorities |= rules->priorities;
+	scap_streams_use_priorities(engine, rules->priorities);
 	scap_rules_configure(&rules->rules, connection, first);
 }
 
@@ -109,6 +115,7 @@ static void keep_here(struct scap_streams *engine, struct scap_connection *conne
 const struct scap_streams_host scap_shard_host = {
 	.emit = emit,
 	.has_room = has_room,
+	.pressure = pressure,
 	.expect = expect,
 	.wait_for_settings = wait_for_settings,
 	.accepts = accepts,
@@ -129,7 +136,6 @@ static bool take(struct scap_shard *shard, const struct scap_datagram *datagram,
 	if (!can_step(shard))
 		return false;
 	shard->budget = TASK_BUDGET;
-	shard->engine.host_pressure = scap_queues_pressure(shard->set);
 	if (!scap_streams_take(&shard->engine, datagram, hash))
 		return false;
 	shard->waits = false;

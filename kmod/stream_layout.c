@@ -56,7 +56,6 @@ static void plan_shard(const struct scap_instance *instance, struct plan *plan)
 		.max_events = setup->layout.ring_slots * setup->queues / shards,
 		.base_threshold = setup->base_threshold,
 		.overload_cutoff = setup->overload_cutoff,
-		.priorities = 1,
 		.lossless = injected,
 		.verify_checksums = scap_instance_has(instance, SCAP_KMOD_CHECKSUMS),
 		.strict = scap_instance_has(instance, SCAP_KMOD_STRICT),
@@ -162,6 +161,8 @@ int scap_stream_set_create(struct scap_instance *instance)
 	set->queue_count = instance->setup.queues;
 	set->ring_slots = instance->setup.layout.ring_slots;
 	set->numbers_per_shard = numbers_per_shard(&plan);
+	set->priorities = 1;
+	plan.engine.priorities = &set->priorities;
 	init_waitqueue_head(&set->on_release);
 	for (u32 i = 0; i < set->shard_count; i++)
 		init_shard(set, &plan, i);

@@ -64,6 +64,7 @@ struct scap_stream_set {
 	u32 shard_count, queue_count;
 	u32 ring_slots;
 	u32 numbers_per_shard; /* of connections */
+	u32 priorities;	       /* that are in use in any shard */
 	u8 *injected;	       /* a frame; under the instance's lock */
 	struct delayed_work clock;
 	wait_queue_head_t on_release;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/system.h"
@@ -72,11 +73,19 @@ static bool open_module(struct scap_device *device, struct scap_error *error)
 	return true;
 }
 
+static ino_t current_namespace(void)
+{
+	struct stat link;
+
+	return stat("/proc/thread-self/ns/net", &link) == 0 ? link.st_ino : 0;
+}
+
 static bool open_interface(struct scap_device *device, struct scap_error *error)
 {
 	const struct scap_source_config *config = &device->config;
 	struct scap_error why_not;
 
+	device->namespace = current_namespace();
 	if (!scap_source_suits_backend(config, error))
 		return false;
 	if (config->backend == SCAP_BACKEND_KMOD)
@@ -153,6 +162,9 @@ static struct scap_source *open_rings(const struct scap_device *device, unsigned
 	count = (unsigned int)SCAP_MIN(count, config.ring_size / SCAP_AFPACKET_LEAST_RING);
 	/* An interface has room for one XDP program, which the first source holds. */
 	if (count <= 1 || config.backend == SCAP_BACKEND_XDP)
+		return NULL;
+	/* The name may be another interface's there. */
+	if (current_namespace() != device->namespace)
 		return NULL;
 	config.rings = count;
 	/* A fragment can come before the one that shows its ports. */

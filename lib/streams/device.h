@@ -15,6 +15,7 @@ struct scap_device {
 	int datalink;
 	struct scap_decoder decoder;
 	bool live;
+	ino_t namespace; /* the network namespace in which the name was looked up; 0 if unknown */
 	const char *_Atomic backend;
 
 	struct scap_module module;	 /* closed if the engine runs in this process */

@@ -10,6 +10,9 @@
 /* Every shard has rings to every worker, so those to other shards' workers must be short. */
 #define LEAST_FOREIGN_EVENTS 1024
 
+/* Data leaves this much of a ring to the packet in hand, and to terminations. */
+#define SPARE_EVENTS 256
+
 static uint32_t ring_size_to(const struct scap_crew *crew, unsigned int worker)
 {
 	uint32_t size = crew->ring_size;
@@ -81,6 +84,13 @@ static uint32_t backlog(const struct scap_event_ring *ring)
 	return atomic_load_explicit(&ring->filled, memory_order_relaxed) - ring->released;
 }
 
+uint32_t scap_dispatch_pressure(const struct scap_dispatch *dispatch, uint8_t worker)
+{
+	const struct scap_event_ring *ring = &dispatch->channels[worker].others;
+
+	return backlog(ring) * 1000 / (ring->size - SPARE_EVENTS);
+}
+
 static uint32_t release_up_to(struct scap_streams *engine, struct scap_event_ring *ring,
 			      uint32_t done)
 {
@@ -98,7 +108,7 @@ static uint32_t release_up_to(struct scap_streams *engine, struct scap_event_rin
 static uint32_t exchange(struct scap_dispatch *dispatch, uint32_t *outstanding)
 {
 	struct scap_streams *engine = dispatch->engine;
-	uint32_t released = 0, fullest = 0;
+	uint32_t released = 0;
 
 	*outstanding = 0;
 	for (unsigned int i = 0; i < dispatch->channel_count; i++) {
@@ -115,10 +125,7 @@ static uint32_t exchange(struct scap_dispatch *dispatch, uint32_t *outstanding)
 		if (waiting)
 			scap_wakeup_send(&channel->worker->wakeup);
 		*outstanding += waiting;
-		fullest =
-			SCAP_MAX(fullest, backlog(&channel->others) * 1000 / channel->others.size);
 	}
-	engine->host_pressure = fullest;
 	return released;
 }
 
@@ -196,7 +203,7 @@ static bool should_relieve(const struct scap_worker *other, const struct scap_wo
 	       waiting > 2 * scap_worker_backlog(other) + SCAP_STEERING_MARGIN;
 }
 
-/* A short ring fills while its backlog still looks small, and the fullest ring decides on loss. */
+/* A short ring fills while its backlog still looks small, and then its connections lose data. */
 static bool has_room(const struct scap_channel *channel)
 {
 	return !channel->stuck && backlog(&channel->creations) < channel->creations.size / 4 &&

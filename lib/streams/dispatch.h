@@ -37,6 +37,9 @@ void scap_dispatch_close(struct scap_dispatch *dispatch);
 /* Returns the number of a new connection's worker. */
 uint8_t scap_dispatch_choose(struct scap_dispatch *dispatch, uint32_t hash);
 
+/* Returns how full the worker's channel is for data, in thousandths. */
+uint32_t scap_dispatch_pressure(const struct scap_dispatch *dispatch, uint8_t worker);
+
 /* Waits for room if there is none. */
 void scap_dispatch_send(struct scap_dispatch *dispatch, const struct scap_event *event);
 

@@ -37,6 +37,7 @@ struct scap_in_process {
 	unsigned int worker_count; /* 0 if each shard runs its callbacks itself */
 	struct shard_thread shards[SCAP_MAX_STREAM_SHARDS];
 	unsigned int shard_count;
+	uint32_t priorities; /* that are in use in any shard */
 	struct scap_device *device;
 	struct scap_handover *handover;
 	atomic_uint_least64_t stragglers; /* dropped in the kernel as their entries were removed */
@@ -53,7 +54,7 @@ static uint32_t max_connections(const struct scap_settings *settings)
 static unsigned int shards_wanted(const struct scap_settings *settings)
 {
 	const struct scap_streams_config *engine = &settings->engine;
-	size_t count = SCAP_MIN(settings->worker_count, SCAP_MAX_STREAM_SHARDS);
+	size_t count = SCAP_MIN(settings->worker_count, settings->max_shards);
 
 	count = SCAP_MIN(count, settings->memory_size / LEAST_SHARD_MEMORY);
 	count = SCAP_MIN(count, engine->chunk_memory / 4 / engine->parameters.chunk_size);
@@ -109,6 +110,7 @@ static struct scap_stream_shard *create_shard(struct scap_in_process *capture,
 		.number = number,
 	};
 
+	plan.engine.priorities = &capture->priorities;
 	plan.engine.chunk_memory /= shards;
 	plan.engine.waiting_memory /= shards;
 	plan.engine.max_connections = (max_connections(settings) + shards - 1) / shards;
@@ -134,6 +136,7 @@ struct scap_in_process *scap_in_process_create(const struct scap_settings *setti
 	}
 	memset(capture, 0, sizeof(*capture));
 	capture->device = device;
+	capture->priorities = scap_rules_priorities(&settings->rules);
 	capture->kept_budget.limit = settings->memory_size;
 	scap_device_divide(device, shards_wanted(settings));
 	shards = device->source->ring_count;

@@ -5,6 +5,7 @@
 #include <streamcap/scap.h>
 
 #include "core/stream_event.h"
+#include "lib/streams/settings.h"
 
 struct scap_error *scap_thread_error(void)
 {
@@ -36,6 +37,7 @@ int scap_check_parameter(int parameter, int value)
 		[SCAP_PARAM_OVERLOAD_CUTOFF] = { "the overload cutoff", SCAP_CUTOFF_NONE, INT_MAX },
 		[SCAP_PARAM_MAX_CONNECTIONS] = { "the most connections", 1, 1000000000 },
 		[SCAP_PARAM_CHECKSUMS] = { "the checksum switch", 0, 1 },
+		[SCAP_PARAM_MAX_SHARDS] = { "the most shards", 1, SCAP_MAX_STREAM_SHARDS },
 	};
 
 	if ((size_t)parameter >= SCAP_COUNT_OF(limits) || !limits[parameter].name)

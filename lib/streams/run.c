@@ -63,7 +63,6 @@ static int settle(struct scap_settings *settings)
 	config->wants_creation = settings->handler[SCAP_EVENT_CREATION];
 	config->wants_data = settings->handler[SCAP_EVENT_DATA];
 	config->wants_packets &= config->wants_data;
-	config->priorities = scap_rules_priorities(&settings->rules);
 	return 0;
 }
 

@@ -36,6 +36,7 @@ static void set_defaults(struct scap_settings *settings, size_t memory)
 	settings->rules.cutoff = SCAP_CUTOFF_NONE;
 	settings->rules.direction_cutoff[0] = settings->rules.direction_cutoff[1] = SCAP_UNSET;
 	settings->worker_count = 1;
+	settings->max_shards = SCAP_MAX_STREAM_SHARDS;
 }
 
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts)
@@ -221,6 +222,9 @@ int scap_set_parameter(scap_t *sc, int parameter, int value)
 		break;
 	case SCAP_PARAM_MAX_CONNECTIONS:
 		config->max_connections = (uint32_t)value;
+		break;
+	case SCAP_PARAM_MAX_SHARDS:
+		sc->settings.max_shards = (unsigned int)value;
 		break;
 	default:
 		config->verify_checksums = value;

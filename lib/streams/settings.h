@@ -9,13 +9,14 @@
 #include "core/streams.h"
 
 #define SCAP_MAX_WORKERS 256
+#define SCAP_MAX_STREAM_SHARDS 64
 
 struct scap_settings {
 	struct scap_streams_config engine; /* as if one shard had all of the memory */
 	struct scap_rules rules;
 	void (*handler[3])(stream_t *sd); /* by enum scap_event_type */
 	size_t memory_size;
-	unsigned int worker_count;
+	unsigned int worker_count, max_shards;
 };
 
 #endif

@@ -65,6 +65,13 @@ static bool has_room(struct scap_streams *engine)
 	return true;
 }
 
+/* Only a live capture is asked, and that always has channels. */
+static uint32_t pressure(const struct scap_streams *engine, uint8_t worker)
+{
+	return scap_dispatch_pressure(&((const struct scap_stream_shard *)engine)->dispatch,
+				      worker);
+}
+
 static void expect(const struct scap_streams *engine, uint32_t connection)
 {
 	const struct scap_client_state *state =
@@ -125,6 +132,7 @@ static void recall(struct scap_streams *engine, struct scap_connection *connecti
 static const struct scap_streams_host host = {
 	.emit = emit,
 	.has_room = has_room,
+	.pressure = pressure,
 	.expect = expect,
 	.wait_for_memory = wait_for_memory,
 	.wait_for_settings = wait_for_settings,

@@ -10,20 +10,41 @@ static bool has_work(const struct scap_event_ring *ring)
 	return ring->done != ring->filled;
 }
 
-/* Returns false if the channel is empty. */
-static bool run_next(struct scap_channel *channel)
+static void run_next(struct scap_channel *channel, struct scap_event_ring *ring)
 {
-	/* In this order: an event seen here cannot be ahead of its stream's creation. */
-	bool has_other = has_work(&channel->others), has_creation = has_work(&channel->creations);
-	struct scap_event_ring *ring = has_creation ? &channel->creations : &channel->others;
 	uint32_t done = atomic_load_explicit(&ring->done, memory_order_relaxed);
 	struct scap_slot *slot = scap_event_ring_at(ring, done);
 
-	if (!has_creation && !has_other)
-		return false;
 	scap_callback_run(&channel->client, &slot->event, slot->requests);
 	ring->done = done + 1;
 	scap_wakeup_send(channel->shard);
+}
+
+/* Runs one creation of each channel, and returns false if none has any. */
+static bool run_creations(struct scap_worker *worker)
+{
+	bool worked = false;
+
+	for (unsigned int i = 0; i < worker->channel_count; i++) {
+		struct scap_channel *channel = worker->channels[i];
+
+		if (has_work(&channel->creations)) {
+			run_next(channel, &channel->creations);
+			worked = true;
+		}
+	}
+	return worked;
+}
+
+/* Returns false if the channel has nothing but creations. */
+static bool run_other(struct scap_worker *worker, struct scap_channel *channel)
+{
+	/* In this order: an event seen here cannot be ahead of its stream's creation. */
+	if (!has_work(&channel->others))
+		return false;
+	while (run_creations(worker))
+		continue;
+	run_next(channel, &channel->others);
 	return true;
 }
 
@@ -34,10 +55,10 @@ static void *work(void *argument)
 	if (worker->gives_way)
 		scap_worker_thread_give_way();
 	for (;;) {
-		bool stopping = worker->stops, worked = false;
+		bool stopping = worker->stops, worked = run_creations(worker);
 
 		for (unsigned int i = 0; i < worker->channel_count; i++)
-			worked |= run_next(worker->channels[i]);
+			worked |= run_other(worker, worker->channels[i]);
 		if (!worked && stopping)
 			return NULL;
 		if (!worked && atomic_exchange(&worker->wakeup.armed, true))

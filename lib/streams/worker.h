@@ -6,8 +6,6 @@
 #include "lib/streams/callback.h"
 #include "lib/streams/worker_thread.h"
 
-#define SCAP_MAX_STREAM_SHARDS 64
-
 /* Wakes one thread. The sleeper arms it, looks for work once more, and only then waits. */
 struct scap_wakeup {
 	_Alignas(64) atomic_bool armed;

@@ -100,9 +100,16 @@ static void ignore_connection(struct scap_streams *unused, struct scap_connectio
 	(void)unused, (void)connection;
 }
 
+static uint32_t no_pressure(const struct scap_streams *unused, uint8_t worker)
+{
+	(void)unused, (void)worker;
+	return 0;
+}
+
 static const struct scap_streams_host host = {
 	.emit = emit,
 	.has_room = always,
+	.pressure = no_pressure,
 	.expect = expect,
 	.wait_for_memory = release_plainly,
 	.wait_for_settings = wait_for_settings,
@@ -155,7 +162,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.max_events = MOST_EVENTS,
 		.base_threshold = 600,
 		.overload_cutoff = how & 64 ? 4096 : INT64_MAX,
-		.priorities = 1,
+		.priorities = &(uint32_t){ 1 },
 		.lossless = how & 1,
 		.verify_checksums = how & 2,
 		.strict = how & 4,

@@ -13,7 +13,9 @@
  */
 #include "stream_print.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -62,6 +64,9 @@ static void act(const struct call *call, stream_t *sd)
 			usleep(1000);
 	} else if (is(call, "release")) {
 		released = true;
+	} else if (is(call, "namespace")) {
+		if (setns(open(call->text, O_RDONLY), CLONE_NEWNET) != 0)
+			abort();
 	} else if (is(call, "spin")) {
 		long long until = thread_microseconds() + call->first;
 

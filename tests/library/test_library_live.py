@@ -207,6 +207,20 @@ def test_each_priority_has_its_watermark(bed, dump):
     assert [size / sum(kept) for size in kept] == pytest.approx([0.6, 0.2, 0.2], abs=0.05)
 
 
+def test_a_priority_that_a_callback_sets_has_its_reserve_in_every_shard(bed, dump):
+    urgent = exchange(17, port=URGENT_PORT).frames[:3]
+    bulk = interleave(exchange(number, down=2 * MIB).frames for number in range(1, 17))
+    calls = call("workers", 2) + parameters(base_threshold=40, inactivity_timeout=3600)
+    calls += on("creation", call("stream_priority", 1), port=URGENT_PORT)
+    with dump.listen(bed, calls, STALL, memory=32 * MIB) as live:
+        live.play(urgent)
+        live.wait_for("creation", 2)
+        live.play(bulk)
+        kept = live.stop().stats.bytes_captured
+    # Chunks have 18 MiB, and with two priorities the lower gets 68.5% of that.
+    assert 6 * MIB < kept < 13 * MIB
+
+
 def test_the_overload_cutoff_keeps_the_heads(bed, dump):
     bulk, mice = elephants(), [exchange(number, down=50 * KIB) for number in range(6, 26)]
     phases = [interleave(session.frames for session in group) for group in (bulk, mice)]

@@ -26,6 +26,7 @@ from library_traffic import (
     udp,
 )
 
+from scap_eval.bed import Bed
 from scap_traces.packets import UDP, Endpoint, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.accounts import PATIENCE
@@ -279,12 +280,12 @@ def test_each_shard_of_a_multi_queue_link_has_a_ring(dump, wide_bed, workers, mi
     check_the_wire_against_the_file(dump, wide_bed, shards, calls, memory=mib * MIB)
 
 
-def between_two_hosts(numbers, port=SERVER_PORT):
+def between_two_hosts(numbers, port=SERVER_PORT, client="198.18.0.1", payload=b"hello"):
     """A datagram on each of several connections."""
     _, server = ends(port=port)
-    sessions = [UdpSession(Endpoint.parse("198.18.0.1", client_port(n)), server) for n in numbers]
+    sessions = [UdpSession(Endpoint.parse(client, client_port(n)), server) for n in numbers]
     for session in sessions:
-        session.send(TO_SERVER, b"hello")
+        session.send(TO_SERVER, payload)
     return [session.frames[0] for session in sessions]
 
 
@@ -307,6 +308,67 @@ def test_the_connections_of_two_hosts_avoid_a_stalled_worker(dump, host_bed):
         capture = live.stop()
     others = set(range(4)) - {capture.stream(dst_port=SERVER_PORT).end.worker}
     assert {stream.end.worker for stream in capture.select(dst_port=80)} == others
+
+
+@pytest.mark.parametrize("chunks_per_packet", [1, 200])
+def test_another_shards_stalled_worker_costs_only_its_own_connections(
+    dump, host_bed, chunks_per_packet
+):
+    # Each of the eight connections has a worker to itself, and only one of those is the shard's.
+    opening, stalled = between_two_hosts(range(8)), [4, 5]
+    flood = between_two_hosts(stalled, payload=b"hello" * chunks_per_packet)
+    calls = EIGHT + parameters(chunk_size=5, inactivity_timeout=3600)
+    for number in stalled:
+        calls += on("data", call("stall"), port=client_port(number), chunk=2)
+    with dump.listen(host_bed, calls, memory=256 * MIB) as live:
+        live.play(opening)
+        live.wait_for("data", 8)
+        assert live.play(flood * (2000 // chunks_per_packet)).pkts_dropped
+        live.play(opening)
+        capture = live.stop()
+    streams = [capture.stream(src_port=client_port(number)) for number in range(8)]
+    stuck = {streams[number].end.worker for number in stalled}
+    assert {s.data for s in streams if s.end.worker not in stuck} == {b"hello" * 2}
+
+
+def test_a_creation_goes_before_the_data_of_every_shard(dump, host_bed):
+    clients = [f"198.18.0.{number}" for number in range(1, 17)]
+    older = [frame for client in clients for frame in between_two_hosts(range(4), client=client)]
+    calls = call("workers", 2) + parameters(chunk_size=5, inactivity_timeout=3600)
+    with dump.listen(host_bed, calls, on("data", call("stall"), chunk=2)) as live:
+        live.play(older)
+        live.wait_for("data", len(older))
+        live.play(older)
+        live.wait_for("data", len(older) + 2)
+        live.play(between_two_hosts(range(100, 140), port=80))
+        capture = live.stop()
+    for worker in range(2):
+        kinds = [e.event for e in capture.events if e.worker == worker and e.event != "termination"]
+        own = [e for e in capture.events if e.worker == worker and e.event == "creation"]
+        late = sum(event.dst_port == 80 for event in own)
+        after_the_stall = 2 * (len(own) - late) + 1
+        assert kinds[after_the_stall : after_the_stall + late] == ["creation"] * late
+
+
+def test_one_shard_gives_two_hosts_all_of_the_connections(dump, host_bed):
+    frames = between_two_hosts(range(4096))
+    calls = call("workers", 4) + parameters(max_connections=4096, max_shards=1)
+    with dump.listen(host_bed, calls, parameters(inactivity_timeout=3600)) as live:
+        live.play(frames)
+        assert len(live.readers()) == 1
+        captures = [live.stop(), dump.read(frames, calls)]
+    for capture in captures:
+        assert capture.stats.connections_evicted == 0
+        assert {event.worker for event in capture.events} == set(range(4))
+
+
+def test_the_interface_is_that_of_the_namespace_at_the_creation(dump, host_bed):
+    frames = exchange().frames
+    with Bed() as other:
+        moved = call("namespace", 0, f"/run/netns/{other.namespace}")
+        with dump.listen(host_bed, call("workers", 2), moved) as live:
+            live.play(frames)
+            assert live.stop().contents() == dump.read(frames).contents()
 
 
 def test_evenly_spread_connections_stay_with_their_shards_workers(dump, host_bed):

@@ -63,6 +63,7 @@ enum scap_parameter {
 	SCAP_PARAM_OVERLOAD_CUTOFF, /* bytes of a stream that are lost last; none */
 	SCAP_PARAM_MAX_CONNECTIONS, /* up to 16,777,216; in the module, memory_size / 1024 */
 	SCAP_PARAM_CHECKSUMS,	    /* 0 accepts packets with a wrong checksum; 1 */
+	SCAP_PARAM_MAX_SHARDS,	    /* that divide the memory, outside the module; 1 to 64; 64 */
 };
 
 enum scap_stream_status {
@@ -161,7 +162,8 @@ typedef struct scap_stats {
  * device is an interface, or "file:PATH" for a pcap or pcapng file ("file:-" is standard
  * input). An interface is captured by the kernel module if that is loaded; "kmod:",
  * "afpacket:" or "xdp-mirror:" before its name chooses the back end. memory_size bounds
- * all packet and stream data, in bytes, from 4 MiB. need_pkts turns on
+ * packet and stream data, in bytes, from 4 MiB. Several shards take more for IP fragments: up to
+ * 12 MiB each, and on an interface as much again as its rings. need_pkts turns on
  * scap_next_stream_packet(). Returns NULL on failure; see scap_geterr(NULL).
  */
 scap_t *scap_create(const char *device, int memory_size, int reassembly_mode, int need_pkts);
