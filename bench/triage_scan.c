@@ -117,23 +117,21 @@ static size_t scan(struct scap_scanner *scanner, const struct tail *tail,
 {
 	bool framed = state && scap_ciphertext_is_framed(state, tail->subject.protocol,
 							 tail->offset, tail->payload, tail->len);
-	size_t before_len = tail->subject.protocol == SCAP_PROTO_TCP ? SEAM : 0, clear = 0;
+	struct scap_slice slice = { .before = tail->before,
+				    .before_len =
+					    tail->subject.protocol == SCAP_PROTO_TCP ? SEAM : 0,
+				    .data = tail->payload,
+				    .left = tail->len };
 
-	for (size_t at = 0, len; at < tail->len; at += len, before_len = SEAM) {
-		const uint8_t *slice = tail->payload + at,
-			      *before = at ? slice - SEAM : tail->before;
+	while (scap_ciphertext_next_to_scan(framed ? state : NULL, &slice)) {
 		enum scap_hit hit = SCAP_HIT_NONE;
 
-		len = framed ? scap_ciphertext_slice_len(tail->len - at) : tail->len;
-		if (framed && scap_ciphertext_skips(state, before, before_len, slice, len))
-			continue;
 		if (scanner)
-			hit = scap_scanner_scan_after(scanner, &tail->subject, before, before_len,
-						      slice, len);
+			hit = scap_scanner_scan_after(scanner, &tail->subject, slice.before,
+						      slice.before_len, slice.data, slice.len);
 		*best = SCAP_MAX(*best, hit);
-		clear += len;
 	}
-	return clear;
+	return tail->len - slice.skipped;
 }
 
 static bool read_trace(const char *path, struct scap_error *error)

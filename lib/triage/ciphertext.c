@@ -279,18 +279,35 @@ bool scap_ciphertext_step_matters(const struct scap_ciphertext *from,
 }
 
 /* The last slice takes a short remainder with it, so a segment of any usual size is one slice. */
-size_t scap_ciphertext_slice_len(size_t left)
+static size_t slice_len(size_t left)
 {
 	return left < SLICE + SLICE / 2 ? left : SLICE;
 }
 
-bool scap_ciphertext_skips(struct scap_ciphertext *state, const uint8_t *before, size_t before_len,
-			   const uint8_t *slice, size_t len)
+static bool skips(struct scap_ciphertext *state, const struct scap_slice *slice)
 {
-	size_t exempt = before_len ? 0 : state->exempt;
+	size_t exempt = slice->before_len ? 0 : state->exempt;
 
-	return len >= exempt + BLOCK &&
+	return slice->len >= exempt + BLOCK &&
 	       is_beyond_doubt(state,
-			       (!before_len || seam_looks_random(before, before_len, slice)) &&
-				       looks_random(slice + exempt, len - exempt));
+			       (!slice->before_len ||
+				seam_looks_random(slice->before, slice->before_len, slice->data)) &&
+				       looks_random(slice->data + exempt, slice->len - exempt));
+}
+
+bool scap_ciphertext_next_to_scan(struct scap_ciphertext *state, struct scap_slice *slice)
+{
+	while (slice->left) {
+		if (slice->len) {
+			slice->before = slice->data;
+			slice->before_len = slice->len;
+			slice->data += slice->len;
+		}
+		slice->len = state ? slice_len(slice->left) : slice->left;
+		slice->left -= slice->len;
+		if (!state || !skips(state, slice))
+			return true;
+		slice->skipped += slice->len;
+	}
+	return false;
 }

@@ -54,15 +54,21 @@ bool scap_ciphertext_is_framed(struct scap_ciphertext *state, uint8_t protocol, 
 bool scap_ciphertext_step_matters(const struct scap_ciphertext *from,
 				  const struct scap_ciphertext *to);
 
-/* Returns the length of the next slice, when so much of a framed payload is left. */
-size_t scap_ciphertext_slice_len(size_t left);
+/*
+ * A walk through a payload. Set before and before_len to the stream's seam, data to the payload
+ * and left to its length. Keep the seam of what is skipped too.
+ */
+struct scap_slice {
+	const uint8_t *before, *data; /* a scan of the slice gets the bytes before it too */
+	size_t before_len, len;
+	size_t left;	/* of the payload, behind the slice */
+	size_t skipped; /* so far */
+};
 
 /*
- * Returns true if the next slice of a framed payload need not be scanned. The bytes before it are
- * those that its scan would get: the stream's seam, or the end of the previous slice. So keep the
- * seam of what is skipped too.
+ * Moves on to the next slice that needs a scan, and returns false if there is none. state is NULL
+ * for a payload that is not framed, all of which is one such slice.
  */
-bool scap_ciphertext_skips(struct scap_ciphertext *state, const uint8_t *before, size_t before_len,
-			   const uint8_t *slice, size_t len);
+bool scap_ciphertext_next_to_scan(struct scap_ciphertext *state, struct scap_slice *slice);
 
 #endif

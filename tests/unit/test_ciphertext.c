@@ -53,19 +53,12 @@ static void frame(size_t from, size_t to, uint8_t type, uint16_t record_len)
 static size_t judge(struct scap_ciphertext *state, uint8_t protocol, uint64_t offset,
 		    const uint8_t *before, size_t before_len, const uint8_t *payload, size_t len)
 {
-	size_t skipped = 0;
+	struct scap_slice slice = { before, payload, before_len, .left = len };
 
-	if (!scap_ciphertext_is_framed(state, protocol, offset, payload, len))
-		return 0;
-	for (size_t at = 0; at < len; at += before_len) {
-		size_t slice = scap_ciphertext_slice_len(len - at);
-
-		if (scap_ciphertext_skips(state, before, before_len, payload + at, slice))
-			skipped += slice;
-		before = payload + at;
-		before_len = slice;
-	}
-	return skipped;
+	if (scap_ciphertext_is_framed(state, protocol, offset, payload, len))
+		while (scap_ciphertext_next_to_scan(state, &slice))
+			continue;
+	return slice.skipped;
 }
 
 /* The copy lets the sanitizer see a read past the end. */

@@ -184,32 +184,22 @@ static enum scap_hit scan_slices(struct scap_scan *scan, const struct scap_admis
 				 const struct scap_subject *subject, const struct scap_seam *seam)
 {
 	struct scap_ciphertext *state = &admission->tail_scan->ciphertext[admission->segment.side];
-	const uint8_t *before = seam->bytes, *slice = payload_of(admission);
-	size_t before_len = scap_seam_before(seam, &admission->segment);
-	size_t left = captured_len(admission);
+	struct scap_slice slice = { .before = seam->bytes,
+				    .before_len = scap_seam_before(seam, &admission->segment),
+				    .data = payload_of(admission),
+				    .left = captured_len(admission) };
 	enum scap_hit best = SCAP_HIT_NONE;
 
-	if (!admission->is_ciphertext)
-		return scap_scanner_scan_after(scan->scanner, subject, before, before_len, slice,
-					       left);
-	for (;;) {
-		size_t len = scap_ciphertext_slice_len(left);
-		enum scap_hit hit = SCAP_HIT_NONE;
+	while (scap_ciphertext_next_to_scan(admission->is_ciphertext ? state : NULL, &slice)) {
+		enum scap_hit hit =
+			scap_scanner_scan_after(scan->scanner, subject, slice.before,
+						slice.before_len, slice.data, slice.len);
 
-		if (scap_ciphertext_skips(state, before, before_len, slice, len))
-			scan->scan_credit +=
-				(int64_t)(len - len / BYTES_PER_CHARGED_CIPHERTEXT_BYTE);
-		else
-			hit = scap_scanner_scan_after(scan->scanner, subject, before, before_len,
-						      slice, len);
 		best = SCAP_MAX(best, hit);
-		if (len == left)
-			return best;
-		before = slice;
-		before_len = len;
-		slice += len;
-		left -= len;
 	}
+	scan->scan_credit +=
+		(int64_t)(slice.skipped - slice.skipped / BYTES_PER_CHARGED_CIPHERTEXT_BYTE);
+	return best;
 }
 
 /* A receiver may keep the first copy of what a segment overlaps, and join only the rest to it. */
