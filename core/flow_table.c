@@ -201,6 +201,12 @@ struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_
 	return flow;
 }
 
+struct scap_flow *scap_flow_table_victim_in(struct scap_flow_table *table,
+					    enum scap_flow_state state)
+{
+	return idlest(table, state, ~0ULL);
+}
+
 struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table)
 {
 	struct scap_flow *victim = idlest(table, SCAP_FLOW_CLOSED, ~0ULL);

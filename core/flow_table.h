@@ -111,6 +111,10 @@ void scap_flow_table_relist(struct scap_flow_table *table, struct scap_flow *flo
 struct scap_flow *scap_flow_table_expired(struct scap_flow_table *table, uint64_t now_ns);
 struct scap_flow *scap_flow_table_victim(struct scap_flow_table *table);
 
+/* Names a victim among the flows in one state, or none. */
+struct scap_flow *scap_flow_table_victim_in(struct scap_flow_table *table,
+					    enum scap_flow_state state);
+
 /* Leaves the record with an IP version of 0, by which a stale reference can tell. */
 void scap_flow_table_remove(struct scap_flow_table *table, struct scap_flow *flow);
 

@@ -311,7 +311,7 @@ def test_the_connections_of_two_hosts_avoid_a_stalled_worker(dump, host_bed):
 
 
 @pytest.mark.parametrize("chunks_per_packet", [1, 200])
-def test_another_shards_stalled_worker_costs_only_its_own_connections(
+def test_a_full_queue_to_one_worker_costs_only_that_workers_connections(
     dump, host_bed, chunks_per_packet
 ):
     # Each of the eight connections has a worker to itself, and only one of those is the shard's.

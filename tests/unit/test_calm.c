@@ -207,6 +207,19 @@ TEST(a_flow_without_a_cold_record_is_remembered_while_its_packets_wait)
 	sim_destroy(sim);
 }
 
+TEST(a_flood_of_datagrams_that_fills_the_table_does_not_evict_connections)
+{
+	struct sim *sim = sim_create("spool-size=256M,max-flows=20000", 4 * MIB);
+
+	for (int flow = 0; flow < 200; flow++)
+		sim_fetch(sim, flow, 100);
+	sim_drain(sim);
+	flood(sim, 0, 30000);
+	assert_int_equal(sim->shard.store.flows.count, 20000);
+	assert_int_equal(sim->shard.store.flows.lists[SCAP_FLOW_ESTABLISHED].count, 200);
+	sim_destroy(sim);
+}
+
 TEST(a_spool_that_is_written_off_is_booked_to_flows_without_a_cold_record_too)
 {
 	struct sim *sim = sim_create("spool-size=256M", 4 * MIB);
@@ -355,6 +368,8 @@ int main(void)
 		cmocka_unit_test(a_flow_without_a_cold_record_is_remembered_while_its_packets_wait),
 		cmocka_unit_test(
 			a_spool_that_is_written_off_is_booked_to_flows_without_a_cold_record_too),
+		cmocka_unit_test(
+			a_flood_of_datagrams_that_fills_the_table_does_not_evict_connections),
 		cmocka_unit_test(a_cutoff_and_a_bypass_outlast_the_cold_record),
 		cmocka_unit_test(a_flood_does_not_take_bypassed_flows_out_of_the_kernel),
 		cmocka_unit_test(payload_is_listed_if_its_handshake_has_expired_as_untracked),

@@ -60,13 +60,16 @@ static void restart(struct scap_shard *shard, struct scap_feed_flow *flow, uint6
 	begin(shard, flow);
 }
 
-/* A flood of handshakes cannot evict itself while its packets wait. It must not evict the rest. */
+/* A flood cannot evict itself while its packets wait. It must not evict the rest then either. */
 static struct scap_flow *victim_of(struct scap_flow_table *flows)
 {
 	struct scap_flow *victim = scap_flow_table_victim(flows);
-	bool flooded = flows->lists[SCAP_FLOW_OPENING].count > flows->count / 2;
 
-	return victim && victim->state > SCAP_FLOW_OPENING && flooded ? NULL : victim;
+	for (enum scap_flow_state state = SCAP_FLOW_OPENING; victim && state < victim->state;
+	     state++)
+		if (flows->lists[state].count > flows->count / 2)
+			return scap_flow_table_victim_in(flows, state);
+	return victim;
 }
 
 static struct scap_feed_flow *create(struct scap_shard *shard, const struct scap_arrival *arrival,

@@ -85,7 +85,7 @@ static void write_off_side(struct scap_store *store, struct scap_feed_flow *flow
 	store->counters.by_reason[reason] += skip->packets;
 }
 
-/* Their offsets and times are not kept, so the ledger gets the widest that they can have. */
+/* Their offsets and times are not kept, so the ledger gets those of the whole connection. */
 static void write_off_untracked(struct scap_shedder *shedder, struct scap_feed_flow *flow,
 				enum scap_reason reason)
 {
