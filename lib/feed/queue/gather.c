@@ -10,6 +10,15 @@
 /* Under backlog a batch also ends whenever the engine runs out of heads. */
 #define AUTO_TIMEOUT_MS 50
 
+/* The worker prefetches the packet that is this many places further on in the queue. */
+#define LOOKAHEAD 8
+
+struct sealing {
+	struct scap_fifo unpaired; /* are set aside, since they must not be grouped */
+	struct scap_held_packet *recent[LOOKAHEAD];
+	uint64_t queued;
+};
+
 /* What announces or causes a flow sorts before it: FTP before its data, and all before ICMP. */
 static unsigned int service_of(const union scap_flow_key *key)
 {
@@ -53,6 +62,7 @@ void scap_gather_add(struct scap_gathering *gathering, struct scap_held_packet *
 		scap_queue_push(gathering->queue, packet);
 		return;
 	}
+	gathering->latest[gathering->count % SCAP_GATHER_PREFETCHED] = packet;
 	if (!gathering->count++) {
 		gathering->since_ms = gathering->store->now_ms;
 		gathering->since_ns = packet->view.frame.time_ns;
@@ -92,9 +102,19 @@ bool scap_gather_is_due(const struct scap_gathering *gathering, uint64_t packet_
 	return gathering->store->now_ms - gathering->since_ms >= timeout_ms;
 }
 
-/* Sets unpaired packets aside, since they must not be grouped. */
+static void enqueue(struct scap_gathering *gathering, struct sealing *sealing,
+		    struct scap_held_packet *packet)
+{
+	struct scap_held_packet **earlier = &sealing->recent[sealing->queued++ % LOOKAHEAD];
+
+	if (*earlier)
+		(*earlier)->ahead = packet;
+	*earlier = packet;
+	scap_queue_push(gathering->queue, packet);
+}
+
 static void queue_service(struct scap_gathering *gathering, unsigned int service,
-			  struct scap_fifo *unpaired)
+			  struct sealing *sealing)
 {
 	struct scap_feed_flow *flow = gathering->service[service].first;
 
@@ -105,27 +125,30 @@ static void queue_service(struct scap_gathering *gathering, unsigned int service
 		while ((packet = scap_fifo_pop(&flow->cold->gathered))) {
 			packet->since_ms = gathering->store->now_ms;
 			if (scap_is_unpaired(flow))
-				scap_fifo_append(unpaired, packet);
+				scap_fifo_append(&sealing->unpaired, packet);
 			else
-				scap_queue_push(gathering->queue, packet);
+				enqueue(gathering, sealing, packet);
 		}
 	}
 }
 
 void scap_gather_seal(struct scap_gathering *gathering)
 {
-	struct scap_fifo unpaired = { 0 };
+	struct sealing sealing = { 0 };
 	struct scap_held_packet *packet;
 
 	if (!gathering->count)
 		return;
+	/* A batch outgrows the cache, and a walk along its lists would take one miss at a time. */
+	for (uint64_t i = 0; i < SCAP_MIN(gathering->count, SCAP_GATHER_PREFETCHED); i++)
+		scap_held_prefetch(gathering->latest[i]);
 	for (unsigned int word = 0; word < SCAP_COUNT_OF(gathering->services_used); word++)
 		for (uint64_t *used = &gathering->services_used[word]; *used; *used &= *used - 1)
 			queue_service(gathering, word * 64 + (unsigned int)__builtin_ctzll(*used),
-				      &unpaired);
-	scap_fifo_sort(&unpaired);
-	while ((packet = scap_fifo_pop(&unpaired)))
-		scap_queue_push(gathering->queue, packet);
+				      &sealing);
+	scap_fifo_sort(&sealing.unpaired);
+	while ((packet = scap_fifo_pop(&sealing.unpaired)))
+		enqueue(gathering, &sealing, packet);
 	gathering->count = 0;
 	gathering->bytes = 0;
 }

@@ -12,6 +12,8 @@
 /* Each well-known port, the others in 1,024 ranges, and protocols without ports. */
 #define SCAP_SERVICES 2049
 
+#define SCAP_GATHER_PREFETCHED 8192
+
 /* The batch that is being grouped. Its packets are in their flows. */
 struct scap_gathering {
 	struct scap_store *store;
@@ -25,6 +27,7 @@ struct scap_gathering {
 	struct {
 		struct scap_feed_flow *first, *last;
 	} service[SCAP_SERVICES];
+	const void *latest[SCAP_GATHER_PREFETCHED]; /* of its packets; only for a prefetch */
 };
 
 /* Passes the packet straight on to the queue unless packets are being grouped. */

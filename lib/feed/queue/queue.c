@@ -169,6 +169,8 @@ struct scap_held_packet *scap_queue_pop(struct scap_queue *queue)
 		packet = heads_go_first(&queue->level[level]) ? pop_head(&queue->level[level]) :
 								pop_tail(&queue->level[level]);
 	queue->count -= packet != NULL;
+	if (packet && packet->ahead)
+		scap_held_prefetch(packet->ahead);
 	if (!queue->count)
 		queue->reordering = false;
 	return packet;

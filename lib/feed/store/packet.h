@@ -29,6 +29,7 @@ enum scap_place {
 struct scap_held_packet {
 	struct scap_feed_packet view;
 	struct scap_held_packet *next;
+	const void *ahead; /* one that is likely to be served soon after it; only for a prefetch */
 	struct scap_feed_flow *flow; /* pinned; NULL if the packet waits as untracked */
 	struct scap_segment segment;
 	uint32_t serial; /* the flow's, when the packet arrived; 0 if it had none */
@@ -61,6 +62,16 @@ struct scap_held_packet {
 	};
 	uint8_t data[] __attribute__((aligned(8)));
 };
+
+/* Fetches all but the frame. The packet may have been freed. */
+static inline void scap_held_prefetch(const void *packet)
+{
+	const size_t last = sizeof(struct scap_held_packet) - 1;
+
+	__builtin_prefetch(packet, 1);
+	__builtin_prefetch((const char *)packet + last / 2, 1);
+	__builtin_prefetch((const char *)packet + last, 1);
+}
 
 struct scap_fifo {
 	struct scap_held_packet *first, *last;
