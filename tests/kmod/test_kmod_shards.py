@@ -2,8 +2,7 @@
 
 import pytest
 
-from support.accounts import ON_DEBUG_KERNEL
-from support.guest.fixtures import NO_BTF
+from support.guest.fixtures import NEEDS_BTF
 from support.placement import WORKERS, check_balance, frames_of, kinds_of_flows, placing, talk
 from support.sending import play
 from support.traffic import KIB, interleave, tagged, window_acks
@@ -12,7 +11,6 @@ from support.traffic import KIB, interleave, tagged, window_acks
 SETTINGS = ["dry-run", "memory=128M"]
 # Without CAP_PERFMON the verifier is at its strictest.
 LEAST_RIGHTS = ["setpriv", "--bounding-set=-all,+dac_override,+net_raw,+bpf"]
-NEEDS_BTF = [NO_BTF] * ON_DEBUG_KERNEL
 BACKENDS = ["kmod", pytest.param("afpacket", marks=NEEDS_BTF)]
 
 

@@ -1,11 +1,13 @@
 """Each kernel path finds the flows of user space inside link headers and tunnels."""
 
 import subprocess
+import time
 
 import pytest
 from kmod_links import framed, ip, offload, view
 
-from support.accounts import PATIENCE
+from support.accounts import ON_DEBUG_KERNEL, PATIENCE
+from support.guest.fixtures import NEEDS_BTF
 from support.paths import PROGRAMS
 from support.sending import keep_frames_for_xdp, play
 from support.wrappings import (
@@ -22,18 +24,25 @@ from support.wrappings import (
 
 # The DAQ's test client has no configuration that could name ports.
 USUAL = [w for w in WRAPPINGS if not w.needs_setting and "vlan-in-header" not in w.name]
+HEARTBEAT_SECONDS = 5
+WITH_EBPF = [pytest.param(name, marks=NEEDS_BTF) for name in ("afpacket", "xdp")]
 
 
 def assert_cut_in_the_kernel(sensor, send, wrappings):
     starts, rests = downloads(wrappings, size=48 << 10)
+    began = time.monotonic()
     send(starts)
     before = sensor.wait_for_packets(len(starts))["kernel_dropped"]
     send(rests)
     stats = sensor.wait_for_packets(len(starts) + len(rests))
-    assert (stats["flows"], stats["kernel_dropped"] - before) == (len(wrappings), len(rests))
+    # On a debugging kernel this takes so long that bare ACKs pass as heartbeats.
+    is_late = ON_DEBUG_KERNEL and time.monotonic() - began >= HEARTBEAT_SECONDS
+    cut = [frame for frame in rests if not is_late or b"." * 32 in frame]
+    assert stats["flows"] == len(wrappings)
+    assert len(cut) <= stats["kernel_dropped"] - before <= len(rests)
 
 
-@pytest.mark.parametrize("backend", ["kmod", "afpacket", "xdp"])
+@pytest.mark.parametrize("backend", ["kmod", *WITH_EBPF])
 def test_each_wrapped_connection_is_cut(backend, guest_bed, sensors):
     """The eBPF programs must also pass the verifier of the guest's kernel."""
     if backend == "xdp":

@@ -7,6 +7,7 @@ import pytest
 
 from scap_eval.process import require_tool
 
+from ..accounts import ON_DEBUG_KERNEL
 from ..paths import PROGRAMS
 from .bed import GuestBed
 from .guest import Guest
@@ -16,6 +17,7 @@ TOOLS = ("busybox", "cat", "ethtool", "ip", "taskset", "tcpreplay")
 KERNEL_NAMES = os.environ.get("SCAP_KERNELS", "6.1 6.12").split()
 KERNELS = [pytest.param(name, marks=pytest.mark.guest(name)) for name in KERNEL_NAMES]
 NO_BTF = pytest.mark.skip(reason="the eBPF programs need BTF, which the debugging kernels lack")
+NEEDS_BTF = [NO_BTF] * ON_DEBUG_KERNEL
 BPF_KERNELS = [
     pytest.param(name, marks=[pytest.mark.guest(name), *[NO_BTF] * name.endswith("-debug")])
     for name in KERNEL_NAMES
