@@ -334,6 +334,18 @@ void sim_close(struct sim *sim, int flow)
 	segment(sim, flow, TO_SERVER, SCAP_TCP_ACK, 0);
 }
 
+void sim_random_step(struct sim *sim, uint64_t *seed, uint32_t flows)
+{
+	int flow = (int)random_below(seed, flows);
+
+	sim_send(sim, flow, random_below(seed, 4) != 0,
+		 1 + random_below(seed, 20000));
+	if (!random_below(seed, 12)) {
+		sim_close(sim, flow);
+		sim_open(sim, flow);
+	}
+}
+
 void sim_wait(struct sim *sim, uint32_t ms)
 {
 	sim->now_ms += ms;

@@ -122,6 +122,8 @@ void sim_fetch(struct sim *sim, int flow, uint32_t bytes);
 void sim_ack(struct sim *sim, int flow, int direction);
 void sim_reset(struct sim *sim, int flow);
 void sim_close(struct sim *sim, int flow);
+/* One of the first so many flows, which are open, sends something and now and then reconnects. */
+void sim_random_step(struct sim *sim, uint64_t *seed, uint32_t flows);
 void sim_wait(struct sim *sim, uint32_t ms);
 
 /* Gives back a packet that the test has taken itself. */

@@ -301,14 +301,7 @@ TEST(random_overload_with_a_spool_keeps_every_promise)
 			sim_open(sim, flow);
 		}
 		for (int step = 0; step < 1500; step++) {
-			int flow = (int)random_below(&seed, 40);
-
-			sim_send(sim, flow, random_below(&seed, 4) != 0,
-				 1 + random_below(&seed, 20000));
-			if (!random_below(&seed, 12)) {
-				sim_close(sim, flow);
-				sim_open(sim, flow);
-			}
+			sim_random_step(sim, &seed, 40);
 			sim->disk_stalls = run >= 6 && step % 600 >= 400;
 			if (run % 2)
 				sim_serve(sim, (int)random_below(&seed, step % 500 < 400 ? 8 : 90));
