@@ -338,8 +338,7 @@ void sim_random_step(struct sim *sim, uint64_t *seed, uint32_t flows)
 {
 	int flow = (int)random_below(seed, flows);
 
-	sim_send(sim, flow, random_below(seed, 4) != 0,
-		 1 + random_below(seed, 20000));
+	sim_send(sim, flow, random_below(seed, 4) != 0, 1 + random_below(seed, 20000));
 	if (!random_below(seed, 12)) {
 		sim_close(sim, flow);
 		sim_open(sim, flow);

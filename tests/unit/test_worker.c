@@ -99,6 +99,9 @@ TEST(single_packets_are_timed_in_samples_after_a_slow_batch_and_under_backlog)
 	assert_false(serve_batch(sim, 210 * SCAP_NS_PER_MS));
 	for (int i = 0; i < 32; i++)
 		assert_true(serve_batch(sim, 0));
+	/* On a busy machine the spin can take twice as long, and then more batches are timed. */
+	while (sim->shard.worker.batches_to_time)
+		assert_true(serve_batch(sim, 0));
 	while (!serve_batch(sim, 0))
 		continue;
 

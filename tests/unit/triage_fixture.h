@@ -47,7 +47,8 @@ static inline int enter_directory(void **state)
 	return !mkdtemp(directory) || chdir(directory) || sem_init(&load_ended, 0, 0);
 }
 
-static inline int remove_file(const char *path, const struct stat *status, int kind, struct FTW *place)
+static inline int remove_file(const char *path, const struct stat *status, int kind,
+			      struct FTW *place)
 {
 	(void)status, (void)kind, (void)place;
 	return remove(path);
