@@ -14,8 +14,8 @@ from pathlib import Path
 
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
-from scap_eval.jsonl import Record
-from scap_eval.process import Process, engine_core, replayer_core, wait_until
+from scap_eval.formats.jsonl import Record
+from scap_eval.rig.process import Process, engine_core, replayer_core, wait_until
 from scap_eval.trace import Trace, write_trace
 from scap_traces.packets import TCP
 

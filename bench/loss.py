@@ -9,9 +9,9 @@ from pathlib import Path
 
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
-from scap_eval.limit import Limit, Probe, find_limit
-from scap_eval.process import engine_core, wait_until
 from scap_eval.replay import Replay, replay
+from scap_eval.rig.limit import Limit, Probe, find_limit
+from scap_eval.rig.process import engine_core, wait_until
 from scap_eval.trace import Trace
 from scap_traces.packets import TCP, UDP
 from scap_traces.pcap import read_pcap

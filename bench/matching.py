@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scap_eval.errors import EvalError
-from scap_eval.jsonl import Record
+from scap_eval.formats.jsonl import Record
 from scap_eval.trace import Trace
 from scap_traces.attacks import KINDS
 from scap_traces.load_rules import load_rules

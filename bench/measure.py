@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from scap_eval.errors import EvalError
-from scap_eval.process import Process, engine_core, require_tool, wait_until
+from scap_eval.rig.process import Process, engine_core, require_tool, wait_until
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "build/bench"

@@ -3,7 +3,7 @@
 import subprocess
 
 from scap_eval.errors import EvalError
-from scap_eval.process import replayer_core
+from scap_eval.rig.process import replayer_core
 
 from .measure import Run, measure, pinned, row
 

@@ -13,9 +13,9 @@ from operator import itemgetter
 from pathlib import Path
 
 from scap_eval.errors import EvalError
-from scap_eval.jsonl import Record
-from scap_eval.process import unwind_on_signals
-from scap_eval.sections import median, plot, section, show
+from scap_eval.formats.jsonl import Record
+from scap_eval.report.sections import median, plot, section, show
+from scap_eval.rig.process import unwind_on_signals
 from scap_eval.trace import Trace
 
 from . import delivery, feed, loss, matching, scale

@@ -1,6 +1,6 @@
 """The staged module source, built by the real DKMS in trees of the test's own."""
 
-from scap_eval.process import require_tool
+from scap_eval.rig.process import require_tool
 from support.guest.machine import MODULES
 from support.paths import STAGE
 from support.running import run

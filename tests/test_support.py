@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import ROOT
 from support.running import Running, has_work, run, worker_held

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scap_eval.bed import Bed
-from scap_eval.engine import MIB
+from scap_eval.engines.engine import MIB
 from scap_eval.errors import EvalError
-from scap_eval.process import Process, wait_until
+from scap_eval.rig.process import Process, wait_until
 from scap_eval.trace import Trace
 
 from ..measure import PATIENCE, PROGRAMS, last_lines, row

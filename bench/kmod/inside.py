@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from scap_eval.errors import EvalError
-from scap_eval.labels import read_labels
+from scap_eval.formats.labels import read_labels
 from scap_eval.trace import Trace
 
 from ..measure import ROOT

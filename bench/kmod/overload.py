@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scap_eval.bed import Bed
-from scap_eval.engine import MIB, Engine
+from scap_eval.engines.engine import MIB, Engine
+from scap_eval.engines.runs import Run, estimate_capacity
+from scap_eval.engines.snort import Snort
 from scap_eval.errors import EvalError
-from scap_eval.labels import Label
+from scap_eval.formats.labels import Label
 from scap_eval.replay import replay
-from scap_eval.runs import Run, estimate_capacity
-from scap_eval.scoring import GROUPS, Score, score
+from scap_eval.scoring.matching import GROUPS, Score, score
 from scap_eval.sensor import Sensor
-from scap_eval.snort import Snort
 from scap_eval.suricata import Suricata
 from scap_eval.terminal import progress
 from scap_eval.trace import Trace

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from .errors import EvalError
-from .process import Process, require_tool, signals_held, unwind_on_signals
+from .rig.process import Process, require_tool, signals_held, unwind_on_signals
 from .trace import DEFAULT_MTU
 
 IPV6_SWITCH = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")

@@ -9,10 +9,10 @@ import sys
 import time
 from collections.abc import Sequence
 
-from . import commands, discarding_commands, paging_commands, report_commands
 from .errors import EvalError
+from .experiments import commands, discarding_commands, paging_commands, report_commands
 from .options import build_parser
-from .process import unwind_on_signals
+from .rig.process import unwind_on_signals
 from .terminal import complain
 
 COMMANDS = (

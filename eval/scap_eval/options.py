@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .arguments import Parser
-from .engine import CAPTURES, default_work_dir
-from .limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
-from .suite import EXPERIMENT_NAMES
-from .triage import VARIANTS
+from .engines.engine import CAPTURES, default_work_dir
+from .experiments.suite import EXPERIMENT_NAMES
+from .experiments.triage import VARIANTS
+from .rig.limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
 from .values import (
     memory_size,
     output_file,

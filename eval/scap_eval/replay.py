@@ -12,8 +12,8 @@ from pathlib import Path
 
 from .bed import Bed
 from .errors import EvalError
-from .jsonl import parse_record
-from .process import replayer_core, require_tool, wait_until
+from .formats.jsonl import parse_record
+from .rig.process import replayer_core, require_tool, wait_until
 from .trace import Trace
 
 RATE_TOLERANCE = 0.95
@@ -86,7 +86,7 @@ def replay(
 
 def _replay_in_batches(bed: Bed, trace: Trace, mbps: float, packets: int, seconds: int) -> Replay:
     arguments = map(str, (bed.replay_interface, trace.path, mbps, packets, seconds))
-    command = [sys.executable, "-m", f"{__package__}.batch_replayer", *arguments]
+    command = [sys.executable, "-m", f"{__package__}.rig.batch_replayer", *arguments]
     output, busy = _run_sender(bed, BATCHES, command, seconds)
     sent = parse_record(output.splitlines()[-1])
     return Replay(

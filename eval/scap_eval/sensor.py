@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from .alerts import Alert
 from .bed import Bed
-from .engine import LEDGER_FILE, STATS_FILE, Counts, Engine, Source
+from .engines.engine import LEDGER_FILE, STATS_FILE, Counts, Engine, Source
 from .errors import EvalError
-from .jsonl import Record
-from .ledger import Ledger, read_ledger, read_stats
-from .process import Process, engine_core, signals_held, unwind_on_signals, wait_until
+from .formats.alerts import Alert
+from .formats.jsonl import Record
+from .formats.ledger import Ledger, read_ledger, read_stats
+from .rig.process import Process, engine_core, signals_held, unwind_on_signals, wait_until
 
 START_TIMEOUT = 900  # compiling a large rule set without a cache takes minutes
 DRAIN_TIMEOUT = 300

@@ -6,11 +6,11 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from .alerts import Alert, parse_eve
 from .bed import TOOL_TIMEOUT, Bed
-from .engine import RULES_DIRECTORY, Counts, Engine, Source
+from .engines.engine import RULES_DIRECTORY, Counts, Engine, Source
 from .errors import EvalError
-from .jsonl import Record, parse_lines, parse_record
+from .formats.alerts import Alert, parse_eve
+from .formats.jsonl import Record, parse_lines, parse_record
 
 TRACE_HOME_NET = "[198.18.0.0/15,2001:db8::/32]"
 RING_BLOCK = 128 * 1024  # Suricata's default

@@ -6,7 +6,7 @@ import signal
 import pytest
 from apps_runner import BUILDS
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import ROOT

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.backlog import bulk, by_flow, in_own_mounts, paging, pile_up
 from support.sending import keep_frames_for_xdp, play, pour

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from daq.conftest import Client
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges
 from support.guest.bed import GuestBed

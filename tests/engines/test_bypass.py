@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.protocols import tls
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from scap_eval.accounting import explain
-from scap_eval.alerts import alert_counts
-from scap_eval.labels import read_labels
-from scap_eval.ledger import counters_add_up
-from scap_eval.measure import Bench
-from scap_eval.runs import run_file, run_live
-from scap_eval.scoring import score
+from scap_eval.engines.runs import run_file, run_live
+from scap_eval.engines.snort import Snort
+from scap_eval.experiments.speedup import speedup
+from scap_eval.formats.alerts import alert_counts
+from scap_eval.formats.labels import read_labels
+from scap_eval.formats.ledger import counters_add_up
+from scap_eval.scoring.accounting import explain
+from scap_eval.scoring.matching import score
+from scap_eval.scoring.measure import Bench
 from scap_eval.sensor import Sensor
-from scap_eval.snort import Snort
-from scap_eval.speedup import speedup
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.backlog import SMALL_SPOOL

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from scap_eval.labels import read_labels
-from scap_eval.scoring import score
+from scap_eval.formats.labels import read_labels
+from scap_eval.scoring.matching import score
 from scap_traces.pcap import read_pcap
 from scap_traces.sessions import TO_CLIENT
 from support.backlog import bulk, paging, pile_up

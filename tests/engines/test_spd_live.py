@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.sessions import TO_CLIENT
 from support.accounts import PATIENCE
 from support.running import worker_held

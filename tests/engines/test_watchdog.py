@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces import crafted
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 from eval_samples import START, write_jsonl, write_pcap
 
-from scap_eval.accounting import account, explain, send_time
 from scap_eval.errors import EvalError
-from scap_eval.flows import Flow
-from scap_eval.labels import Label
-from scap_eval.ledger import Ledger, read_ledger, read_stats
+from scap_eval.formats.flows import Flow
+from scap_eval.formats.labels import Label
+from scap_eval.formats.ledger import Ledger, read_ledger, read_stats
 from scap_eval.replay import Replay
+from scap_eval.scoring.accounting import account, explain, send_time
 from scap_eval.trace import Trace
 
 FLOW = Flow(6, "198.18.0.1", 2000, "198.19.0.1", 80)

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from scap_eval.alerts import NO_FLOW, parse_fast, read_alerts
 from scap_eval.errors import EvalError
-from scap_eval.flows import Flow
+from scap_eval.formats.alerts import NO_FLOW, parse_fast, read_alerts
+from scap_eval.formats.flows import Flow
 
 PREFIX = "11/14/23-22:13:20.500000  [**] [1:77:2] "
 EVE = {

@@ -9,15 +9,15 @@ from eval_samples import need_bed, write_pcap, write_workload
 
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
-from scap_eval.process import Process, engine_core, require_tool, wait_until
 from scap_eval.replay import BATCHES, BATCHES_FROM_MBPS, TCPREPLAY, replay
+from scap_eval.rig.process import Process, engine_core, require_tool, wait_until
 from scap_eval.trace import Trace
 from support.traffic import download, tagged
 
 HOLD_A_BED = """
 import pathlib, signal, sys, time
 from scap_eval.bed import Bed
-from scap_eval.process import engine_core
+from scap_eval.rig.process import engine_core
 signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit it ignored
 with Bed() as bed:
     child = bed.spawn(["sleep", "60"], pathlib.Path(sys.argv[1]), engine_core())

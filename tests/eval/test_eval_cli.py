@@ -4,8 +4,8 @@ import pytest
 from eval_samples import LABEL, SID, need_engine, write_jsonl, write_workload
 
 from scap_eval.cli import main
-from scap_eval.overload import summarise
-from scap_eval.scoring import GROUPS
+from scap_eval.experiments.overload import summarise
+from scap_eval.scoring.matching import GROUPS
 
 ESCAPE = "\x1b]0;title\x07\u202e"
 

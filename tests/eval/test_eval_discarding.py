@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 from eval_samples import LABEL, write_jsonl
 
-from scap_eval.ceiling import Step, find_ceiling
-from scap_eval.discarding_report import print_ceiling
+from scap_eval.engines.snort import Snort
 from scap_eval.errors import EvalError
-from scap_eval.labels import to_label
-from scap_eval.ledger import read_ledger
-from scap_eval.scoring import Score
-from scap_eval.snort import Snort
-from scap_eval.spd_stats import Sample, judge, read_samples
-from scap_eval.triage import variant, work_done
+from scap_eval.experiments.ceiling import Step, find_ceiling
+from scap_eval.experiments.triage import variant, work_done
+from scap_eval.formats.labels import to_label
+from scap_eval.formats.ledger import read_ledger
+from scap_eval.formats.spd_stats import Sample, judge, read_samples
+from scap_eval.report.discarding import print_ceiling
+from scap_eval.scoring.matching import Score
 
 
 def label(**fields):

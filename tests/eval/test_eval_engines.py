@@ -6,15 +6,15 @@ import pytest
 from eval_samples import RULE, need_bed, need_engine, write_workload
 
 from scap_eval.bed import Bed
-from scap_eval.engine import MIB
+from scap_eval.engines.engine import MIB
+from scap_eval.engines.runs import run_file
+from scap_eval.engines.snort import Snort
 from scap_eval.errors import EvalError
-from scap_eval.labels import read_labels
-from scap_eval.process import engine_core
+from scap_eval.formats.labels import read_labels
 from scap_eval.replay import replay
-from scap_eval.runs import run_file
-from scap_eval.scoring import score
+from scap_eval.rig.process import engine_core
+from scap_eval.scoring.matching import score
 from scap_eval.sensor import Sensor
-from scap_eval.snort import Snort
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 

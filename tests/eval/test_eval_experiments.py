@@ -16,8 +16,8 @@ from eval_samples import (
 )
 
 from scap_eval.cli import EXIT_INVALID, main
+from scap_eval.experiments.share import sample_share
 from scap_eval.replay import RATE_TOLERANCE
-from scap_eval.share import sample_share
 from support.paths import ROOT, STAGE
 
 STREAM_CONFIG = ROOT / "rules" / "snort.conf"

@@ -3,10 +3,10 @@ import json
 import pytest
 from eval_samples import LABEL, write_jsonl
 
-from scap_eval.alerts import NO_FLOW, Alert
 from scap_eval.errors import EvalError
-from scap_eval.flows import Flow
-from scap_eval.labels import labels_from_alerts, read_labels, write_labels
+from scap_eval.formats.alerts import NO_FLOW, Alert
+from scap_eval.formats.flows import Flow
+from scap_eval.formats.labels import labels_from_alerts, read_labels, write_labels
 
 FLOW = Flow(17, "198.18.0.1", 2000, "198.19.0.1", 7777)
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from scap_eval.errors import EvalError
-from scap_eval.limit import Probe, find_limit
+from scap_eval.rig.limit import Probe, find_limit
 
 CAPACITY = 400
 

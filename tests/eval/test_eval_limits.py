@@ -11,13 +11,13 @@ import pytest
 from eval_samples import LABEL, RULE, need_engine, write_workload
 
 from scap_eval.cli import COMMANDS, main
-from scap_eval.engine import MIB
+from scap_eval.engines.engine import MIB
+from scap_eval.engines.runs import run_file
+from scap_eval.engines.snort import Snort
 from scap_eval.errors import EvalError
-from scap_eval.files import read_text
-from scap_eval.ledger import read_ledger, read_stats
-from scap_eval.runs import run_file
-from scap_eval.snort import Snort
-from scap_eval.suite.journal import digest_files
+from scap_eval.experiments.suite.journal import digest_files
+from scap_eval.formats.files import read_text
+from scap_eval.formats.ledger import read_ledger, read_stats
 from scap_eval.trace import Trace
 from scap_traces.cli import main as traces_main
 from support.running import run

@@ -3,19 +3,19 @@
 import pytest
 from eval_samples import LABEL, write_jsonl, write_pcap
 
-from scap_eval.accounting import explain
-from scap_eval.alerts import Alert
-from scap_eval.burst import drain_seconds, split
+from scap_eval.engines.watch import AlertLog
 from scap_eval.errors import EvalError
-from scap_eval.flows import parse_flow
-from scap_eval.labels import Label
-from scap_eval.latency import alert_delays, marking, promptness
-from scap_eval.ledger import Mark, read_ledger
-from scap_eval.paging_rate import Trial
-from scap_eval.pcre import OFFENCES_TO_MARK, Attack, shapes
-from scap_eval.search import search
+from scap_eval.experiments.burst import drain_seconds, split
+from scap_eval.experiments.paging_rate import Trial
+from scap_eval.experiments.pcre import OFFENCES_TO_MARK, Attack, shapes
+from scap_eval.formats.alerts import Alert
+from scap_eval.formats.flows import parse_flow
+from scap_eval.formats.labels import Label
+from scap_eval.formats.ledger import Mark, read_ledger
+from scap_eval.rig.search import search
+from scap_eval.scoring.accounting import explain
+from scap_eval.scoring.latency import alert_delays, marking, promptness
 from scap_eval.trace import Trace
-from scap_eval.watch import AlertLog
 from scap_traces import crafted
 
 FLOW = parse_flow(LABEL)

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scap_eval.assess import PAGING, advice, missed_rules, remedies
-from scap_eval.page import write_page
-from scap_eval.sections import found_percent, has_every_variant, plot, section, skipped
-from scap_eval.suite import EXPERIMENT_NAMES
-from scap_eval.suite.discarding import compare
-from scap_eval.suite.journal import Journal
-from scap_eval.suite.run import EXPERIMENTS
+from scap_eval.experiments.assess import PAGING, advice, missed_rules, remedies
+from scap_eval.experiments.suite import EXPERIMENT_NAMES
+from scap_eval.experiments.suite.discarding import compare
+from scap_eval.experiments.suite.journal import Journal
+from scap_eval.experiments.suite.run import EXPERIMENTS
+from scap_eval.report.page import write_page
+from scap_eval.report.sections import found_percent, has_every_variant, plot, section, skipped
 
 HOSTILE = '</td><script>alert("$x$")</script>\x1b[2J\u202e'
 

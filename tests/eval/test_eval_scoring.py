@@ -1,7 +1,7 @@
-from scap_eval.alerts import Alert
-from scap_eval.flows import Flow
-from scap_eval.labels import Label
-from scap_eval.scoring import score
+from scap_eval.formats.alerts import Alert
+from scap_eval.formats.flows import Flow
+from scap_eval.formats.labels import Label
+from scap_eval.scoring.matching import score
 
 FLOW = Flow(6, "198.18.0.1", 2000, "198.19.0.1", 80)
 

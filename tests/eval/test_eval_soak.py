@@ -7,7 +7,7 @@ import pytest
 from eval_samples import need_bed, need_engine
 
 from scap_eval.cli import main
-from scap_eval.soak import checks
+from scap_eval.experiments.soak import checks
 from support.paths import ROOT, STAGE, SURICATA_YAML
 
 PR_SET_THP_DISABLE = 41

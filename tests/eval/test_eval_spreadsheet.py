@@ -3,8 +3,8 @@
 import pytest
 
 from scap_eval.errors import EvalError
-from scap_eval.flows import Flow
-from scap_eval.labels import Label, read_labels
+from scap_eval.formats.flows import Flow
+from scap_eval.formats.labels import Label, read_labels
 
 HEADING = "sid,proto,src_ip,src_port,dst_ip,dst_port"
 ROW = "2010935,tcp,198.18.0.7,40312,198.19.0.9,1433"

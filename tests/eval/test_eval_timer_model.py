@@ -2,10 +2,10 @@
 
 import pytest
 
-from scap_eval.detection import estimate
-from scap_eval.flows import Flow
-from scap_eval.ledger import Deferral
-from scap_eval.timer_model import Scenario, corrected_time, printed_time, simulate
+from scap_eval.experiments.detection import estimate
+from scap_eval.experiments.timer_model import Scenario, corrected_time, printed_time, simulate
+from scap_eval.formats.flows import Flow
+from scap_eval.formats.ledger import Deferral
 
 FLOW = Flow(17, "198.18.0.0", 1024, "198.19.255.0", 7300)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from scap_eval.labels import read_labels
-from scap_eval.ledger import counters_add_up, read_ledger, read_stats
+from scap_eval.formats.labels import read_labels
+from scap_eval.formats.ledger import counters_add_up, read_ledger, read_stats
 from support.engines import Snort
 from support.paths import STAGE
 from support.running import run

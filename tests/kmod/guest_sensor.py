@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
-from scap_eval.engine import STATS_FILE
+from scap_eval.engines.engine import STATS_FILE
 from scap_eval.errors import EvalError
-from scap_eval.ledger import read_stats
-from scap_eval.process import wait_until
+from scap_eval.formats.ledger import read_stats
+from scap_eval.rig.process import wait_until
 from scap_eval.sensor import DRAIN_TIMEOUT, Sensor
 from support.running import waits_for_work
 from support.sending import play

@@ -6,7 +6,7 @@ import struct
 import subprocess
 from contextlib import contextmanager
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 from support.accounts import PATIENCE
 from support.traffic import saved
 

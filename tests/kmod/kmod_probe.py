@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import ExitStack
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS
 from support.traffic import MIB

@@ -9,7 +9,7 @@ from library_api import call
 from library_dump import Dump, Live, checked
 from library_events import Capture
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.running import Running, run
 from support.traffic import MIB

@@ -3,7 +3,7 @@
 from kmod_links import details, ip, recreate_link, view, wait_for_taps
 from library_traffic import exchange
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.sending import play

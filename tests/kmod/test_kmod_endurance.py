@@ -8,7 +8,7 @@ import pytest
 from kmod_links import details, framed, sending, wait_for_taps
 from library_traffic import exchange, noise, udp
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.sessions import TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS

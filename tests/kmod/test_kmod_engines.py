@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 from guest_sensor import GuestSensor
 
-from scap_eval.accounting import explain
-from scap_eval.alerts import alert_counts
-from scap_eval.labels import read_labels
-from scap_eval.ledger import counters_add_up
+from scap_eval.engines.runs import run_file
+from scap_eval.engines.snort import Snort
+from scap_eval.formats.alerts import alert_counts
+from scap_eval.formats.labels import read_labels
+from scap_eval.formats.ledger import counters_add_up
 from scap_eval.replay import replay
-from scap_eval.runs import run_file
-from scap_eval.scoring import score
-from scap_eval.snort import Snort
+from scap_eval.scoring.accounting import explain
+from scap_eval.scoring.matching import score
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.accounts import ON_DEBUG_KERNEL

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import Snort, Suricata
 from support.sending import play

@@ -6,7 +6,7 @@ import pytest
 from kmod_probe import PARAMETERS
 from kmod_sensors import Sensors
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 from support.accounts import PATIENCE
 from support.traffic import MIB
 

@@ -9,7 +9,7 @@ from kmod_sensors import IN_ORDER
 from library_api import call, parameters
 from library_traffic import SERVER_PORT, noise
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.traffic import KIB, MIB

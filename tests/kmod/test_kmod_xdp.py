@@ -7,7 +7,7 @@ from library_api import Status, call
 from library_dump import Dump
 from library_traffic import exchange
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.guest.fixtures import BPF_KERNELS

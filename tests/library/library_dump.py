@@ -9,7 +9,7 @@ from pathlib import Path
 from library_api import Mode
 from library_events import Capture, parse
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.pcap import START_TIME, PcapWriter
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS

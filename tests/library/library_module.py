@@ -13,7 +13,7 @@ from library_api import Mode, Param
 from library_dump import Dump, Live
 from library_events import identity
 
-from scap_eval.process import require_tool
+from scap_eval.rig.process import require_tool
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.traffic import MIB, is_tapped

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 from operator_sensor import inspect
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces import crafted
 from support.accounts import PATIENCE
 from support.backlog import bulk, pile_up

@@ -12,7 +12,7 @@ from operator_sensor import NOBODY, as_daemon_and_nobody, inspect
 from operator_traffic import http_attack
 
 from scap_eval.bed import Bed
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE, Accounts
 from support.backlog import in_own_mounts
 from support.engines import Snort, Suricata

@@ -9,7 +9,7 @@ from pathlib import Path
 from operator_sensor import inspect
 from operator_traffic import alerted, http_attack
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces import crafted
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE, payload_ranges

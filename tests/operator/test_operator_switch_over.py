@@ -6,7 +6,7 @@ import pytest
 from operator_sensor import inspect
 from operator_traffic import alerted, http_attack
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import Snort, Suricata
 from support.paths import PLUGIN, SURICATA_YAML, UNPATCHED_SURICATA

@@ -5,9 +5,9 @@ import os
 import re
 import subprocess
 
-from scap_eval.alerts import read_alerts
-from scap_eval.labels import read_labels
-from scap_eval.scoring import score
+from scap_eval.formats.alerts import read_alerts
+from scap_eval.formats.labels import read_labels
+from scap_eval.scoring.matching import score
 from support.paths import ROOT, SURICATA_YAML
 
 LONG_ENOUGH = 3600

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from installed import succeed
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 from support.accounts import PATIENCE
 from support.guest.bed import GuestBed
 from support.guest.guest import Guest

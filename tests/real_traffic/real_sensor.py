@@ -3,7 +3,7 @@
 import ssl
 import time
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_SERVER, UdpSession
 from support.accounts import PATIENCE

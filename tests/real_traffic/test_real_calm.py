@@ -20,7 +20,7 @@ from real_sensor import (
     settings,
 )
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import Suricata, snort_totals
 from support.mirror import SERVER_ADDRESSES

@@ -7,7 +7,7 @@ import stat
 import pytest
 from scapctl_runner import HOSTILE, MISUSE
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.backlog import in_own_mounts
 

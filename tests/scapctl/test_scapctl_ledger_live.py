@@ -8,7 +8,7 @@ import time
 import pytest
 from scapctl_runner import NO, UNKNOWN, YES
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
 from scap_traces.sessions import TO_CLIENT
 from support.accounts import PATIENCE

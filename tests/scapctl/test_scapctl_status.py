@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from scapctl_runner import HOSTILE, UNKNOWN
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from scap_traces import crafted
 from support.accounts import PATIENCE
 from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up

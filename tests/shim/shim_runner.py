@@ -3,7 +3,7 @@
 import json
 import struct
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE, Accounts
 from support.paths import PROGRAMS, STAGE
 from support.running import Running, run

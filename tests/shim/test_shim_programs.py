@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from shim_runner import Program, by_flow
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS, STAGE
 from support.running import Running, run, worker_held

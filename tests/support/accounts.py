@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 
 from .traffic import json_lines
 

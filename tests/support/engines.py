@@ -4,8 +4,9 @@ import re
 import shutil
 from collections import Counter
 
-from scap_eval import snort, suricata
-from scap_eval.alerts import read_alerts
+from scap_eval import suricata
+from scap_eval.engines import snort
+from scap_eval.formats.alerts import read_alerts
 
 from .accounts import Accounts
 from .paths import DAQ_DIR, ROOT, SURICATA

@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from scap_eval.process import wait_until
+from scap_eval.rig.process import wait_until
 
 from .accounts import PATIENCE
 

@@ -4,7 +4,7 @@ import tempfile
 from unittest.mock import patch
 
 from scap_eval.bed import Bed
-from scap_eval.process import replayer_core, require_tool
+from scap_eval.rig.process import replayer_core, require_tool
 from scap_eval.trace import DEFAULT_MTU
 
 from ..accounts import PATIENCE

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from scap_eval.process import require_tool
+from scap_eval.rig.process import require_tool
 
 from ..accounts import ON_DEBUG_KERNEL
 from ..paths import PROGRAMS

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from itertools import count
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 
 from ..accounts import PATIENCE
 from ..paths import PROGRAMS

@@ -13,7 +13,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from scap_eval.process import require_tool, wait_until
+from scap_eval.rig.process import require_tool, wait_until
 
 from ..accounts import PATIENCE
 from ..paths import PROGRAMS, ROOT, SHARED, SNORT

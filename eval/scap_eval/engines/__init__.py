@@ -1,0 +1,1 @@
+"""Starts, follows and stops Suricata and Snort."""

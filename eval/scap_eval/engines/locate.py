@@ -1,0 +1,96 @@
+"""Finds the engines and sets them up as the command line says."""
+
+import os
+import shutil
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import EvalError
+from ..suricata import Suricata
+from .engine import Engine
+from .snort import Snort
+
+CHECKOUT_STAGE = Path("build/stage")
+CHECKOUT_RULES = Path("rules")
+INSTALLED_DATA = "share/streamcap"
+SPD_LIBRARY = "lib/snort_dynamicpreprocessor/libsf_spd_preproc.so"
+
+
+def find_binary(name: str, options: Namespace) -> Path | None:
+    """None means not installed. A program that the user named must exist."""
+    given = getattr(options, name)
+    if not given and name == "suricata":
+        # An install's prefix may hold the user's own Suricata as well.
+        for own in ("suricata-scap", "suricata"):
+            if staged := shutil.which(own, path=find_stage(options) / "bin"):
+                return Path(staged)
+    given = given or os.environ.get(name.upper())
+    found = shutil.which(given or name)
+    if given and not found:
+        raise EvalError(f"{given} is not a program; check --{name} and ${name.upper()}")
+    return Path(found) if found else None
+
+
+def make_engine(name: str, rules: Sequence[Path], options: Namespace) -> Engine:
+    binary = find_binary(name, options)
+    if binary is None:
+        remedy = "run make or install Scap" if name == "suricata" else "install Snort 2.9"
+        raise EvalError(f"{name} was not found; {remedy}, or pass --{name} PROGRAM")
+    shared = {
+        "memory": options.memory,
+        "scap_options": options.scap_option,
+        "work_dir": options.work_dir,
+    }
+    if name == "suricata":
+        stock = binary.resolve().parent.parent / INSTALLED_DATA / "suricata/suricata.yaml"
+        return Suricata(
+            binary,
+            rules,
+            config=options.suricata_config,
+            stock_config=stock if stock.exists() else None,
+            home_net=options.home_net,
+            **shared,
+        )
+    config = options.snort_config
+    if config is None and (own := find_rules(options) / "snort.conf").exists():
+        config = own
+    return Snort(
+        binary, rules, config=config, daq_dir=find_stage(options) / "lib" / "daq", **shared
+    )
+
+
+def with_spd(engine: Engine, options: Namespace, spd_options: str) -> Engine:
+    assert isinstance(engine, Snort)
+    library = find_stage(options) / SPD_LIBRARY
+    return replace(engine, variant="spd", spd_library=library, spd_options=spd_options)
+
+
+def find_stage(options: Namespace) -> Path:
+    """The built tree, or else the prefix that Scap is installed in."""
+    stage: Path | None = options.stage
+    if stage and not stage.is_dir():
+        raise EvalError(f"--stage {stage} is not a directory; run make first")
+    if not stage and not CHECKOUT_STAGE.is_dir() and (installed := shutil.which("scapctl")):
+        return Path(installed).resolve().parent.parent
+    return stage or CHECKOUT_STAGE
+
+
+def find_rules(options: Namespace) -> Path:
+    """The directory of the project's own rules and Snort configuration."""
+    stage = find_stage(options)
+    places = (stage / INSTALLED_DATA / "rules", stage.resolve().parent.parent / CHECKOUT_RULES)
+    return next((place for place in places if place.is_dir()), CHECKOUT_RULES)
+
+
+def find_slow_rules(name: str, options: Namespace) -> Path:
+    directory: Path = options.slow_rules or find_rules(options)
+    return directory / f"{name}-slow.rules"
+
+
+def find_libraries(options: Namespace) -> list[Path]:
+    """Ours only: an install's prefix holds others too."""
+    stage = find_stage(options)
+    patterns = ("lib/libstreamcap.so.*", "lib/*/libstreamcap.so.*", "lib/*/*scap.so", SPD_LIBRARY)
+    return sorted(path for pattern in patterns for path in stage.glob(pattern))

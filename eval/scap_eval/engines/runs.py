@@ -1,0 +1,57 @@
+"""Whole runs of one engine: from a file, or live on a fresh test bed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..bed import Bed
+from ..replay import Replay, replay
+from ..sensor import Outcome, Sensor
+from ..trace import Trace
+from .engine import Engine
+
+
+@dataclass(frozen=True)
+class Run:
+    engine: Engine
+    outcome: Outcome
+    sent: int
+    replay: Replay | None = None  # None for a file
+
+    @property
+    def dropped(self) -> int:
+        """Packets given up for lack of time or room; not those filtered or bypassed by choice."""
+        stats = self.outcome.stats
+        return int(stats["shed"] + stats["lost"]) if stats else self.outcome.counts.dropped
+
+    @property
+    def drop_share(self) -> float:
+        return self.dropped / max(self.sent, 1)
+
+    def invalid(self) -> str | None:
+        """Why this run says nothing about the engine, if it does not."""
+        if self.outcome.counts.decoded == 0:
+            return "the engine decoded nothing"
+        return self.replay.shortfall() if self.replay else None
+
+    def not_calm(self) -> str | None:
+        """As invalid, for an experiment that needs every packet inspected."""
+        if self.dropped and not self.invalid():
+            return f"{self.engine} dropped {self.dropped} packets, so it was not calm; lower --rate"
+        return self.invalid()
+
+
+def run_file(engine: Engine, trace: Trace, directory: Path | None = None) -> Run:
+    with Sensor(engine, trace.path, directory) as sensor:
+        return Run(engine, sensor.wait(), trace.packets)
+
+
+def run_live(engine: Engine, trace: Trace, mbps: float, directory: Path | None = None) -> Run:
+    with Bed(trace.mtu) as bed, Sensor(engine, bed, directory) as sensor:
+        sent = replay(bed, trace, mbps)
+        sensor.wait_drained()
+        return Run(engine, sensor.stop(), sent.packets, sent)
+
+
+def estimate_capacity(calm: Run, trace: Trace) -> float:
+    """The rate in Mbit/s at which the CPU time of a file run would fill one core."""
+    return trace.size * 8 / 1e6 / max(calm.outcome.cpu_seconds, 1e-3)

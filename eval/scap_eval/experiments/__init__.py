@@ -1,0 +1,1 @@
+"""The experiments, each of which sets runs up and compares them."""

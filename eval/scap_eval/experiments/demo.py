@@ -1,0 +1,50 @@
+"""The demo: a short overload of each engine, stock and then with scap."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from ..engines.engine import Engine
+from ..engines.runs import Run
+from ..formats.jsonl import Record
+from ..rig.process import engine_core, replayer_core
+from ..scoring.measure import Baseline, Bench
+from ..sensor import Sensor
+from ..terminal import progress
+from .overload import overload
+
+RETRY_SHARE = 0.85  # of the rate that the replayer reached when it fell short
+
+
+def demo(bench: Bench, engines: Sequence[Engine], load: float) -> list[Record]:
+    """Takes the calm run's CPU time for the engine's capacity, and so spares the search for L."""
+    results = []
+    for engine, calm in zip(engines, _calm_together(bench, engines), strict=True):
+        progress(f"{engine.name}: capacity is an estimated {calm.estimate_mbps:.0f} Mbit/s")
+        # The default spool would hold the whole trace, and make the overload a mere burst.
+        scap = engine.using("scap").with_defaults(f"spool-size={engine.memory}")
+        captures = [engine.using("stock"), scap]
+        result = overload(bench, captures, calm, load * calm.estimate_mbps, repeats=1)
+        if any(run["invalid"] for run in result["runs"]):
+            # Both again, since only runs at one rate can be compared.
+            mbps = RETRY_SHARE * min(run["replay"]["mbps"] for run in result["runs"])
+            if mbps > calm.estimate_mbps:
+                progress(f"{engine.name}: trying once more at a rate that the replayer can hold")
+                result = overload(bench, captures, calm, mbps, repeats=1)
+        actual_load = round(result["mbps"] / calm.estimate_mbps, 2)
+        results.append(result | {"load": actual_load, "estimate_mbps": calm.estimate_mbps})
+    return results
+
+
+def _calm_together(bench: Bench, engines: Sequence[Engine]) -> list[Baseline]:
+    """A file run needs no replayer, so the second engine takes that core."""
+    progress(f"{' and '.join(engine.name for engine in engines)}: calm run on the file")
+    with ExitStack() as stack:
+        sensors = []
+        for engine, core in zip(engines, (engine_core(), replayer_core()), strict=False):
+            stock = engine.using("stock")
+            sensor = Sensor(stock, bench.trace.path, bench.directory(stock, "file"), core)
+            sensors.append(stack.enter_context(sensor))
+        return [
+            bench.baseline(Run(sensor.engine, sensor.wait(), bench.trace.packets))
+            for sensor in sensors
+        ]

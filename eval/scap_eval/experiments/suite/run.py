@@ -1,0 +1,136 @@
+"""Runs the chosen experiments and writes their report."""
+
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from ...engines.engine import MIB, Engine
+from ...engines.locate import find_libraries, find_slow_rules
+from ...errors import EvalError
+from ...formats.jsonl import Record, read_record
+from ...report.machine import describe_machine, engine_version
+from ...report.page import write_page, write_plots
+from ...report.sections import has_every_variant, skipped
+from ...terminal import complain, progress, say
+from . import bursts, capacity, complexity, discarding, library, locality
+from .journal import Journal, digest_files, write_whole
+from .lab import Lab, generator_digest
+
+VERSION = 1
+RESULTS_NAME, REPORT_NAME = "results.json", "report.html"
+MODULE = Path("/sys/module/streamcap")  # backend=auto takes it
+PAPER_MEMORY_MIB = 500  # in the dissertation's burst experiments
+
+EXPERIMENTS: dict[str, Callable[[Lab], Iterator[Record]]] = {
+    "load": discarding.load,
+    "capacity": capacity.capacity,
+    "ladder": discarding.ladder,
+    "position": discarding.position,
+    "limit": discarding.fixed_limit,
+    "bursts": bursts.bursts,
+    "delay": bursts.delay,
+    "pcre": complexity.pcre,
+    "watchdog": complexity.watchdog,
+    "locality": locality.locality,
+    "cache": locality.cache_misses,
+    "library": library.library,
+}
+
+
+def run_suite(options: Namespace, engines: Sequence[Engine], absent: dict[str, str]) -> Record:
+    """absent has the reason for each engine that is left out."""
+    journal = Journal(options.out / "steps", _set_up(options, engines))
+    if options.fresh and options.only:
+        journal.renew()
+    elif options.fresh:
+        journal.clear()
+        (options.out / RESULTS_NAME).unlink(missing_ok=True)
+    lab, started = Lab(options, engines, journal), time.monotonic()
+    earlier = _earlier(options.out, journal)
+    parts = {
+        name: [part for part in earlier["sections"] if part.get("experiment") == name]
+        for name in EXPERIMENTS
+    }
+    chosen = [name for name in EXPERIMENTS if name in (options.only or EXPERIMENTS)]
+    failures = []
+    for number, name in enumerate(chosen, 1):
+        progress(f"== experiment {number} of {len(chosen)}: {name}")
+        parts[name] = []
+        try:
+            for part in EXPERIMENTS[name](lab):
+                parts[name].append(part | {"experiment": name})
+                say(f"{part['title']}: {part['finding'] or 'not run: ' + part['skipped']}")
+        except EvalError as error:
+            # Hours of other experiments should not wait for this one.
+            complain(f"{name}: {error}")
+            failures.append(name)
+            parts[name].append(skipped(name, f"it failed: {error}") | {"experiment": name})
+    sections = [part for name in EXPERIMENTS for part in parts[name]]
+    sections += [skipped(name.capitalize(), reason) for name, reason in absent.items()]
+    about = dict(earlier["about"]) | _about(lab, time.monotonic() - started)
+    result = {
+        "version": VERSION,
+        "set_up": journal.set_up,
+        "about": list(about.items()),
+        "sections": sections,
+    }
+    write_whole(options.out / RESULTS_NAME, result)
+    write_page(options.out / REPORT_NAME, "Scap evaluation", result)
+    write_plots(options.out / "plots", sections)
+    say(f"Wrote {options.out / REPORT_NAME} and {RESULTS_NAME}.")
+    if failures:
+        raise EvalError(f"these experiments failed: {', '.join(failures)}")
+    return result | {"valid": all(map(has_every_variant, sections))}
+
+
+def _set_up(options: Namespace, engines: Sequence[Engine]) -> list[object]:
+    """All that a stored measurement depends on."""
+    files = find_libraries(options)
+    for engine in engines:
+        files += [engine.binary, *engine.rules]
+        files += filter(Path.exists, [find_slow_rules(engine.name, options)])
+        if engine.config:
+            # What it includes is usually beside it.
+            files += sorted(filter(Path.is_file, engine.config.absolute().parent.iterdir()))
+    settings = [options.quick, options.seed, options.scap_option, options.home_net]
+    return [describe_machine(), settings, digest_files(files), generator_digest(), MODULE.exists()]
+
+
+def _earlier(directory: Path, journal: Journal) -> Record:
+    """The last results, if they were measured in the same way. --only leaves the rest of them."""
+    path = directory / RESULTS_NAME
+    try:
+        result = read_record(path) if path.exists() else {}
+    except ValueError:
+        result = {}
+    same = result.get("version") == VERSION and result.get("set_up") == journal.set_up
+    return result if same else {"about": [], "sections": []}
+
+
+def _about(lab: Lab, seconds: float) -> dict[str, str]:
+    about = {
+        "Machine": describe_machine(),
+        "Written": f"{time.strftime('%Y-%m-%d %H:%M %Z')}, after {seconds / 60:.1f} minutes",
+        "Points": "Each is the median and range of its runs, which are counted under the plots."
+        + " A quick run is a guide only." * lab.quick,
+        "Traffic": f"Generated with seed {lab.options.seed}, as are its labels.",
+        "Cores": "The engine and all of scap's threads share one. The replayer has another.",
+        "Captures": "All have the same memory. tuned is bypass for Suricata and PPM's fast path "
+        "for Snort; spd is Snort's stock capture with the preprocessor. scap's spool is off "
+        "under sustained load, which it would only absorb, unless a bar says otherwise.",
+        "L": "The highest rate at which stock capture drops under 0.01% of the same trace.",
+    }
+    for engine in lab.engines:
+        memory = engine.memory // MIB
+        about[engine.name.capitalize()] = (
+            f"{engine_version(engine)} with {', '.join(path.name for path in engine.rules)}. It "
+            f"has {memory} MiB, 1/{PAPER_MEMORY_MIB / memory:.0f} of the dissertation's "
+            f"{PAPER_MEMORY_MIB}, and traces are scaled with it to ten times that."
+        )
+    for subject in lab.subjects.values():
+        about[f"{subject.name}, {subject.mix} mix"] = (
+            f"L is {subject.limit_mbps:.0f} Mbit/s on {subject.bench.trace.size // MIB} MiB."
+            f" When calm it finds {len(subject.calm.found)} of {len(subject.calm.labels)} attacks."
+        )
+    return about

@@ -1,0 +1,1 @@
+"""Reads and writes files: alerts, labels, the ledger and the statistics."""

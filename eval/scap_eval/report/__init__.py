@@ -1,0 +1,1 @@
+"""Presents records, as tables in a terminal and as pages."""

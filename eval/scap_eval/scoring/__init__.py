@@ -1,0 +1,1 @@
+"""Turns a run into a record: what was found, what was missed, and why."""
