@@ -56,7 +56,7 @@ $(TESTS)/kmod/%: $(call objects,tests/kmod/%.c)
 $(TESTS)/kmod/unruly: $(call objects,tests/kmod/nonsense.c)
 guest-programs: $(addprefix $(TESTS)/kmod/,probe tun_writer unruly)
 
-# Elsewhere the tests report a skip, by the same rule: see tests/support/guest/machine.py.
+# Elsewhere the tests report a skip, by the same rule: see eval/scap_eval/rig/guest/machine.py.
 CAN_BOOT = $(and $(filter x86_64,$(shell uname -m)),$(shell command -v apt-get),$(shell \
 	command -v qemu-system-x86_64))
 guest-programs: $(TESTS)/guest/agent $(TESTS)/guest/proxy \

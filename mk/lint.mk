@@ -3,7 +3,7 @@
 C_DIRECTORIES := core kmod lib daq-scap snort-preproc-spd suricata-capture-scap pcap-shim tools \
 	tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
-SHELL_FILES := .ci/run $(wildcard scripts/*.sh tests/support/guest/*.sh)
+SHELL_FILES := .ci/run $(wildcard scripts/*.sh eval/scap_eval/rig/guest/*.sh)
 TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(SPD_UNBUILT),$(filter %.c,$(C_FILES))))
 TIDY_FLAGS = $(OWN_CPPFLAGS) $(WARNINGS)
 

@@ -1,7 +1,7 @@
 """The staged module source, built by the real DKMS in trees of the test's own."""
 
 from scap_eval.rig.process import require_tool
-from support.guest.machine import MODULES
+from support.guest.guest import MODULES
 from support.paths import STAGE
 from support.running import run
 

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from scap_eval.errors import EvalError
 from support.accounts import PATIENCE
 from support.guest.guest import Guest
 from support.running import Running
@@ -73,11 +74,11 @@ def test_a_warning_or_a_crash_fails_the_check(guest, tmp_path):
     spare = Guest(guest.kernel, tmp_path, tmp_path / "console.log")
     try:
         spare.write("/dev/kmsg", "<4>WARNING: made up")
-        with pytest.raises(AssertionError, match="WARNING: made up"):
+        with pytest.raises(EvalError, match="WARNING: made up"):
             spare.check()
         spare.check()
         assert spare.attempt("sh", "-c", "echo c >/proc/sysrq-trigger").returncode == 125
-        with pytest.raises(AssertionError, match="Kernel panic"):
+        with pytest.raises(EvalError, match="Kernel panic"):
             spare.check()
     finally:
         spare.close()

@@ -22,8 +22,8 @@ def progress(text: str) -> None:
     print(f"[{time.monotonic() - _STARTED:4.0f} s] {printable(text)}", file=sys.stderr, flush=True)
 
 
-def complain(text: str) -> None:
-    print("\n".join(map(printable, f"scap-eval: {text}".split("\n"))), file=sys.stderr)
+def complain(text: str, program: str = "scap-eval") -> None:
+    print("\n".join(map(printable, f"{program}: {text}".split("\n"))), file=sys.stderr)
 
 
 def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> None:

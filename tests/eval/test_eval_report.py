@@ -9,10 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from scap_eval.experiments.assess import PAGING, advice, missed_rules, remedies
-from scap_eval.experiments.suite import EXPERIMENT_NAMES
 from scap_eval.experiments.suite.discarding import compare
 from scap_eval.experiments.suite.journal import Journal
-from scap_eval.experiments.suite.run import EXPERIMENTS
 from scap_eval.report.page import write_page
 from scap_eval.report.sections import found_percent, has_every_variant, plot, section, skipped
 
@@ -110,10 +108,6 @@ def test_a_section_owns_up_to_extra_finds_and_to_a_capture_without_a_valid_run()
     assert "finds: scap 3." in part["notes"][0] and "25% to 25%" in part["notes"][1]
     assert has_every_variant(part)
     assert not has_every_variant(section("", "", [lucky, run("stock", 0, invalid="too slow")]))
-
-
-def test_the_command_line_offers_every_experiment():
-    assert tuple(EXPERIMENTS) == EXPERIMENT_NAMES
 
 
 def test_only_an_option_that_always_did_better_is_advised():

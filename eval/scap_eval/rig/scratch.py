@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..engines.engine import MIB
 from ..errors import EvalError
 
-BLOCK = 4 * MIB  # the spool's largest
+BLOCK = 4 << 20  # the spool's largest
 
 
 @contextmanager

@@ -5,13 +5,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from scap_eval.rig.guest.machine import why_no_kernels
 from scap_eval.rig.process import require_tool
 
 from ..accounts import ON_DEBUG_KERNEL
 from ..paths import PROGRAMS
 from .bed import GuestBed
 from .guest import Guest
-from .machine import why_no_kernels
 
 TOOLS = ("busybox", "cat", "ethtool", "ip", "taskset", "tcpreplay")
 KERNEL_NAMES = os.environ.get("SCAP_KERNELS", "6.1 6.12").split()

@@ -1,67 +1,28 @@
-"""What a test can do in a guest, and what must hold after each test."""
+"""What a test can do in a guest, beyond what the benchmarks do."""
 
 import re
-import shlex
 import subprocess
-from itertools import count
+from pathlib import Path
 
+from scap_eval.rig.guest import guest
+from scap_eval.rig.guest.guest import MEMORY_USED
+from scap_eval.rig.guest.machine import Host
 from scap_eval.rig.process import require_tool, wait_until
 
 from ..accounts import PATIENCE
-from ..paths import PROGRAMS
-from .machine import MODULES, Machine
+from ..paths import ROOT, SHARED, SNORT
 
-MEMORY_USED = "/sys/module/streamcap/parameters/memory_used"
+HOST = Host(ROOT, [SHARED, Path(SNORT or "/")], PATIENCE)
+MODULES = HOST.modules
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
-TROUBLE = re.compile(
-    r"\bBUG\b|WARNING|Oops|Kernel panic|Call Trace|general protection fault|KASAN:|UBSAN:|ODEBUG:"
-    r"|INFO: (task|rcu|trying|possible)|detected .*stall|suspected memory leak|kmemleak: .*disabled"
-    r"|unregister_netdevice: waiting|leaked reference|Out of memory|allocation failure"
-)
 
 
-class Guest:
-    """A booted kernel with the module loaded."""
-
+class Guest(guest.Guest):
     def __init__(self, kernel, shared, console):
-        self.kernel = kernel
-        self.module = MODULES / kernel / "streamcap.ko"
-        self.shared = shared
-        self._machine = Machine(kernel, shared, console)
-        self._checked = 0
-        self._marks = count()
-        self._expected = []
-
-    def close(self):
-        self._machine.close()
-
-    def is_running(self):
-        return not self._machine.hub.failure
-
-    def wrap(self, command):
-        """The host's command line for a command in the guest. SIGSTOP is not passed on."""
-        return [str(word) for word in (PROGRAMS / "guest/proxy", self._machine.socket, *command)]
-
-    def attempt(self, *command, text="", timeout=PATIENCE):
-        return subprocess.run(
-            self.wrap(command), input=text, capture_output=True, text=True, timeout=timeout
-        )
-
-    def run(self, *command, **settings):
-        """Runs a command that must succeed, and returns its output."""
-        done = self.attempt(*command, **settings)
-        assert done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
-        return done.stdout
-
-    def shell(self, script, **settings):
-        """Busybox's shell has the common tools built in, so it is the quickest to start."""
-        return self.run(require_tool("busybox"), "sh", "-ec", script, **settings)
+        super().__init__(HOST, kernel, shared, console)
 
     def read(self, path):
         return self.run(require_tool("busybox"), "cat", path)
-
-    def write(self, path, value):
-        self.shell(f"echo {shlex.quote(str(value))} >{shlex.quote(str(path))}")
 
     def keep_in_memory(self, *programs):
         """Copies programs and their libraries to the guest, where they start a third sooner."""
@@ -75,9 +36,6 @@ class Guest:
         wait_until(lambda: proxy_pid in pids, PATIENCE, "the command to start")
         return pids[proxy_pid]
 
-    def load(self, *parameters):
-        self.run(require_tool("insmod"), self.module, *parameters)
-
     def unload(self):
         self.run(require_tool("rmmod"), "streamcap")
 
@@ -87,35 +45,6 @@ class Guest:
     def expect(self, pattern):
         """Allows the lines of the kernel's log that match, until the end of this test."""
         self._expected.append(pattern)
-
-    def log(self):
-        """The kernel's warnings, and worse, since the last check."""
-        return self._machine.log()[self._checked :]
-
-    def check(self):
-        """The guest answers, the module is loaded and holds nothing, and the log is clean."""
-        mark = f"check {next(self._marks)} done"
-        script = (
-            f"[ -e {MEMORY_USED} ] || insmod {shlex.quote(str(self.module))}\n"
-            f'while read -r used <{MEMORY_USED}; [ "$used" != 0 ] && [ $((i += 1)) -lt 200 ]\n'
-            f'do sleep 0.1; done; echo "$used"; echo "<4>{mark}" >/dev/kmsg'
-        )
-        try:
-            used = int(self.shell(script))
-            wait_until(lambda: mark in self.log(), PATIENCE, "the kernel's log")
-        except Exception as error:
-            failure = self._machine.hub.failure or error
-            raise AssertionError(f"the guest failed: {failure}\n{self.log()}") from None
-        self._check_log()
-        assert used == 0, f"the module still holds {used} bytes"
-
-    def _check_log(self):
-        log, expected = self.log(), self._expected
-        self._checked += len(log)
-        self._expected = []
-        troubles = [line for line in log.splitlines() if TROUBLE.search(line)]
-        unexpected = [line for line in troubles if not any(re.search(p, line) for p in expected)]
-        assert not unexpected, f"the kernel reported trouble:\n{log}"
 
     def check_unloading(self):
         self.check()

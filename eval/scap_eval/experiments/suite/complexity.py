@@ -13,8 +13,8 @@ from ...formats.jsonl import Record
 from ...report.sections import buffers_plot, found_percent, median, plot, section, show, skipped
 from ...rig.scratch import scratch
 from ...trace import write_trace
+from ..crafting import BACKGROUND_LOAD, with_limit_lifted
 from ..detection import detection
-from ..paging_commands import BACKGROUND_LOAD, with_limit_lifted
 from ..pcre import ONE_CONNECTION, Experiment
 from .discarding import FOUND
 from .lab import ROOMY_MEMORY, Lab, Subject

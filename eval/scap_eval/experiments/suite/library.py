@@ -1,50 +1,37 @@
-"""The Scap library (chapter 7). Its programs are in the source tree's bench package."""
+"""The Scap library (chapter 7), measured with the C programs of the source tree."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ...errors import EvalError
-from ...formats.jsonl import Record, parse_record
+from ...benchmarks import sections
+from ...benchmarks.measure import PROGRAMS
+from ...formats.jsonl import Record
 from ...report.sections import skipped
 from ...terminal import progress
+from ...trace import Trace
 from .journal import digest_files
 from .lab import Lab
 
-PARTS = ("delivery", "matching", "workers", "connections", "priorities", "feed")
-PROGRAMS = Path("build/bench")
-APPLICATIONS = Path("build/stage/bin")
-CLEAN_UP_SECONDS = 30
-
 
 def library(lab: Lab) -> Iterator[Record]:
-    if not (PROGRAMS / "delivery_scap").exists() or not Path("bench/sections.py").exists():
+    if not (PROGRAMS / "delivery_scap").exists():
         yield skipped("The library", "it needs the source tree; run make eval there")
         return
-    trace = lab.bench(lab.engines[0]).trace.path
-    programs = sorted(
-        [*Path("bench").glob("*.[ch]"), *Path("bench").glob("*.py"), *APPLICATIONS.glob("scap-*")]
-    )
-    for part in PARTS:
-        command = [sys.executable, "-m", "bench.sections", part, str(trace), str(lab.repeats)]
-        command += ["--quick"] * lab.quick
-        key = ["library", part, lab.repeats, digest_files(programs)]
-        yield from lab.journal.step(key, partial(_run, part, command))["sections"]
+    trace = lab.bench(lab.engines[0]).trace
+    # The commands of make bench leave their results beside the programs.
+    programs = [path for path in PROGRAMS.iterdir() if not path.suffix]
+    programs += [
+        *sections.APPLICATIONS.glob("scap-*"),
+        *Path(sections.__file__).parent.glob("*.py"),
+    ]
+    digest = digest_files(sorted(filter(Path.is_file, programs)))
+    for part in sections.PARTS:
+        key = ["library", part, lab.repeats, digest]
+        yield from lab.journal.step(key, partial(_measure, lab, part, trace))["sections"]
 
 
-def _run(part: str, command: list[str]) -> Record:
+def _measure(lab: Lab, part: str, trace: Trace) -> Record:
     progress(f"library: {part}")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as child:
-        try:
-            output, _ = child.communicate()
-        except BaseException:
-            # Not killed, so that it deletes its test bed.
-            child.terminate()
-            child.wait(CLEAN_UP_SECONDS)
-            raise
-    if child.returncode != 0:
-        raise EvalError(f"the library's {part} experiment failed")
-    result = parse_record(output.decode())
-    return result | {"invalid": [why for made in result["sections"] for why in made["invalid"]]}
+    made = list(sections.PARTS[part](trace, lab.repeats, lab.quick))
+    return {"sections": made, "invalid": [why for one in made for why in one["invalid"]]}

@@ -2,7 +2,7 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...engines.engine import MIB, Engine
@@ -13,7 +13,6 @@ from ...report.machine import describe_machine, engine_version
 from ...report.page import write_page, write_plots
 from ...report.sections import has_every_variant, skipped
 from ...terminal import complain, progress, say
-from . import bursts, capacity, complexity, discarding, library, locality
 from .journal import Journal, digest_files, write_whole
 from .lab import Lab, generator_digest
 
@@ -22,23 +21,13 @@ RESULTS_NAME, REPORT_NAME = "results.json", "report.html"
 MODULE = Path("/sys/module/streamcap")  # backend=auto takes it
 PAPER_MEMORY_MIB = 500  # in the dissertation's burst experiments
 
-EXPERIMENTS: dict[str, Callable[[Lab], Iterator[Record]]] = {
-    "load": discarding.load,
-    "capacity": capacity.capacity,
-    "ladder": discarding.ladder,
-    "position": discarding.position,
-    "limit": discarding.fixed_limit,
-    "bursts": bursts.bursts,
-    "delay": bursts.delay,
-    "pcre": complexity.pcre,
-    "watchdog": complexity.watchdog,
-    "locality": locality.locality,
-    "cache": locality.cache_misses,
-    "library": library.library,
-}
 
-
-def run_suite(options: Namespace, engines: Sequence[Engine], absent: dict[str, str]) -> Record:
+def run_suite(
+    options: Namespace,
+    experiments: Mapping[str, Callable[[Lab], Iterator[Record]]],
+    engines: Sequence[Engine],
+    absent: dict[str, str],
+) -> Record:
     """absent has the reason for each engine that is left out."""
     journal = Journal(options.out / "steps", _set_up(options, engines))
     if options.fresh and options.only:
@@ -50,15 +39,15 @@ def run_suite(options: Namespace, engines: Sequence[Engine], absent: dict[str, s
     earlier = _earlier(options.out, journal)
     parts = {
         name: [part for part in earlier["sections"] if part.get("experiment") == name]
-        for name in EXPERIMENTS
+        for name in experiments
     }
-    chosen = [name for name in EXPERIMENTS if name in (options.only or EXPERIMENTS)]
+    chosen = [name for name in experiments if name in (options.only or experiments)]
     failures = []
     for number, name in enumerate(chosen, 1):
         progress(f"== experiment {number} of {len(chosen)}: {name}")
         parts[name] = []
         try:
-            for part in EXPERIMENTS[name](lab):
+            for part in experiments[name](lab):
                 parts[name].append(part | {"experiment": name})
                 say(f"{part['title']}: {part['finding'] or 'not run: ' + part['skipped']}")
         except EvalError as error:
@@ -66,7 +55,7 @@ def run_suite(options: Namespace, engines: Sequence[Engine], absent: dict[str, s
             complain(f"{name}: {error}")
             failures.append(name)
             parts[name].append(skipped(name, f"it failed: {error}") | {"experiment": name})
-    sections = [part for name in EXPERIMENTS for part in parts[name]]
+    sections = [part for name in experiments for part in parts[name]]
     sections += [skipped(name.capitalize(), reason) for name, reason in absent.items()]
     about = dict(earlier["about"]) | _about(lab, time.monotonic() - started)
     result = {

@@ -1,22 +1,33 @@
-"""The commands for selective discarding. As in commands.py, each returns its result record."""
+"""The commands for selective discarding."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ..engines.engine import Engine
 from ..engines.locate import with_spd
 from ..errors import EvalError
+from ..experiments.ceiling import Step, find_ceiling
+from ..experiments.overload import comparison, take_turns
+from ..experiments.spd import plan_light, run_spd
+from ..experiments.triage import VARIANTS, variant, work_done
 from ..formats.jsonl import Record
 from ..formats.labels import PLACEMENTS
 from ..report import discarding as report
 from ..scoring.matching import Score
 from ..scoring.measure import Bench
 from ..trace import Trace
-from .ceiling import Step, find_ceiling
-from .commands import calm_and_limit, each_capture_is_valid, make_bench, make_result, the_engine
-from .overload import comparison, take_turns
-from .spd import plan_light, run_spd
-from .triage import variant, work_done
+from .options import ENGINES, add_against_calm, add_count, add_file, add_number
+from .parser import Parser
+from .shared import calm_and_limit, each_capture_is_valid, make_bench, make_result, the_engine
+
+
+def spd_options(parser: Parser) -> None:
+    _add_overloaded(parser, 2, ["snort"])
+    add_file(parser, "--light-trace", "other traffic, without attacks, for the calm", required=True)
+    add_number(parser, "--light-load", "its rate as a multiple of L", 0.3)
+    add_number(parser, "--light-seconds", "how long it lasts", 15)
+    add_number(parser, "--settle", "seconds of overload that do not count as settled", 5)
+    parser.add_argument("--spd-options", default="", metavar="TEXT", help="as in snort.conf")
 
 
 def spd_command(options: Namespace) -> Record:
@@ -33,6 +44,17 @@ def spd_command(options: Namespace) -> Record:
     result |= {"settle_seconds": options.settle, "light_seconds": options.light_seconds}
     report.print_spd(result)
     return make_result(bench, each_capture_is_valid(result), **result)
+
+
+def heads_options(parser: Parser) -> None:
+    _add_overloaded(parser, 3)
+    parser.add_argument("--no-stock", action="store_true", help="run only scap")
+    parser.add_argument(
+        "--ceiling",
+        action="store_true",
+        help="search for the highest load at which it finds 99%% of them",
+    )
+    add_count(parser, "--steps", "the most loads that this search may try, the first included", 7)
 
 
 def heads_command(options: Namespace) -> Record:
@@ -60,6 +82,13 @@ def heads_command(options: Namespace) -> Record:
     return make_result(bench, each_capture_is_valid(result), ceiling=ceiling, **result)
 
 
+def triage_options(parser: Parser) -> None:
+    _add_overloaded(parser, 2)
+    parser.add_argument(
+        "--variant", choices=VARIANTS, nargs="+", default=list(VARIANTS), help="default: all"
+    )
+
+
 def triage_command(options: Namespace) -> Record:
     stock = the_engine(options).without_spool()
     engines = [variant(stock, name) for name in dict.fromkeys(options.variant)]
@@ -76,13 +105,6 @@ def triage_command(options: Namespace) -> Record:
     return make_result(bench, each_capture_is_valid(result), **result)
 
 
-COMMANDS: dict[str, Callable[[Namespace], Record]] = {
-    "spd": spd_command,
-    "heads": heads_command,
-    "triage": triage_command,
-}
-
-
 def _compare(
     options: Namespace,
     bench: Bench,
@@ -96,3 +118,9 @@ def _compare(
         "limit_mbps": limit_mbps,
         "calm": {"score": calm.to_record()},
     }
+
+
+def _add_overloaded(parser: Parser, load: float, engines: Sequence[str] = ENGINES) -> None:
+    add_against_calm(parser, engines)
+    add_number(parser, "--load", "the rate as a multiple of L", load)
+    add_count(parser, "--repeats", "runs of each capture", 3)

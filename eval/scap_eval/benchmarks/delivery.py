@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from scap_eval.errors import EvalError
 from scap_traces.packets import TCP
 from scap_traces.pcap import PcapWriter, read_pcap
 
+from ..errors import EvalError
 from .measure import Run, measure, row
 
 MODES = ("fast", "strict")

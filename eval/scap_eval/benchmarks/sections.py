@@ -1,23 +1,18 @@
-"""The library's sections of the evaluation report: python -m bench.sections PART TRACE ROUNDS."""
+"""The library's sections of the evaluation report."""
 
-import argparse
-import json
 import os
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
 
-from scap_eval.errors import EvalError
-from scap_eval.formats.jsonl import Record
-from scap_eval.report.sections import median, plot, section, show
-from scap_eval.rig.process import unwind_on_signals
-from scap_eval.trace import Trace
-
+from ..errors import EvalError
+from ..formats.jsonl import Record
+from ..report.sections import median, plot, section, show
+from ..trace import Trace
 from . import delivery, feed, loss, matching, scale
 from .measure import ROOT
 
@@ -201,22 +196,3 @@ PARTS = {
     "priorities": priorities,
     "feed": packet_cost,
 }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.sections")
-    parser.add_argument("part", choices=PARTS)
-    parser.add_argument("trace", type=Path)
-    parser.add_argument("rounds", type=int)
-    parser.add_argument("--quick", action="store_true")
-    options = parser.parse_args()
-    try:
-        with unwind_on_signals():
-            made = list(PARTS[options.part](Trace(options.trace), options.rounds, options.quick))
-    except EvalError as error:
-        sys.exit(f"bench: {error}")
-    print(json.dumps({"sections": made}))
-
-
-if __name__ == "__main__":
-    main()

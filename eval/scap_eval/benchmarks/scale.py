@@ -2,9 +2,8 @@
 
 import subprocess
 
-from scap_eval.errors import EvalError
-from scap_eval.rig.process import replayer_core
-
+from ..errors import EvalError
+from ..rig.process import replayer_core
 from .measure import Run, measure, pinned, row
 
 FEW, FEW_GENERATIONS = 10_000, 100

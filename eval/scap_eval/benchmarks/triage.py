@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from scap_eval.errors import EvalError
-
+from ..errors import EvalError
 from .measure import measure, row
 
 

@@ -6,10 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scap_eval.errors import EvalError
-from scap_eval.formats.labels import read_labels
-from scap_eval.trace import Trace
-
+from ...errors import EvalError
+from ...formats.labels import read_labels
+from ...trace import Trace
 from ..measure import ROOT
 from . import REPLAY_CPU, cost, overload
 

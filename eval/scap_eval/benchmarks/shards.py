@@ -6,9 +6,8 @@ The times are the wall's, so nothing else may run on the machine.
 
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.trace import Trace
-
+from ..bed import Bed
+from ..trace import Trace
 from .measure import PROGRAMS, last_counts, row
 
 CONTENDERS = {

@@ -1,28 +1,40 @@
-"""One function for each command. Each prints its tables and returns its result record."""
+"""The commands that compare stock capture and scap as they are."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from ..bed import require_bed
-from ..engines.engine import Engine
-from ..engines.locate import find_binary, make_engine
+from ..engines.engine import CAPTURES
 from ..errors import EvalError
+from ..experiments.cost import CALM_LOAD, cost
+from ..experiments.demo import demo
+from ..experiments.overload import overload
+from ..experiments.share import print_share, share
+from ..experiments.speedup import speedup
 from ..formats.alerts import read_alerts
 from ..formats.jsonl import Record
-from ..formats.labels import labels_from_alerts, read_labels, write_labels
-from ..replay import require_replayable
+from ..formats.labels import read_labels, write_labels
 from ..report import tables as report
-from ..rig.process import engine_core, replayer_core, require_tool
-from ..scoring.matching import Score, score
-from ..scoring.measure import Bench
-from ..terminal import progress, say
-from ..trace import Trace
-from .cost import CALM_LOAD, cost
-from .demo import demo
-from .overload import overload
-from .share import print_share, share
-from .speedup import speedup
+from ..rig.process import require_tool
+from ..scoring.matching import score
+from ..terminal import say
+from .options import (
+    add_count,
+    add_file,
+    add_number,
+    add_one_engine,
+    add_rules,
+    add_search,
+    add_set_up,
+)
+from .parser import Parser
+from .shared import each_capture_is_valid, make_bench, make_result, present_engines, the_engine
+from .values import output_file
+
+
+def score_options(parser: Parser) -> None:
+    add_file(parser, "--alerts", "EVE JSON or fast alerts", required=True)
+    add_file(parser, "--labels", "JSON Lines or CSV", required=True)
+    add_file(parser, "--calm-alerts", "count only the attacks that this log of a calm run has")
 
 
 def score_command(options: Namespace) -> Record:
@@ -31,6 +43,11 @@ def score_command(options: Namespace) -> Record:
     result = score(labels, read_alerts(options.alerts)).to_record(calm)
     report.print_score(result)
     return {"valid": True, "score": result}
+
+
+def label_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=False)
+    parser.add_argument("--out", type=output_file, required=True, metavar="FILE", help="the labels")
 
 
 def label_command(options: Namespace) -> Record:
@@ -45,6 +62,12 @@ def label_command(options: Namespace) -> Record:
     return make_result(bench, True, labels=len(labels), run=bench.record(calm.run))
 
 
+def run_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=True)
+    parser.add_argument("--capture", choices=CAPTURES, default="stock", help="default: stock")
+    add_number(parser, "--rate", "replay at this many Mbit/s; default: read the file")
+
+
 def run_command(options: Namespace) -> Record:
     engine = the_engine(options).using(options.capture)
     bench = make_bench(options, [engine], live=bool(options.rate))
@@ -57,6 +80,11 @@ def run_command(options: Namespace) -> Record:
     return make_result(bench, not run.invalid(), run=record)
 
 
+def limit_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=False)
+    add_search(parser)
+
+
 def limit_command(options: Namespace) -> Record:
     engine = the_engine(options)
     bench = make_bench(options, [engine])
@@ -65,6 +93,15 @@ def limit_command(options: Namespace) -> Record:
     report.print_limit(limit)
     valid = limit["failed_mbps"] is not None
     return make_result(bench, valid, engine=engine.name, estimate_mbps=estimate, limit=limit)
+
+
+def overload_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=True)
+    add_search(parser)
+    add_number(parser, "--limit", "take this many Mbit/s for L instead of searching")
+    add_number(parser, "--load", "the rate as a multiple of L", 2)
+    add_count(parser, "--repeats", "runs of each capture", 3)
+    parser.add_argument("--tuned", action="store_true", help="also run the tuned stock engine")
 
 
 def overload_command(options: Namespace) -> Record:
@@ -86,6 +123,13 @@ def overload_command(options: Namespace) -> Record:
     return make_result(bench, each_capture_is_valid(result), **result)
 
 
+def cost_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=False)
+    add_number(parser, "--rate", "Mbit/s; default: a quarter of the estimated capacity")
+    add_count(parser, "--repeats", "runs of the pair", 3)
+    add_number(parser, "--idle-seconds", "how long to watch the idle link in each repeat", 5)
+
+
 def cost_command(options: Namespace) -> Record:
     engine = the_engine(options)
     bench = make_bench(options, [engine, engine.using("scap")])
@@ -93,6 +137,16 @@ def cost_command(options: Namespace) -> Record:
     result = cost(bench, engine, mbps, options.repeats, options.idle_seconds)
     report.print_cost(result)
     return make_result(bench, result["cpu_ratio"] is not None, **result)
+
+
+def share_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=False)
+    add_number(
+        parser, "--capacity", "Mbit/s at which stock capture fills a core; default: an estimate"
+    )
+    add_number(parser, "--load", "the rate as a multiple of the capacity", 1.5)
+    add_count(parser, "--repeats", "runs of each capture", 3)
+    parser.add_argument("--perf", action="store_true", help="also sample the stacks, with perf")
 
 
 def share_command(options: Namespace) -> Record:
@@ -107,12 +161,26 @@ def share_command(options: Namespace) -> Record:
     return make_result(bench, each_capture_is_valid(result), **result)
 
 
+def speedup_options(parser: Parser) -> None:
+    add_one_engine(parser, labels=True)
+    add_count(parser, "--repeats", "runs of the pair", 3)
+
+
 def speedup_command(options: Namespace) -> Record:
     engine = the_engine(options)
     bench = make_bench(options, [engine, engine.using("scap")], live=False)
     result = speedup(bench, engine, options.repeats)
     report.print_speedup(result)
     return make_result(bench, True, **result)
+
+
+def demo_options(parser: Parser) -> None:
+    add_file(parser, "--trace", "pcap or pcapng", required=True)
+    add_file(parser, "--labels", "JSON Lines or CSV", required=True)
+    add_rules(parser, "--suricata-rules", required=True)
+    add_rules(parser, "--snort-rules", required=False)
+    add_number(parser, "--load", "the rate as a multiple of the estimated capacity", 2)
+    add_set_up(parser)
 
 
 def demo_command(options: Namespace) -> Record:
@@ -127,79 +195,3 @@ def demo_command(options: Namespace) -> Record:
         say(f"== {name} was skipped: {reason}.")
     valid = all(map(each_capture_is_valid, results))
     return make_result(bench, valid, engines=results, skipped=skipped)
-
-
-COMMANDS: dict[str, Callable[[Namespace], Record]] = {
-    "score": score_command,
-    "label": label_command,
-    "run": run_command,
-    "limit": limit_command,
-    "overload": overload_command,
-    "cost": cost_command,
-    "share": share_command,
-    "speedup": speedup_command,
-    "demo": demo_command,
-}
-
-
-def the_engine(options: Namespace) -> Engine:
-    return make_engine(options.engine, options.rules, options)
-
-
-def present_engines(options: Namespace) -> tuple[list[Engine], dict[str, str]]:
-    """Suricata and, if it can run, Snort; otherwise the reason."""
-    engines = [make_engine("suricata", options.suricata_rules, options)]
-    skipped = {}
-    if not options.snort_rules:
-        skipped["snort"] = "no --snort-rules were given"
-    elif find_binary("snort", options) is None:
-        skipped["snort"] = "it is not installed (set SNORT, or put snort on PATH)"
-    else:
-        engines.append(make_engine("snort", options.snort_rules, options))
-    return engines, skipped
-
-
-def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True) -> Bench:
-    """Checks all that can be checked before the first run."""
-    if live:
-        require_bed()
-    for engine in engines:
-        engine.check()
-    labels = read_labels(options.labels) if options.labels else None
-    trace = Trace(options.trace)
-    if live:
-        require_replayable(trace)
-        if engine_core() == replayer_core():
-            progress("only one core is available: the replayer will take CPU from the engine")
-    return Bench(trace, labels, options.keep)
-
-
-def calm_and_limit(
-    options: Namespace, bench: Bench, engine: Engine, limit_mbps: float | None
-) -> tuple[Score, float]:
-    """Runs only what the command line does not supply."""
-    if options.calm_alerts and limit_mbps:
-        alerts = read_alerts(options.calm_alerts)
-        calm = score(bench.labels or labels_from_alerts(alerts), alerts)
-    elif options.calm_alerts:
-        raise EvalError("--calm-alerts needs --limit, since the search starts from a calm run")
-    else:
-        baseline = bench.calm(engine)
-        calm = baseline.score
-        if not limit_mbps:
-            estimate = baseline.estimate_mbps
-            limit = bench.limit(engine, estimate, options.tolerance, options.replays)
-            report.print_limit(asdict(limit))
-            limit_mbps = limit.mbps
-    if not calm.found:
-        raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
-    return calm, limit_mbps
-
-
-def each_capture_is_valid(result: Record) -> bool:
-    return all(summary["valid"] for summary in result["summary"].values())
-
-
-def make_result(bench: Bench, valid: bool, **fields: object) -> Record:
-    trace = {"path": str(bench.trace.path), "packets": bench.trace.packets}
-    return {"valid": valid, "trace": trace | {"bytes": bench.trace.size}} | fields

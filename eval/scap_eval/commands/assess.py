@@ -1,17 +1,24 @@
-"""The commands that write an HTML report. As in commands.py, each returns its result record."""
+"""The command that assesses an operator's own sensor."""
 
 from argparse import Namespace
-from collections.abc import Callable
 
-from ..bed import require_bed
 from ..engines.engine import MIB
+from ..experiments.assess import assess, captures
 from ..formats.jsonl import Record
 from ..report.machine import describe_machine, engine_version
 from ..report.page import require_plots, write_page
 from ..terminal import say, table
-from .assess import assess, captures
-from .commands import calm_and_limit, make_bench, make_result, present_engines, the_engine
-from .paging_commands import require_generator
+from .options import add_against_calm, add_count, add_numbers
+from .parser import Parser
+from .shared import calm_and_limit, make_bench, make_result, the_engine
+from .values import output_file
+
+
+def assess_options(parser: Parser) -> None:
+    add_against_calm(parser)
+    add_numbers(parser, "--load", "the rates, as multiples of L", [1, 2, 3])
+    add_count(parser, "--repeats", "runs of each capture at each rate", 3)
+    parser.add_argument("--html", type=output_file, metavar="FILE", help="also write a report")
 
 
 def assess_command(options: Namespace) -> Record:
@@ -46,21 +53,3 @@ def assess_command(options: Namespace) -> Record:
     if options.html:
         write_page(options.html, "Sensor assessment", result)
     return result
-
-
-def suite_command(options: Namespace) -> Record:
-    require_bed()
-    require_plots()
-    require_generator()
-    from .suite.run import run_suite
-
-    engines, absent = present_engines(options)
-    for engine in engines:
-        engine.using("scap").check()
-    return run_suite(options, engines, absent)
-
-
-COMMANDS: dict[str, Callable[[Namespace], Record]] = {
-    "assess": assess_command,
-    "suite": suite_command,
-}

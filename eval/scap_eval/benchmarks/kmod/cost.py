@@ -15,12 +15,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.engines.engine import MIB
-from scap_eval.errors import EvalError
-from scap_eval.rig.process import Process, wait_until
-from scap_eval.trace import Trace
-
+from ...bed import Bed
+from ...engines.engine import MIB
+from ...errors import EvalError
+from ...rig.process import Process, wait_until
+from ...trace import Trace
 from ..measure import PATIENCE, PROGRAMS, last_lines, row
 from . import BACKENDS, CAPTURE_CPU
 

@@ -7,15 +7,15 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.errors import EvalError
-from scap_eval.replay import Replay, replay
-from scap_eval.rig.limit import Limit, Probe, find_limit
-from scap_eval.rig.process import engine_core, wait_until
-from scap_eval.trace import Trace
 from scap_traces.packets import TCP, UDP
 from scap_traces.pcap import read_pcap
 
+from ..bed import Bed
+from ..errors import EvalError
+from ..replay import Replay, replay
+from ..rig.limit import Limit, Probe, find_limit
+from ..rig.process import engine_core, wait_until
+from ..trace import Trace
 from .measure import PATIENCE, PROGRAMS, last_counts, last_lines, measure, row
 
 MIB = 1 << 20

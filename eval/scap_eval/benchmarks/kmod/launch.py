@@ -1,7 +1,7 @@
-"""Boots each kernel with the tests' QEMU guest, and runs the benchmarks inside."""
+"""Boots each kernel under QEMU, and runs the benchmarks inside."""
 
-import importlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from scap_eval.errors import EvalError
-
+from ...errors import EvalError
+from ...rig.guest.guest import Guest
+from ...rig.guest.machine import Host, why_no_kernels
 from ..measure import ROOT
 from . import CAPTURE_CPU
 
@@ -19,17 +20,16 @@ WORKQUEUE_CPUS = "/sys/devices/virtual/workqueue/cpumask"
 
 
 def run(kernels: Sequence[str], parts: Sequence[str], rounds: int | None) -> None:
-    sys.path.append(str(ROOT / "tests"))
-    if reason := importlib.import_module("support.guest.machine").why_no_kernels():
+    if reason := why_no_kernels():
         raise EvalError(reason)
-    boot = importlib.import_module("support.guest.guest").Guest
+    host = Host(ROOT, [Path(shutil.which(os.environ.get("SNORT") or "snort") or "/")])
     accelerator = os.environ.get("SCAP_QEMU_ACCEL") or "tcg"
     kind = "EMULATED" if accelerator == "tcg" else "VIRTUALIZED"
-    command = [sys.executable, "-m", "bench.kmod.inside", str(rounds or 0), *parts]
+    command = [sys.executable, "-m", f"{__package__}.inside", str(rounds or 0), *parts]
     for kernel in kernels:
         with (
             tempfile.TemporaryDirectory(prefix="scap-bench-") as shared,
-            closing(boot(kernel, Path(shared), Path(shared, "console.log"))) as guest,
+            closing(Guest(host, kernel, Path(shared), Path(shared, "console.log"))) as guest,
         ):
             guest.load()
             guest.write(WORKQUEUE_CPUS, f"{1 << CAPTURE_CPU:x}")

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from .engines.engine import MIB
+from ..engines.engine import MIB
 
 MAX_SOURCES = 256
 HARNESS_OPTIONS = {"memory": "--memory", "stats-file": "--keep", "ledger": "--keep"}

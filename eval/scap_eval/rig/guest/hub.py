@@ -1,4 +1,7 @@
-"""Carries every proxy's messages over the guest's one port. message.h has the protocol."""
+"""Carries every proxy's messages over the guest's one port.
+
+tests/support/guest/message.h has the protocol.
+"""
 
 import select
 import signal
@@ -9,6 +12,7 @@ import time
 from contextlib import suppress
 from enum import IntEnum
 from itertools import count
+from pathlib import Path
 
 Kind = IntEnum("Kind", "START JOINED STARTED DATA TAKEN SIGNAL ABANDON ENDED ALIVE", start=0)
 HEADER = struct.Struct("4I")
@@ -20,22 +24,22 @@ LONGEST_SILENCE, LONGEST_BOOT = 50, 300
 class Hub(threading.Thread):
     """Runs until the guest dies or falls silent, and then lets every proxy fail."""
 
-    def __init__(self, port, path):
+    def __init__(self, port: socket.socket, path: Path) -> None:
         super().__init__(daemon=True)
         self.answered = False
-        self.failure = None
-        self.guest_pids = {}  # by the proxy's pid
+        self.failure: str | None = None
+        self.guest_pids: dict[int, int] = {}  # by the proxy's pid
         self._port = port
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._listener.bind(str(path))
         self._listener.listen(64)
         self._ids = count(1)
-        self._proxies = {}  # by job
-        self._running = set()
+        self._proxies: dict[int, socket.socket] = {}  # by job
+        self._running: set[int] = set()
         self._received, self._unsent = bytearray(), bytearray()
         self._deadline = time.monotonic() + LONGEST_BOOT
 
-    def run(self):
+    def run(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             while True:
@@ -46,7 +50,7 @@ class Hub(threading.Thread):
             for end in (self._listener, *self._proxies.values()):
                 end.close()
 
-    def _take_turn(self):
+    def _take_turn(self) -> None:
         # Whoever has killed a proxy and waited for it takes the command to be dead,
         # so nothing new starts until it is.
         dying = self._running - self._proxies.keys()
@@ -64,7 +68,7 @@ class Hub(threading.Thread):
         if self._listener in readable and not talking:
             self._proxies[next(self._ids)] = self._listener.accept()[0]
 
-    def _read_proxy(self, job):
+    def _read_proxy(self, job: int) -> None:
         try:
             message = self._proxies[job].recv(LARGEST)
         except ConnectionResetError:
@@ -78,7 +82,7 @@ class Hub(threading.Thread):
         if job in self._running:
             self._unsent += HEADER.pack(job, kind, value, size) + message[HEADER.size :]
 
-    def _read_port(self):
+    def _read_port(self) -> None:
         data = self._port.recv(4 * LARGEST)
         if not data:
             raise ConnectionError("it has stopped")

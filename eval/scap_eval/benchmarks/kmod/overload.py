@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.engines.engine import MIB, Engine
-from scap_eval.engines.runs import Run, estimate_capacity
-from scap_eval.engines.snort import Snort
-from scap_eval.errors import EvalError
-from scap_eval.formats.labels import Label
-from scap_eval.replay import replay
-from scap_eval.scoring.matching import GROUPS, Score, score
-from scap_eval.sensor import Sensor
-from scap_eval.suricata import Suricata
-from scap_eval.terminal import progress
-from scap_eval.trace import Trace
-
+from ...bed import Bed
+from ...engines.engine import MIB, Engine
+from ...engines.runs import Run, estimate_capacity
+from ...engines.snort import Snort
+from ...errors import EvalError
+from ...formats.labels import Label
+from ...replay import replay
+from ...scoring.matching import GROUPS, Score, score
+from ...sensor import Sensor
+from ...suricata import Suricata
+from ...terminal import progress
+from ...trace import Trace
 from ..measure import ROOT, row
 from . import BACKENDS, CAPTURE_CPU
 

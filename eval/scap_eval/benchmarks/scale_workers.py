@@ -9,12 +9,11 @@ from bisect import bisect
 from collections.abc import Callable
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.errors import EvalError
-from scap_eval.replay import replay
-from scap_eval.rig.process import engine_core, require_tool, wait_until
-from scap_eval.trace import Trace
-
+from ..bed import Bed
+from ..errors import EvalError
+from ..replay import replay
+from ..rig.process import engine_core, require_tool, wait_until
+from ..trace import Trace
 from .measure import PATIENCE, PROGRAMS, ROOT, last_counts, last_lines, row
 
 MIB = 1 << 20

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from scap_eval.errors import EvalError
-from scap_eval.rig.process import Process, engine_core, require_tool, wait_until
+from ..errors import EvalError
+from ..rig.process import Process, engine_core, require_tool, wait_until
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path.cwd()  # the source tree, since the programs are not installed
 PROGRAMS = ROOT / "build/bench"
 PATIENCE = 120  # seconds
 

@@ -12,13 +12,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from scap_eval.bed import Bed
-from scap_eval.errors import EvalError
-from scap_eval.formats.jsonl import Record
-from scap_eval.rig.process import Process, engine_core, replayer_core, wait_until
-from scap_eval.trace import Trace, write_trace
 from scap_traces.packets import TCP
 
+from ..bed import Bed
+from ..errors import EvalError
+from ..formats.jsonl import Record
+from ..rig.process import Process, engine_core, replayer_core, wait_until
+from ..trace import Trace, write_trace
 from .measure import PATIENCE, PROGRAMS, last_counts, last_lines, row
 
 NO_CAPTURE = "none"

@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from scap_eval.errors import EvalError
-from scap_eval.formats.jsonl import Record
-from scap_eval.trace import Trace
 from scap_traces.attacks import KINDS
 from scap_traces.load_rules import load_rules
 
+from ..errors import EvalError
+from ..formats.jsonl import Record
+from ..trace import Trace
 from .delivery import write_ipv4_tcp
 from .measure import measure
 

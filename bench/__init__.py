@@ -1,1 +1,0 @@
-"""Benchmarks of the stream library. `make bench-library` runs them."""
