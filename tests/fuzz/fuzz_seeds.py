@@ -64,6 +64,14 @@ def rules():
     )
 
 
+def messages():
+    yield b"\0\7GET / HTTP/1.1\r\nHost: a\r\n\r\nbody"
+    yield b"\0\7SSH-2.0-a\r\n\0\0\0\4abcdefgh"
+    yield b"\0\7\x16\3\3\0\x0a\2\0\0\2ab\x0e\0\0\0\x17\3\3\0\1a"
+    yield b"\2\7\0\4abcdefgh"
+    yield b"\1\7" + b"\xc0\0\0\0\1\x08ab" * 2
+
+
 def spools():
     header = struct.pack("=8sIIQIi16s", b"SCAPSPOL", 1, 0, 0, 256 << 10, 1, b"eth0")
 
@@ -101,6 +109,7 @@ SEEDS = {
     "reassembly": scripts,
     "options": options,
     "rules": rules,
+    "message": messages,
     "spool": spools,
     "files": files,
 }
