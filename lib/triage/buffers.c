@@ -97,6 +97,8 @@ static const struct entry {
 	STICKY("dnp3_data", .form = SCAP_FORM_NORMALIZED),
 	STICKY("modbus_data", .form = SCAP_FORM_WIRE),
 	STICKY("gtp_info", .form = SCAP_FORM_WIRE),
+	STICKY("ip_src", .form = SCAP_FORM_PACKET_HEADER),
+	STICKY("ip_dst", .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("tcp_hdr", .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("udp_hdr", .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("ipv4_hdr", .form = SCAP_FORM_PACKET_HEADER),

@@ -26,6 +26,7 @@ struct scap_buffer {
 	enum scap_form form;
 	const char *landmark; /* in lower case: what the wire has beside it, or NULL */
 	uint8_t direction;    /* the only one that has it, or 0 */
+	uint8_t messages;     /* a bit for each kind of first message that holds it */
 	bool folds_case;
 	bool adds_dot;
 };

@@ -25,7 +25,6 @@ static const struct scap_explanation explanations[SCAP_REASONS] = {
 				 "ordinary traffic is full of the contents" },
 	[SCAP_REASON_DECODED] = { SCAP_NOT_COVERED, "decoded",
 				  "the content appears only after decoding or hashing" },
-	[SCAP_REASON_PASS] = { SCAP_NOT_NEEDED, "pass", "the rule lets traffic pass" },
 	[SCAP_REASON_SILENT] = { SCAP_NOT_NEEDED, "noalert",
 				 "the rule raises no alert and sets nothing for another" },
 	[SCAP_REASON_SYNTAX] = { SCAP_NOT_PARSED, "syntax", "the rule cannot be parsed" },

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/triage/growth.h"
+
 /* Bounds the work for one hit. Further conditions widen the last. */
 #define MAX_CONDITIONS 16
 
@@ -12,6 +14,20 @@
  * many for one kind of traffic, which is about 0.7 s of compiling and 4 MB.
  */
 #define MAX_REPEATED 32768
+
+void scap_literal_uses_add(struct scap_literal_uses *uses, const struct scap_literal *literal,
+			   const struct scap_condition *condition)
+{
+	struct scap_literal_use *list =
+		scap_grow(uses->list, uses->count, &uses->capacity, sizeof(*list));
+
+	if (!list) {
+		uses->out_of_memory = true;
+		return;
+	}
+	uses->list = list;
+	list[uses->count++] = (struct scap_literal_use){ *literal, *condition };
+}
 
 static int compare_uses(const void *one, const void *other)
 {
@@ -189,6 +205,7 @@ void scap_literal_set_put(struct scap_literal_set *set)
 	for (int traffic = 0; traffic < SCAP_TRAFFIC_KINDS; traffic++)
 		for (int group = 0; group < SCAP_MAX_PORT_GROUPS; group++)
 			hs_free_database(set->databases[traffic].of_group[group]);
+	scap_network_table_free(&set->tables.networks);
 	free(set->conditions);
 	free(set->entries);
 	free(set);

@@ -6,7 +6,9 @@
 #include <hs/hs.h>
 #include <stdatomic.h>
 
+#include "lib/triage/network_table.h"
 #include "lib/triage/port_groups.h"
+#include "lib/triage/port_table.h"
 #include "lib/triage/rule.h"
 
 /* Most literals are of requests and most bytes of responses, so each has its own databases. */
@@ -24,6 +26,13 @@ struct scap_databases {
 	struct scap_port_groups groups;
 };
 
+/* What stands for the rules that have no literal. It comes and goes with the literals. */
+struct scap_flow_tables {
+	struct scap_network_table networks;
+	uint8_t messages; /* a bit for each kind of first message that is needed */
+	struct scap_port_table ports;
+};
+
 struct scap_literal_set {
 	atomic_uint references;
 	struct scap_set_entry {
@@ -34,6 +43,7 @@ struct scap_literal_set {
 	struct scap_condition *conditions;
 	hs_scratch_t *scratch; /* to be cloned; NULL if there is no database */
 	struct scap_databases databases[SCAP_TRAFFIC_KINDS];
+	struct scap_flow_tables tables;
 };
 
 /* One rule's part in a set. */
@@ -41,6 +51,16 @@ struct scap_literal_use {
 	struct scap_literal literal;
 	struct scap_condition condition;
 };
+
+/* All zeros is none. */
+struct scap_literal_uses {
+	struct scap_literal_use *list;
+	size_t count, capacity;
+	bool out_of_memory;
+};
+
+void scap_literal_uses_add(struct scap_literal_uses *uses, const struct scap_literal *literal,
+			   const struct scap_condition *condition);
 
 /* Sorts the uses. The caller has the first reference. Returns NULL on failure. */
 struct scap_literal_set *scap_literal_set_compile(struct scap_literal_use *uses, size_t count,

@@ -2,7 +2,8 @@
 #include "lib/triage/load.h"
 
 #include <errno.h>
-#include <stdlib.h>
+
+#include "lib/triage/protection.h"
 
 #define MAX_WARNINGS 10
 #define MAX_UNREADABLE 4096
@@ -12,8 +13,7 @@ struct load {
 	struct scap_watch *watch;
 	struct scap_error *error;
 	bool again, failed;
-	struct scap_literal_use *uses;
-	size_t use_count, capacity;
+	struct scap_protector *protector;
 	uint32_t unreadable, warnings;
 	struct scap_load_tally tally;
 };
@@ -47,19 +47,12 @@ static void note_file(const char *path, int failure, void *context)
 			 scap_statements_failure(failure));
 }
 
-static bool keep(struct load *load, const struct scap_rule *rule)
+static void note_complaint(const char *text, void *context)
 {
-	if (load->use_count == load->capacity) {
-		size_t capacity = 2 * load->capacity + 256;
-		struct scap_literal_use *uses = reallocarray(load->uses, capacity, sizeof(*uses));
+	struct load *load = context;
 
-		if (!uses)
-			return scap_fail(load->error, "out of memory");
-		load->uses = uses;
-		load->capacity = capacity;
-	}
-	load->uses[load->use_count++] = (struct scap_literal_use){ rule->literal, rule->condition };
-	return true;
+	if (may_warn(load))
+		scap_log(load->config->log, SCAP_LOG_WARNING, "triage: %s", text);
 }
 
 static bool note_statement(const struct scap_statement *statement, void *context)
@@ -67,8 +60,12 @@ static bool note_statement(const struct scap_statement *statement, void *context
 	struct load *load = context;
 	struct scap_rule rule;
 
-	if (load->failed || !scap_rule_parse(statement, &rule))
-		return !load->failed;
+	if (load->failed)
+		return false;
+	if (!scap_rule_parse(statement, &rule)) {
+		scap_protector_note_directive(load->protector, statement->text);
+		return true;
+	}
 	if (load->tally.rules == SCAP_MAX_RULES) {
 		scap_log(load->config->log, SCAP_LOG_WARNING,
 			 "triage: %s:%u: this rule and all after it are left out; the limit is %d",
@@ -81,8 +78,8 @@ static bool note_statement(const struct scap_statement *statement, void *context
 		scap_log(load->config->log, SCAP_LOG_WARNING,
 			 "triage: %s:%u: the rule is left out: %s", statement->path,
 			 statement->line, rule.problem);
-	load->failed = rule.literal.len && !keep(load, &rule);
-	return !load->failed;
+	scap_protector_add(load->protector, statement, &rule);
+	return true;
 }
 
 struct scap_literal_set *scap_triage_load(const struct scap_triage_config *config, bool again,
@@ -95,6 +92,11 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 						.context = &load };
 	struct scap_literal_set *set = NULL;
 
+	load.protector = scap_protector_create(config->settings, note_complaint, &load);
+	if (!load.protector) {
+		scap_fail(error, "out of memory");
+		return NULL;
+	}
 	if (config->definitions) {
 		reader.definitions = config->definitions->list;
 		reader.definition_count = config->definitions->count;
@@ -106,8 +108,8 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 	else if (!load.failed && again && load.unreadable && !load.tally.files)
 		scap_fail(error, "none of the rule files can be read");
 	else if (!load.failed)
-		set = scap_literal_set_compile(load.uses, load.use_count, error);
-	free(load.uses);
+		set = scap_protector_compile(load.protector, error);
+	scap_protector_destroy(load.protector);
 	*tally = load.tally;
 	return set;
 }

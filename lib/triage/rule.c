@@ -21,22 +21,13 @@ struct parser {
 	bool silent, sets_state;
 };
 
-static char *trim(char *text)
-{
-	size_t len = strlen(text += strspn(text, SCAP_SPACE));
-
-	while (len && isspace((unsigned char)text[len - 1]))
-		len--;
-	text[len] = '\0';
-	return text;
-}
-
 static void finish_content(struct parser *parser)
 {
 	struct scap_buffer *buffer = &parser->content.buffer;
 
 	if (!parser->content.len)
 		return;
+	scap_demands_note_buffer(&parser->rule->demands, buffer);
 	if (parser->header.is_encoded && buffer->form != SCAP_FORM_BODY)
 		buffer->form = SCAP_FORM_DECODED;
 	scap_choice_offer(&parser->choice, &parser->content);
@@ -55,6 +46,7 @@ static const char *read_uricontent(struct parser *parser, char *value)
 	const char *problem = read_content(parser, value);
 
 	scap_buffer_find("http_uri", false, &parser->content.buffer);
+	parser->content.buffer.messages = SCAP_MESSAGE_BIT(HTTP_HEADER);
 	return problem;
 }
 
@@ -75,8 +67,8 @@ static const char *read_fast_pattern(struct parser *parser, char *value)
 
 	if (comma)
 		*comma = '\0';
-	if (comma ? !scap_parse_count(trim(value), &offset) ||
-			    !scap_parse_count(trim(comma + 1), &len) ||
+	if (comma ? !scap_parse_count(scap_trim(value), &offset) ||
+			    !scap_parse_count(scap_trim(comma + 1), &len) ||
 			    (offset | len) > UINT16_MAX :
 		    *value && strcasecmp(value, "only") != 0)
 		return "fast_pattern takes nothing, only, or an offset and a length";
@@ -194,6 +186,7 @@ static const char *read_option(struct parser *parser, const char *keyword, char 
 	struct scap_content *content = &parser->content;
 	struct scap_buffer buffer;
 
+	scap_demands_note_option(&parser->rule->demands, keyword, value, &parser->sticky);
 	for (size_t i = 0; i < sizeof(readers) / sizeof(*readers); i++)
 		if (strcmp(keyword, readers[i].keyword) == 0)
 			return readers[i].read(parser, value);
@@ -205,17 +198,19 @@ static const char *read_option(struct parser *parser, const char *keyword, char 
 	parser->moved_on |= strncmp(keyword, "byte_", 5) == 0;
 	parser->silent |= strcmp(keyword, "noalert") == 0;
 	if (strcmp(keyword, "alert") == 0)
-		parser->silent = parser->header.passes = false;
-	parser->sets_state |= strcmp(keyword, "flowint") == 0 || strcmp(keyword, "tag") == 0 ||
-			      strcmp(keyword, "dataset") == 0 || strcmp(keyword, "filestore") == 0;
+		parser->silent = false;
+	parser->sets_state |=
+		scap_is_one_of(keyword, "flowint tag dataset filestore bypass lua luajit");
 	if (scap_buffer_transform(keyword, &parser->sticky))
 		return NULL;
 	switch (scap_buffer_find(keyword, *value && !is_direction(value), &buffer)) {
 	case SCAP_KEYWORD_MODIFIER:
 		content->buffer = buffer;
+		content->buffer.messages = scap_demands_messages(keyword);
 		return content->len ? NULL : "a content modifier has no content before it";
 	case SCAP_KEYWORD_STICKY:
 		parser->sticky = buffer;
+		parser->sticky.messages = scap_demands_messages(keyword);
 		return NULL;
 	default:
 		return NULL;
@@ -228,14 +223,14 @@ static const char *split_option(struct parser *parser, char *text)
 
 	if (*value)
 		*value++ = '\0';
-	text = trim(text);
+	text = scap_trim(text);
 	for (char *at = text; *at; at++) {
 		if (!isalnum((unsigned char)*at) && !strchr("_.-", *at))
 			return "an option has no keyword; a semicolon may be missing, or need a "
 			       "backslash before it";
 		*at = (char)scap_fold((uint8_t)*at);
 	}
-	return read_option(parser, text, trim(value));
+	return *text ? read_option(parser, text, scap_trim(value)) : NULL;
 }
 
 /* As in both engines, quotes do not protect a semicolon. */
@@ -279,9 +274,12 @@ static void conclude(struct parser *parser)
 		rule->condition.scope.directions = SCAP_TO_EITHER;
 	if (parser->choice.buffer.direction)
 		rule->condition.scope.directions = parser->choice.buffer.direction;
-	if (parser->header.passes) {
-		rule->reason = SCAP_REASON_PASS;
-	} else if (parser->silent && !parser->sets_state && parser->header.only_alerts) {
+	scap_demands_conclude(&rule->demands, parser->header.protocol);
+	rule->source = parser->header.source;
+	rule->destination = parser->header.destination;
+	rule->service_ports = parser->header.service_ports;
+	/* A pass rule counts like any other: without its match, the engine raises false alerts. */
+	if (parser->silent && !parser->sets_state && parser->header.only_alerts) {
 		rule->reason = SCAP_REASON_SILENT;
 	} else {
 		rule->reason = scap_choice_reason(&parser->choice);

@@ -4,6 +4,7 @@
 #define SCAP_TRIAGE_RULE_H
 
 #include "lib/triage/coverage.h"
+#include "lib/triage/demands.h"
 #include "lib/triage/literal.h"
 #include "lib/triage/scope.h"
 #include "lib/triage/statements.h"
@@ -25,6 +26,10 @@ struct scap_rule {
 	const char *problem;	     /* for SCAP_REASON_SYNTAX */
 	struct scap_literal literal; /* empty unless it is covered, at least partly */
 	struct scap_condition condition;
+	/* What is left to go by without a literal. The texts are in the statement's. */
+	struct scap_demands demands;
+	const char *source, *destination;
+	struct scap_ports service_ports; /* of its protocol */
 };
 
 /* Changes the statement's text. False for a part of Snort's configuration that is no rule. */

@@ -9,31 +9,17 @@
 
 enum { ACTION, PROTOCOL, SOURCE, SOURCE_PORTS, ARROW, DESTINATION, DESTINATION_PORTS, FIELDS };
 
-/* Whether the first word is in a list that spaces divide. Suricata may add a colon and a hook. */
-static bool is_one_of(const char *text, const char *list)
-{
-	size_t len = strcspn(text, SCAP_SPACE ":");
-
-	for (; *list; list += strspn(list, " ")) {
-		size_t listed = strcspn(list, " ");
-
-		if (listed == len && strncasecmp(text, list, len) == 0)
-			return true;
-		list += listed;
-	}
-	return false;
-}
-
 bool scap_rule_header_is_directive(const char *text)
 {
 	/* Suricata has an action called config. */
-	if (is_one_of(text, "config"))
+	if (scap_is_one_of(text, "config"))
 		return !strstr(text, "->");
 	return strchr("{};", *text) ||
-	       is_one_of(text, "var ipvar portvar include preprocessor output ruletype type "
-			       "dynamicpreprocessor dynamicengine dynamicdetection dynamicoutput "
-			       "dynamicsidechannel sidechannel threshold suppress event_filter "
-			       "rate_filter attribute_table rule_state file");
+	       scap_is_one_of(text,
+			      "var ipvar portvar include preprocessor output ruletype type "
+			      "dynamicpreprocessor dynamicengine dynamicdetection dynamicoutput "
+			      "dynamicsidechannel sidechannel threshold suppress event_filter "
+			      "rate_filter attribute_table rule_state file");
 }
 
 /* Ends the field at *at, where spaces may stand in brackets, and moves to the next. */
@@ -63,31 +49,48 @@ static char *cut_options(char *text)
 
 static uint8_t protocols_of(const char *name)
 {
-	if (is_one_of(name,
-		      "tcp tcp-pkt tcp-stream http http1 http2 tls ssl ssh smtp imap pop3 ftp "
-		      "ftp-data smb rdp rfb mqtt telnet websocket pgsql modbus"))
+	if (scap_is_one_of(name,
+			   "tcp tcp-pkt tcp-stream http http1 http2 tls ssl ssh smtp imap pop3 ftp "
+			   "ftp-data smb rdp rfb mqtt telnet websocket pgsql modbus"))
 		return SCAP_OVER_TCP;
-	if (is_one_of(name, "udp quic ntp dhcp tftp snmp ike mdns"))
+	if (scap_is_one_of(name, "udp quic ntp dhcp tftp snmp ike mdns"))
 		return SCAP_OVER_UDP;
-	if (is_one_of(name, "icmp icmpv4 icmpv6 sctp"))
+	if (scap_is_one_of(name, "icmp icmpv4 icmpv6 sctp"))
 		return SCAP_OVER_OTHER;
-	if (is_one_of(name, "dns dcerpc krb5 sip nfs ldap enip dnp3"))
+	if (scap_is_one_of(name, "dns dcerpc krb5 sip nfs ldap enip dnp3"))
 		return SCAP_OVER_TCP | SCAP_OVER_UDP;
 	return SCAP_OVER_ANY;
 }
 
 /* HTTP and TLS are at home anywhere. */
-static const char *usual_ports_of(const char *name)
+static void find_ports_of_protocol(struct scap_rule_header *header)
 {
-	static const char *const ports[][2] = {
-		{ "ftp", "21" },   { "ssh", "22" },   { "smtp", "25,587" }, { "dns", "53" },
-		{ "pop3", "110" }, { "imap", "143" }, { "smb", "139,445" },
+	static const struct {
+		const char *protocol, *ports;
+		bool is_usual; /* a literal is worth less on another port */
+	} services[] = {
+		{ "ftp", "21", true },	       { "ssh", "22", true },
+		{ "smtp", "25,587", true },    { "dns", "53", true },
+		{ "pop3", "110", true },       { "imap", "143", true },
+		{ "smb", "139,445", true },    { "dcerpc", "135,139,445", false },
+		{ "krb5", "88", false },       { "ldap", "389,3268", false },
+		{ "nfs", "2049", false },      { "rdp", "3389", false },
+		{ "rfb", "5900:5903", false }, { "telnet", "23", false },
+		{ "sip", "5060", false },      { "snmp", "161,162", false },
+		{ "ntp", "123", false },       { "dhcp", "67,68", false },
+		{ "tftp", "69", false },       { "ike", "500,4500", false },
+		{ "mqtt", "1883", false },     { "pgsql", "5432", false },
+		{ "modbus", "502", false },    { "dnp3", "20000", false },
+		{ "enip", "44818", false },
 	};
 
-	for (size_t i = 0; i < sizeof(ports) / sizeof(*ports); i++)
-		if (is_one_of(name, ports[i][0]))
-			return ports[i][1];
-	return "any";
+	for (size_t i = 0; i < sizeof(services) / sizeof(*services); i++) {
+		if (!scap_is_one_of(header->protocol, services[i].protocol))
+			continue;
+		scap_ports_parse(services[i].ports, &header->service_ports);
+		if (services[i].is_usual)
+			header->usual_ports = header->service_ports;
+	}
 }
 
 const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
@@ -98,6 +101,9 @@ const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
 
 	*header = (struct scap_rule_header){
 		.scope = { .protocols = SCAP_OVER_ANY, .directions = SCAP_TO_EITHER },
+		.protocol = "",
+		.source = "any",
+		.destination = "any",
 		.options = cut_options(text),
 	};
 	text += strspn(text, SCAP_SPACE);
@@ -106,22 +112,24 @@ const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
 	/* Any word may be an action, since Snort's ruletype makes new ones. */
 	if (!count || !isalpha((unsigned char)*fields[ACTION]))
 		return "it does not begin with an action such as alert";
-	header->passes = is_one_of(fields[ACTION], "pass accept config");
-	header->only_alerts = is_one_of(fields[ACTION], "alert");
+	header->only_alerts = scap_is_one_of(fields[ACTION], "alert");
 	/* The rules of Snort's decoder and preprocessors have an action alone. */
 	if (count == 1 && header->options)
 		return NULL;
 	if (count < FIELDS || *text)
 		return "expected action, protocol, address, port, direction, address and port";
-	if (!is_one_of(fields[ARROW], "-> <> =>"))
+	if (!scap_is_one_of(fields[ARROW], "-> <> =>"))
 		return "the direction must be ->, <> or =>";
 	if (!scap_ports_parse(fields[SOURCE_PORTS], &scope->source) ||
 	    !scap_ports_parse(fields[DESTINATION_PORTS], &scope->destination))
 		return "a port is not a number up to 65535, a range, a list or a variable";
 	scope->protocols = protocols_of(fields[PROTOCOL]);
-	scap_ports_parse(usual_ports_of(fields[PROTOCOL]), &header->usual_ports);
+	header->protocol = fields[PROTOCOL];
+	header->source = fields[SOURCE];
+	header->destination = fields[DESTINATION];
+	find_ports_of_protocol(header);
 	scope->reversible = *fields[ARROW] != '-';
 	header->spans_directions = *fields[ARROW] == '=';
-	header->is_encoded = is_one_of(fields[PROTOCOL], "http2 doh2 quic");
+	header->is_encoded = scap_is_one_of(fields[PROTOCOL], "http2 doh2 quic");
 	return NULL;
 }

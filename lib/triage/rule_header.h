@@ -7,8 +7,9 @@
 
 struct scap_rule_header {
 	struct scap_scope scope;
-	struct scap_ports usual_ports; /* of the protocol, which the engine detects on any */
-	bool passes;
+	struct scap_ports usual_ports;	 /* of the protocol, which the engine detects on any */
+	struct scap_ports service_ports; /* the same, also where the service may move to others */
+	const char *protocol, *source, *destination; /* in the text */
 	bool only_alerts;
 	bool spans_directions; /* written with =>, so its contents are in request and response */
 	bool is_encoded;       /* the protocol compresses or encrypts its fields */

@@ -18,6 +18,7 @@ struct scap_scanner {
 	struct scap_mailbox mailbox;
 	struct scap_workspace *workspace;
 	struct scap_demotion demotion;
+	struct scap_flow_demotion flow_demotion;
 	/* Copying a payload behind its seam costs less than another call of Hyperscan. */
 	uint8_t joined[SCAP_TRIAGE_SEAM + MAX_JOINED];
 };
@@ -220,6 +221,36 @@ enum scap_hit scap_scanner_scan_after(struct scap_scanner *scanner,
 	first = scap_scanner_scan(scanner, subject, scanner->joined, old + fresh, old);
 	rest = scap_scanner_scan(scanner, subject, data, len, fresh);
 	return SCAP_MAX(first, rest);
+}
+
+enum scap_hit scap_scanner_judge_flow(struct scap_scanner *scanner,
+				      const struct scap_subject *subject, int ip_version,
+				      const uint8_t *source, const uint8_t *destination)
+{
+	const struct scap_flow_tables *tables;
+	scap_address_number network;
+	enum scap_hit hit;
+	int port;
+
+	follow_reload(scanner);
+	tables = &scanner->workspace->set->tables;
+	scanner->flow_demotion.now++;
+	hit = scap_network_table_find(&tables->networks, subject,
+				      scap_address_number_of(ip_version, source),
+				      scap_address_number_of(ip_version, destination), &network);
+	if (hit == SCAP_HIT_RARE)
+		return scap_demotion_judge_network(&scanner->flow_demotion, network);
+	if (hit == SCAP_HIT_DEMOTED)
+		return hit;
+	port = scap_port_table_find(&tables->ports, subject);
+	return port < 0 ? SCAP_HIT_NONE :
+			  scap_demotion_judge_port(&scanner->flow_demotion, (uint16_t)port);
+}
+
+bool scap_scanner_needs(struct scap_scanner *scanner, enum scap_message_kind kind)
+{
+	follow_reload(scanner);
+	return scanner->workspace->set->tables.messages >> kind & 1;
 }
 
 uint32_t scap_scanner_demoted(const struct scap_scanner *scanner)

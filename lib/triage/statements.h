@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #include "lib/base/message.h"
+#include "lib/triage/words.h"
 
 #define SCAP_MAX_STATEMENT 65536
-#define SCAP_SPACE " \t\r\n\v\f"
 
 struct scap_statement {
 	const char *path;

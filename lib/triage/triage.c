@@ -9,6 +9,7 @@
 #include "lib/base/system.h"
 #include "lib/triage/current.h"
 #include "lib/triage/load.h"
+#include "lib/triage/settings.h"
 
 #define POLL_MS 1000
 
@@ -16,6 +17,7 @@ struct scap_triage {
 	/* The reloading thread's, once it runs. */
 	struct scap_triage_config config;
 	char **paths;
+	struct scap_paths settings;
 	struct scap_watch watch;
 
 	char *directory; /* the working directory at first, which a daemon leaves */
@@ -148,10 +150,13 @@ struct scap_triage *scap_triage_open(const struct scap_triage_config *config,
 	triage->directory = getcwd(NULL, 0);
 	sem_init(&triage->bell, 0, 0);
 	pthread_mutex_init(&triage->lock, NULL);
+	triage->config.settings = &triage->settings;
 	paths = copy_paths(triage, config->paths, config->path_count);
 	if (paths)
 		use_paths(triage, paths);
-	if (paths ? load(triage, error) : scap_fail(error, "out of memory"))
+	if (paths ? scap_settings_copy(&triage->settings, config->settings, error) &&
+			    load(triage, error) :
+		    scap_fail(error, "out of memory"))
 		return triage;
 	scap_triage_close(triage);
 	return NULL;
@@ -227,6 +232,7 @@ void scap_triage_close(struct scap_triage *triage)
 	scap_watch_free(&triage->watch);
 	free_paths(triage->next_paths);
 	free_paths(triage->paths);
+	scap_paths_free(&triage->settings);
 	pthread_mutex_destroy(&triage->lock);
 	sem_destroy(&triage->bell);
 	free(triage->directory);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Scans bytes for the literals of the engine's rules, to tell which are worth its time. */
+/* Tells by the engine's rules which bytes and which flows are worth its time. */
 #ifndef SCAP_TRIAGE_TRIAGE_H
 #define SCAP_TRIAGE_TRIAGE_H
 
@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "lib/base/paths.h"
+#include "lib/triage/message.h"
 
 /* No literal is longer than this and one more byte, so this much overlap finds a divided one. */
 #define SCAP_TRIAGE_SEAM 31
@@ -21,17 +22,10 @@ struct scap_triage_config {
 	char *const *paths; /* files, directories or globs; copied */
 	size_t path_count;
 	const struct scap_paths *definitions; /* Snort's -S, or NULL; not copied */
+	const struct scap_paths *settings;    /* see settings.h; or NULL; copied */
 	bool named;	    /* by the user, so that one which cannot be read is an error */
 	bool watches_files; /* reload when they change, since the host will not say when */
 	scap_log_fn *log;
-};
-
-/* Whose bytes they are. Ports are in host order. */
-struct scap_subject {
-	uint8_t protocol;
-	bool from_client;
-	bool client_is_known; /* otherwise rules of both directions apply */
-	uint16_t source_port, destination_port;
 };
 
 /* From the least telling. */
@@ -65,6 +59,19 @@ enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_
 enum scap_hit scap_scanner_scan_after(struct scap_scanner *scanner,
 				      const struct scap_subject *subject, const uint8_t *before,
 				      size_t before_len, const uint8_t *data, size_t len);
+
+/*
+ * Call it once for each new flow, since the calls are the clock of its demotions. The source is the
+ * sender of the subject; the addresses are 4 or 16 bytes in network order. It goes by the rules
+ * that have no literal, and is rare if one names an address of the flow. It is demoted if the
+ * network is wide or hits too often, or if a rule names only the flow's port and that is not busy.
+ */
+enum scap_hit scap_scanner_judge_flow(struct scap_scanner *scanner,
+				      const struct scap_subject *subject, int ip_version,
+				      const uint8_t *source, const uint8_t *destination);
+
+/* Whether a rule needs such a first message, and has no literal that a scan is sure to find. */
+bool scap_scanner_needs(struct scap_scanner *scanner, enum scap_message_kind kind);
 
 /* How many literals this scanner has demoted at present. */
 uint32_t scap_scanner_demoted(const struct scap_scanner *scanner);

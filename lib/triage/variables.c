@@ -43,6 +43,13 @@ void scap_variables_fix(struct scap_variables *variables, const char *definition
 	variables->fixed = variables->count;
 }
 
+const char *scap_variables_get(const struct scap_variables *variables, const char *name)
+{
+	size_t index = find(variables, name, strlen(name));
+
+	return index < variables->count ? variables->list[index].value : NULL;
+}
+
 void scap_variables_expand(const struct scap_variables *variables, const char *text, char *to,
 			   size_t size)
 {

@@ -22,6 +22,9 @@ void scap_variables_set(struct scap_variables *variables, const char *name, cons
 /* Takes NAME=VALUE, before any is set. Nothing replaces it later. */
 void scap_variables_fix(struct scap_variables *variables, const char *definition);
 
+/* Returns NULL if there is none. */
+const char *scap_variables_get(const struct scap_variables *variables, const char *name);
+
 /*
  * Replaces $NAME, $(NAME), $(NAME:-default) and $(NAME:?message). An unknown name stays, and
  * what does not fit is cut off, so that the result names no file.

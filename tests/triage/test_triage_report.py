@@ -26,7 +26,7 @@ FOUND = [
     (1, "covered", "on-wire", "zq-4711|00 3b|Q", False),
     (2, "partly", "uri", "/zq-4711.cgi", True),
     (4, "uncovered", "pcre", None, False),
-    (5, "unneeded", "pass", None, False),
+    (5, "covered", "on-wire", "zq-4711-pass", False),
 ]
 
 
@@ -62,7 +62,7 @@ def sids(done):
 def test_the_three_forms_agree(scapctl, tmp_path):
     (tmp_path / "a.rules").write_text(RULES)
     summary = scapctl("a.rules").stdout
-    assert summary.startswith("4 rules in 1 file\n\nCovered: 1 (25.0%)\n")
+    assert summary.startswith("4 rules in 1 file\n\nCovered: 2 (50.0%)\n")
     assert "1  pcre            only a regular expression has to match" in summary
     assert scapctl("--each", "a.rules").stdout.splitlines()[:3] == [
         'a.rules:2: [1:1] covered (on-wire) by "zq-4711|00 3b|Q": "plain"',

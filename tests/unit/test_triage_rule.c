@@ -170,7 +170,7 @@ TEST(a_rule_without_a_literal_says_why)
 
 	check(examples, COUNT(examples));
 	assert_int_equal(parse("pass ip any any -> any any (content:\"" RARE "\";)").reason,
-			 SCAP_REASON_PASS);
+			 SCAP_REASON_ON_WIRE);
 	assert_int_equal(parse("pass ip any any -> any any (content:\"" RARE "\"; alert;)").reason,
 			 SCAP_REASON_ON_WIRE);
 	assert_int_equal(
@@ -222,7 +222,8 @@ TEST(snorts_directives_are_no_rules)
 	assert_int_equal(parse("preprocessor stream5_tcp: policy (x)").reason, SCAP_REASONS);
 	assert_int_equal(parse("config detection: search-method ac").reason, SCAP_REASONS);
 	assert_int_equal(parse("portvar HTTP_PORTS [80,8080]").reason, SCAP_REASONS);
-	assert_int_equal(parse("config tcp any any -> any any (sid:1;)").reason, SCAP_REASON_PASS);
+	assert_int_equal(parse("config tcp any any -> any any (sid:1;)").reason,
+			 SCAP_REASON_NO_CONTENT);
 	assert_int_equal(
 		parse("redalert tcp $(A) any -> any any(content:\"" RARE "\";) # (old)").reason,
 		SCAP_REASON_ON_WIRE);

@@ -3,6 +3,7 @@
 #ifndef SCAP_TESTS_TRIAGE_FIXTURE_H
 #define SCAP_TESTS_TRIAGE_FIXTURE_H
 
+#include <arpa/inet.h>
 #include <ftw.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -102,6 +103,29 @@ static inline enum scap_hit scan(const char *text)
 static inline enum scap_hit scan_in_flow(int flow, const char *text)
 {
 	return scan_as((struct scap_subject){ IPPROTO_TCP, true, true, 1024 + flow, 80 }, text, 0);
+}
+
+static inline enum scap_hit judge_as(struct scap_subject subject, const char *from, const char *to)
+{
+	int family = strchr(from, ':') ? AF_INET6 : AF_INET;
+	uint8_t source[16], destination[16];
+
+	assert_true(inet_pton(family, from, source) && inet_pton(family, to, destination));
+	return scap_scanner_judge_flow(scanner, &subject, family == AF_INET ? 4 : 6, source,
+				       destination);
+}
+
+static inline enum scap_hit judge(const char *from, const char *to)
+{
+	return judge_as(request, from, to);
+}
+
+/* A flow from an IPv4 address to itself. */
+static inline enum scap_hit judge_numbered(uint32_t address)
+{
+	address = htonl(address);
+	return scap_scanner_judge_flow(scanner, &request, 4, (uint8_t *)&address,
+				       (uint8_t *)&address);
 }
 
 #define IN_DIRECTORY(test) cmocka_unit_test_setup_teardown(test, enter_directory, clean_up)

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/triage/settings.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/port.h"
+
+static bool is_of_use(const char *key)
+{
+	static const char *const beginnings[] = { SCAP_ADDRESS_GROUPS,	     "reputation-",
+						  "default-reputation-path", "datasets.",
+						  "default-data-dir",	     "default-rule-path" };
+
+	for (size_t i = 0; i < SCAP_COUNT_OF(beginnings); i++)
+		if (strncmp(key, beginnings[i], strlen(beginnings[i])) == 0)
+			return true;
+	return false;
+}
+
+bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,
+		       struct scap_error *error)
+{
+	char *setting;
+	bool added;
+
+	if (!is_of_use(key))
+		return true;
+	if (asprintf(&setting, "%s=%s", key, value) < 0)
+		return scap_fail(error, "out of memory");
+	added = scap_paths_add(settings, setting, error);
+	free(setting);
+	return added;
+}
+
+bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *others,
+			struct scap_error *error)
+{
+	for (size_t i = 0; others && i < others->count; i++)
+		if (!scap_paths_add(settings, others->list[i], error))
+			return false;
+	return true;
+}
+
+const char *scap_settings_get(const struct scap_paths *settings, const char *format, ...)
+{
+	va_list arguments;
+	char key[256];
+	size_t len;
+
+	va_start(arguments, format);
+	vsnprintf(key, sizeof(key), format, arguments);
+	va_end(arguments);
+	len = strlen(key);
+	for (size_t i = settings->count; i--;)
+		if (strncmp(settings->list[i], key, len) == 0 && settings->list[i][len] == '=')
+			return settings->list[i] + len + 1;
+	return NULL;
+}
+
+const char *scap_settings_item(const char *setting, const char *list)
+{
+	if (strncmp(setting, list, strlen(list)) != 0)
+		return NULL;
+	setting += strlen(list);
+	setting += strspn(setting, ".0123456789");
+	return *setting == '=' ? setting + 1 : NULL;
+}

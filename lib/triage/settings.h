@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What the engine's configuration says about its rules. A setting is KEY=VALUE, and its key is
+ * Suricata's, such as vars.address-groups.DNS_SERVERS or reputation-files.0.
+ */
+#ifndef SCAP_TRIAGE_SETTINGS_H
+#define SCAP_TRIAGE_SETTINGS_H
+
+#include "lib/base/paths.h"
+
+#define SCAP_ADDRESS_GROUPS "vars.address-groups."
+
+/* Adds the setting if triage has a use for it. False without memory, or if there are too many. */
+bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,
+		       struct scap_error *error);
+
+/* Adds all of the others, which may be NULL. */
+bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *others,
+			struct scap_error *error);
+
+/* Returns the last value of the key, or NULL. */
+const char *scap_settings_get(const struct scap_paths *settings, const char *format, ...)
+	SCAP_PRINTF(2);
+
+/* Returns the value if the setting is the list of this name, or one of its items. Else NULL. */
+const char *scap_settings_item(const char *setting, const char *list);
+
+#endif
