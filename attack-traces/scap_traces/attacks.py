@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from . import attack_sessions as sessions
 from .attack_sessions import Scene
@@ -13,12 +13,14 @@ from .sessions import TO_CLIENT, TO_SERVER, Direction, Session
 
 # Ranges of the content ahead of a marker, in bytes.
 _ONE_SEGMENT = (100, 1000)
-_EARLY = (100, 9000)
+EARLY = (100, 9000)
 _PAST_HEAD = (35_000, 90_000)  # Within stock Suricata's 100 KiB of a body.
 _FAR = (205_000, 900_000)  # Within its 1 MiB of a stream.
 _VERY_FAR = (1_500_000, 5_000_000)
 _LATE_EVERY = 10
 _FIXED_COST = 1500
+
+_Card = TypeVar("_Card")
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,18 @@ EARLY_KINDS = (
     Kind(9000001, "http-uri", sessions.http_uri),
     Kind(9000002, "http-header", sessions.http_header),
     Kind(9000003, "http-cookie", sessions.http_cookie),
-    Kind(9000004, "http-request-body", sessions.http_request_body, TO_SERVER, _EARLY),
-    Kind(9000005, "http-response-body", sessions.http_response_body, TO_CLIENT, _EARLY),
+    Kind(9000004, "http-request-body", sessions.http_request_body, TO_SERVER, EARLY),
+    Kind(9000005, "http-response-body", sessions.http_response_body, TO_CLIENT, EARLY),
     Kind(9000006, "http-uri-split", sessions.http_split_uri),
     Kind(9000007, "http-uri-ipv6", sessions.http_uri, ipv6=True),
     Kind(9000008, "tls-sni", sessions.tls_server_name),
     Kind(9000009, "smtp-recipient", sessions.smtp_recipient),
-    Kind(9000010, "smtp-body", sessions.smtp_body, TO_SERVER, _EARLY),
+    Kind(9000010, "smtp-body", sessions.smtp_body, TO_SERVER, EARLY),
     Kind(9000011, "ftp-command", sessions.ftp_command),
     Kind(9000012, "dns-query", sessions.dns_query),
     Kind(9000013, "dns-answer", sessions.dns_answer, TO_CLIENT),
-    Kind(9000014, "tcp-raw", sessions.raw_tcp, TO_SERVER, _EARLY),
-    Kind(9000015, "tcp-raw-reply", sessions.raw_tcp, TO_CLIENT, _EARLY),
+    Kind(9000014, "tcp-raw", sessions.raw_tcp, TO_SERVER, EARLY),
+    Kind(9000015, "tcp-raw-reply", sessions.raw_tcp, TO_CLIENT, EARLY),
     Kind(9000016, "tcp-split", _tcp_split, TO_SERVER, _ONE_SEGMENT),
     Kind(9000017, "tcp-split-reordered", _tcp_reordered, TO_SERVER, _ONE_SEGMENT),
     Kind(9000018, "tcp-frag4", _tcp_fragments, TO_SERVER, _ONE_SEGMENT, ipv6=False),
@@ -109,7 +111,7 @@ def plan_attacks(rng: Random, count: int, deepest: int) -> list[AttackPlan]:
     return plans
 
 
-def deal(rng: Random, kinds: tuple[Kind, ...]) -> Iterator[Kind]:
+def deal(rng: Random, kinds: tuple[_Card, ...]) -> Iterator[_Card]:
     """Every kind once in a random order, over and over."""
     while True:
         yield from rng.sample(kinds, len(kinds))

@@ -1,12 +1,13 @@
 """Benign flows whose sizes follow a heavy-tailed distribution."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
 from .content import Content
 from .network import Network
-from .protocols import dns, http, smtp, tls
+from .protocols import dns, http, quic, smb, smtp, tls
 from .sessions import TO_CLIENT, TO_SERVER, Session, TcpSession
 
 
@@ -32,6 +33,11 @@ MIXES = {
         {"http": 6, "tls": 92, "smtp": 2},
     ),
     "short": _WEB._replace(longer_flows=()),
+    "sensor": Mix(
+        _WEB.short_flows | {"http-short": 120, "gzip-short": 30, "tls-short": 55, "quic-short": 20},
+        _WEB.longer_flows,
+        {"http": 35, "gzip": 15, "tls": 28, "quic": 10, "smtp": 6, "smb": 6},
+    ),
 }
 _PARETO_SHAPE = 0.6
 _LARGEST_FLOW_SHARE = 1 / 12  # So that one flow cannot take over a small trace.
@@ -45,12 +51,19 @@ _FIXED_COST = {
     "http": 3000,
     "tls": 5500,
     "smtp": 2700,
+    "gzip-short": 1600,
+    "gzip": 3000,
+    "quic-short": 3300,
+    "quic": 7500,
+    "smb": 5500,
 }
 COST_PER_BYTE = 1.086
 
 PAGE_PARTS = ("html", "html", "js", "js", "css", "json", "jpg", "jpg", "png")
 _DOWNLOADS = ("mp4", "mp4", "zip", "zip", "bin", "jpg", "js", "json")
 _DOWNLOAD_SIZE = 300_000
+# About how many times smaller gzip makes each kind of text.
+_COMPRESSION = {"html": 2.9, "js": 3.5, "css": 2.9, "json": 2.3}
 
 
 class FlowPlan(NamedTuple):
@@ -109,13 +122,19 @@ class Background:
             session = self._network.tcp(self._rng.choice((http.PORT, tls.PORT, 8080)))
             session.refuse()
             return session
-        port, converse = {
+        if plan.service.startswith("quic"):
+            return self._quic(plan.content_size, is_short=plan.service == "quic-short")
+        conversations: dict[str, tuple[int, Callable[[TcpSession, int], None]]] = {
             "http-short": (http.PORT, self._short_http),
             "http": (http.PORT, self._http),
             "tls-short": (tls.PORT, self._short_tls),
             "tls": (tls.PORT, self._tls),
             "smtp": (smtp.PORT, self._smtp),
-        }[plan.service]
+            "gzip-short": (http.PORT, self._short_gzip),
+            "gzip": (http.PORT, partial(self._http, compresses=True)),
+            "smb": (smb.PORT, self._smb),
+        }
+        port, converse = conversations[plan.service]
         session = self._network.tcp(port)
         session.handshake()
         converse(session, plan.content_size)
@@ -145,10 +164,27 @@ class Background:
         else:
             self._http_exchange(session, site, size)
 
-    def _http(self, session: TcpSession, size: int) -> None:
+    def _short_gzip(self, session: TcpSession, size: int) -> None:
+        extension = self._rng.choice(list(_COMPRESSION))
+        # So little text shrinks only by about half.
+        self._gzip_exchange(session, http.Site(self._content), extension, size * 3 // 2)
+
+    def _http(self, session: TcpSession, size: int, compresses: bool = False) -> None:
         site = http.Site(self._content)
         for part in self._exchange_sizes(session, size):
-            self._http_exchange(session, site, part)
+            if compresses and part <= _DOWNLOAD_SIZE:
+                extension, ratio = self._rng.choice(list(_COMPRESSION.items()))
+                self._gzip_exchange(session, site, extension, int(part * ratio))
+            else:
+                self._http_exchange(session, site, part)
+
+    def _gzip_exchange(
+        self, session: TcpSession, site: http.Site, extension: str, text_size: int
+    ) -> None:
+        body = http.compress(self._content.body(extension, text_size))
+        chunked = self._rng.random() < 0.4
+        session.send(TO_SERVER, site.request(site.uri(extension)))
+        session.send(TO_CLIENT, site.response(extension, body, chunked=chunked, compressed=True))
 
     def _http_exchange(self, session: TcpSession, site: http.Site, size: int) -> None:
         rng, content = self._rng, self._content
@@ -178,13 +214,30 @@ class Background:
             session.send(TO_SERVER, tls.records(rng, request))
             session.send(TO_CLIENT, tls.records(rng, response))
 
+    def _quic(self, size: int, is_short: bool) -> Session:
+        rng, session = self._rng, self._network.udp(quic.PORT)
+        connection = quic.Connection(session, rng)
+        connection.client_hello(self._content.domain(), hybrid=rng.random() < tls.HYBRID_SHARE)
+        connection.finish_handshake(resumed=is_short)
+        for part in [size] if is_short else self._exchange_sizes(session, size):
+            connection.send(TO_SERVER, rng.randint(100, 600))
+            connection.send(TO_CLIENT, part)
+        return session
+
+    def _smb(self, session: TcpSession, size: int) -> None:
+        content = self._content
+        share = smb.Share(session, content.word(), content.ticket())
+        for part in self._exchange_sizes(session, size):
+            extension = self._rng.choice(_DOWNLOADS)
+            share.put(f"{content.word()}.{extension}", content.body(extension, part))
+
     def _smtp(self, session: TcpSession, size: int) -> None:
         content = self._content
         text_size = size if size < 10_000 else self._rng.randint(300, 5000)
         attachment = content.base64_lines(size - text_size)
         smtp.deliver(session, content, content.body("txt", text_size), attachment=attachment)
 
-    def _exchange_sizes(self, session: TcpSession, size: int) -> Iterator[int]:
+    def _exchange_sizes(self, session: Session, size: int) -> Iterator[int]:
         """Share `size` among the requests of a persistent connection, pausing between them."""
         rng = self._rng
         count = 1 if rng.random() < 0.4 else rng.randint(1, min(2 + size // 10_000, 20))

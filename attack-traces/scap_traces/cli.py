@@ -10,17 +10,27 @@ from pathlib import Path
 
 from .arguments import Parser
 from .background import MIXES
-from .generate import DEFAULT_ATTACKS, LABELS_NAME, TRACE_NAME, generate
+from .generate import (
+    DEFAULT_ATTACKS,
+    DEFAULT_WEAVE_SHARE,
+    LABELS_NAME,
+    SENSOR_CLASS_ATTACKS,
+    TRACE_NAME,
+    generate,
+)
 from .load_rules import ENGINES, load_rules
 from .pcap import PcapError, write_pcap
 from .sessions import USUAL_SENDER, Sender
 from .small_flows import FRAME_SIZE, PROTOCOLS, small_flows
 from .stats import measure
+from .weave.recording import WeaveError
+from .weave.weaver import WeaveSummary
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 # Well short of the size at which the clients would run out of ports.
 _MAX_SIZE = 500 << 30
 _MAX_ATTACKS = 100_000
+_MAX_CLASS_ATTACKS = 5000  # Scans and thresholds take a spare address each.
 _MAX_RULES = 899_999
 _MAX_FLOWS = 10_000_000
 _MAX_FLOW_PACKETS = 10_000
@@ -30,7 +40,10 @@ _SMALL_FLOW_GAP_MICROSECONDS = 5
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.command == "generate" and args.weave_share and not args.weave:
+        parser.error("--weave-share needs --weave")
     try:
         args.run(args)
         sys.stdout.flush()
@@ -38,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader (`| head`) has had enough; keep Python's last flush quiet as well.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except (OSError, PcapError) as error:
+    except (OSError, PcapError, WeaveError) as error:
         print(f"scap-traces: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -70,7 +83,30 @@ def _parser() -> Parser:
         "--mix",
         choices=MIXES,
         default="web",
-        help="the background: mostly clear text, mostly TLS, or only short flows (default: web)",
+        help="the background: mostly clear text, mostly TLS, only short flows, "
+        "or web with QUIC, gzip, SMB and attacks of every class (default: web)",
+    )
+    command.add_argument(
+        "--class-attacks",
+        type=_count(0, _MAX_CLASS_ATTACKS),
+        metavar="N",
+        help="attacks for each class of rule, such as address lists and JA3 "
+        f"(default: {SENSOR_CLASS_ATTACKS} with --mix sensor, otherwise 0)",
+    )
+    command.add_argument(
+        "--weave",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="captures whose sessions to readdress and mix in: pcap or pcapng, plain or gzipped",
+    )
+    command.add_argument(
+        "--weave-share",
+        type=_share,
+        metavar="S",
+        help=f"their share of --size (default: {DEFAULT_WEAVE_SHARE})",
     )
     for flag, place in (
         ("--deep", "205 KB to 10 MB into a flow"),
@@ -116,7 +152,7 @@ def _parser() -> Parser:
     command.set_defaults(run=_small_flows)
 
     command = commands.add_parser("stats", help="print a capture's flow-size distribution")
-    command.add_argument("trace", type=Path, help=f"a pcap, or a directory with a {TRACE_NAME}")
+    command.add_argument("trace", type=Path, help=f"a capture, or a directory with a {TRACE_NAME}")
     command.set_defaults(run=_stats)
 
     command = commands.add_parser(
@@ -145,6 +181,12 @@ def _size(text: str) -> int:
             f"{text!r} is not a size such as 5M or 1.5G, above 0 and at most {_MAX_SIZE >> 30}G"
         )
     return size
+
+
+def _share(text: str) -> float:
+    if not (re.fullmatch(r"0?\.[0-9]+", text) and float(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1, such as 0.15")
+    return float(text)
 
 
 def _count(low: int, high: int) -> Callable[[str], int]:
@@ -183,11 +225,15 @@ def _generate(args: argparse.Namespace) -> None:
         keepalive=args.keepalive,
         mix=args.mix,
         sender=Sender(args.sender_mss, args.always_push),
+        class_attacks=args.class_attacks,
+        weave=args.weave,
+        weave_share=args.weave_share or DEFAULT_WEAVE_SHARE,
         progress=_Progress(args.quiet),
     )
     if not summary.background_flows:
+        what = "the attacks and woven sessions" if summary.woven else "the attacks alone"
         print(
-            f"scap-traces: warning: the attacks alone exceed --size ({summary.size:,} bytes "
+            f"scap-traces: warning: {what} exceed --size ({summary.size:,} bytes "
             "written), so there is no background traffic; raise --size or lower --attacks",
             file=sys.stderr,
         )
@@ -195,6 +241,17 @@ def _generate(args: argparse.Namespace) -> None:
         f"{args.out / TRACE_NAME}: {summary.size:,} bytes, {summary.packets:,} packets, "
         f"{summary.background_flows:,} background flows, {summary.attacks:,} attacks"
     )
+    if summary.woven:
+        _print_woven(summary.woven, summary.size)
+
+
+def _print_woven(woven: WeaveSummary, trace_size: int) -> None:
+    print(
+        f"woven: {woven.sessions:,} sessions, {woven.size:,} bytes "
+        f"({woven.size / trace_size:.1%} of the trace), {woven.copies:,.2f} times the captures"
+    )
+    for reason, packets in woven.left_out.items():
+        print(f"left out: {packets:,} packets ({reason})")
 
 
 def _small_flows(args: argparse.Namespace) -> None:

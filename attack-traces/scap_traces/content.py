@@ -69,6 +69,10 @@ class Content:
     def token(self, size: int) -> str:
         return self.rng.randbytes(size).hex()
 
+    def ticket(self) -> bytes:
+        """Stands for the credentials of a logon, from NTLM's size to Kerberos's."""
+        return self.rng.randbytes(self.rng.randint(300, 1800))
+
     def domain(self) -> str:
         host = self.rng.choice(("www", "www", "cdn", "api", "static", "mail", "img", "app"))
         return f"{host}.{self.word()}.{self.rng.choice(('example', 'test'))}"

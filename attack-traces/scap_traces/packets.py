@@ -12,8 +12,8 @@ from typing import NamedTuple
 TCP, UDP = 6, 17
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 MTU = 1500
+ETHERNET_HEADER_SIZE, MIN_FRAME = 14, 60
 
-_MIN_FRAME = 60
 _TTL = 64
 _DONT_FRAGMENT, _MORE_FRAGMENTS = 0x4000, 0x2000
 _IPV6_FRAGMENT = 44
@@ -114,17 +114,18 @@ def _ipv4_frame(src: bytes, dst: bytes, proto: int, data: bytes, ident: int, fra
         0x45, 0, 20 + len(data), ident & 0xFFFF, frag, _TTL, proto, 0, src, dst
     )
     header = header[:10] + checksum(header).to_bytes(2) + header[12:]
-    return _ethernet_frame(src, dst, b"\x08\x00", header, data)
+    return ethernet_frame(src, dst, b"\x08\x00", header + data)
 
 
 def _ipv6_frame(src: bytes, dst: bytes, next_header: int, data: bytes) -> bytes:
     header = _IPV6_HEADER.pack(6 << 28, len(data), next_header, _TTL, src, dst)
-    return _ethernet_frame(src, dst, b"\x86\xdd", header, data)
+    return ethernet_frame(src, dst, b"\x86\xdd", header + data)
 
 
-def _ethernet_frame(src: bytes, dst: bytes, ethertype: bytes, header: bytes, data: bytes) -> bytes:
+def ethernet_frame(src: bytes, dst: bytes, ethertype: bytes, packet: bytes) -> bytes:
+    """A frame around an IP packet, with link addresses made from the IP addresses."""
     if len(src) != len(dst):
         raise ValueError("source and destination must be of one IP version")
     # Locally administered addresses, so that no real interface takes the frame for its own.
-    frame = b"".join((b"\x02\x00", dst[-4:], b"\x02\x00", src[-4:], ethertype, header, data))
-    return frame.ljust(_MIN_FRAME, b"\0")
+    frame = b"".join((b"\x02\x00", dst[-4:], b"\x02\x00", src[-4:], ethertype, packet))
+    return frame.ljust(MIN_FRAME, b"\0")

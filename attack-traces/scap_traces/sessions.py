@@ -181,10 +181,11 @@ class TcpSession(Session):
         self._control(TO_CLIENT, SYN | ACK)
         self._control(TO_SERVER, ACK)
 
-    def refuse(self) -> None:
-        """In place of the handshake: a SYN to a closed port."""
+    def refuse(self, *, silently: bool = False) -> None:
+        """In place of the handshake: a SYN to a closed port, or `silently` to a filtered one."""
         self._control(TO_SERVER, SYN)
-        self._control(TO_CLIENT, RST | ACK)
+        if not silently:
+            self._control(TO_CLIENT, RST | ACK)
 
     def send(
         self,

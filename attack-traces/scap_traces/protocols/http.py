@@ -1,10 +1,12 @@
 """HTTP/1.1 messages."""
 
+import zlib
 from collections.abc import Sequence
 
 from ..content import Content
 
 PORT = 80
+GZIP_BITS = 16 + zlib.MAX_WBITS
 CONTENT_TYPES = {
     "html": "text/html; charset=utf-8",
     "js": "application/javascript",
@@ -71,8 +73,13 @@ class Site:
             lines += [f"Content-Type: {CONTENT_TYPES[extension]}", f"Content-Length: {len(body)}"]
         return _message(lines, body)
 
-    def response(self, extension: str, body: bytes, *, chunked: bool = False) -> bytes:
+    def response(
+        self, extension: str, body: bytes, *, chunked: bool = False, compressed: bool = False
+    ) -> bytes:
+        """`compressed` says that the body has been through `compress`."""
         lines = [*self._status("200 OK"), f"Content-Type: {CONTENT_TYPES[extension]}"]
+        if compressed:
+            lines.append("Content-Encoding: gzip")
         if not chunked:
             return _message([*lines, f"Content-Length: {len(body)}"], body)
         chunks = [body[start : start + _CHUNK_SIZE] for start in range(0, len(body), _CHUNK_SIZE)]
@@ -90,6 +97,10 @@ class Site:
             f'ETag: "{self._content.token(8)}"',
             f"Cache-Control: max-age={self._content.rng.choice((0, 60, 3600, 86400))}",
         ]
+
+
+def compress(body: bytes) -> bytes:
+    return zlib.compress(body, wbits=GZIP_BITS)
 
 
 def _message(lines: Sequence[str], body: bytes) -> bytes:

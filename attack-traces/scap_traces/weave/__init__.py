@@ -1,0 +1,1 @@
+"""Weaving a user's captures into generated traffic."""
