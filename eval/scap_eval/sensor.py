@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Self
 
 from .bed import Bed
-from .engines.engine import LEDGER_FILE, STATS_FILE, Counts, Engine, Source
+from .engines.engine import LEDGER_FILE, SPOOL_DIRECTORY, STATS_FILE, Counts, Engine, Source
 from .errors import EvalError
 from .formats.alerts import Alert
 from .formats.jsonl import Record
 from .formats.ledger import Ledger, read_ledger, read_stats
+from .formats.logs import Logs
 from .rig.process import Process, engine_core, signals_held, unwind_on_signals, wait_until
+from .rig.slowing import slowed
 
 START_TIMEOUT = 900  # compiling a large rule set without a cache takes minutes
 DRAIN_TIMEOUT = 300
@@ -34,6 +36,7 @@ class Outcome:
     stats: Record | None  # scap only
     ledger: Ledger | None  # scap only
     output: str
+    logs: Logs | None = None  # Suricata only
 
 
 class Sensor:
@@ -54,6 +57,8 @@ class Sensor:
         self._core = engine_core() if core is None else core
         self._cpu_at_start = 0.0
         self._cleanup = ExitStack()
+        self._slowing = ExitStack()
+        self._throttle: Process | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -102,8 +107,26 @@ class Sensor:
         if self.process.status() is not None:
             raise self.process.failure(f"{self.engine} ended during the run")
 
-    def wait_drained(self) -> None:
-        """Returns when the engine has worked through everything that was sent before the call."""
+    def spool_bytes(self) -> int:
+        """The most that the spool has held since it was last empty."""
+        # The statistics are up to a second old, which is all of a fast replay. The file only grows.
+        sizes = [path.stat().st_size for path in (self.directory / SPOOL_DIRECTORY).glob("*.spool")]
+        return max([int((self.stats() or {}).get("spool_bytes", 0)), *sizes])
+
+    def release(self) -> None:
+        """Gives a slowed engine its whole core back."""
+        throttle, self._throttle = self._throttle, None
+        if throttle and throttle.status() is not None:
+            raise throttle.failure("the slowing ended during the run")
+        self._slowing.close()
+
+    def wait_drained(self, release: bool = True) -> None:
+        """Returns when the engine has worked through everything that was sent before the call.
+
+        An experiment that times the draining keeps the core slowed.
+        """
+        if release:
+            self.release()
         called = time.time()
         wait_until(
             lambda: self._is_quiet() and self._queue_is_empty(called),
@@ -113,6 +136,7 @@ class Sensor:
 
     def stop(self) -> Outcome:
         """Ends a live run."""
+        self.release()
         cpu_seconds = self.cpu_seconds()
         self.process.send(signal.SIGTERM)
         self._wait_for_exit(STOP_TIMEOUT)
@@ -143,6 +167,10 @@ class Sensor:
         wait_until(self._is_ready, START_TIMEOUT, f"{self.engine} to start")
         if isinstance(self._source, Bed):
             wait_until(self._has_settled, DRAIN_TIMEOUT, f"{self.engine} to open its capture")
+            if self.engine.slow > 1:
+                self._cleanup.enter_context(self._slowing)
+                slowing = slowed(self.engine.slow, self._core, self.directory / "slowing.log")
+                self._throttle = self._slowing.enter_context(slowing)
         self.reset_cpu()
 
     def _is_ready(self) -> bool:
@@ -181,9 +209,9 @@ class Sensor:
 
     def _collect(self, cpu_seconds: float) -> Outcome:
         output = self.process.output()
-        alerts, counts = self.engine.results(self.directory, output)
+        alerts, counts, logs = self.engine.results(self.directory, output)
         stats = ledger = None
         if self.engine.capture == "scap":
             stats = read_stats(self.directory / STATS_FILE)
             ledger = read_ledger(self.directory / LEDGER_FILE)
-        return Outcome(alerts, counts, cpu_seconds, stats, ledger, output)
+        return Outcome(alerts, counts, cpu_seconds, stats, ledger, output, logs)

@@ -9,8 +9,8 @@ from pathlib import Path
 from .bed import TOOL_TIMEOUT, Bed
 from .engines.engine import RULES_DIRECTORY, Counts, Engine, Source
 from .errors import EvalError
-from .formats.alerts import Alert, parse_eve
-from .formats.jsonl import Record, parse_lines, parse_record
+from .formats.alerts import Alert, read_eve
+from .formats.logs import Logs
 
 TRACE_HOME_NET = "[198.18.0.0/15,2001:db8::/32]"
 RING_BLOCK = 128 * 1024  # Suricata's default
@@ -56,28 +56,21 @@ class Suricata(Engine):
             command += ["--set", f"{key}={value}"]
         return [*command, *self._capture_arguments(source, directory), *self.extra_arguments]
 
-    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts]:
-        stats: Record = {}
-
-        def parse(line: str) -> Alert | None:
-            # Most of the log is neither, and parsing it all would take seconds.
-            if '"event_type":"stats"' in line:
-                stats.update(parse_record(line)["stats"])
-            return parse_eve(line) if '"event_type":"alert"' in line else None
-
+    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts, Logs]:
         eve = directory / self.alert_file
-        alerts = parse_lines(eve, parse) if eve.exists() else []
+        alerts, logs, stats = read_eve(eve) if eve.exists() else ([], {}, {})
         if not stats:
             raise EvalError(
                 "Suricata logged no statistics; its configuration needs an eve-log "
                 "named eve.json with the types alert and stats"
             )
         loaders = stats.get("detect", {}).get("engines", [])
-        return alerts, Counts(
+        counts = Counts(
             decoded=stats.get("decoder", {}).get("pkts", 0),
             dropped=stats.get("capture", {}).get("kernel_drops", 0),
             rules_failed=sum(loader.get("rules_failed", 0) for loader in loaders),
         )
+        return alerts, counts, logs
 
     def _settings(self, source: Source) -> dict[str, str]:
         cache = self.work_dir.absolute() / "hyperscan"

@@ -13,8 +13,13 @@ from ..experiments.speedup import speedup
 from ..formats.alerts import read_alerts
 from ..formats.jsonl import Record
 from ..formats.labels import read_labels, write_labels
+from ..formats.rules import index_rules
 from ..report import tables as report
+from ..report.coverage import print_coverage
 from ..rig.process import require_tool
+from ..scoring.calm import make_calm
+from ..scoring.comparison import compare_coverage
+from ..scoring.coverage import coverage
 from ..scoring.matching import score
 from ..terminal import say
 from .options import (
@@ -25,6 +30,7 @@ from .options import (
     add_rules,
     add_search,
     add_set_up,
+    add_slow,
 )
 from .parser import Parser
 from .shared import each_capture_is_valid, make_bench, make_result, present_engines, the_engine
@@ -35,14 +41,19 @@ def score_options(parser: Parser) -> None:
     add_file(parser, "--alerts", "EVE JSON or fast alerts", required=True)
     add_file(parser, "--labels", "JSON Lines or CSV", required=True)
     add_file(parser, "--calm-alerts", "count only the attacks that this log of a calm run has")
+    add_rules(parser, "--rules", required=False)
 
 
 def score_command(options: Namespace) -> Record:
     labels = read_labels(options.labels)
-    calm = score(labels, read_alerts(options.calm_alerts)) if options.calm_alerts else None
-    result = score(labels, read_alerts(options.alerts)).to_record(calm)
+    alerts, rules, calm = read_alerts(options.alerts), index_rules(options.rules or []), None
+    if options.calm_alerts:
+        calm = make_calm(labels, read_alerts(options.calm_alerts), rules)
+    result = score(labels, alerts).to_record(calm)
     report.print_score(result)
-    return {"valid": True, "score": result}
+    run = {"variant": "found", "coverage": calm and coverage(calm, alerts, rules, None)}
+    print_coverage(compare_coverage([run]))
+    return {"valid": True, "score": result, "coverage": run["coverage"]}
 
 
 def label_options(parser: Parser) -> None:
@@ -66,9 +77,15 @@ def run_options(parser: Parser) -> None:
     add_one_engine(parser, labels=True)
     parser.add_argument("--capture", choices=CAPTURES, default="stock", help="default: stock")
     add_number(parser, "--rate", "replay at this many Mbit/s; default: read the file")
+    add_slow(parser)
+    parser.add_argument(
+        "--no-stock", action="store_true", help="do not replay to stock capture as well as to scap"
+    )
 
 
 def run_command(options: Namespace) -> Record:
+    if options.slow and not options.rate:
+        raise EvalError("--slow needs --rate, since a file is read as fast as the engine can")
     engine = the_engine(options).using(options.capture)
     bench = make_bench(options, [engine], live=bool(options.rate))
     # Without the calm run, what the engine never finds would count against the capture.
@@ -77,12 +94,22 @@ def run_command(options: Namespace) -> Record:
     run = bench.replay(engine, options.rate) if options.rate else bench.read_file(engine)
     record = bench.record(run, calm.score if calm else None)
     report.print_run(record)
-    return make_result(bench, not run.invalid(), run=record)
+    runs = [record]
+    if calm and engine.capture == "scap" and not options.no_stock:
+        stock = bench.replay(engine.using("stock"), options.rate) if options.rate else calm.run
+        runs.insert(0, bench.record(stock, calm.score))
+    comparison = compare_coverage(runs)
+    print_coverage(comparison)
+    stock_record = runs[0] if len(runs) > 1 else None
+    return make_result(
+        bench, not run.invalid(), run=record, stock=stock_record, coverage=comparison
+    )
 
 
 def limit_options(parser: Parser) -> None:
     add_one_engine(parser, labels=False)
     add_search(parser)
+    add_slow(parser)
 
 
 def limit_command(options: Namespace) -> Record:
@@ -92,12 +119,15 @@ def limit_command(options: Namespace) -> Record:
     limit = asdict(bench.limit(engine, estimate, options.tolerance, options.replays))
     report.print_limit(limit)
     valid = limit["failed_mbps"] is not None
-    return make_result(bench, valid, engine=engine.name, estimate_mbps=estimate, limit=limit)
+    return make_result(
+        bench, valid, engine=engine.name, slow=engine.slow, estimate_mbps=estimate, limit=limit
+    )
 
 
 def overload_options(parser: Parser) -> None:
     add_one_engine(parser, labels=True)
     add_search(parser)
+    add_slow(parser)
     add_number(parser, "--limit", "take this many Mbit/s for L instead of searching")
     add_number(parser, "--load", "the rate as a multiple of L", 2)
     add_count(parser, "--repeats", "runs of each capture", 3)
@@ -112,6 +142,7 @@ def overload_command(options: Namespace) -> Record:
     calm = bench.calm(engine)
     if not calm.score.found:
         raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
+    calm = bench.confirm(calm)
     limit, mbps, basis = None, options.limit, "the L that was given"
     if mbps is None:
         limit = asdict(bench.limit(engine, calm.estimate_mbps, options.tolerance, options.replays))
@@ -119,7 +150,8 @@ def overload_command(options: Namespace) -> Record:
         mbps, basis = limit["mbps"], "L" if limit["failed_mbps"] else "a lower bound of L"
     result = overload(bench, engines, calm, options.load * mbps, options.repeats)
     result |= {"load": options.load, "limit_mbps": mbps, "limit": limit}
-    report.print_overload(result, basis)
+    report.print_overload(result, basis + f", slowed {engine.slow:g} times" * (engine.slow > 1))
+    print_coverage(result["coverage"])
     return make_result(bench, each_capture_is_valid(result), **result)
 
 

@@ -6,7 +6,14 @@ from pathlib import Path
 from ..engines.engine import default_work_dir
 from ..rig.limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
 from .parser import Parser
-from .values import memory_size, positive_count, positive_number, readable_file, scap_option
+from .values import (
+    memory_size,
+    positive_count,
+    positive_number,
+    readable_file,
+    scap_option,
+    slowing,
+)
 
 ENGINES = ("suricata", "snort")
 
@@ -14,6 +21,7 @@ ENGINES = ("suricata", "snort")
 def add_against_calm(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
     add_one_engine(parser, labels=True, engines=engines)
     add_search(parser)
+    add_slow(parser)
     add_number(parser, "--limit", "take this many Mbit/s for L instead of searching")
     add_file(parser, "--calm-alerts", "the log of an earlier calm run, in place of a new one")
 
@@ -56,6 +64,11 @@ def add_search(parser: Parser) -> None:
     add_count(parser, "--replays", "the most replays that the search may take", DEFAULT_REPLAYS)
 
 
+def add_slow(parser: Parser, default: str = "1") -> None:
+    summary = f"slow the engine's core N times during each replay; default: {default}"
+    parser.add_argument("--slow", type=slowing, metavar="N", help=summary)
+
+
 def add_engine_and_rules(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
     default = engines[0]
     parser.add_argument("--engine", choices=engines, default=default, help=f"default: {default}")
@@ -74,6 +87,7 @@ def add_one_engine(parser: Parser, labels: bool, engines: Sequence[str] = ENGINE
 
 def add_set_up(parser: Parser, sets_memory: bool = False) -> None:
     add = parser.add_argument_group("set-up").add_argument
+    parser.set_defaults(slow=None)
     if sets_memory:
         parser.set_defaults(memory=0)
     else:

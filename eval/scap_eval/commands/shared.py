@@ -10,11 +10,14 @@ from ..engines.locate import find_binary, make_engine
 from ..errors import EvalError
 from ..formats.alerts import read_alerts
 from ..formats.jsonl import Record
-from ..formats.labels import labels_from_alerts, read_labels
+from ..formats.labels import read_labels
+from ..formats.rules import index_rules
 from ..replay import require_replayable
 from ..report import tables as report
 from ..rig.process import engine_core, replayer_core
-from ..scoring.matching import Score, score
+from ..rig.slowing import require_slowing
+from ..scoring.calm import make_calm
+from ..scoring.matching import Score
 from ..scoring.measure import Bench
 from ..terminal import progress
 from ..trace import Trace
@@ -43,6 +46,8 @@ def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True)
         require_bed()
     for engine in engines:
         engine.check()
+        if live and engine.slow > 1:
+            require_slowing(engine.slow, engine_core())
     labels = read_labels(options.labels) if options.labels else None
     trace = Trace(options.trace)
     if live:
@@ -58,7 +63,7 @@ def calm_and_limit(
     """Runs only what the command line does not supply."""
     if options.calm_alerts and limit_mbps:
         alerts = read_alerts(options.calm_alerts)
-        calm = score(bench.labels or labels_from_alerts(alerts), alerts)
+        calm = make_calm(bench.labels, alerts, index_rules(engine.rules))
     elif options.calm_alerts:
         raise EvalError("--calm-alerts needs --limit, since the search starts from a calm run")
     else:

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from ..engines.engine import MIB
+from ..rig.slowing import MOST_SLOWING
 
 MAX_SOURCES = 256
 HARNESS_OPTIONS = {"memory": "--memory", "stats-file": "--keep", "ledger": "--keep"}
@@ -49,6 +50,12 @@ def positive_count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def slowing(text: str) -> float:
+    if not 1 <= positive_number(text) <= MOST_SLOWING:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to {MOST_SLOWING}")
+    return float(text)
 
 
 def source_count(text: str) -> int:

@@ -1,8 +1,6 @@
 """What the harness needs to know about an engine, and what both engines share."""
 
-import codecs
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +9,10 @@ from typing import ClassVar, Self
 
 from ..bed import Bed
 from ..formats.alerts import Alert
-from ..formats.files import read_bytes
+from ..formats.logs import Logs
+from .rule_files import copy_rules
 
 MIB = 1 << 20
-LARGEST_RULES_MIB = 256
 CAPTURES = ("stock", "tuned", "scap")
 STATS_FILE = "scap-stats.json"
 LEDGER_FILE = "scap-ledger.jsonl"
@@ -56,6 +54,7 @@ class Engine(ABC):
     work_dir: Path = field(default_factory=default_work_dir)
     variant: str | None = None  # tells apart the set-ups of one capture
     tunes_scap: bool = False
+    slow: float = 1  # how many times slower its core is during a replay
 
     def __str__(self) -> str:
         return f"{self.name} {self.title}"
@@ -96,7 +95,7 @@ class Engine(ABC):
         """Writes what a run needs into its directory and returns the command line."""
 
     @abstractmethod
-    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts]:
+    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts, Logs | None]:
         """Reads what a finished run left in its directory and printed."""
 
     @abstractmethod
@@ -119,18 +118,4 @@ class Engine(ABC):
         return [item for item in defaults.items() if item[0] not in dict(given)] + given
 
     def copy_rules(self, directory: Path) -> list[Path]:
-        """Unpacks the rule files under names that are safe in either engine's configuration."""
-        target = directory / RULES_DIRECTORY
-        target.mkdir()
-        copies = []
-        for number, path in enumerate(self.rules):
-            stem = re.sub(r"[^\w-]", "_", path.name.split(".")[0], flags=re.ASCII)
-            copies.append(target / f"{number:03}-{stem}.rules")
-            copies[-1].write_bytes(_read_rules(path))
-        return copies
-
-
-def _read_rules(path: Path) -> bytes:
-    """Rules stay bytes. The engines stumble over what an editor on Windows adds to them."""
-    data = read_bytes(path, LARGEST_RULES_MIB)
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") + b"\n"
+        return copy_rules(self.rules, directory / RULES_DIRECTORY)

@@ -42,6 +42,7 @@ def make_engine(name: str, rules: Sequence[Path], options: Namespace) -> Engine:
         "memory": options.memory,
         "scap_options": options.scap_option,
         "work_dir": options.work_dir,
+        "slow": options.slow or 1,
     }
     if name == "suricata":
         stock = binary.resolve().parent.parent / INSTALLED_DATA / "suricata/suricata.yaml"

@@ -16,6 +16,7 @@ class Run:
     outcome: Outcome
     sent: int
     replay: Replay | None = None  # None for a file
+    spool_bytes: int = 0  # how far the spool had grown at the replay's end
 
     @property
     def dropped(self) -> int:
@@ -48,8 +49,9 @@ def run_file(engine: Engine, trace: Trace, directory: Path | None = None) -> Run
 def run_live(engine: Engine, trace: Trace, mbps: float, directory: Path | None = None) -> Run:
     with Bed(trace.mtu) as bed, Sensor(engine, bed, directory) as sensor:
         sent = replay(bed, trace, mbps)
+        spool_bytes = sensor.spool_bytes()
         sensor.wait_drained()
-        return Run(engine, sensor.stop(), sent.packets, sent)
+        return Run(engine, sensor.stop(), sent.packets, sent, spool_bytes)
 
 
 def estimate_capacity(calm: Run, trace: Trace) -> float:

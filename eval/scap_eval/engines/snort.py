@@ -58,7 +58,7 @@ class Snort(Engine):
             command += ["-r", str(source.absolute())]
         return [*command, *self._daq_arguments(source, directory), *self.extra_arguments]
 
-    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts]:
+    def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts, None]:
         totals = re.search(
             r"Packet I/O Totals:.*?Analyzed: +(\d+).*?Dropped: +(\d+)", output, re.DOTALL
         )
@@ -66,7 +66,7 @@ class Snort(Engine):
             raise EvalError("Snort printed no packet totals; is it Snort 2.9, and not set quiet?")
         log = directory / self.alert_file
         alerts = read_alerts(log, errors=RULE_BYTES) if log.exists() else []
-        return alerts, Counts(int(totals[1]), int(totals[2]))
+        return alerts, Counts(int(totals[1]), int(totals[2])), None
 
     def _write_config(self, directory: Path) -> Path:
         # Snort looks for files such as unicode.map beside the outermost configuration, and its

@@ -94,7 +94,7 @@ def run_burst(
             before = replay(bed, phases.before, calm_mbps)
             sent = replay(bed, phases.burst, mbps)
             after = replay(bed, phases.after, calm_mbps)
-            sensor.wait_drained()
+            sensor.wait_drained(release=False)
         run = Run(engine, sensor.stop(), before.packets + sent.packets + after.packets)
     invalid = run.invalid() or before.shortfall() or sent.shortfall() or after.shortfall()
     progress(f"{engine}: dropped {run.drop_share:.2%}{f'; INVALID: {invalid}' if invalid else ''}")

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from .files import RULE_BYTES
 from .flows import DIRECTIONS, TCP, UDP, Flow, parse_address, parse_flow, parse_protocol
-from .jsonl import Record, as_record, choice, count, parse_lines, parse_record, required
+from .jsonl import Record, as_record, choice, count, optional, parse_lines, parse_record, required
+from .logs import Logs, add_record
 
 # Decoder events can fire on packets that have no addresses.
 NO_FLOW = Flow(0, "", 0, "", 0)
@@ -18,6 +20,7 @@ FAST_ALERT = re.compile(
     r"(?P<time>[\d/]+-[\d:.]+) +(?:\[\w+\] +)?\[\*\*\] \[\d+:(?P<sid>\d+):\d+\] "
     r"(?P<message>.*)\[\*\*\].*?(?:\{(?P<proto>[^{} ]+)\} (?P<src>\S+) -> (?P<dst>\S+))?"
 )
+PRIORITY = re.compile(r"\[Priority: (\d{1,10})\]")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Alert:
     message: str = ""
     direction: str | None = None
     time: float | None = None
+    severity: int | None = field(default=None, compare=False)  # 1 is the highest
 
 
 def read_alerts(path: Path, errors: str = "strict") -> list[Alert]:
@@ -41,8 +45,28 @@ def alert_counts(alerts: Iterable[Alert]) -> Counter[tuple[int, Flow]]:
     return Counter((alert.sid, alert.flow) for alert in alerts)
 
 
+def read_eve(path: Path) -> tuple[list[Alert], Logs, Record]:
+    """The alerts, the other logs and the last statistics of Suricata's own file, in one pass."""
+    logs: Logs = {}
+    stats: Record = {}
+
+    def parse(line: str) -> Alert | None:
+        event = parse_record(line)
+        if alert := _eve_alert(event):
+            return alert
+        if event["event_type"] == "stats":
+            stats.update(as_record(event.get("stats"), "'stats'"))
+        add_record(logs, event)
+        return None
+
+    return parse_lines(path, parse, RULE_BYTES), logs, stats
+
+
 def parse_eve(line: str) -> Alert | None:
-    event = parse_record(line)
+    return _eve_alert(parse_record(line))
+
+
+def _eve_alert(event: Record) -> Alert | None:
     if "event_type" not in event:
         raise ValueError("not an EVE record: it has no 'event_type'")
     if event["event_type"] != "alert":
@@ -55,6 +79,7 @@ def parse_eve(line: str) -> Alert | None:
         message=str(details.get("signature", "")),
         direction=choice(event, "direction", DIRECTIONS),
         time=datetime.fromisoformat(str(stamp)).timestamp() if stamp else None,
+        severity=optional(count, details, "severity"),
     )
 
 
@@ -63,7 +88,14 @@ def parse_fast(line: str) -> Alert:
     if not match:
         raise ValueError("neither EVE JSON nor a fast alert (snort -A fast)")
     flow = _fast_flow(match["proto"], match["src"], match["dst"]) if match["proto"] else NO_FLOW
-    return Alert(int(match["sid"]), flow, match["message"].strip(), time=_fast_time(match["time"]))
+    priority = PRIORITY.search(line, match.end("message"))
+    return Alert(
+        int(match["sid"]),
+        flow,
+        match["message"].strip(),
+        time=_fast_time(match["time"]),
+        severity=int(priority[1]) if priority else None,
+    )
 
 
 def _eve_flow(event: Record) -> Flow:

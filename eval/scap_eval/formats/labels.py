@@ -21,12 +21,18 @@ from .jsonl import (
     parse_record,
     seconds,
 )
+from .rules import Rules
 from .spreadsheet import MOST_ROWS_ABOVE, read_rows, typed
 
 VERSION = 1
 POSITIONS = ("head", "tail")
 PLACEMENTS = ("deep", "keepalive")
+# What an alert must share with a label, besides its sid.
+MATCHES = ("flow", "source", "destination", "hosts", "rule")
+GENERATED = "generated"
 LATEST_SECONDS = 1 << 32  # all that a pcap can hold
+
+Key = tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,30 @@ class Label:
     origin: str | None = None
     placement: str | None = None
     straddles: bool | None = None
+    rule_class: str | None = None
+    match: str | None = None  # None is the flow
+
+    @property
+    def key(self) -> Key:
+        return match_key(self.sid, self.flow, self.match)
 
     def to_record(self) -> Record:
         fields = asdict(self)
         del fields["flow"]
+        fields["class"] = fields.pop("rule_class")
         known = {name: value for name, value in fields.items() if value is not None}
         return {"version": VERSION} | known | self.flow._asdict()
+
+
+def match_key(sid: int, flow: Flow, match: str | None) -> Key:
+    """Equal for a label and for each alert that finds it."""
+    if match == "source":
+        return sid, match, flow.src_ip
+    if match == "destination":
+        return sid, match, flow.dst_ip
+    if match == "hosts":
+        return sid, match, *sorted((flow.src_ip, flow.dst_ip))
+    return (sid,) if match == "rule" else (sid, flow.undirected())
 
 
 def read_labels(path: Path) -> list[Label]:
@@ -91,23 +115,33 @@ def to_label(record: Record) -> Label:
         origin=optional(_text, record, "origin"),
         placement=choice(record, "placement", PLACEMENTS),
         straddles=optional(_flag, record, "straddles"),
+        rule_class=optional(_text, record, "class"),
+        match=choice(record, "match", MATCHES),
     )
 
 
-def labels_from_alerts(alerts: Iterable[Alert]) -> list[Label]:
-    """One label for each rule and flow, since how often a rule repeats depends on timing."""
-    labels: dict[tuple[int, Flow], Label] = {}
+def labels_from_alerts(alerts: Iterable[Alert], rules: Rules | None = None) -> list[Label]:
+    """One label for each rule and flow, since how often a rule repeats depends on timing.
+
+    A threshold gets one for each thing that it tracks, since which flow trips it is chance.
+    """
+    labels: dict[Key, Label] = {}
     for alert in alerts:
-        key = (alert.sid, alert.flow.undirected())
+        rule_class, match = rules[alert.sid] if rules else (None, None)
+        key = match_key(alert.sid, alert.flow, match)
         if alert.flow != NO_FLOW and key not in labels:
+            # A threshold tracks the packet's sender, be that the client or the server.
+            direction = None if match else alert.direction
             labels[key] = Label(
                 sid=alert.sid,
-                flow=alert.flow.reversed() if alert.direction == "to_client" else alert.flow,
+                flow=alert.flow.reversed() if direction == "to_client" else alert.flow,
                 id=len(labels) + 1,
                 kind=alert.message,
-                direction=alert.direction,
+                direction=direction,
                 time=alert.time,
                 origin="calm-run",
+                rule_class=rule_class,
+                match=match,
             )
     return list(labels.values())
 

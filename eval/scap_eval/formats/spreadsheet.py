@@ -13,8 +13,18 @@ from .jsonl import Record
 DELIMITERS = ",;\t|"
 MOST_ROWS_ABOVE = 50
 WHOLE_NUMBERS = ("version", "sid", "src_port", "dst_port", "offset", "length", "packet")
-WORDS = ("direction", "position", "placement")
-FIELDS = {*Flow._fields, *WHOLE_NUMBERS, *WORDS, "id", "kind", "origin", "time", "straddles"}
+WORDS = ("direction", "position", "placement", "match")
+FIELDS = {
+    *Flow._fields,
+    *WHOLE_NUMBERS,
+    *WORDS,
+    "id",
+    "kind",
+    "class",
+    "origin",
+    "time",
+    "straddles",
+}
 # EVE's names, and those that people type.
 SYNONYMS = {
     "source": "src",

@@ -61,6 +61,8 @@ def find_limit(
     if passed is None:
         last = probes[-1]
         cause = last.invalid or f"it still dropped {last.drop_share:.2%} at {last.mbps:.0f} Mbit/s"
-        remedy = "give the engine more rules" if last.invalid else "allow more --replays"
+        remedy = (
+            "give the engine more rules, or more --slow" if last.invalid else "allow more --replays"
+        )
         raise EvalError(f"found no rate that stock capture sustains: {cause}; {remedy}")
     return Limit(passed, failed, probes)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..formats.alerts import Alert
-from ..formats.flows import Flow
 from ..formats.jsonl import Record
-from ..formats.labels import PLACEMENTS, POSITIONS, Label
+from ..formats.labels import PLACEMENTS, POSITIONS, Key, Label, match_key
 
 GROUPS = ("all", *POSITIONS, *PLACEMENTS)
 
@@ -55,21 +54,26 @@ class Score:
 
 
 def score(labels: Sequence[Label], alerts: Iterable[Alert]) -> Score:
-    """Matches on sid and the tuple in either direction. One alert finds at most one label."""
-    wanted = {(label.sid, label.flow.undirected()) for label in labels}
-    raised: Counter[tuple[int, Flow]] = Counter()
-    unexpected = []
+    """Matches on sid and the tuple in either direction, or on what a label's match names.
+
+    One alert finds at most one label of its flow.
+    """
+    wanted = {label.key for label in labels}
+    matches: dict[int, set[str | None]] = {}
+    for label in labels:
+        matches.setdefault(label.sid, set()).add(label.match)
+    raised: Counter[Key] = Counter()
+    unexpected: dict[Key, Alert] = {}
     for alert in alerts:
-        key = (alert.sid, alert.flow.undirected())
-        if key not in wanted and key not in raised:
-            unexpected.append(alert)
-        raised[key] += 1
+        keys = {match_key(alert.sid, alert.flow, match) for match in matches.get(alert.sid, ())}
+        raised.update(keys)
+        if keys.isdisjoint(wanted):
+            unexpected.setdefault(match_key(alert.sid, alert.flow, None), alert)
 
     found = set()
     # Of several labels on one rule and flow, the earliest is the likeliest to have been seen.
     for index, label in sorted(enumerate(labels), key=lambda item: item[1].offset or 0):
-        key = (label.sid, label.flow.undirected())
-        if raised[key] > 0:
-            raised[key] -= 1
+        if raised[label.key] > 0:
+            raised[label.key] -= label.match in (None, "flow")
             found.add(index)
-    return Score(labels, frozenset(found), unexpected)
+    return Score(labels, frozenset(found), list(unexpected.values()))
