@@ -118,8 +118,9 @@ static enum outcome follow_ssh(struct scap_message *message, const uint8_t *at, 
 {
 	if (message->outer_step == IN_LINE) {
 		at = memchr(at, '\n', (size_t)(end - at));
-		if (!at++)
+		if (!at)
 			return GOES_ON;
+		at++;
 		message->outer_step = LINE_START;
 	}
 	return follow_counted(message, sizeof(uint32_t), at, end);
