@@ -33,7 +33,7 @@ $(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
 $(addprefix $(BENCH)/,feed_client shards_client triage_scan): $(BENCH)/%: $(call objects,bench/%.c $(LIB_SOURCES))
 	$(call link_test,$(LIB_LIBS))
 
-test-programs: $(BENCH)/feed_client
+test-programs: $(BENCH)/feed_client $(BENCH)/triage_scan
 
 .PHONY: bench-programs bench-library bench-triage bench-kmod
 bench-programs: $(BENCH_CLIENTS) \

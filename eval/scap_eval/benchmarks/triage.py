@@ -1,7 +1,9 @@
 """How fast triage scans the tails of flows, and how often it finds something."""
 
+import tempfile
 from pathlib import Path
 
+from ..engines.rule_files import copy_rules
 from ..errors import EvalError
 from .measure import measure, row
 
@@ -10,7 +12,9 @@ def run(trace: Path, rule_files: list[Path], rounds: int) -> None:
     if not rule_files:
         raise EvalError("triage needs --rules")
     for rules in rule_files:
-        results = [measure("triage_scan", trace, rules).counts for _ in range(rounds)]
+        with tempfile.TemporaryDirectory(prefix="scap-bench-") as directory:
+            (plain,) = copy_rules([rules], Path(directory, "rules"))
+            results = [measure("triage_scan", trace, plain).counts for _ in range(rounds)]
         first = results[0]
         print(
             f"Triage with {first['literals']:,} literals of {rules.name}: {first['bytes']:,} bytes"
