@@ -28,6 +28,12 @@ class Run:
     def drop_share(self) -> float:
         return self.dropped / max(self.sent, 1)
 
+    def describe_loss(self) -> str:
+        if not (stats := self.outcome.stats):
+            return f"dropped {self.drop_share:.2%}"
+        shed, lost = (stats[name] / max(self.sent, 1) for name in ("shed", "lost"))
+        return f"shed {shed:.2%} and lost {lost:.2%} in the ring"
+
     def invalid(self) -> str | None:
         """Why this run says nothing about the engine, if it does not."""
         if self.outcome.counts.decoded == 0:
@@ -37,7 +43,8 @@ class Run:
     def not_calm(self) -> str | None:
         """As invalid, for an experiment that needs every packet inspected."""
         if self.dropped and not self.invalid():
-            return f"{self.engine} dropped {self.dropped} packets, so it was not calm; lower --rate"
+            verb = "shed or lost" if self.outcome.stats else "dropped"
+            return f"{self.engine} {verb} {self.dropped} packets, so it was not calm; lower --rate"
         return self.invalid()
 
 

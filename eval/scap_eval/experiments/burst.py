@@ -97,7 +97,7 @@ def run_burst(
             sensor.wait_drained(release=False)
         run = Run(engine, sensor.stop(), before.packets + sent.packets + after.packets)
     invalid = run.invalid() or before.shortfall() or sent.shortfall() or after.shortfall()
-    progress(f"{engine}: dropped {run.drop_share:.2%}{f'; INVALID: {invalid}' if invalid else ''}")
+    progress(f"{engine}: {run.describe_loss()}{f'; INVALID: {invalid}' if invalid else ''}")
     return bench.record(run, calm) | {
         "invalid": invalid,
         "replay": asdict(sent),

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from ..engines.engine import Engine
 from ..formats.jsonl import Record
+from ..report.losses import loss_spreads, was_absorbed
+from ..scoring.comparison import compare_coverage
 from ..scoring.matching import GROUPS, Score
 from ..scoring.measure import Baseline, Bench, spread
 
@@ -28,25 +30,21 @@ def overload(
 def comparison(
     bench: Bench, engines: Sequence[Engine], mbps: float, runs: Sequence[Record]
 ) -> Record:
-    absorbed = any(map(_was_absorbed, runs))
+    absorbed = any(map(was_absorbed, runs))
+    by_title = {one.title: [run for run in runs if run["variant"] == one.title] for one in engines}
     return {
         "engine": engines[0].name,
         "mbps": mbps,
         "memory": engines[0].memory,
         "sustained": bench.is_sustained(engines[0]) and not absorbed,
         "absorbed_by_spool": absorbed,
+        "slow": engines[0].slow,
         "runs": runs,
+        "coverage": compare_coverage(runs),
         "summary": {
-            engine.title: summarise([run for run in runs if run["variant"] == engine.title])
-            for engine in engines
+            title: summarise(own) | {"losses": loss_spreads(own)} for title, own in by_title.items()
         },
     }
-
-
-def _was_absorbed(run: Record) -> bool:
-    """A spool that never fills turns the overload into a burst."""
-    stats = run["accounting"]["stats"] if run["accounting"] else {}
-    return bool(stats.get("paged") and not stats["shed"])
 
 
 def summarise(runs: Sequence[Record]) -> Record:

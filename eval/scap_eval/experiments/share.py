@@ -11,7 +11,9 @@ from ..engines.runs import Run
 from ..errors import EvalError
 from ..formats.jsonl import Record
 from ..replay import replay
+from ..report.losses import LOSSES, loss_spreads
 from ..report.tables import format_spread
+from ..rig.limit import DROP_THRESHOLD
 from ..rig.process import Process, replayer_core, require_tool, wait_until
 from ..scoring.measure import Bench, spread
 from ..sensor import STOP_TIMEOUT, Sensor
@@ -31,14 +33,20 @@ def share(bench: Bench, engine: Engine, mbps: float, repeats: int, profiles: boo
         engine.as_variant("scap, no spool", "spool-size=0"),
     ]
     runs = [_run(bench, each, mbps, profiles) for _ in range(repeats) for each in engines]
-    summary = {}
-    for title in (each.title for each in engines):
+    return {"engine": engine.name, "mbps": mbps} | summarise_shares(runs)
+
+
+def summarise_shares(runs: Sequence[Record]) -> Record:
+    summary: Record = {}
+    for title in dict.fromkeys(run["variant"] for run in runs):
         valid = [run for run in runs if run["variant"] == title and not run["invalid"]]
-        summary[title] = {"valid": len(valid)} | {
+        summary[title] = {"valid": len(valid), "losses": loss_spreads(valid)} | {
             figure: spread(run[figure] for run in valid)
             for figure in ("busy_share", "thread_share", "sample_share", "drop_share")
         }
-    return {"engine": engine.name, "mbps": mbps, "runs": runs, "summary": summary}
+    drops = summary["stock"]["drop_share"]
+    overloaded = None if drops is None else drops["median"] >= DROP_THRESHOLD
+    return {"runs": runs, "summary": summary, "stock_overloaded": overloaded}
 
 
 def print_share(result: Record) -> None:
@@ -46,13 +54,23 @@ def print_share(result: Record) -> None:
         "busy_share": "core in use",
         "thread_share": "in scap's threads",
         "sample_share": "samples in scap",
-        "drop_share": "dropped",
     }
-    rows: list[list[object]] = [["", "valid runs", *titles.values()]]
+    rows: list[list[object]] = [["", "valid runs", *titles.values(), *LOSSES.values()]]
     for title, summary in result["summary"].items():
-        rows.append([title, summary["valid"], *(format_spread(summary[f], ".1%") for f in titles)])
+        shares = [*(summary[figure] for figure in titles), *summary["losses"].values()]
+        rows.append([title, summary["valid"], *(format_spread(one, ".1%") for one in shares)])
     say(f"{result['engine']} at {result['mbps']:.0f} Mbit/s, while the replay lasts:")
     table(rows)
+    if result["stock_overloaded"] is False:
+        # With cheap rules, reading the file is much of what the estimate takes for the engine.
+        busy = result["summary"]["stock"]["busy_share"]["median"]
+        capacity = result["mbps"] / min(max(busy, 0.01), 1)
+        say()
+        say(
+            f"Stock capture was NOT overloaded: it dropped under {DROP_THRESHOLD:.2%}, with "
+            f"{busy:.0%} of its core in use. These are not the shares of an overload."
+        )
+        say(f"Try --capacity {capacity:.0f} or more, or give the engine more rules.")
     for run in result["runs"]:
         if run["invalid"]:
             say(f"INVALID: {run['variant']}: {run['invalid']}")

@@ -52,7 +52,7 @@ def run_spd(
         run = Run(engine, sensor.stop(), sent.packets + after.packets, sent)
         samples = read_samples(sensor.directory / SPD_STATS_FILE)
     invalid = run.invalid() or after.shortfall()
-    progress(f"{engine}: dropped {run.drop_share:.2%}{f'; INVALID: {invalid}' if invalid else ''}")
+    progress(f"{engine}: {run.describe_loss()}{f'; INVALID: {invalid}' if invalid else ''}")
     last, calm_at = samples[-1], sent.start + sent.seconds
     controller = judge(samples, sent.start + settle, calm_at, after.start + after.seconds) | {
         "packets": last.packets,

@@ -1,10 +1,12 @@
 """Prints the results of the paging and watchdog experiments as tables."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from ..formats.jsonl import Record
 from ..scoring.measure import SUSTAINED_FACTOR
 from ..terminal import say, table
+from .losses import LOSSES, lost_packets
 from .tables import format_spread, print_checks, print_list
 
 Row = tuple[str, Callable[[Record], object]]
@@ -22,9 +24,7 @@ def print_burst(result: Record) -> None:
             ("", lambda run: f"{run['capture']} {run['load']:g} L"),
             ("rate reached, Mbit/s", lambda run: f"{run['replay']['mbps']:.0f}"),
             *_SCORE_ROWS,
-            ("packets dropped or shed", lambda run: f"{run['drop_share']:.2%}"),
-            ("  shed", lambda run: _stat(run, "shed")),
-            ("  lost", lambda run: _stat(run, "lost")),
+            *((f"packets {words}", partial(_loss, kind)) for kind, words in LOSSES.items()),
             ("packets paged", lambda run: _stat(run, "paged")),
             ("flows deferred", lambda run: _stat(run, "flows_deferred")),
             ("peak spool, MiB", lambda run: run["peak_spool_bytes"] >> 20),
@@ -158,6 +158,11 @@ _SCORE_ROWS: list[Row] = [
 def _by_run(runs: Sequence[Record], rows: Sequence[Row]) -> None:
     rows = [*rows, ("valid", lambda run: "NO" if run["invalid"] else "yes")]
     table([[title, *map(cell, runs)] for title, cell in rows])
+
+
+def _loss(kind: str, run: Record) -> str:
+    count = lost_packets(run).get(kind)
+    return "-" if count is None else f"{count} ({count / max(run['sent'], 1):.2%})"
 
 
 def _stat(run: Record, name: str) -> object:

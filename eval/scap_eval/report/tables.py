@@ -7,6 +7,7 @@ from ..formats.jsonl import Record
 from ..rig.limit import DROP_THRESHOLD
 from ..scoring.measure import SUSTAINED_FACTOR
 from ..terminal import say, table
+from .losses import LOSSES, loss_share, lost_packets
 
 LISTED = 10
 MANY_FLOWS = 100_000  # with fewer, the packet memory that has been touched outweighs them
@@ -36,7 +37,8 @@ def print_score(score: Record) -> None:
 def print_run(run: Record) -> None:
     rows: list[list[object]] = [["", f"{run['engine']} {run['capture']}"]]
     rows += [[f"packets {name}", run[name]] for name in ("sent", "decoded")]
-    rows.append(["packets dropped", f"{run['dropped']} ({run['drop_share']:.2%})"])
+    for kind, count in lost_packets(run).items():
+        rows.append([f"packets {LOSSES[kind]}", f"{count} ({loss_share(run, kind):.2%})"])
     rows += [["alerts", run["alerts"]], ["engine CPU, s", f"{run['cpu_seconds']:.2f}"]]
     if replay := run["replay"]:
         rows.append(["replayer core CPU, s", f"{replay['core_cpu_seconds']:.2f}"])
@@ -48,17 +50,24 @@ def print_run(run: Record) -> None:
 
 
 def print_limit(limit: Record) -> None:
+    table(limit_table(limit), text_columns=0)
+    say()
+    say(limit_finding(limit))
+
+
+def limit_table(limit: Record) -> list[list[str]]:
     rows = [["Mbit/s", "dropped", "verdict"]]
     for probe in limit["probes"]:
         verdict = "sustained" if probe["drop_share"] < DROP_THRESHOLD else "too fast"
         verdict = f"invalid: {probe['invalid']}" if probe["invalid"] else verdict
         rows.append([f"{probe['mbps']:.0f}", f"{probe['drop_share']:.3%}", verdict])
-    table(rows, text_columns=0)
-    say()
+    return rows
+
+
+def limit_finding(limit: Record) -> str:
     if limit["failed_mbps"] is None:
-        say(f"L is at least {limit['mbps']:.0f} Mbit/s: no valid replay made stock capture drop.")
-    else:
-        say(f"L = {limit['mbps']:.0f} Mbit/s (it dropped at {limit['failed_mbps']:.0f}).")
+        return f"L is at least {limit['mbps']:.0f} Mbit/s: no valid replay made stock capture drop."
+    return f"L = {limit['mbps']:.0f} Mbit/s (it dropped at {limit['failed_mbps']:.0f})."
 
 
 def print_overload(result: Record, rate_basis: str, brief: bool = False) -> None:
@@ -89,20 +98,19 @@ def print_overload(result: Record, rate_basis: str, brief: bool = False) -> None
             heading = title if group == "all" else GROUP_TITLES[group]
             row(heading, reference, spreads, ".1%" if name == "share" else "g")
     row("extra finds", "", [summary["all"]["extra"] for summary in summaries], "g")
-    figures = [
-        ("unexpected alerts", len(calm["unexpected"]), "unexpected", "g"),
-        ("packets dropped or shed", "", "drop_share", ".1%"),
-    ]
+    row("unexpected alerts", len(calm["unexpected"]), [s["unexpected"] for s in summaries], "g")
+    for kind, words in LOSSES.items():
+        if any(spreads := [summary["losses"][kind] for summary in summaries]):
+            row(f"packets {words}", "", spreads, ".1%")
     if not brief:
         calm_cpu = result["calm"].get("cpu_seconds")
-        figures += [
+        figures = [
             ("rate reached, Mbit/s", "", "mbps", ".0f"),
             ("engine CPU, s", f"{calm_cpu:.1f}" if calm_cpu else "", "cpu_seconds", ".1f"),
             ("replayer core CPU, s", "", "replayer_cpu_seconds", ".1f"),
         ]
-    for title, reference, name, style in figures:
-        row(title, reference, [summary[name] for summary in summaries], style)
-    if not brief:
+        for title, reference, name, style in figures:
+            row(title, reference, [summary[name] for summary in summaries], style)
         rows.append(["valid runs", "", *(f"{s['valid']} of {s['runs']}" for s in summaries)])
     table(rows)
     print_checks(result["runs"])

@@ -57,7 +57,7 @@ class Bench:
         progress(f"{engine}: replaying at {mbps:.0f} Mbit/s{slowed}, about {seconds:.0f} s")
         run = run_live(engine, self.trace, mbps, self.directory(engine, f"{mbps:.0f}"))
         note = f"; INVALID: {run.invalid()}" if run.invalid() else ""
-        progress(f"{engine}: dropped {run.drop_share:.2%}{note}")
+        progress(f"{engine}: {run.describe_loss()}{note}")
         return run
 
     def calm(self, engine: Engine) -> Baseline:

@@ -50,7 +50,7 @@ def live(engine: Engine, trace: Trace, mbps: float) -> Run:
         sensor.wait_drained()
         result = Run(engine, sensor.stop(), sent.packets, sent)
     name = " ".join([str(engine), *engine.scap_options])
-    progress(f"{name}: {sent.mbps:.0f} of {mbps:.0f} Mbit/s, {result.drop_share:.1%} dropped")
+    progress(f"{name}: {sent.mbps:.0f} of {mbps:.0f} Mbit/s, {result.describe_loss()}")
     return result
 
 
@@ -87,7 +87,8 @@ def one_round(stock: Engine, trace: Trace, labels: Sequence[Label]) -> Round:
 
 def report(name: str, results: list[Round]) -> None:
     row(f"{name}: load, in L", (mbps_of(r.runs[name]) / r.limit_mbps for r in results), ".1f")
-    row(f"{name}: packets dropped", (r.runs[name].drop_share for r in results), ".1%")
+    verb = "shed or lost" if results[0].runs[name].engine.capture == "scap" else "dropped"
+    row(f"{name}: packets {verb}", (r.runs[name].drop_share for r in results), ".1%")
     for group in GROUPS:
         tallies = [
             score(r.calm.labels, r.runs[name].outcome.alerts).tally(group, r.calm) for r in results

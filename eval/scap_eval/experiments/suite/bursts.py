@@ -1,7 +1,7 @@
 """Paging under bursts (section 6.4.3), and how long heads and tails wait (section 8.1)."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from ...formats.jsonl import Record
 from ...report.sections import (
@@ -14,12 +14,14 @@ from ...report.sections import (
     show,
 )
 from ...rig.scratch import scratch
-from ..burst import CALM_LOAD, run_burst, split
+from ..burst import CALM_LOAD, Phases, run_burst, split
 from .discarding import FOUND
-from .lab import LOAD_AXIS, Lab, Subject
+from .lab import LOAD_AXIS, Lab
+from .subject import Subject
 
 WHOLE = 0.96  # of the trace, so that the burst is ten times the memory
-USUAL_LOAD = 3
+SHORT = 0.3
+LIGHT_LOAD, USUAL_LOAD = 1.5, 3
 CAPTURES = ["stock", "tuned", "scap"]
 
 
@@ -28,19 +30,25 @@ def _wait(run: Record, group: str = "all") -> float | None:
     return seconds
 
 
-def _burst(subject: Subject, load: float, share: float, variant: str) -> Record:
+def _measure(lab: Lab, subject: Subject) -> list[Record]:
+    """All the bursts of one engine. The sections share them, through the journal."""
     bench, stock, limit = subject.bench, subject.engine, subject.limit_mbps
-    engine = stock.using(variant)
+    cases = [{"load": USUAL_LOAD, "share": WHOLE, "variant": name} for name in CAPTURES]
+    for load, share in ((LIGHT_LOAD, WHOLE), (USUAL_LOAD, SHORT)):
+        cases += [{"load": load, "share": share, "variant": name} for name in ("stock", "scap")]
     with scratch(stock.work_dir) as directory:
-        phases = split(bench.trace, bench.trace.size, directory, (1 - share) / 2)
-        run = run_burst(bench, engine, phases, subject.calm, CALM_LOAD * limit, load * limit)
-    return run | {"memories": round(phases.burst.size / stock.memory, 1)}
 
+        @cache
+        def phases(share: float) -> Phases:
+            (directory / str(share)).mkdir()
+            return split(bench.trace, bench.trace.size, directory / str(share), (1 - share) / 2)
 
-def _by_rate(lab: Lab, subject: Subject, variants: list[str]) -> list[Record]:
-    loads = lab.pick([1.5, USUAL_LOAD, 5], [1.5, USUAL_LOAD])
-    name = ["burst", subject.name]
-    return lab.sweep(name, partial(_burst, subject), load=loads, share=[WHOLE], variant=variants)
+        def burst(load: float, share: float, variant: str) -> Record:
+            engine, parts = stock.using(variant), phases(share)
+            run = run_burst(bench, engine, parts, subject.calm, CALM_LOAD * limit, load * limit)
+            return run | {"memories": round(parts.burst.size / stock.memory, 1)}
+
+        return lab.in_turns(["burst", subject.name], burst, cases)
 
 
 def _plots(runs: list[Record], axis: tuple[str, str]) -> list[Record]:
@@ -53,15 +61,18 @@ def _plots(runs: list[Record], axis: tuple[str, str]) -> list[Record]:
 
 def _outcome(runs: list[Record], **wanted: object) -> str:
     return "; ".join(
-        f"{name} drops {show(median(runs, dropped_percent, variant=name, **wanted), unit='%')} and "
+        f"{name} {'sheds or loses' if name == 'scap' else 'drops'} "
+        f"{show(median(runs, dropped_percent, variant=name, **wanted), unit='%')} and "
         f"finds {show(median(runs, found_percent, variant=name, **wanted), unit='%')}"
         for name in CAPTURES
+        if any(run["variant"] == name and wanted.items() <= run.items() for run in runs)
     )
 
 
 def bursts(lab: Lab) -> Iterator[Record]:
     for subject in lab.each():
-        runs = _by_rate(lab, subject, CAPTURES)
+        every = _measure(lab, subject)
+        runs = [run for run in every if run["share"] == WHOLE]
         usual = [run for run in runs if run["load"] == USUAL_LOAD]
         drain = median(usual, lambda run: run["drain_seconds"], variant="scap")
         yield section(
@@ -73,17 +84,10 @@ def bursts(lab: Lab) -> Iterator[Record]:
             "misses a third of the attacks. Paging loses none, and recovers from ten minutes "
             "of bursts in four.",
         )
-        shares = lab.pick([0.1, 0.3, 0.6, WHOLE], [0.3, WHOLE])
-        runs = lab.sweep(
-            ["burst", subject.name],
-            partial(_burst, subject),
-            load=[USUAL_LOAD],
-            share=shares,
-            variant=CAPTURES,
-        )
+        runs = [run for run in every if run["load"] == USUAL_LOAD]
         yield section(
             f"Bursts by duration: {subject.name}",
-            f"With {shares[0]:.0%} of the trace in the burst, {_outcome(runs, share=shares[0])}. "
+            f"With {SHORT:.0%} of the trace in the burst, {_outcome(runs, share=SHORT)}. "
             f"With {WHOLE:.0%}, {_outcome(runs, share=WHOLE)}.",
             runs,
             _plots(runs, ("memories", "the burst's size over the memory")),
@@ -94,7 +98,8 @@ def bursts(lab: Lab) -> Iterator[Record]:
 
 def delay(lab: Lab) -> Iterator[Record]:
     for subject in lab.each():
-        runs = _by_rate(lab, subject, ["scap"])
+        every = _measure(lab, subject)
+        runs = [run for run in every if (run["variant"], run["share"]) == ("scap", WHOLE)]
         waits = [
             run | {"variant": f"{group}s", "wait": _wait(run, group)}
             for run in runs

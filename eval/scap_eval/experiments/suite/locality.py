@@ -14,7 +14,8 @@ from ...report.sections import dropped_percent, median, plot, section, show, ski
 from ...rig.scratch import scratch
 from ...trace import Trace, write_trace
 from ..speedup import speedup
-from .lab import LOAD_AXIS, ROOMY_MEMORY, Lab, Subject
+from .lab import LOAD_AXIS, ROOMY_MEMORY, Lab
+from .subject import Subject
 
 USUAL_BATCH = 8000
 BATCH_AXIS = ("batch", "batch size, packets")
@@ -39,7 +40,7 @@ def _cpu_and_loss(lab: Lab, subject: Subject) -> Record:
         pair = speedup(subject.bench, _grouped(subject.engine, batch), 1)["pairs"][0]
         return {"variant": "scap", "invalid": pair["runs"][1]["invalid"], **pair}
 
-    batches = lab.pick([100, 1000, USUAL_BATCH, 32_000], [100, USUAL_BATCH])
+    batches = lab.pick([100, USUAL_BATCH], [USUAL_BATCH])
     files = lab.sweep(["locality", subject.name], paired, batch=batches)
     engines = {
         "stock": subject.engine,
@@ -47,11 +48,10 @@ def _cpu_and_loss(lab: Lab, subject: Subject) -> Record:
             "scap", "deliver=grouped", "head=1G", "triage=no"
         ),
     }
-    loads = lab.pick([1, 1.25, 1.5, 2], [1.5])
     live = lab.sweep(
         ["locality rate", subject.name],
         lambda load, variant: subject.replay(engines[variant], load),
-        load=loads,
+        load=[1.5],
         variant=list(engines),
     )
     gain = (lambda run: run["speedup"], "CPU of stock over grouped")
@@ -63,7 +63,7 @@ def _cpu_and_loss(lab: Lab, subject: Subject) -> Record:
     return section(
         f"Locality buffering: {subject.name}",
         f"Batches of {USUAL_BATCH:,} make it {usual} times as fast. "
-        f"Packets dropped at 1.5 L: {drops}.",
+        f"Packets dropped by stock, or shed or lost by scap, at 1.5 L: {drops}.",
         [*files, *live],
         [
             plot("Speed-up", files, BATCH_AXIS, gain, "x"),
@@ -104,7 +104,7 @@ def _cache_misses(lab: Lab, stock: Engine, title: str) -> Record:
 
     # The counts repeat, so one run of each will do. A run on one packet is the cost of starting.
     runs = []
-    for batch in (None, *lab.pick([100, 1000, USUAL_BATCH], [USUAL_BATCH])):
+    for batch in (None, *lab.pick([100, USUAL_BATCH], [USUAL_BATCH])):
         run, start = count(batch, SIMULATED_PACKETS), count(batch and USUAL_BATCH, 1)
         each = (run["misses"] - start["misses"]) / run["sent"]
         name = f"batches of {batch:,}" if batch else "stock"
