@@ -82,12 +82,14 @@ def test_cost_feeds_both_captures_from_one_replay(experiment):
     assert all(size > 1 << 20 for size in pair["resident_bytes"].values())
 
 
-def test_share_tells_scaps_threads_from_the_engines(experiment):
+def test_share_tells_scaps_threads_from_the_engines(experiment, capsys):
     options = ["--rules", "test.rules", "--capacity", "4", "--repeats", "1"]
     result = experiment("suricata", "share", *options)
     stock, *ours = result["runs"]
     assert (result["mbps"], stock["thread_share"], len(ours)) == (6, None, 2)
     assert all(0 < run["thread_share"] < 1 for run in ours)
+    assert result["stock_overloaded"] is False
+    assert "Stock capture was NOT overloaded" in capsys.readouterr().out
 
 
 def test_a_sample_is_scaps_by_its_thread_or_its_stack():
@@ -145,6 +147,17 @@ def test_assess_runs_each_capture_and_writes_a_page(experiment, engine, tmp_path
     assert [run["variant"] for run in runs] == ["stock", "tuned", "scap", "scap, paging"]
     assert all(run["score"]["all"]["found"] == 2 for run in runs)
     assert "Detection by load" in (tmp_path / "report.html").read_text()
+
+
+def test_the_page_of_assess_has_the_caveats_of_a_real_run(experiment, tmp_path, capsys):
+    (tmp_path / "bad.rules").write_text("alert udp any any -> any any (nonsense; sid:5;)\n")
+    given = ["--replays", "1", "--load", "1.01", "--repeats", "1"]
+    experiment("suricata", "assess", "--rules", "test.rules", "bad.rules", *given, "--html", "page")
+    for text in (capsys.readouterr().out, (tmp_path / "page").read_text()):
+        words = " ".join(text.split())
+        assert "L is only a lower bound" in words and "1 rule did not load" in words
+        assert "lasted only" in words and "198.18." not in words
+    assert "application/json" not in text
 
 
 def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):

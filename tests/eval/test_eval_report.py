@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from scap_eval.experiments.assess import PAGING, advice, missed_rules, remedies
+from scap_eval.experiments.assess import advice, missed_rules, remedies
 from scap_eval.experiments.suite.discarding import compare
 from scap_eval.experiments.suite.journal import Journal
+from scap_eval.report.findings import PAGING
 from scap_eval.report.page import write_page
 from scap_eval.report.sections import found_percent, has_every_variant, plot, section, skipped
 
@@ -19,7 +20,9 @@ HOSTILE = '</td><script>alert("$x$")</script>\x1b[2J\u202e'
 
 def run(variant, share, load=2, invalid=None, misses=()):
     score = {"all": {"share": share}, "misses": list(misses)}
-    return {"variant": variant, "load": load, "invalid": invalid, "score": score}
+    rules = [{"sid": miss["sid"], "message": miss["kind"], "missed": 1} for miss in misses]
+    record = {"variant": variant, "load": load, "invalid": invalid, "score": score}
+    return record | {"coverage": {"missed_rules": rules}}
 
 
 def detection(runs, title="Detection"):

@@ -14,9 +14,10 @@ from ..formats.labels import read_labels
 from ..formats.rules import index_rules
 from ..replay import require_replayable
 from ..report import tables as report
+from ..rig.limit import Limit
 from ..rig.process import engine_core, replayer_core
 from ..rig.slowing import require_slowing
-from ..scoring.calm import make_calm
+from ..scoring.calm import Calm, make_calm
 from ..scoring.matching import Score
 from ..scoring.measure import Bench
 from ..terminal import progress
@@ -60,7 +61,21 @@ def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True)
 def calm_and_limit(
     options: Namespace, bench: Bench, engine: Engine, limit_mbps: float | None
 ) -> tuple[Score, float]:
-    """Runs only what the command line does not supply."""
+    calm, limit_mbps, search = find_reference(options, bench, engine, limit_mbps)
+    if search:
+        report.print_limit(asdict(search))
+    return calm, limit_mbps
+
+
+def find_reference(
+    options: Namespace,
+    bench: Bench,
+    engine: Engine,
+    limit_mbps: float | None,
+    confirms: bool = False,
+) -> tuple[Calm, float, Limit | None]:
+    """The calm run, L and the search for it. Runs only what the command line does not supply."""
+    search = None
     if options.calm_alerts and limit_mbps:
         alerts = read_alerts(options.calm_alerts)
         calm = make_calm(bench.labels, alerts, index_rules(engine.rules))
@@ -68,15 +83,15 @@ def calm_and_limit(
         raise EvalError("--calm-alerts needs --limit, since the search starts from a calm run")
     else:
         baseline = bench.calm(engine)
+        if confirms and baseline.score.found:
+            baseline = bench.confirm(baseline)
         calm = baseline.score
         if not limit_mbps:
-            estimate = baseline.estimate_mbps
-            limit = bench.limit(engine, estimate, options.tolerance, options.replays)
-            report.print_limit(asdict(limit))
-            limit_mbps = limit.mbps
+            search = bench.limit(engine, baseline.estimate_mbps, options.tolerance, options.replays)
+            limit_mbps = search.mbps
     if not calm.found:
         raise EvalError("the calm run found no attack; check the rules, labels and HOME_NET")
-    return calm, limit_mbps
+    return calm, limit_mbps, search
 
 
 def each_capture_is_valid(result: Record) -> bool:

@@ -21,6 +21,7 @@ section { border-top: 1px solid #ccc; margin-top: 2rem; }
 .claims { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 1rem; }
 .claims p { margin: 0; padding: .6rem .8rem; background: #e9f2f8; }
 .claims .paper { background: #f2f2f2; }
+.answer { font-size: 1.15rem; }
 .warning { padding: .6rem .8rem; background: #fdf0e0; }
 img { width: 30rem; max-width: 100%; margin: 1rem 1rem 0 0; }
 table { border-collapse: collapse; margin: 1rem 0; }
@@ -40,19 +41,17 @@ def write_page(path: Path, title: str, result: Record) -> None:
     sections = result["sections"]
     raw = _data_address("application/json", json.dumps(result))
     parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{_text(title)}</title><style>{STYLE}</style><h1>{_text(title)}</h1>",
+        head(title),
         "<table><tr><th>Experiment<th>Finding",
         *(
-            f'<tr><td><a href="#s{number}">{_text(part["title"])}</a><td>{_text(_summary(part))}'
+            f'<tr><td><a href="#s{number}">{escaped(part["title"])}</a>'
+            f"<td>{escaped(_summary(part))}"
             for number, part in enumerate(sections)
         ),
         "</table>",
         *(piece for number, part in enumerate(sections) for piece in _section(number, part)),
         "<section><h2>Method</h2>",
-        _table([("Item", "Value"), *result["about"]]),
+        table_of([("Item", "Value"), *result["about"]]),
         f'<p><a download="results.json" href="{raw}">Every run, as JSON</a></section></html>',
     ]
     path.write_text("\n".join(parts) + "\n", encoding="utf-8")
@@ -72,7 +71,24 @@ def write_plots(directory: Path, sections: Sequence[Record]) -> None:
                 (directory / f"{name}.svg").write_text(draw(plot), encoding="utf-8")
 
 
-def _text(value: object) -> str:
+def head(title: str) -> str:
+    lines = [
+        '<!doctype html><html lang="en"><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escaped(title)}</title><style>{STYLE}</style><h1>{escaped(title)}</h1>",
+    ]
+    return "\n".join(lines)
+
+
+def image(plot: Record) -> str:
+    from .plots import draw
+
+    address = _data_address("image/svg+xml", draw(plot))
+    return f'<img alt="{escaped(plot["title"])}" src="{address}">'
+
+
+def escaped(value: object) -> str:
     return html.escape(printable(str(value)))
 
 
@@ -84,33 +100,29 @@ def _summary(section: Record) -> str:
     return f"Not run: {section['skipped']}" if section["skipped"] else str(section["finding"])
 
 
-def _table(rows: Sequence[Sequence[object]]) -> str:
+def table_of(rows: Sequence[Sequence[object]]) -> str:
     lines = (
-        "<tr>" + "".join(f"<{'td' if number else 'th'}>{_text(cell)}" for cell in row)
+        "<tr>" + "".join(f"<{'td' if number else 'th'}>{escaped(cell)}" for cell in row)
         for number, row in enumerate(rows)
     )
     return f"<table>{''.join(lines)}</table>"
 
 
 def _section(number: int, section: Record) -> Iterator[str]:
-    from .plots import draw
-
-    yield f'<section id="s{number}"><h2>{_text(section["title"])}</h2>'
-    yield f'<div class="claims"><p><b>Here.</b> {_text(_summary(section))}</p>'
+    yield f'<section id="s{number}"><h2>{escaped(section["title"])}</h2>'
+    yield f'<div class="claims"><p><b>Here.</b> {escaped(_summary(section))}</p>'
     if section["paper"]:
-        yield f'<p class="paper"><b>The dissertation.</b> {_text(section["paper"])}</p>'
+        yield f'<p class="paper"><b>The dissertation.</b> {escaped(section["paper"])}</p>'
     yield "</div>"
     plots = [plot for plot in section["plots"] if plot["series"]]
-    for plot in plots:
-        image = _data_address("image/svg+xml", draw(plot))
-        yield f'<img alt="{_text(plot["title"])}" src="{image}">'
-    yield from map(_table, section["tables"])
-    yield from (f"<p>{_text(note)}</p>" for note in section["notes"])
+    yield from map(image, plots)
+    yield from map(table_of, section["tables"])
+    yield from (f"<p>{escaped(note)}</p>" for note in section["notes"])
     for reason in section["invalid"]:
-        yield f'<p class="warning">Invalid, and not plotted: {_text(reason)}</p>'
+        yield f'<p class="warning">Invalid, and not plotted: {escaped(reason)}</p>'
     if plots:
         yield "<details><summary>The plotted medians and ranges</summary>"
-        yield from (_table(_numbers(plot)) for plot in plots)
+        yield from (table_of(_numbers(plot)) for plot in plots)
         yield "</details>"
     yield "</section>"
 
