@@ -19,6 +19,7 @@ from .generate import (
     generate,
 )
 from .load_rules import ENGINES, load_rules
+from .network import NoSpareHostError
 from .pcap import PcapError, write_pcap
 from .sessions import USUAL_SENDER, Sender
 from .small_flows import FRAME_SIZE, PROTOCOLS, small_flows
@@ -53,6 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except (OSError, PcapError, WeaveError) as error:
         print(f"scap-traces: error: {error}", file=sys.stderr)
+        return 1
+    except NoSpareHostError as error:
+        print(f"scap-traces: error: {error}; lower --weave-share or --size", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\nscap-traces: interrupted", file=sys.stderr)
@@ -251,7 +255,7 @@ def _print_woven(woven: WeaveSummary, trace_size: int) -> None:
         f"({woven.size / trace_size:.1%} of the trace), {woven.copies:,.2f} times the captures"
     )
     for reason, packets in woven.left_out.items():
-        print(f"left out: {packets:,} packets ({reason})")
+        print(f"packets left out: {packets:,} ({reason})")
 
 
 def _small_flows(args: argparse.Namespace) -> None:

@@ -135,8 +135,8 @@ class _Workload:
 
     def _woven_flows(self) -> Iterator[Flow]:
         if self.weaver:
-            for index, session in enumerate(self.weaver.sessions()):
-                yield Flow(self._slot(index, self.weaver.summary.sessions), session)
+            for place, session in self.weaver.sessions():
+                yield Flow(place * self.duration, session)
 
     def _slot(self, index: int, count: int) -> float:
         return (index + self._content.rng.random()) * self.duration / count

@@ -56,7 +56,7 @@ class Network:
         """A host that no flow has had, and that none gets unless it asks for it."""
         spare = self._spare[side]
         if not spare:
-            raise NoSpareHostError(f"spare addresses of {_BASES[side][0]}/16")
+            raise NoSpareHostError(f"the trace needs more hosts than {_BASES[side][0]}/16 holds")
         return _host(side, spare.pop(self._rng.randrange(len(spare))), self._rng.getrandbits(64))
 
     def tcp(self, port: int, *, ipv6: bool | None = None) -> TcpSession:

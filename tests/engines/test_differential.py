@@ -12,9 +12,8 @@ from random import Random
 import pytest
 
 from scap_traces.pcap import read_pcap
-from scap_traces.protocols import tls
+from scap_traces.protocols import smb, tls
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support import smb
 from support.backlog import pile_up
 from support.engines import Suricata
 from support.evidence import files, logged_frames, witness

@@ -9,9 +9,8 @@ import pytest
 
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
-from scap_traces.protocols import tls
+from scap_traces.protocols import smb, tls
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support import smb
 from support.accounts import payload_ranges
 from support.backlog import bulk, play_peak
 from support.engines import Suricata

@@ -86,9 +86,11 @@ def _decode_ipv4(ip: bytes) -> Packet | Unfit:
     if not length and len(ip) > MTU:
         # A sender that leaves segmentation to its card may leave the length to it as well.
         length = len(ip)
-    if not 20 <= start <= min(length, len(ip)):
+    if not 20 <= start <= len(ip):
         return Unfit.MALFORMED
     flaw = Unfit.CUT_SHORT if len(ip) < length else None
+    if length < start:
+        length, flaw = len(ip), Unfit.MALFORMED
     if _has_source_route(ip[20:start]):
         flaw = Unfit.TUNNEL
     fragment_id = ip[4:6] if fragment & 0x3FFF else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from ..network import Network, NoSpareHostError
+from ..network import Network
 from ..sessions import TO_CLIENT, TO_SERVER
 from ..timeline import Run
 from .frames import Unfit, readdress
@@ -50,15 +50,19 @@ class Weaver:
             )
         self.summary = WeaveSummary(len(self._placed), size, size / whole, dict(recording.left_out))
 
-    def sessions(self) -> Iterator[Run]:
+    def sessions(self) -> Iterator[tuple[float, Run]]:
+        """Each with its place in the trace, from 0 to 1, such that their bytes come evenly."""
+        before = 0
         for session, addresses in self._placed:
+            size = session_size(session)
             start = session[0].packets[0].time
             woven = Run([], [])
             flows = (_readdressed(flow, addresses) for flow in session)
             for arrival, frame in heapq.merge(*flows, key=lambda item: item[0].number):
                 woven.times.append(arrival.time - start)
                 woven.frames.append(frame)
-            yield woven
+            yield (before + size / 2) / self.summary.size, woven
+            before += size
 
     def _place(self, sessions: list[RecordedSession], network: Network) -> None:
         """Within one copy a host keeps one address, so that a rule can still count by source."""
@@ -66,18 +70,9 @@ class Weaver:
         for session in sessions:
             for host in (host for flow in session for host in (flow.client, flow.server)):
                 if host not in addresses:
-                    addresses[host] = _fresh_address(host, network)
+                    ipv4, ipv6 = network.spare_host(TO_CLIENT if host.is_server else TO_SERVER)
+                    addresses[host] = ipv4 if len(host.address) == len(ipv4) else ipv6
             self._placed.append((session, addresses))
-
-
-def _fresh_address(host: RecordedHost, network: Network) -> bytes:
-    try:
-        return network.spare_host(TO_CLIENT if host.is_server else TO_SERVER)[len(host.address) > 4]
-    except NoSpareHostError as error:
-        raise WeaveError(
-            f"the woven sessions need more than the {error}; "
-            "lower --weave-share or --size, or weave captures with more bytes for each host"
-        ) from error
 
 
 def _part(sessions: list[RecordedSession], budget: int, rng: Random) -> list[RecordedSession]:
