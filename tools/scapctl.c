@@ -9,7 +9,6 @@
 #include "lib/config/options.h"
 #include "tools/ctl/commands.h"
 #include "tools/ctl/text.h"
-#include "tools/rules/report.h"
 #include "tools/spool/commands.h"
 
 #define DATALINK_ETHERNET 1
@@ -93,29 +92,6 @@ static int spool(int argc, char **argv)
 	return unknown_command("spool ", argv);
 }
 
-static int rules(int argc, char **argv)
-{
-	static const struct option formats[] = {
-		{ "each", no_argument, NULL, RULES_EACH },
-		{ "json", no_argument, NULL, RULES_JSON },
-		{ 0 },
-	};
-	enum rules_format format = RULES_SUMMARY;
-	int option;
-
-	while ((option = flags_next(argc, argv, "", formats, ctl_say)) != -1) {
-		if (option == '?')
-			return ctl_misuse();
-		/* JSON has each rule anyway. */
-		if (format != RULES_JSON)
-			format = option;
-	}
-	if (!flags_check_operands(argc, argv, 1, INT_MAX, "a rule file or directory", ctl_say))
-		return ctl_misuse();
-	return rules_report(argv + optind, (size_t)(argc - optind), format) ? EXIT_SUCCESS :
-									      EXIT_FAILURE;
-}
-
 static int list_options(int argc, char **argv)
 {
 	static const struct option styles[] = {
@@ -153,7 +129,7 @@ int main(int argc, char **argv)
 	} commands[] = {
 		{ "check", check },	      { "doctor", doctor_command },
 		{ "ledger", ledger_command }, { "metrics", metrics_command },
-		{ "options", list_options },  { "rules", rules },
+		{ "options", list_options },  { "rules", rules_command },
 		{ "spool", spool },	      { "status", status_command },
 		{ "top", top_command },	      { "version", version },
 		{ "--version", version },

@@ -311,6 +311,7 @@ void scap_options_free(struct scap_options *options)
 	free(options->host.log_dir);
 	scap_paths_free(&options->triage_rules);
 	scap_paths_free(&options->host.rules);
+	scap_paths_free(&options->host.rule_settings);
 	for (size_t i = 0; i < options->priorities.count; i++)
 		free(options->priorities.list[i].expression);
 	memset(options, 0, sizeof(*options));

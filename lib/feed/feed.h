@@ -87,8 +87,12 @@ bool scap_feed_set_code(struct scap_feed *feed, const struct scap_filter *filter
 
 bool scap_feed_start(struct scap_feed *feed, struct scap_error *error);
 
-/* The engine has reloaded its rules. found, which may be NULL, are now its files. Any thread. */
-void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found);
+/*
+ * The engine has reloaded its rules. found are now its files, and settings what its configuration
+ * says about them; either may be NULL. Any thread.
+ */
+void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found,
+			    const struct scap_paths *settings);
 
 /* The engine has stopped testing checksums. Any thread. */
 void scap_feed_ignore_checksums(struct scap_feed *feed);

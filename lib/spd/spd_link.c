@@ -57,5 +57,5 @@ void scap_spd_link_promote(void)
 void scap_spd_link_reload_rules(void)
 {
 	if (spd_link.feed)
-		scap_feed_reload_rules(spd_link.feed, NULL);
+		scap_feed_reload_rules(spd_link.feed, NULL, NULL);
 }

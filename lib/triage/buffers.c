@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "lib/triage/fingerprint.h"
 #include "lib/triage/scope.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
@@ -38,7 +39,7 @@ static const struct entry {
 	STICKY("pkt_data", .form = SCAP_FORM_WIRE),
 	STICKY("raw_data", .form = SCAP_FORM_WIRE),
 	STICKY("file_data", .form = SCAP_FORM_BODY),
-	STICKY("file_name", .form = SCAP_FORM_NORMALIZED),
+	STICKY("file_name", .form = SCAP_FORM_NORMALIZED, .is_file_name = true),
 	STICKY("file_magic", .form = SCAP_FORM_DECODED),
 	STICKY("base64_data", .form = SCAP_FORM_DECODED),
 	STICKY("dce_stub_data", .form = SCAP_FORM_NORMALIZED),
@@ -79,15 +80,17 @@ static const struct entry {
 	STICKY("tls_cert_issuer", .form = SCAP_FORM_DISTINGUISHED_NAME),
 	STICKY("tls_cert_serial", .form = SCAP_FORM_DECODED),
 	STICKY("tls_cert_fingerprint", .form = SCAP_FORM_DECODED),
+	STICKY("ja3_hash", .form = SCAP_FORM_DECODED, .fingerprint = SCAP_JA3),
+	STICKY("ja4_hash", .form = SCAP_FORM_DECODED, .fingerprint = SCAP_JA4),
 	STICKY("ja3*", .form = SCAP_FORM_DECODED),
 	STICKY("ja4*", .form = SCAP_FORM_DECODED),
 	STICKY("quic_*", .form = SCAP_FORM_DECODED),
 	STICKY("ssh_hassh*", .form = SCAP_FORM_DECODED),
 	STICKY("ssh_proto", .form = SCAP_FORM_WIRE),
 	STICKY("ssh_software", .form = SCAP_FORM_WIRE),
-	STICKY("smb_named_pipe", .form = SCAP_FORM_DECODED), /* UTF-16 on the wire */
-	STICKY("smb_share", .form = SCAP_FORM_DECODED),
-	STICKY("smb_ntlmssp_*", .form = SCAP_FORM_DECODED),
+	STICKY("smb_named_pipe", .form = SCAP_FORM_UTF16),
+	STICKY("smb_share", .form = SCAP_FORM_UTF16),
+	STICKY("smb_ntlmssp_*", .form = SCAP_FORM_UTF16),
 	STICKY("websocket_payload", .form = SCAP_FORM_BODY),
 	STICKY("smtp_*", .direction = SCAP_TO_SERVER),
 	STICKY("ftp_*", .form = SCAP_FORM_WIRE),
@@ -97,8 +100,8 @@ static const struct entry {
 	STICKY("dnp3_data", .form = SCAP_FORM_NORMALIZED),
 	STICKY("modbus_data", .form = SCAP_FORM_WIRE),
 	STICKY("gtp_info", .form = SCAP_FORM_WIRE),
-	STICKY("ip_src", .form = SCAP_FORM_PACKET_HEADER),
-	STICKY("ip_dst", .form = SCAP_FORM_PACKET_HEADER),
+	STICKY("ip_src", .address_side = SCAP_SOURCE, .form = SCAP_FORM_PACKET_HEADER),
+	STICKY("ip_dst", .address_side = SCAP_DESTINATION, .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("tcp_hdr", .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("udp_hdr", .form = SCAP_FORM_PACKET_HEADER),
 	STICKY("ipv4_hdr", .form = SCAP_FORM_PACKET_HEADER),
@@ -116,7 +119,7 @@ static const struct entry {
 	STICKY("url_decode", .form = SCAP_FORM_URI),
 	STICKY("strip_whitespace", .form = SCAP_FORM_NORMALIZED),
 	STICKY("compress_whitespace", .form = SCAP_FORM_NORMALIZED),
-	STICKY("pcrexform", .form = SCAP_FORM_WIRE),
+	STICKY("pcrexform", .is_excerpt = true),
 	STICKY("to_md5", .form = SCAP_FORM_DECODED),
 	STICKY("to_sha*", .form = SCAP_FORM_DECODED),
 	STICKY("xor", .form = SCAP_FORM_DECODED),
@@ -172,6 +175,9 @@ bool scap_buffer_transform(const char *keyword, struct scap_buffer *buffer)
 	if (entry->buffer.form > buffer->form)
 		buffer->form = entry->buffer.form;
 	buffer->folds_case |= entry->buffer.folds_case;
+	if (entry->buffer.form >= SCAP_FORM_DECODED)
+		buffer->address_side = buffer->fingerprint = 0;
+	buffer->is_excerpt |= entry->buffer.is_excerpt;
 	buffer->adds_dot |= entry->buffer.adds_dot;
 	return true;
 }

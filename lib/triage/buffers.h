@@ -15,6 +15,7 @@ enum scap_form {
 	SCAP_FORM_NORMALIZED,
 	SCAP_FORM_COMPRESSED_DNS_NAME,
 	SCAP_FORM_DISTINGUISHED_NAME,
+	SCAP_FORM_UTF16,
 	SCAP_FORM_BODY,
 	SCAP_FORM_UNKNOWN,
 	SCAP_FORM_DECODED,
@@ -27,6 +28,10 @@ struct scap_buffer {
 	const char *landmark; /* in lower case: what the wire has beside it, or NULL */
 	uint8_t direction;    /* the only one that has it, or 0 */
 	uint8_t messages;     /* a bit for each kind of first message that holds it */
+	uint8_t address_side; /* if it is an address, whose; or 0 */
+	uint8_t fingerprint;  /* SCAP_JA3 or SCAP_JA4 if it is one; or 0 */
+	bool is_excerpt;      /* it may begin and end anywhere in what the keyword names */
+	bool is_file_name;
 	bool folds_case;
 	bool adds_dot;
 };

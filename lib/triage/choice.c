@@ -26,6 +26,7 @@ static enum scap_reason reason_of(enum scap_form form)
 	case SCAP_FORM_NORMALIZED:
 	case SCAP_FORM_COMPRESSED_DNS_NAME:
 	case SCAP_FORM_DISTINGUISHED_NAME:
+	case SCAP_FORM_UTF16:
 		return SCAP_REASON_NORMALIZED;
 	case SCAP_FORM_BODY:
 		return SCAP_REASON_BODY;

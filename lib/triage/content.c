@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/port.h"
 #include "lib/triage/statements.h"
 
 #define MAX_LABEL 63
@@ -96,6 +97,23 @@ static void mark_attributes(struct scap_content *content)
 	}
 }
 
+/* SMB sends its names in UTF-16, in which a character of ASCII has a zero after it. */
+static void widen(struct scap_content *content)
+{
+	size_t len = SCAP_MIN(content->len, SCAP_MAX_CONTENT / 2);
+
+	for (size_t i = len; i--;) {
+		bool uncertain = content->uncertain[i] || content->bytes[i] > 0x7f;
+
+		content->uncertain[2 * i] = content->uncertain[2 * i + 1] = uncertain;
+		content->bytes[2 * i] = content->bytes[i];
+		content->bytes[2 * i + 1] = 0;
+	}
+	content->len = 2 * len;
+	content->fast_offset *= 2;
+	content->fast_len *= 2;
+}
+
 void scap_content_to_wire(struct scap_content *content)
 {
 	enum scap_form form = content->buffer.form;
@@ -108,6 +126,8 @@ void scap_content_to_wire(struct scap_content *content)
 		restore_labels(content);
 	if (form == SCAP_FORM_DISTINGUISHED_NAME)
 		mark_attributes(content);
+	if (form == SCAP_FORM_UTF16)
+		widen(content);
 	for (size_t i = 0; i < content->len; i++) {
 		uint8_t byte = content->bytes[i];
 

@@ -47,12 +47,12 @@ static void note_file(const char *path, int failure, void *context)
 			 scap_statements_failure(failure));
 }
 
-static void note_complaint(const char *text, void *context)
+static void note_list_problem(enum scap_log_level level, const char *text, void *context)
 {
 	struct load *load = context;
 
 	if (may_warn(load))
-		scap_log(load->config->log, SCAP_LOG_WARNING, "triage: %s", text);
+		scap_log(load->config->log, level, "triage: %s", text);
 }
 
 static bool note_statement(const struct scap_statement *statement, void *context)
@@ -92,7 +92,8 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 						.context = &load };
 	struct scap_literal_set *set = NULL;
 
-	load.protector = scap_protector_create(config->settings, note_complaint, &load);
+	load.protector = scap_protector_create(config->settings,
+					       (struct scap_listener){ note_list_problem, &load });
 	if (!load.protector) {
 		scap_fail(error, "out of memory");
 		return NULL;

@@ -9,9 +9,6 @@
 /* A network counts once for each rule that names it. Each takes 32 bytes. */
 #define SCAP_MAX_NETWORKS (1U << 20)
 
-/* A set of bits: the sides of a rule's arrow. */
-enum { SCAP_SOURCE = 1, SCAP_DESTINATION = 2, SCAP_BOTH_SIDES = 3 };
-
 /* All zeros is empty. */
 struct scap_network_table {
 	struct scap_network_entry *entries; /* by address once sealed, and the widest first */

@@ -3,12 +3,14 @@
 #ifndef SCAP_TRIAGE_PROTECTION_H
 #define SCAP_TRIAGE_PROTECTION_H
 
+#include "lib/triage/list_file.h"
 #include "lib/triage/literal_set.h"
 
 enum scap_protection_kind {
 	SCAP_BY_LITERAL,
 	SCAP_BY_ADDRESSES,
 	SCAP_BY_NAMES,
+	SCAP_BY_FINGERPRINT,
 	SCAP_BY_FIRST_PACKET,
 	SCAP_BY_FIRST_MESSAGE,
 	SCAP_BY_PORTS,
@@ -22,19 +24,16 @@ struct scap_protection {
 	uint8_t messages; /* a bit for each kind of first message that the rule needs */
 };
 
-/* Is told what keeps a rule from the protection that it asks for, such as a missing list. */
-typedef void scap_complaint_fn(const char *text, void *context);
-
 struct scap_protector;
 
 /* The settings, which may be NULL, are copied. Returns NULL without memory. */
 struct scap_protector *scap_protector_create(const struct scap_paths *settings,
-					     scap_complaint_fn *complain, void *context);
+					     struct scap_listener listener);
 
 /* Takes a statement that is no rule, since Snort's ipvar gives a name to addresses. */
 void scap_protector_note_directive(struct scap_protector *protector, char *text);
 
-/* Reads the lists that the rule refers to. */
+/* Reads the lists that the rule refers to. Changes the texts of its options. */
 struct scap_protection scap_protector_add(struct scap_protector *protector,
 					  const struct scap_statement *statement,
 					  const struct scap_rule *rule);

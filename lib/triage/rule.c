@@ -21,16 +21,42 @@ struct parser {
 	bool silent, sets_state;
 };
 
+/* The buffer as the rule's protocol puts it on the wire. */
+static struct scap_buffer as_sent(const struct parser *parser, struct scap_buffer buffer)
+{
+	if (parser->header.is_encoded && buffer.form != SCAP_FORM_BODY)
+		buffer.form = SCAP_FORM_DECODED;
+	if (buffer.is_file_name && buffer.form == SCAP_FORM_NORMALIZED &&
+	    scap_is_one_of(parser->header.protocol, "smb"))
+		buffer.form = SCAP_FORM_UTF16;
+	return buffer;
+}
+
+/* The scanner spells a hello's fingerprints out, and seeks their literals in that text. */
+static void note_fingerprint(struct scap_rule *rule, struct scap_content content)
+{
+	struct scap_choice choice = { 0 };
+
+	content.buffer.form = SCAP_FORM_WIRE;
+	content.nocase = true;
+	scap_choice_offer(&choice, &content);
+	if (scap_choice_is_selective(&choice)) {
+		rule->fingerprint = choice.literal;
+		rule->fingerprint_kind = content.buffer.fingerprint;
+	}
+}
+
 static void finish_content(struct parser *parser)
 {
-	struct scap_buffer *buffer = &parser->content.buffer;
+	struct scap_content *content = &parser->content;
 
-	if (!parser->content.len)
+	if (!content->len)
 		return;
-	scap_demands_note_buffer(&parser->rule->demands, buffer);
-	if (parser->header.is_encoded && buffer->form != SCAP_FORM_BODY)
-		buffer->form = SCAP_FORM_DECODED;
-	scap_choice_offer(&parser->choice, &parser->content);
+	scap_demands_note_buffer(&parser->rule->demands, &content->buffer);
+	if (content->buffer.fingerprint)
+		note_fingerprint(parser->rule, *content);
+	content->buffer = as_sent(parser, content->buffer);
+	scap_choice_offer(&parser->choice, content);
 }
 
 static const char *read_content(struct parser *parser, char *value)
@@ -92,6 +118,8 @@ static const char *read_isdataat(struct parser *parser, char *value)
 static const char *read_pcre(struct parser *parser, char *value)
 {
 	parser->moved_on = true;
+	/* It may capture into a variable of the flow. */
+	parser->sets_state |= strstr(value, "flow:") || strstr(value, "<flow_");
 	scap_choice_refuse(&parser->choice, *value == '!' ? SCAP_REASON_NEGATED : SCAP_REASON_PCRE);
 	return NULL;
 }
@@ -111,6 +139,36 @@ static const char *read_bits(struct parser *parser, char *value)
 		parser->silent = true;
 	else if (strncasecmp(value, "is", 2) != 0)
 		parser->sets_state = true;
+	return NULL;
+}
+
+static const char *read_iprep(struct parser *parser, char *value)
+{
+	if (!parser->rule->iprep && !strstr(value, "isnotset"))
+		parser->rule->iprep = value;
+	return NULL;
+}
+
+static void note_set(struct parser *parser, char *value, bool has_reputation)
+{
+	struct scap_rule *rule = parser->rule;
+
+	if (rule->set_count < SCAP_MAX_SET_OPTIONS)
+		rule->sets[rule->set_count++] =
+			(struct scap_set_option){ value, as_sent(parser, parser->sticky),
+						  has_reputation };
+}
+
+static const char *read_dataset(struct parser *parser, char *value)
+{
+	parser->sets_state |= strncasecmp(value, "is", 2) != 0;
+	note_set(parser, value, false);
+	return NULL;
+}
+
+static const char *read_datarep(struct parser *parser, char *value)
+{
+	note_set(parser, value, true);
 	return NULL;
 }
 
@@ -169,6 +227,9 @@ static const struct {
 	{ "flowbits", read_bits },
 	{ "xbits", read_bits },
 	{ "hostbits", read_bits },
+	{ "iprep", read_iprep },
+	{ "dataset", read_dataset },
+	{ "datarep", read_datarep },
 	{ "msg", read_message },
 	{ "sid", read_sid },
 	{ "gid", read_gid },
@@ -199,8 +260,7 @@ static const char *read_option(struct parser *parser, const char *keyword, char 
 	parser->silent |= strcmp(keyword, "noalert") == 0;
 	if (strcmp(keyword, "alert") == 0)
 		parser->silent = false;
-	parser->sets_state |=
-		scap_is_one_of(keyword, "flowint tag dataset filestore bypass lua luajit");
+	parser->sets_state |= scap_is_one_of(keyword, "flowint tag filestore bypass lua luajit");
 	if (scap_buffer_transform(keyword, &parser->sticky))
 		return NULL;
 	switch (scap_buffer_find(keyword, *value && !is_direction(value), &buffer)) {

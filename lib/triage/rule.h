@@ -10,6 +10,7 @@
 #include "lib/triage/statements.h"
 
 #define SCAP_MAX_RULES 250000
+#define SCAP_MAX_SET_OPTIONS 4 /* further ones of a rule are not considered */
 
 /* What a rule asks of a hit. It has no padding, so memcmp() compares two. */
 struct scap_condition {
@@ -17,6 +18,13 @@ struct scap_condition {
 	/* Set for a literal that says too little alone. A hit without them is worth little. */
 	struct scap_literal companion;
 	struct scap_ports usual_ports;
+};
+
+/* A dataset or datarep option. */
+struct scap_set_option {
+	char *text;
+	struct scap_buffer buffer;
+	bool has_reputation;
 };
 
 struct scap_rule {
@@ -30,6 +38,12 @@ struct scap_rule {
 	struct scap_demands demands;
 	const char *source, *destination;
 	struct scap_ports service_ports; /* of its protocol */
+	char *iprep; /* the value of its first such option that asks for listed addresses, or NULL
+		      */
+	struct scap_set_option sets[SCAP_MAX_SET_OPTIONS];
+	unsigned int set_count;
+	struct scap_literal fingerprint; /* a part of the JA3 or JA4 that it asks for, or empty */
+	uint8_t fingerprint_kind;
 };
 
 /* Changes the statement's text. False for a part of Snort's configuration that is no rule. */

@@ -7,6 +7,7 @@
 #include "core/port.h"
 #include "lib/triage/current.h"
 #include "lib/triage/demotion.h"
+#include "lib/triage/fingerprint.h"
 
 /* Bounds the work on a buffer full of hits. Further companions are taken to be there. */
 #define MAX_SEARCHED (16 << 10)
@@ -174,6 +175,21 @@ static void scan_as(struct scan *scan, enum scap_traffic traffic)
 		scan_with(scan, databases->of_group[source]);
 }
 
+static void scan_fingerprints(struct scan *scan)
+{
+	char text[SCAP_FINGERPRINTS_SIZE];
+	struct scan of_text = *scan;
+
+	of_text.len = scap_fingerprints(scan->data + scan->known, scan->len - scan->known,
+					scan->set->tables.fingerprints, text);
+	if (!of_text.len)
+		return;
+	of_text.data = (const uint8_t *)text;
+	of_text.known = 0;
+	scan_as(&of_text, SCAP_TCP_TO_SERVER);
+	scan->best = of_text.best;
+}
+
 static enum scap_hit run(struct scan *scan)
 {
 	const struct scap_subject *subject = scan->subject;
@@ -188,8 +204,11 @@ static enum scap_hit run(struct scan *scan)
 	}
 	if (!subject->client_is_known || !subject->from_client)
 		scan_as(scan, SCAP_TCP_TO_CLIENT);
-	if (!subject->client_is_known || subject->from_client)
+	if (!subject->client_is_known || subject->from_client) {
 		scan_as(scan, SCAP_TCP_TO_SERVER);
+		if (scan->set->tables.fingerprints && scan->best != SCAP_HIT_RARE)
+			scan_fingerprints(scan);
+	}
 	return scan->best;
 }
 

@@ -7,9 +7,10 @@
 
 #define SCAP_MAX_PORT_RANGES 8
 
-/* Both are sets of bits. */
+/* All are sets of bits. The last is of the sides of a rule's arrow. */
 enum { SCAP_OVER_TCP = 1, SCAP_OVER_UDP = 2, SCAP_OVER_OTHER = 4, SCAP_OVER_ANY = 7 };
 enum { SCAP_TO_SERVER = 1, SCAP_TO_CLIENT = 2, SCAP_TO_EITHER = 3 };
+enum { SCAP_SOURCE = 1, SCAP_DESTINATION = 2, SCAP_BOTH_SIDES = 3 };
 
 /* All zeros is any port. */
 struct scap_ports {

@@ -8,6 +8,8 @@
 
 #include "core/port.h"
 
+#define MAX_SETTINGS 4096
+
 static bool is_of_use(const char *key)
 {
 	static const char *const beginnings[] = { SCAP_ADDRESS_GROUPS,	     "reputation-",
@@ -28,6 +30,8 @@ bool scap_settings_add(struct scap_paths *settings, const char *key, const char 
 
 	if (!is_of_use(key))
 		return true;
+	if (settings->count == MAX_SETTINGS)
+		return scap_fail(error, "there are more than %d variables and lists", MAX_SETTINGS);
 	if (asprintf(&setting, "%s=%s", key, value) < 0)
 		return scap_fail(error, "out of memory");
 	added = scap_paths_add(settings, setting, error);
@@ -47,7 +51,7 @@ bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *ot
 const char *scap_settings_get(const struct scap_paths *settings, const char *format, ...)
 {
 	va_list arguments;
-	char key[256];
+	char key[SCAP_MAX_SETTING_KEY];
 	size_t len;
 
 	va_start(arguments, format);

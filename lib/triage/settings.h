@@ -9,6 +9,7 @@
 #include "lib/base/paths.h"
 
 #define SCAP_ADDRESS_GROUPS "vars.address-groups."
+#define SCAP_MAX_SETTING_KEY 256
 
 /* Adds the setting if triage has a use for it. False without memory, or if there are too many. */
 bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,

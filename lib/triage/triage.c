@@ -32,6 +32,8 @@ struct scap_triage {
 	struct scap_mailbox *mailboxes;
 	bool requested;
 	char **next_paths;
+	struct scap_paths next_settings;
+	bool has_next_settings;
 };
 
 static void free_paths(char **paths)
@@ -91,6 +93,10 @@ static bool load(struct scap_triage *triage, struct scap_error *error)
 	triage->literals = set->count;
 	pthread_mutex_unlock(&triage->lock);
 	serve_scanners(triage);
+	if (set->tables.networks.count || set->tables.names)
+		scap_log(triage->config.log, SCAP_LOG_NOTICE,
+			 "triage: the rules list %zu networks and %zu names",
+			 set->tables.networks.count, set->tables.names);
 	scap_log(triage->config.log, SCAP_LOG_NOTICE,
 		 "triage: %s %u literals from %u rules: %u covered, %u partly, %u not",
 		 earlier ? "reloaded" : "loaded", set->count, tally.rules,
@@ -102,6 +108,7 @@ static bool load(struct scap_triage *triage, struct scap_error *error)
 
 static bool take_request(struct scap_triage *triage)
 {
+	struct scap_paths earlier_settings = { 0 };
 	bool requested;
 	char **paths;
 
@@ -110,7 +117,14 @@ static bool take_request(struct scap_triage *triage)
 	paths = triage->next_paths;
 	triage->requested = false;
 	triage->next_paths = NULL;
+	if (triage->has_next_settings) {
+		earlier_settings = triage->settings;
+		triage->settings = triage->next_settings;
+		triage->next_settings = (struct scap_paths){ 0 };
+		triage->has_next_settings = false;
+	}
 	pthread_mutex_unlock(&triage->lock);
+	scap_paths_free(&earlier_settings);
 	if (paths)
 		use_paths(triage, paths);
 	return requested;
@@ -170,11 +184,16 @@ bool scap_triage_start(struct scap_triage *triage, struct scap_error *error)
 	return triage->started;
 }
 
-void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count)
+void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count,
+			const struct scap_paths *settings)
 {
 	char **copies = path_count ? copy_paths(triage, paths, path_count) : NULL;
+	struct scap_paths next_settings = { 0 };
+	struct scap_error unused;
 
-	if (path_count && !copies) {
+	if ((path_count && !copies) || !scap_settings_copy(&next_settings, settings, &unused)) {
+		free_paths(copies);
+		scap_paths_free(&next_settings);
 		scap_log(triage->config.log, SCAP_LOG_WARNING,
 			 "triage: the earlier literals stay: out of memory");
 		return;
@@ -184,6 +203,11 @@ void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t p
 	if (copies) {
 		free_paths(triage->next_paths);
 		triage->next_paths = copies;
+	}
+	if (settings) {
+		scap_paths_free(&triage->next_settings);
+		triage->next_settings = next_settings;
+		triage->has_next_settings = true;
 	}
 	pthread_mutex_unlock(&triage->lock);
 	sem_post(&triage->bell);
@@ -232,6 +256,7 @@ void scap_triage_close(struct scap_triage *triage)
 	scap_watch_free(&triage->watch);
 	free_paths(triage->next_paths);
 	free_paths(triage->paths);
+	scap_paths_free(&triage->next_settings);
 	scap_paths_free(&triage->settings);
 	pthread_mutex_destroy(&triage->lock);
 	sem_destroy(&triage->bell);

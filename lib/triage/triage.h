@@ -38,9 +38,12 @@ struct scap_triage *scap_triage_open(const struct scap_triage_config *config,
 /* Starts the thread that reloads. */
 bool scap_triage_start(struct scap_triage *triage, struct scap_error *error);
 
-/* Returns at once. With paths, these take the place of the earlier ones. A failure is logged,
- * and the earlier literals stay. */
-void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count);
+/*
+ * Returns at once. Paths, and settings that are not NULL, take the place of the earlier ones.
+ * A failure is logged, and the earlier literals stay.
+ */
+void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t path_count,
+			const struct scap_paths *settings);
 
 /* Cheap enough for each packet. */
 uint32_t scap_triage_literals(const struct scap_triage *triage);
@@ -51,7 +54,10 @@ void scap_triage_close(struct scap_triage *triage);
 struct scap_scanner *scap_scanner_create(struct scap_triage *triage, struct scap_error *error);
 void scap_scanner_destroy(struct scap_scanner *scanner);
 
-/* The best hit that ends past the first known bytes, which have been scanned before. */
+/*
+ * The best hit that ends past the first known bytes, which have been scanned before. If a whole
+ * TLS ClientHello begins after them, its fingerprints count too.
+ */
 enum scap_hit scap_scanner_scan(struct scap_scanner *scanner, const struct scap_subject *subject,
 				const uint8_t *data, size_t len, size_t known);
 

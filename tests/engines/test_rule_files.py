@@ -72,6 +72,34 @@ scap:
         running.stop()
 
 
+def test_suricata_gives_its_variables_reputation_and_datasets(bed, tmp_path):
+    engine = Suricata(
+        tmp_path,
+        "alert ip any any -> any any (iprep:any,Bad,>,5; sid:1;)\n"
+        "alert ip $DC_SERVERS any -> any any (sid:2;)\n"
+        "alert dns any any -> any any (dns.query; dataset:isset,bad; sid:3;)\n",
+    )
+    (tmp_path / "categories").write_text("1,Bad,Bad hosts\n")
+    (tmp_path / "bad.list").write_text("198.19.0.7,1,10\n198.19.0.8,1,10\n")
+    (tmp_path / "names.lst").write_text("enE0NzExLmV4YW1wbGU=\n")
+    lists = f"""
+reputation-categories-file: {tmp_path}/categories
+default-reputation-path: {tmp_path}
+reputation-files: [bad.list]
+"""
+    config = write_yaml(engine, ".", "[]", lists)
+    dataset = f"\ndatasets:\n  bad: {{type: string, load: {tmp_path}/names.lst}}\n"
+    config.write_text(config.read_text().replace("\ndatasets:\n", dataset))
+    with engine.listen(bed, "-c", config) as running:
+        assert "the rules list 2 networks and 1 names" in running.output()
+        (tmp_path / "bad.list").write_text("198.19.0.7,1,10\n")
+        servers = 'DC_SERVERS: "[198.18.0.1,198.18.0.3,198.18.0.5]"'
+        config.write_text(config.read_text().replace('DC_SERVERS: "$HOME_NET"', servers))
+        running.send(engine.reload_signal)
+        running.wait_for_output("the rules list 4 networks and 1 names")
+        running.stop()
+
+
 @pytest.fixture
 def snort_engine(snort, tmp_path):
     engine = Snort(tmp_path, rules(1))

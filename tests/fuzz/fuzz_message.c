@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The first bytes of a direction. Where its message ends must not depend on the segments. */
+/* The first bytes of a direction, also as a hello. Segments must not move their message's end. */
 #include <netinet/in.h>
 #include <string.h>
 
+#include "lib/triage/fingerprint.h"
 #include "lib/triage/message.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -31,6 +32,7 @@ static size_t follow(const struct scap_subject *subject, const uint8_t *data, si
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct scap_subject subject = { .source_port = 40000 };
+	char text[SCAP_FINGERPRINTS_SIZE];
 	size_t segment, end, taken;
 	uint8_t kind, kind_bytewise;
 
@@ -41,6 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	segment = data[1] + 1U;
 	data += 2;
 	size -= 2;
+	REQUIRE(scap_fingerprints(data, size, SCAP_JA3 | SCAP_JA4, text) < sizeof(text));
 	taken = follow(&subject, data, size, segment, &kind);
 	if (subject.protocol == IPPROTO_UDP)
 		return 0;

@@ -57,6 +57,11 @@ def rules():
     for name in ("suricata.rules", "snort.rules"):
         yield from (ROOT / "rules" / name).read_bytes().splitlines(keepends=True)
     yield (ROOT / "rules/snort.conf").read_bytes()
+    yield b"ipvar A [198.18.0.0/24,!::1]\npass ip [$A,![198.19.0.1-198.19.0.9]] 1 <> ::2 2 ()\n"
+    yield b"1,Bad\n198.19.0.0/28,1,9\nalert ip any any -> any any (iprep:src,Bad,>,5;)\n"
+    yield b"YS5leGFtcGxl,3\nalert dns any any -> any any (dns.query; datarep:s,>,1;)\n"
+    yield b"2001:db8::1\nalert ip any any -> any any (ip.src; dataset:isset,i;)\n"
+    yield b'alert tls any any -> any any (ja3.hash; content:"0b95bca55cf69194"; smb.share;)\n'
     yield b"var A b\r\ninclude $(A:-c)\r\nportvar P [80,!81,90:]\r\n"
     yield (
         b'alert http any any <> any [80,$P] (msg:"a\\;"; \\\r\n  http.uri; content:!"|41 42|c"; '
@@ -65,6 +70,9 @@ def rules():
 
 
 def messages():
+    extensions = bytes.fromhex("000a00040002001d000b00020100001000050003026832002b0003020304")
+    body = b"\3\3" + bytes(33) + b"\0\2\x13\1\1\0\0" + bytes([len(extensions)]) + extensions
+    yield b"\0\7\x16\3\1\0" + bytes([len(body) + 4, 1, 0, 0, len(body)]) + body
     yield b"\0\7GET / HTTP/1.1\r\nHost: a\r\n\r\nbody"
     yield b"\0\7SSH-2.0-a\r\n\0\0\0\4abcdefgh"
     yield b"\0\7\x16\3\3\0\x0a\2\0\0\2ab\x0e\0\0\0\x17\3\3\0\1a"

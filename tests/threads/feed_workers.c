@@ -97,7 +97,7 @@ static void manage(const sigset_t *signals)
 		scap_shard_status(scap_feed_shard(feed, 0), &status);
 		follow_bypasses();
 		if (rounds % ROUNDS_PER_RELOAD == 0)
-			scap_feed_reload_rules(feed, NULL);
+			scap_feed_reload_rules(feed, NULL, NULL);
 	}
 }
 

@@ -3,12 +3,11 @@
 import gzip
 import json
 import os
-import subprocess
 from collections import Counter
 
 import pytest
 
-from support.paths import PROGRAMS, ROOT, SHARED, STAGE
+from support.paths import ROOT, SHARED
 from support.skips import NO_OUTSIDE_DATA
 
 RULES = """\
@@ -34,17 +33,6 @@ def rule(sid, options='content:"zq-4711";'):
     return f"alert tcp any any -> any any ({options} sid:{sid};)\n"
 
 
-@pytest.fixture(params=[STAGE / "bin", PROGRAMS / "sanitized"], ids=["plain", "sanitized"])
-def scapctl(request, tmp_path):
-    def run(*arguments, status=0):
-        command = [request.param / "scapctl", "rules", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=120)
-        assert done.returncode == status and "Sanitizer" not in done.stderr, done.stderr
-        return done
-
-    return run
-
-
 def records(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -65,9 +53,10 @@ def test_the_three_forms_agree(scapctl, tmp_path):
     assert summary.startswith("4 rules in 1 file\n\nCovered: 2 (50.0%)\n")
     assert "1  pcre            only a regular expression has to match" in summary
     assert scapctl("--each", "a.rules").stdout.splitlines()[:3] == [
-        'a.rules:2: [1:1] covered (on-wire) by "zq-4711|00 3b|Q": "plain"',
-        'a.rules:4: [1:2] partly (uri) by "/zq-4711.cgi" nocase: "café"',
-        'a.rules:8: [1:4] uncovered (pcre): "regex"',
+        'a.rules:2: [1:1] covered (on-wire) by "zq-4711|00 3b|Q", protection literal: "plain"',
+        'a.rules:4: [1:2] partly (uri) by "/zq-4711.cgi" nocase, protection literal'
+        ' (http-header): "café"',
+        'a.rules:8: [1:4] uncovered (pcre), protection heads: "regex"',
     ]
     assert verdicts(scapctl("a.rules", "--json")) == FOUND
 

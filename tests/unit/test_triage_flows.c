@@ -7,13 +7,6 @@
 #define HOME "198.18.0.1"
 #define FROM(addresses) "alert ip " addresses " any -> any any (sid:1;)\n"
 
-static void load_anew(const char *rules)
-{
-	scap_scanner_destroy(scanner);
-	scap_triage_close(triage);
-	load(rules);
-}
-
 TEST(listed_addresses_are_rare_at_either_end)
 {
 	load(FROM("[198.19.0.7,198.19.1.0/24, 198.19.2.0/255.255.255.240,198.19.3.5-198.19.4.9]")
@@ -107,7 +100,8 @@ TEST(rules_that_pass_or_change_bits_count_like_any_other)
 			 "%s tcp any any -> any any (content:\"" ONE "\"; %s)\n"
 			 "%s tls any any -> any any (ja3s.hash; content:\"abcd\"; %s)\n",
 			 action, options, action, options, action, options);
-		load_anew(rules);
+		unload();
+		load(rules);
 		assert_int_equal(judge("198.19.0.7", HOME), SCAP_HIT_RARE);
 		assert_int_equal(scan(ONE), SCAP_HIT_RARE);
 		assert_true(scap_scanner_needs(scanner, SCAP_MESSAGE_TLS_HELLO));
@@ -239,7 +233,8 @@ TEST(a_rule_needs_the_message_that_holds_its_fields)
 
 		snprintf(rule, sizeof(rule), "alert %s any any -> any any (%s)\n",
 			 examples[i].protocol, examples[i].options);
-		load_anew(rule);
+		unload();
+		load(rule);
 		for (int kind = 0; kind < SCAP_MESSAGE_KINDS; kind++)
 			if (scap_scanner_needs(scanner, kind) != (examples[i].messages >> kind & 1))
 				fail_msg("%s is wrong about kind %d", rule, kind);
@@ -251,7 +246,7 @@ TEST(a_reload_replaces_addresses_and_needs)
 	load(FROM("198.19.0.7"));
 	save("a.rules", FROM("198.19.0.8") "alert dns any any -> any any (dns.opcode:4;)\n");
 	assert_true(scap_triage_start(triage, &error));
-	scap_triage_reload(triage, NULL, 0);
+	scap_triage_reload(triage, NULL, 0, NULL);
 	assert_int_equal(sem_wait(&load_ended), 0);
 	assert_true(scap_scanner_needs(scanner, SCAP_MESSAGE_DNS));
 	assert_int_equal(judge("198.19.0.7", HOME), SCAP_HIT_NONE);

@@ -11,7 +11,7 @@
 static void reload(char *path)
 {
 	assert_true(scap_triage_start(triage, &error));
-	scap_triage_reload(triage, &path, path ? 1 : 0);
+	scap_triage_reload(triage, &path, path ? 1 : 0, NULL);
 	assert_true(scap_semaphore_wait(&load_ended, PATIENCE_MS));
 }
 

@@ -180,6 +180,20 @@ TEST(a_rule_without_a_literal_says_why)
 	assert_int_equal(parse(HEADER).reason, SCAP_REASON_NO_CONTENT);
 }
 
+TEST(the_names_of_smb_are_in_utf16)
+{
+	static const char wide[] = "z\0q\0-\0x\0k\0c\0d";
+	struct scap_rule share = parse_options("smb.share; content:\"zq-xkcd\";");
+	struct scap_rule file =
+		parse("alert smb any any -> any any (file.name; content:\"zq-xkcd\";)");
+
+	assert_int_equal(share.reason, SCAP_REASON_NORMALIZED);
+	assert_int_equal(share.literal.len, sizeof(wide));
+	assert_memory_equal(share.literal.bytes, wide, sizeof(wide));
+	assert_memory_equal(&file.literal, &share.literal, sizeof(file.literal));
+	assert_int_equal(parse_options("file.name; content:\"zq-xkcd\";").literal.len, 7);
+}
+
 TEST(mistakes_are_named)
 {
 	static const char *const mistakes[][2] = {
@@ -342,6 +356,7 @@ int main(void)
 		cmocka_unit_test(the_most_selective_literal_is_chosen),
 		cmocka_unit_test(buffers_decide_the_coverage),
 		cmocka_unit_test(a_rule_without_a_literal_says_why),
+		cmocka_unit_test(the_names_of_smb_are_in_utf16),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(snorts_directives_are_no_rules),
 		cmocka_unit_test(ports_fit_as_written_and_variables_fit_everything),

@@ -55,13 +55,18 @@ static inline int remove_file(const char *path, const struct stat *status, int k
 	return remove(path);
 }
 
-static inline int clean_up(void **state)
+static inline void unload(void)
 {
-	(void)state;
 	scap_scanner_destroy(scanner);
 	scap_triage_close(triage);
 	scanner = NULL;
 	triage = NULL;
+}
+
+static inline int clean_up(void **state)
+{
+	(void)state;
+	unload();
 	return chdir("/") || nftw(directory, remove_file, 4, FTW_DEPTH | FTW_PHYS);
 }
 

@@ -19,7 +19,8 @@ static const char usage[] =
 	"                                was this traffic inspected, and if not, why?\n"
 	"  options [--markdown|--man]    list the capture options\n"
 	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
-	"  rules [--each|--json] PATH... show which rules triage covers: in sum, or one by one\n"
+	"  rules [--each|--json] [--settings FILE] [--set KEY=VALUE] PATH...\n"
+	"                                show how rules are protected under load\n"
 	"  spool list PATH...            show what spool files, or directories of them, hold\n"
 	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
 	"  version                       print the version\n";

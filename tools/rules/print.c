@@ -20,12 +20,52 @@ static const struct {
 	[SCAP_NOT_PARSED] = { "unparsed", "Not parsed" },
 };
 
+static const struct {
+	const char *name, *text;
+} protections[SCAP_PROTECTIONS] = {
+	[SCAP_BY_LITERAL] = { "literal",
+			      "a scan finds the rule's literal, as far as is said above" },
+	[SCAP_BY_ADDRESSES] = { "addresses", "the flows of its addresses are favoured" },
+	[SCAP_BY_NAMES] = { "names", "a scan finds the names of its dataset" },
+	[SCAP_BY_FINGERPRINT] = { "fingerprint", "a scan computes the JA3 or JA4 of a TLS hello" },
+	[SCAP_BY_FIRST_PACKET] = { "first-packet", "it needs only what is given up last" },
+	[SCAP_BY_FIRST_MESSAGE] = { "first-message",
+				    "flows that open with its kind of message are favoured" },
+	[SCAP_BY_PORTS] = { "ports",
+			    "the flows of its few ports are favoured, unless they are many" },
+	[SCAP_BY_HEADS] = { "heads", "only while heads are whole, and then by the random sample" },
+	[SCAP_BY_NOTHING] = { "none", "the rule has no effect, or cannot be parsed" },
+};
+
+static const char *const messages[SCAP_MESSAGE_KINDS] = {
+	[SCAP_MESSAGE_OTHER] = "other",
+	[SCAP_MESSAGE_DNS] = "dns",
+	[SCAP_MESSAGE_TLS_HELLO] = "tls-hello",
+	[SCAP_MESSAGE_QUIC_HELLO] = "quic-hello",
+	[SCAP_MESSAGE_HTTP_HEADER] = "http-header",
+	[SCAP_MESSAGE_SSH_OFFER] = "ssh-offer",
+};
+
 /* An escape takes six bytes. */
 static char json_text[6 * (SCAP_MAX_STATEMENT + 2 * PATH_MAX) + 2048];
 
-void rules_print_summary(const uint64_t *counts, uint64_t files)
+static void print_protections(const struct rules_tally *tally)
 {
-	uint64_t sums[SCAP_COVERAGES] = { 0 }, total = 0;
+	puts("\nProtected under load by:");
+	for (int kind = 0; kind < SCAP_PROTECTIONS; kind++) {
+		if (tally->protections[kind])
+			printf("%8" PRIu64 "  %-14s  %s\n", tally->protections[kind],
+			       protections[kind].name, protections[kind].text);
+		for (int i = 0; kind == SCAP_BY_FIRST_MESSAGE && i < SCAP_MESSAGE_KINDS; i++)
+			if (tally->messages[i])
+				printf("%16" PRIu64 "  %s\n", tally->messages[i], messages[i]);
+	}
+}
+
+void rules_print_summary(const struct rules_tally *tally)
+{
+	uint64_t sums[SCAP_COVERAGES] = { 0 }, total = 0, files = tally->files;
+	const uint64_t *counts = tally->reasons;
 
 	for (int reason = 0; reason < SCAP_REASONS; reason++) {
 		sums[scap_coverage_explain(reason)->coverage] += counts[reason];
@@ -46,6 +86,8 @@ void rules_print_summary(const uint64_t *counts, uint64_t files)
 				       why->text);
 		}
 	}
+	if (total)
+		print_protections(tally);
 }
 
 /* As a rule would have it. */
@@ -87,7 +129,23 @@ static void put_literal(struct scap_json *json, const char *key, const struct sc
 		scap_json_null(json, key);
 }
 
-void rules_print_line(const struct scap_statement *statement, const struct scap_rule *rule)
+static void print_protection(struct scap_protection protection)
+{
+	const char *before = " (";
+
+	printf(", protection %s", protections[protection.kind].name);
+	for (int kind = 0; kind < SCAP_MESSAGE_KINDS; kind++) {
+		if (protection.messages >> kind & 1) {
+			printf("%s%s", before, messages[kind]);
+			before = ", ";
+		}
+	}
+	if (protection.messages)
+		putchar(')');
+}
+
+void rules_print_line(const struct scap_statement *statement, const struct scap_rule *rule,
+		      struct scap_protection protection)
 {
 	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
 	struct scap_json message = SCAP_JSON_ON(json_text);
@@ -101,12 +159,14 @@ void rules_print_line(const struct scap_statement *statement, const struct scap_
 	printf("%s (%s)", coverages[why->coverage].name, rule->problem ? rule->problem : why->name);
 	print_literal("by", &rule->literal);
 	print_literal("with", &rule->condition.companion);
+	print_protection(protection);
 	if (*rule->message)
 		printf(": %.*s", (int)message.len, message.text);
 	putchar('\n');
 }
 
-void rules_print_json(const struct scap_statement *statement, const struct scap_rule *rule)
+void rules_print_json(const struct scap_statement *statement, const struct scap_rule *rule,
+		      struct scap_protection protection)
 {
 	const struct scap_explanation *why = scap_coverage_explain(rule->reason);
 	struct scap_json json = SCAP_JSON_ON(json_text);
@@ -126,6 +186,12 @@ void rules_print_json(const struct scap_statement *statement, const struct scap_
 	put_literal(&json, "literal", &rule->literal);
 	scap_json_bool(&json, "nocase", rule->literal.nocase);
 	put_literal(&json, "companion", &rule->condition.companion);
+	scap_json_string(&json, "protection", protections[protection.kind].name);
+	scap_json_open(&json, "messages", '[');
+	for (int kind = 0; kind < SCAP_MESSAGE_KINDS; kind++)
+		if (protection.messages >> kind & 1)
+			scap_json_string(&json, NULL, messages[kind]);
+	scap_json_close(&json, ']');
 	scap_json_finish(&json);
 	fwrite(json.text, 1, json.len, stdout);
 }

@@ -138,6 +138,7 @@ static bool open_triage(struct scap_feed *feed, struct scap_error *error)
 		options->triage_rules.count ? &options->triage_rules : &options->host.rules;
 	struct scap_triage_config config = { .paths = paths->list,
 					     .path_count = paths->count,
+					     .settings = &options->host.rule_settings,
 					     .named = options->triage_rules.count,
 					     .watches_files = !options->host.reports_reloads,
 					     .log = feed->log };
@@ -352,13 +353,14 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 	return feed->reporter_runs;
 }
 
-void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found)
+void scap_feed_reload_rules(struct scap_feed *feed, const struct scap_paths *found,
+			    const struct scap_paths *settings)
 {
 	bool replaces = found && found->count && !feed->options.triage_rules.count;
 
 	if (feed->triage)
 		scap_triage_reload(feed->triage, replaces ? found->list : NULL,
-				   replaces ? found->count : 0);
+				   replaces ? found->count : 0, settings);
 }
 
 void scap_feed_ignore_checksums(struct scap_feed *feed)
