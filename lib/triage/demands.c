@@ -52,7 +52,17 @@ void scap_demands_note_buffer(struct scap_demands *demands, const struct scap_bu
 	demands->payload |= !buffer->messages && buffer->form != SCAP_FORM_PACKET_HEADER;
 }
 
-/* A letter after the expression may name a buffer of HTTP, or that of the content before it. */
+/* A relative test is in the buffer of the content before it, which is noted for itself. */
+static void note_test(struct scap_demands *demands, bool is_relative,
+		      const struct scap_buffer *sticky)
+{
+	if (is_relative && sticky->form != SCAP_FORM_PACKET_HEADER)
+		demands->later = true;
+	else
+		scap_demands_note_buffer(demands, sticky);
+}
+
+/* A letter after the expression may name a buffer of HTTP. */
 static void note_pcre(struct scap_demands *demands, const char *value,
 		      const struct scap_buffer *sticky)
 {
@@ -62,8 +72,8 @@ static void note_pcre(struct scap_demands *demands, const char *value,
 		demands->payload = true;
 	else if (strpbrk(letters, "UIHDMCKSYVWZ"))
 		demands->messages |= SCAP_MESSAGE_BIT(HTTP_HEADER);
-	else if (!strchr(letters, 'R') || !demands->messages)
-		scap_demands_note_buffer(demands, sticky);
+	else
+		note_test(demands, strchr(letters, 'R'), sticky);
 }
 
 static bool waits_for_more(const char *keyword, const char *value)
@@ -88,8 +98,7 @@ void scap_demands_note_option(struct scap_demands *demands, const char *keyword,
 		note_pcre(demands, value, sticky);
 	} else if (scap_is_one_of(keyword, "byte_test byte_jump byte_extract byte_math isdataat "
 					   "bsize entropy dataset datarep")) {
-		if (!strstr(value, "relative") || !demands->messages)
-			scap_demands_note_buffer(demands, sticky);
+		note_test(demands, strstr(value, "relative"), sticky);
 	} else if (strncmp(keyword, "file", strlen("file")) == 0 || strstr(keyword, "body")) {
 		demands->payload = true;
 	} else {

@@ -29,7 +29,7 @@ struct scap_databases {
 /* What stands for the rules that have no literal. It comes and goes with the literals. */
 struct scap_flow_tables {
 	struct scap_network_table networks;
-	size_t names; /* how many of the literals are from datasets */
+	size_t names;	      /* how many of the literals are from datasets */
 	uint8_t messages;     /* a bit for each kind of first message that is needed */
 	uint8_t fingerprints; /* the kinds of which some are among the literals */
 	struct scap_port_table ports;

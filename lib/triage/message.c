@@ -158,7 +158,8 @@ static bool follow_first_word(struct scap_message *message, uint8_t byte)
 		message->outer_step = FIRST_LINE;
 		return true;
 	}
-	if (message->inner_left == message->outer_left && byte == SSH_BANNER[message->inner_left])
+	if (message->inner_left == message->outer_left &&
+	    byte == (uint8_t)SSH_BANNER[message->inner_left])
 		message->inner_left++;
 	return ++message->outer_left <= LONGEST_METHOD &&
 	       ((byte >= 'A' && byte <= 'Z') || byte == '-' || byte == '_');
@@ -168,7 +169,7 @@ static bool follow_first_word(struct scap_message *message, uint8_t byte)
 static enum outcome follow_text(struct scap_message *message, const uint8_t *at, const uint8_t *end)
 {
 	for (; at < end && message->outer_step <= FIRST_LINE; at++) {
-		if (*at == HTTP_VERSION[message->inner_step])
+		if (*at == (uint8_t)HTTP_VERSION[message->inner_step])
 			message->inner_step++;
 		else
 			message->inner_step = *at == *HTTP_VERSION;

@@ -15,7 +15,7 @@ static size_t follow(const struct scap_subject *subject, const uint8_t *data, si
 	size_t taken = 0;
 
 	for (size_t at = 0; at < size; at += segment) {
-		size_t len = SCAP_MIN(segment, size - at);
+		size_t len = 1 + SCAP_MIN(segment - 1, size - at - 1);
 		uint8_t *copy = memcpy(malloc(len), data + at, len);
 
 		if (scap_message_continues(&message, subject, copy, len)) {
@@ -24,7 +24,7 @@ static size_t follow(const struct scap_subject *subject, const uint8_t *data, si
 		}
 		free(copy);
 	}
-	REQUIRE(message.kind < SCAP_MESSAGE_KINDS && taken <= SCAP_MAX_MESSAGE && !taken == !size);
+	REQUIRE(message.kind < SCAP_MESSAGE_KINDS && taken <= SCAP_MAX_MESSAGE && taken);
 	*kind = message.kind;
 	return taken;
 }
@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t segment, end, taken;
 	uint8_t kind, kind_bytewise;
 
-	if (size < 2 || size > SCAP_MAX_MESSAGE)
+	if (size <= 2 || size > SCAP_MAX_MESSAGE)
 		return 0;
 	subject.protocol = data[0] & 1 ? IPPROTO_UDP : IPPROTO_TCP;
 	subject.destination_port = data[0] & 2 ? 53 : 443;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A file as rules for triage, as the lists that they refer to, and as the Snort configuration that the DAQ module looks into. */
+/* A file as rules for triage, as the lists that they refer to, and as the Snort configuration that
+ * the DAQ module looks into. */
 #include <string.h>
 
 #include "daq-scap/snort_conf.h"
@@ -32,9 +33,12 @@ static bool take_statement(const struct scap_statement *statement, void *context
 static void read_rules(char *path)
 {
 	const char *pairs[][2] = {
-		{ "reputation-categories-file", path }, { "reputation-files.0", path },
-		{ "datasets.s.load", path }, { "datasets.s.type", "string" },
-		{ "datasets.i.load", path }, { "datasets.i.type", "ip" },
+		{ "reputation-categories-file", path },
+		{ "reputation-files.0", path },
+		{ "datasets.s.load", path },
+		{ "datasets.s.type", "string" },
+		{ "datasets.i.load", path },
+		{ "datasets.i.type", "ip" },
 	};
 	struct scap_statement_reader reader = { .statement = take_statement };
 	struct scap_paths settings = { 0 };

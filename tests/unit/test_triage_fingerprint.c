@@ -100,8 +100,9 @@ TEST(a_scan_finds_the_fingerprint_that_a_rule_asks_for)
 
 TEST(a_negated_or_foreign_fingerprint_is_not_sought)
 {
-	load(TLS("ja3.hash; content:!\"" JA3 "\";") TLS("ja3s.hash; content:\"" JA3 "\";")
-	     "alert quic any any -> any any (ja4.hash; content:\"" JA4 "\";)\n");
+	load(TLS("ja3.hash; content:!\"" JA3 "\";")
+		     TLS("ja3s.hash; content:\"" JA3
+			 "\";") "alert quic any any -> any any (ja4.hash; content:\"" JA4 "\";)\n");
 	assert_int_equal(scan_hello(0), SCAP_HIT_NONE);
 }
 

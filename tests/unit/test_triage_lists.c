@@ -10,7 +10,7 @@
 #define ALERT(protocol, options) "alert " protocol " any any -> any any (" options ")\n"
 #define QUERIES(options) ALERT("dns", "dns.query; " options)
 #define LOAD_NAMES "dataset:isset,bad,type string,load names.lst;"
-#define REPUTATION_SETTINGS                                                 \
+#define REPUTATION_SETTINGS                                                         \
 	"reputation-categories-file=categories.txt", "default-reputation-path=rep", \
 		"reputation-files.0=a.list", "reputation-files.1=b.list"
 
@@ -62,7 +62,8 @@ static void save_reputation(void)
 {
 	mkdir("rep", 0700);
 	save("categories.txt", "1,Bad,Known bad hosts\n2,Good,\n");
-	save("rep/a.list", "ip,category,score\n198.19.0.1,1,100\n198.19.0.2,1,10\n198.19.0.3,2,100\n");
+	save("rep/a.list",
+	     "ip,category,score\n198.19.0.1,1,100\n198.19.0.2,1,10\n198.19.0.3,2,100\n");
 	save("rep/b.list", "198.19.1.0/28,1,50\n2001:db8::7,1,127\n");
 }
 
@@ -87,7 +88,8 @@ TEST(iprep_names_the_addresses_of_its_category_and_score)
 	for (size_t i = 0; i < SCAP_COUNT_OF(examples); i++) {
 		LOAD_WITH(examples[i][0], REPUTATION_SETTINGS);
 		for (size_t j = 0; j < SCAP_COUNT_OF(addresses); j++)
-			if ((judge(addresses[j], HOME) == SCAP_HIT_RARE) != (examples[i][1][j] == 'x'))
+			if ((judge(addresses[j], HOME) == SCAP_HIT_RARE) !=
+			    (examples[i][1][j] == 'x'))
 				fail_msg("%s is wrong about %s", examples[i][0], addresses[j]);
 	}
 	LOAD_WITH(ALERT("ip", "iprep:both,Bad,isset;"), REPUTATION_SETTINGS);
@@ -184,11 +186,12 @@ TEST(a_file_is_sought_where_suricata_seeks_it)
 	save_names("rules/default.lst", "zq4713.example");
 	save_names("rules/names.lst", "zq4714.example");
 	save_names("names.lst", "zq4715.example");
-	LOAD_WITH(QUERIES("dataset:isset,a,type string,state state.lst;") QUERIES("dataset:isset,b;")
-			  QUERIES("dataset:isset,c,type string,load default.lst;")
-				  QUERIES(LOAD_NAMES) QUERIES("dataset:isset,d,type string,state new;"),
-		  "default-data-dir=data", "default-rule-path=rules", "datasets.b.type=string",
-		  "datasets.b.load=yaml.lst");
+	LOAD_WITH(
+		QUERIES("dataset:isset,a,type string,state state.lst;") QUERIES("dataset:isset,b;")
+			QUERIES("dataset:isset,c,type string,load default.lst;") QUERIES(LOAD_NAMES)
+				QUERIES("dataset:isset,d,type string,state new;"),
+		"default-data-dir=data", "default-rule-path=rules", "datasets.b.type=string",
+		"datasets.b.load=yaml.lst");
 	assert_int_equal(query("zq4711.example"), SCAP_HIT_RARE);
 	assert_int_equal(query("zq4712.example"), SCAP_HIT_RARE);
 	assert_int_equal(query("zq4713.example"), SCAP_HIT_RARE);

@@ -56,8 +56,8 @@ static bool read_lines(struct scap_paths *settings, FILE *file, const char *path
 	}
 	if (ferror(file))
 		return ctl_say("cannot read %s: %m", path);
-	return found || ctl_say("%s has no settings; it should be what suricata --dump-config prints",
-				path);
+	return found ||
+	       ctl_say("%s has no settings; it should be what suricata --dump-config prints", path);
 }
 
 static bool read_settings(struct scap_paths *settings, const char *path)
