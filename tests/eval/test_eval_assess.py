@@ -14,16 +14,17 @@ HOSTILE = "<script>alert(1)</script>\x1b[2J\u202e"
 GROUPS = ("all", "generated", "real", "severity", "log")
 
 
-def run(variant, load, share=1.0, missed=None, dns=None, false=0, seconds=30, shed=100):
+def run(variant, load, share=1.0, missed=None, dns=None, false=0, seconds=30, shed=100, paged=0):
     """missed has the misses of each sid, out of 100."""
     ours = variant.startswith("scap")
     lost = shed if load > 1 else 0
-    counters = {"shed": lost, "lost": 0, "paged": 500 * (variant == PAGING and load > 1)}
+    counters = {"shed": lost, "lost": 0, "paged": paged}
     account = {"counters": counters, "stats": counters}
     account |= {"counters_add_up": True, "seen_equals_sent": True}
     rows = {group: {} for group in GROUPS}
     rows["all"]["alerts"] = {"expected": 100, "share": share, "false": false}
-    rows["log"]["dns"] = {"expected": 50, "share": share if dns is None else dns, "false": 0}
+    dns = share if dns is None else dns
+    rows["log"]["dns"] = {"expected": 50, "found": int(50 * dns), "share": dns, "false": 0}
     rules = [
         {"sid": sid, "message": f"rule {sid} {HOSTILE}", "expected": 100, "missed": count}
         for sid, count in (missed or {}).items()
@@ -39,10 +40,10 @@ def run(variant, load, share=1.0, missed=None, dns=None, false=0, seconds=30, sh
     }
 
 
-def assessment(changes=None, loads=(1, 3), **fields):
+def assessment(changes=None, **fields):
     """Without changes, nothing is wrong with it. They are for each variant at the highest load."""
     shares = {"stock": 0.4, "tuned": 0.5, "scap": 0.97, PAGING: 0.9996}
-    runs = [run(variant, 1) for variant in shares if 1 in loads]
+    runs = [run(variant, 1) for variant in shares]
     for variant, share in shares.items():
         runs.append(run(variant, 3, **{"share": share} | (changes or {}).get(variant, {})))
     sound = Assessment(
@@ -92,8 +93,10 @@ def test_the_page_opens_with_the_answer_and_defines_l(told):
     opening, _, rest = told(assessment()).partition("Caveats")
     assert opening.startswith("The answer At 600 Mbit/s")
     assert "finds 40.0% of the attacks" in opening and "With scap it finds 97.0%" in opening
-    assert "99.9% with a spool" in opening  # a miss is never rounded away
-    assert "L is 200 Mbit/s: the highest rate at which stock capture drops under 0.01%" in opening
+    assert "99.9% while a spool" in opening  # a miss is never rounded away
+    assert "log records, stock capture keeps 40.0% and scap 96.0%" in opening
+    assert "keeps up with 200 Mbit/s" in opening and "for 3 times L" in opening
+    assert "is called L: the highest rate at which it drops under 0.01%" in opening
     assert "log: dns" in rest
     assert caveats(assessment()) == []
 
@@ -111,13 +114,18 @@ def with_runs(change):
         (with_runs(lambda _: {"rules_failed": 12}), "12 rules did not load"),
         (assessment({"scap": {"seconds": 0.6}}), "The load of 3 L lasted only 0.6 s"),
         (assessment(trace_bytes=64 << 20), "only 2.0 times the 32 MiB of memory"),
-        (assessment({PAGING: {"shed": 0}}), "the spool absorbed the load of 3 L"),
+        (assessment({PAGING: {"shed": 0, "paged": 9}}), "The spool absorbed the load of 3 L"),
+        (assessment({PAGING: {"paged": 9}}), "The spool absorbed part of the load of 3 L"),
+        (with_runs(lambda _: {"drop_share": 0.2}), "dropped 20.0% at 1 L"),
         (assessment({"stock": {"shed": 0}}), "Stock capture dropped nothing at 3 L"),
         (
             assessment({"stock": {"missed": {7: 4, 8: 9}}, "scap": {"missed": {7: 8, 8: 1}}}),
             "scap missed more than stock on 1 rule: sid 7",
         ),
-        (assessment({PAGING: {"dns": 0.1}}), "At 3 L, scap, paging TRAILS stock in log: dns"),
+        (
+            assessment({PAGING: {"dns": 0.1}}),
+            'At 3 L with a spool, scap trails stock in "log: dns" (10.0% against 40.0%)',
+        ),
         (assessment({"scap": {"false": 2}}), "scap raised up to 2 false alerts in a run"),
         (assessment(calm_found=90), "10 of the 100 labelled attacks"),
         (assessment(unsteady=5), "5 alerts came in only one"),
@@ -141,7 +149,7 @@ def test_each_caveat_comes_alone_and_before_the_figures(told, assessed, words):
 
 
 def test_a_bound_is_not_stated_as_the_limit(told):
-    assert "L is at least 200 Mbit/s" in told(assessment(search=Limit(200, None, [])))
+    assert "keeps up with at least 200 Mbit/s" in told(assessment(search=Limit(200, None, [])))
 
 
 def test_the_answer_owns_up_to_where_scap_does_worse(told):

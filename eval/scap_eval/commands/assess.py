@@ -40,7 +40,7 @@ def assess_command(options: Namespace) -> Record:
         ("Capture", f"{options.trace}, {trace.packets:,} packets, {trace.size / MIB:,.0f} MiB"),
         ("Replay", "at a constant rate, over a virtual link"),
         ("Calm run", f"finds {len(calm.found)} of {len(calm.labels)} labels"),
-        ("Points", f"the median and range of {options.repeats} runs"),
+        ("Runs", f"{options.repeats} for each capture and load"),
     ]
     print_assessment(result)
     if options.html:

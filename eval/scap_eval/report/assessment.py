@@ -21,6 +21,8 @@ TERMS = (
     "overload: bypass in Suricata, and the fast path in Snort.",
     f'"{SCAP}" is the Scap capture layer without a spool, and so shows what it gives up when an '
     f'overload lasts. "{PAGING}" has the spool, a file in which a backlog waits.',
+    'In the tables by class, "generated" is for attacks that scap-traces made, and "real" for '
+    "all other alerts. Severity 1 is the highest.",
     "Stock capture drops whichever packets come while its ring is full. scap sheds packets that "
     "it chooses, and loses in the ring only those that it had no time to look at.",
 )
@@ -37,8 +39,8 @@ def print_assessment(result: Record) -> None:
         for kind, content in blocks:
             if kind == "table":
                 table(content, _text_columns(content))
-                say()
             elif kind != "plot":
+                say()
                 _say_wrapped(content, "* " * (kind == "caveat"))
 
 
@@ -54,7 +56,8 @@ def _opening(result: Record) -> list[Part]:
     def blocks(kind: str) -> list[Block]:
         return [(one["kind"], one["text"]) for one in result["findings"] if one["kind"] == kind]
 
-    return [("The answer", blocks("answer")), ("Caveats", blocks("caveat") or [("text", "None.")])]
+    none: list[Block] = [("text", "None.")]
+    return [("The answer", blocks("answer")), ("Caveats", blocks("caveat") or none)]
 
 
 def _figures(result: Record) -> Iterator[Part]:

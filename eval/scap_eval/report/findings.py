@@ -3,23 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 from ..engines.engine import MIB
 from ..formats.jsonl import Record
 from ..rig.limit import DROP_THRESHOLD, Limit
 from ..scoring.comparison import compare_coverage
-from ..scoring.coverage import ALL
+from ..scoring.coverage import ALL, LOG
 from ..scoring.measure import SUSTAINED_FACTOR, spread
-from .coverage import percent, trailing
+from .coverage import percent, row_title
 from .losses import was_absorbed
 from .sections import valid
 
 STOCK, TUNED, SCAP, PAGING = "stock", "tuned", "scap", "scap, paging"
 LASTING_SECONDS = 5
 WIDE_SEARCH = 1.25  # between the rate that passed and the one that did not
-MOST_RULES_NAMED = 5
-MEANING_OF_L = f"the highest rate at which stock capture drops under {DROP_THRESHOLD:.2%} of it"
+MOST_NAMED = 3  # in a caveat; the tables have the rest
+CLEAR_DROP_SHARE = 0.01  # at L itself, a few drops are chance
 
 
 @dataclass(frozen=True)
@@ -113,29 +114,58 @@ def _listed(loads: Sequence[float]) -> str:
 
 
 def _answer(assessed: Assessment, advised: str | None) -> Iterator[str]:
-    def share(variant: str, load: float) -> str | None:
-        found = assessed.found(variant, load)
-        return f"{percent(found['median'])}%" if found else None
-
-    name, limit = assessed.engine.capitalize(), assessed.limit_mbps
-    if loads := [load for load in assessed.loads if share(STOCK, load) and share(SCAP, load)]:
-        load = loads[-1]
-        paging = share(PAGING, load)
-        yield (
-            f"At {load * limit:,.0f} Mbit/s of this traffic, {name} with its stock capture finds "
-            f"{share(STOCK, load)} of the attacks that it finds when it is not overloaded. With "
-            f"scap it finds {share(SCAP, load)}"
-            + (f", and {paging} with a spool on disk, as scap is shipped." if paging else ".")
-        )
-        rate = f"That rate is {load:g} times L. "
+    name, limit, search = assessed.engine.capitalize(), assessed.limit_mbps, assessed.search
+    loads = [at for at in assessed.loads if assessed.found(STOCK, at) and assessed.found(SCAP, at)]
+    if loads:
+        yield from _outcome(assessed, loads[-1])
     else:
         yield "There is none: at no load did both stock capture and scap have a valid run."
-        rate = ""
-    verb = "was given as" if assessed.search is None else "is"
-    bound = " at least" * bool(assessed.search and assessed.search.failed_mbps is None)
-    yield f"{rate}For this traffic, L {verb}{bound} {limit:,.0f} Mbit/s: {MEANING_OF_L}."
+    pace = "is taken to keep up with" if search is None else "keeps up with"
+    bound = " at least" * bool(search and search.failed_mbps is None)
+    yield (
+        f"With its stock capture, {name} {pace}{bound} {limit:,.0f} Mbit/s of this traffic. That "
+        f"limit is called L: the highest rate at which it drops under {DROP_THRESHOLD:.2%} of the "
+        "packets." + (f" The figures above are for {loads[-1]:g} times L." if loads else "")
+    )
     if advised:
         yield f"With the option {advised}, scap found more in every run than with its defaults."
+
+
+def _outcome(assessed: Assessment, load: float) -> Iterator[str]:
+    def median(shares: Record | None) -> str | None:
+        return f"{percent(shares['median'])}%" if shares else None
+
+    variants = (STOCK, SCAP, PAGING)
+    stock, scap, paging = (median(assessed.found(name, load)) for name in variants)
+    yield (
+        f"At {load * assessed.limit_mbps:,.0f} Mbit/s of this traffic, "
+        f"{assessed.engine.capitalize()} with its stock capture finds {stock} of the attacks that "
+        f"it finds when it has time. With scap it finds {scap}"
+        + (f", or {paging} while a spool on disk can take the backlog." if paging else ".")
+    )
+    stock, scap, paging = (
+        median(spread(map(_share_of_logs, assessed.valid(name, load)))) for name in variants
+    )
+    if stock and scap:
+        yield (
+            f"Of its log records, stock capture keeps {stock} and scap {scap}"
+            + (f", or {paging} with the spool." if paging else ".")
+        )
+
+
+def _share_of_logs(run: Record) -> float | None:
+    tallies = run["coverage"]["rows"][LOG].values()
+    expected = sum(tally["expected"] for tally in tallies)
+    return sum(tally["found"] for tally in tallies) / expected if expected else None
+
+
+def _with_spool(variant: str) -> str:
+    return " with a spool" * (variant == PAGING)
+
+
+def _first_few(names: Sequence[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return "; ".join([*names[:MOST_NAMED], *[f"and {more} more"] * (more > 0)])
 
 
 def _rules_worse_than_stock(assessed: Assessment) -> Iterator[str]:
@@ -143,20 +173,28 @@ def _rules_worse_than_stock(assessed: Assessment) -> Iterator[str]:
     for rule in worse_rules(assessed):
         worst.setdefault(rule.sid, rule)
     named = [
-        f"sid {rule.sid}, {rule.message} ({rule.ours:.4g} misses a run to stock's "
-        f"{rule.stock:.4g}, at {rule.load:g} L{', with a spool' * (rule.variant == PAGING)})"
-        for rule in list(worst.values())[:MOST_RULES_NAMED]
+        f"sid {rule.sid}, {rule.message} ({rule.ours:.4g} misses a run against {rule.stock:.4g}, "
+        f"at {rule.load:g} L{_with_spool(rule.variant)})"
+        for rule in worst.values()
     ]
-    if len(worst) > len(named):
-        named.append(f"and {len(worst) - len(named)} more")
-    if worst:
-        yield f"scap missed more than stock on {_counted(len(worst), 'rule')}: {'; '.join(named)}."
+    if named:
+        yield f"scap missed more than stock on {_counted(len(named), 'rule')}: {_first_few(named)}."
 
 
 def _coverage_worse_than_stock(assessed: Assessment) -> Iterator[str]:
-    for load in assessed.loads:
-        if comparison := compare_coverage(assessed.at(load)):
-            yield from (f"At {load:g} L, {sentence}" for sentence in trailing(comparison))
+    for load, variant in product(reversed(assessed.loads), (SCAP, PAGING)):
+        comparison = compare_coverage(assessed.at(load)) or {"trails": []}
+        rows = [
+            (row["share"]["median"], row["stock_share"]["median"], row_title(row))
+            for row in comparison["trails"]
+            if row["variant"] == variant
+        ]
+        named = [
+            f'"{title}" ({percent(ours)}% against {percent(stock)}%)'
+            for ours, stock, title in sorted(rows, key=lambda row: row[0] - row[1])
+        ]
+        if named:
+            yield f"At {load:g} L{_with_spool(variant)}, scap trails stock in {_first_few(named)}."
 
 
 def _of_limit(assessed: Assessment) -> Iterator[str]:
@@ -174,14 +212,18 @@ def _of_limit(assessed: Assessment) -> Iterator[str]:
             f"L is only known to lie between {search.mbps:,.0f} and {search.failed_mbps:,.0f} "
             "Mbit/s, and the lower rate was taken. Allow more --replays."
         )
-    if unloaded := [
-        load
+    drops = {
+        load: shares["median"]
         for load in assessed.loads
-        if load > 1
-        and (drops := spread(run["drop_share"] for run in assessed.valid(STOCK, load)))
-        and drops["median"] < DROP_THRESHOLD
-    ]:
+        if (shares := spread(run["drop_share"] for run in assessed.valid(STOCK, load)))
+    }
+    if unloaded := [load for load in drops if load > 1 and drops[load] < DROP_THRESHOLD]:
         yield f"Stock capture dropped nothing at {_listed(unloaded)}, so that was no overload."
+    if overrun := [load for load in drops if load <= 1 and drops[load] > CLEAR_DROP_SHARE]:
+        yield (
+            f"Stock capture dropped {drops[overrun[0]]:.1%} at {overrun[0]:g} L, where it should "
+            "keep up. L is too high, or something else was using the machine."
+        )
 
 
 def _of_rules(assessed: Assessment) -> Iterator[str]:
@@ -193,7 +235,7 @@ def _of_rules(assessed: Assessment) -> Iterator[str]:
     if unfound := assessed.labels - assessed.calm_found:
         yield (
             f"Even when calm, the engine misses {unfound:,} of the {assessed.labels:,} labelled "
-            "attacks, or finds them only at some pace. They are left out of every share."
+            "attacks, or finds them only at some pace. No share counts those."
         )
     if assessed.unsteady:
         yield (
@@ -221,11 +263,15 @@ def _of_duration(assessed: Assessment) -> Iterator[str]:
             f"{assessed.memory // MIB} MiB of memory, so buffering hides part of the overload. "
             f"For {SUSTAINED_FACTOR} times, give a longer capture or less --memory."
         )
-    if absorbed := [at for at in overloads if any(map(was_absorbed, assessed.valid(PAGING, at)))]:
+    spooled = {load: assessed.valid(PAGING, load) for load in overloads}
+    if paged := [
+        load for load in overloads if any(r["accounting"]["stats"]["paged"] for r in spooled[load])
+    ]:
+        whole = all(was_absorbed(run) for load in paged for run in spooled[load])
         yield (
-            f"With paging, the spool absorbed the load of {_listed(absorbed)} and never filled. "
-            "Those figures hold for a burst of this size. For an overload that lasts, read those "
-            "of scap without a spool."
+            f"The spool absorbed {'' if whole else 'part of '}the load of {_listed(paged)}, so "
+            "the figures with a spool hold for a burst of this size. For an overload that lasts, "
+            "read those without one."
         )
 
 

@@ -84,8 +84,8 @@ def _notes(runs: Sequence[Record]) -> list[str]:
         one["core_cpu_seconds"] / one["seconds"] for one in replays if one["seconds"]
     ):
         notes.append(
-            f"The replayer's core, which also runs the receive softirq, was {busy['min']:.0%} to "
-            f"{min(busy['max'], 1):.0%} busy."
+            f"The replayer's core, which also runs the receive softirq, was "
+            f"{min(busy['min'], 1):.0%} to {min(busy['max'], 1):.0%} busy."
         )
     return notes
 
