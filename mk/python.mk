@@ -23,6 +23,9 @@ TRACE_SOURCES := $(shell find attack-traces -name '*.py')
 $(TRACE)/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
 	$(VENV)/bin/scap-traces generate --seed 1 --size 330M --out $(@D)
 
+$(TRACE)/sensor/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
+	$(VENV)/bin/scap-traces generate --seed 1 --size 330M --mix sensor --out $(@D)
+
 LOAD_RULES_suricata := 15000
 LOAD_RULES_snort := 1500
 $(TRACE)/load-%.rules: $(VENV)/installed $(TRACE_SOURCES)
@@ -36,14 +39,14 @@ SCAP_EVAL := $(AS_ROOT) $(VENV)/bin/scap-eval
 LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
 
 .PHONY: demo demo-inputs bench bench-paging
-demo-inputs: $(TRACE)/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
+demo-inputs: $(TRACE)/sensor/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
 
 demo:
 	scripts/install-packages.sh build test
 	+$(SUBMAKE) stage demo-inputs
-	$(SCAP_EVAL) demo $(LABELLED_TRACE) \
-		--suricata-rules rules/suricata.rules $(TRACE)/load-suricata.rules \
-		--snort-rules rules/snort.rules $(TRACE)/load-snort.rules
+	$(SCAP_EVAL) demo --trace $(TRACE)/sensor/trace.pcap --labels $(TRACE)/sensor/labels.jsonl \
+		$(foreach engine,suricata snort,--$(engine)-rules rules/$(engine).rules \
+			rules/$(engine)-classes.rules $(TRACE)/load-$(engine).rules)
 
 # Six of these rules need Snort's SSL preprocessor, which rules/snort.conf does not load.
 $(TRACE)/public-%.rules: $(SCAP_TEST_DATA)/rules/et-open-%.rules.gz

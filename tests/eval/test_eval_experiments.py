@@ -106,6 +106,8 @@ def test_demo_says_that_it_estimates_and_what_it_skips(experiment, capsys):
     printed = capsys.readouterr().out
     assert "estimated capacity" in printed
     assert "snort was skipped" in printed
+    assert "log: flow" in printed and "packets shed" in printed and "NOT overloaded" in printed
+    assert "default options but for its sizes: memory=32M, spool-size=32M." in printed
 
 
 SNORT_AT_5 = ["--engine", "snort", "--rules", "test.rules", "--limit", "5", "--repeats", "1"]

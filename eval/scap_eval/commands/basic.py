@@ -6,7 +6,7 @@ from dataclasses import asdict
 from ..engines.engine import CAPTURES
 from ..errors import EvalError
 from ..experiments.cost import CALM_LOAD, cost
-from ..experiments.demo import demo
+from ..experiments.demo import demo, print_demo
 from ..experiments.overload import overload
 from ..experiments.share import print_share, share
 from ..experiments.speedup import speedup
@@ -220,8 +220,7 @@ def demo_command(options: Namespace) -> Record:
     bench = make_bench(options, [engine.using("scap") for engine in engines])
     results = demo(bench, engines, options.load)
     for result in results:
-        basis = f"its estimated capacity of {result['estimate_mbps']:.0f} Mbit/s"
-        report.print_overload(result, basis, brief=True)
+        print_demo(result)
     for name, reason in skipped.items():
         say()
         say(f"== {name} was skipped: {reason}.")
