@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .commands import assess, basic, discarding, paging
+from .commands import assess, basic, coverage, discarding, paging
 from .commands.parser import Parser
 from .formats.jsonl import Record
 
@@ -53,6 +53,11 @@ class Experiment:
 
 # The report has its sections in this order.
 EXPERIMENTS = (
+    Experiment(
+        "what each capture keeps of each class of rule and kind of log, from 0.8 to 10 L",
+        Command("coverage", coverage.coverage_options, coverage.coverage_command),
+        Section("coverage", f"{SUITE}.coverage:coverage"),
+    ),
     Experiment(
         "overload each engine briefly, stock and then with scap",
         Command("demo", basic.demo_options, basic.demo_command),

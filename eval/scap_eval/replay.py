@@ -19,6 +19,7 @@ from .trace import Trace
 RATE_TOLERANCE = 0.95
 PRELOAD_TIMEOUT = 300
 BATCHES_FROM_MBPS = 1200  # tcpreplay makes a system call for each packet, and ends at about 1,900
+BATCHES_FROM_PACKETS = 170_000  # a second: the same bound, for a trace of smaller packets
 TCPREPLAY, BATCHES = "tcpreplay", "batch replayer"
 
 Busy = list[tuple[float, float]]  # (time, the core's busy seconds so far)
@@ -66,7 +67,8 @@ def replay(
     require_replayable(trace)
     packets = min(packets or trace.packets, trace.packets)
     time_limit = math.ceil(3 * trace.bytes_before(packets + 1) * 8 / (mbps * 1e6)) + 10
-    if preload and mbps >= BATCHES_FROM_MBPS:
+    packet_rate = mbps * 1e6 / 8 * trace.packets / trace.size
+    if preload and (mbps >= BATCHES_FROM_MBPS or packet_rate >= BATCHES_FROM_PACKETS):
         return _replay_in_batches(bed, trace, mbps, packets, time_limit)
     command = [
         require_tool(TCPREPLAY),

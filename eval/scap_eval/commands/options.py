@@ -1,5 +1,6 @@
 """The options that several commands take."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -69,6 +70,19 @@ def add_slow(parser: Parser, default: str = "1") -> None:
     parser.add_argument("--slow", type=slowing, metavar="N", help=summary)
 
 
+def add_generated(parser: Parser) -> None:
+    """For the commands that generate their own traces."""
+    add = parser.add_argument
+    add("--seed", type=int, default=1, metavar="N", help="of the traces; default: 1")
+    add(
+        "--test-data",
+        type=Path,
+        default=os.environ.get("SCAP_TEST_DATA") or "../shared",
+        metavar="DIR",
+        help="real sessions and rules, used if there; default: $SCAP_TEST_DATA, then ../shared",
+    )
+
+
 def add_engine_and_rules(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
     default = engines[0]
     parser.add_argument("--engine", choices=engines, default=default, help=f"default: {default}")
@@ -85,13 +99,13 @@ def add_one_engine(parser: Parser, labels: bool, engines: Sequence[str] = ENGINE
     add_set_up(parser)
 
 
-def add_set_up(parser: Parser, sets_memory: bool = False) -> None:
+def add_set_up(parser: Parser, sets_memory: bool = False, memory: str = "32M") -> None:
     add = parser.add_argument_group("set-up").add_argument
     parser.set_defaults(slow=None)
     if sets_memory:
         parser.set_defaults(memory=0)
     else:
-        add("--memory", type=memory_size, default="32M", metavar="SIZE", help="default: 32M")
+        add("--memory", type=memory_size, default="32M", metavar="SIZE", help=f"default: {memory}")
     add(
         "--scap-option",
         type=scap_option,

@@ -9,7 +9,7 @@ from ..bed import require_bed
 from ..experiments.crafting import require_generator
 from ..formats.jsonl import Record
 from ..report.page import require_plots
-from .options import add_rules, add_set_up
+from .options import add_generated, add_rules, add_set_up, add_slow
 from .parser import Parser
 from .shared import present_engines
 from .values import positive_count
@@ -24,7 +24,9 @@ def suite_options(names: Sequence[str], parser: Parser) -> None:
     add("--quick", action="store_true", help="small traces, few points and single runs")
     add("--fresh", action="store_true", help="measure again what an earlier run has measured")
     add("--repeats", type=positive_count, metavar="N", help="default: 3, or 1 with --quick")
-    add("--seed", type=int, default=1, metavar="N", help="of the traces; default: 1")
+    add_generated(parser)
+    add_slow(parser, "the least that each experiment's highest load needs")
+    parser.set_defaults(limit=None)
     add("--slow-rules", type=Path, metavar="DIR", help="default: the project's rules")
     add_set_up(parser, sets_memory=True)
 

@@ -167,7 +167,7 @@ class Experiment:
     def _wait(self, sensor: Sensor, watch: Watch, attack: Attack) -> None:
         """Waits for all but the deferred flows, whose whole backlog can take an hour."""
         if sensor.engine.capture != "scap":
-            sensor.wait_drained()
+            sensor.wait_drained(release=False)
             return
         since = time.time()
 

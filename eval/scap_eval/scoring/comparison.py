@@ -11,10 +11,7 @@ ABSENT = {"expected": 0, "found": 0, "share": None, "false": 0}
 
 
 def compare_coverage(runs: Sequence[Record]) -> Record | None:
-    """The runs are at one load. None if no valid run has coverage, as in the first release.
-
-    A capture trails where its best run is under stock's worst: beyond the spread of both.
-    """
+    """The runs are at one load. None if no valid run has coverage, as in the first release."""
     by_variant: dict[str, list[Record]] = {}
     for run in runs:
         scored = by_variant.setdefault(run["variant"], [])
@@ -43,6 +40,11 @@ def compare_coverage(runs: Sequence[Record]) -> Record | None:
     }
 
 
+def trails(own: Record | None, stock: Record | None) -> bool:
+    """Whether the best run is under stock's worst, which is beyond the spread of both."""
+    return bool(own and stock and own["max"] < stock["min"])
+
+
 def _compare_row(row: Row, by_variant: dict[str, list[Record]], ours: set[str]) -> Record:
     group, name = row
     tallies = {
@@ -61,8 +63,6 @@ def _compare_row(row: Row, by_variant: dict[str, list[Record]], ours: set[str]) 
         "share": share,
         "false": false,
         "trails": [
-            variant
-            for variant, own in share.items()
-            if variant in ours and own and stock and own["max"] < stock["min"]
+            variant for variant, own in share.items() if variant in ours and trails(own, stock)
         ],
     }

@@ -75,7 +75,7 @@ class Bench:
     def confirm(self, baseline: Baseline) -> Baseline:
         """Narrows the reference to what the stock engine also finds in a calm replay."""
         stock = baseline.run.engine
-        memory = max(stock.memory, min(CALM_REPLAY_MEMORY, self.trace.size // MIB * MIB))
+        memory = max(stock.memory, min(CALM_REPLAY_MEMORY, 4 * self.trace.size // MIB * MIB))
         engine = replace(stock, slow=1, memory=memory, variant="calm")
         mbps = min(CALM_REPLAY_LOAD * baseline.estimate_mbps, CALM_REPLAY_MOST_MBPS)
         for _ in range(CALM_REPLAY_TRIES):

@@ -17,9 +17,11 @@ from ..crafting import BACKGROUND_LOAD, with_limit_lifted
 from ..detection import detection
 from ..pcre import ONE_CONNECTION, Experiment
 from .discarding import FOUND
-from .lab import ROOMY_MEMORY, Lab, Subject
+from .lab import ROOMY_MEMORY, Lab
+from .subject import Subject
 
 COST_MS = 20
+RATES = (30, 1000)  # crafted packets a second: under a core's worth, and twenty
 LEAST_SECONDS = 6  # of background traffic
 LOW_US, HIGH_US = 50, 1000
 TIMER_COLUMNS = {"equations": "printed_us", "simulation": "simulated_packet_end_us"}
@@ -68,22 +70,23 @@ def pcre(lab: Lab) -> Iterator[Record]:
 
 
 def _pcre(lab: Lab, subject: Subject, title: str) -> Record:
-    lifted = _lifted(lab, subject.engine)
+    # The crafted packets make the overload here, and their cost is that of a core at full speed.
+    stock = replace(subject.engine, slow=1)
+    lifted = _lifted(lab, stock)
     engines = {
         "stock": lifted,
         "tuned": lifted.using("tuned"),
-        LIMITED: _limited(lab, subject.engine),
+        LIMITED: _limited(lab, stock),
         "scap": lifted.using("scap").with_defaults("drain-time=0s"),
     }
     most_mbps = subject.bench.trace.size * 8e-6 / LEAST_SECONDS
-    mbps = min(BACKGROUND_LOAD * subject.limit_mbps, most_mbps)
+    mbps = min(BACKGROUND_LOAD * subject.limit_mbps * subject.engine.slow, most_mbps)
     experiment = Experiment(subject.bench, lifted, subject.calm, mbps, COST_MS, lab.pick(60, 5))
-    rates = lab.pick([10, 30, 100, 1000, 5000], [30, 1000])
-    runs = lab.sweep(
+    cases = [{"rate": RATES[0], "variant": name} for name in ("stock", "scap")]
+    runs = lab.in_turns(
         ["pcre", subject.name],
         lambda rate, variant: experiment.run(engines[variant], ONE_CONNECTION, rate),
-        rate=rates,
-        variant=list(engines),
+        [*cases, *({"rate": RATES[-1], "variant": name} for name in engines)],
     )
 
     def fate(variant: str) -> str:
@@ -92,13 +95,13 @@ def _pcre(lab: Lab, subject: Subject, title: str) -> Record:
         return "not measured" if result["invalid"] else "found" if result["alerted"] else "missed"
 
     shares = "; ".join(
-        f"{name} {show(median(runs, found_percent, variant=name, rate=rates[-1]), unit='%')}"
+        f"{name} {show(median(runs, found_percent, variant=name, rate=RATES[-1]), unit='%')}"
         for name in engines
     )
     axis = ("rate", f"crafted packets a second, nominally {COST_MS} ms each")
     return section(
         title,
-        f"Attacks found at {rates[-1]:,} crafted packets a second: {shares}. One that matches only "
+        f"Attacks found at {RATES[-1]:,} crafted packets a second: {shares}. One that matches only "
         f"after the backtracking is {fate(LIMITED)} with the limit on and {fate('stock')} without.",
         runs,
         [
@@ -106,7 +109,7 @@ def _pcre(lab: Lab, subject: Subject, title: str) -> Record:
             plot("Detection", runs, axis, FOUND, "x"),
             buffers_plot(
                 "Buffers at the highest rate, until the run is stopped",
-                [run for run in runs if run["rate"] == rates[-1]],
+                [run for run in runs if run["rate"] == RATES[-1]],
             ),
         ],
         paper="Figures 6.4 to 6.6: stock Snort misses attacks from about 100 crafted packets a "

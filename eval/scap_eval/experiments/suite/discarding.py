@@ -6,10 +6,13 @@ from itertools import product
 from ...formats.jsonl import Record
 from ...report.sections import dropped_percent, found_percent, median, plot, section, show, skipped
 from ..ceiling import TARGET_SHARE
-from .lab import LOAD_AXIS, Lab, Subject, UnknownLimitError
+from .lab import LOAD_AXIS, USUAL_HIGHEST_LOAD, Lab
+from .subject import Subject, UnknownLimitError
 
 FOUND = (found_percent, "attacks found, % of calm")
 MIX_TITLES = {"web": "clear-text web", "tls": "mostly TLS", "short": "only short flows"}
+# The coverage experiment has the whole curve. These show how it depends on the mix.
+LOADS = {"web": [2, USUAL_HIGHEST_LOAD], "tls": [3], "short": [3]}
 PACKET_BYTES = 1000  # turns a limit in packets into a cutoff, for an engine without SPD
 LADDER_LOAD = 3
 # Paging would absorb a trace of any length that fits the disk, so the rest are tried without it.
@@ -56,7 +59,7 @@ def _fixed_limit(lab: Lab, subject: Subject) -> Record:
         run = bench.record(bench.read_file(engine), subject.calm)
         return run | {"mbps": bench.trace.size * 8e-6 / run["cpu_seconds"]}
 
-    limits = lab.pick([10, 30, 100, 300, 1000, 10_000], [10, 100])
+    limits = lab.pick([10, 100, 1000], [10, 100])
     runs = lab.sweep(["limit", subject.name], measure, limit=[None, *limits])
     whole = median(runs, lambda run: run["mbps"], limit=None)
     speed = (lambda run: run["mbps"] / whole, "throughput over stock")
@@ -79,7 +82,7 @@ def load(lab: Lab) -> Iterator[Record]:
             continue
         title = f"Sustained load: {engine.name.capitalize()}, {MIX_TITLES[mix]}"
         try:
-            yield _load(lab, lab.subject(engine, mix), title)
+            yield _load(lab, lab.subject(engine, mix, max(LOADS[mix])), title)
         except UnknownLimitError as error:
             yield skipped(title, str(error))
 
@@ -90,8 +93,7 @@ def _load(lab: Lab, subject: Subject, title: str) -> Record:
     }
     if spd := lab.spd(subject.engine):
         engines["spd"] = spd
-    both = subject.mix == "web" and subject.engine.name == "suricata"
-    loads = lab.pick([1, 2, 3, 5], [2, 3] if both else [3])
+    loads = LOADS[subject.mix]
     runs = lab.sweep(
         ["load", subject.name, subject.mix],
         lambda load, variant: subject.replay(engines[variant], load),

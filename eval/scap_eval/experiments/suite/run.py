@@ -3,10 +3,11 @@
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...engines.engine import MIB, Engine
-from ...engines.locate import find_libraries, find_slow_rules
+from ...engines.locate import find_libraries, find_rules, find_slow_rules
 from ...errors import EvalError
 from ...formats.jsonl import Record, read_record
 from ...report.machine import describe_machine, engine_version
@@ -14,7 +15,8 @@ from ...report.page import write_page, write_plots
 from ...report.sections import has_every_variant, skipped
 from ...terminal import complain, progress, say
 from .journal import Journal, digest_files, write_whole
-from .lab import Lab, generator_digest
+from .lab import Lab, generator_digest, sessions
+from .subject import engine_files
 
 VERSION = 1
 RESULTS_NAME, REPORT_NAME = "results.json", "report.html"
@@ -42,10 +44,10 @@ def run_suite(
         for name in experiments
     }
     chosen = [name for name in experiments if name in (options.only or experiments)]
-    failures = []
+    failures, minutes = [], {}
     for number, name in enumerate(chosen, 1):
         progress(f"== experiment {number} of {len(chosen)}: {name}")
-        parts[name] = []
+        parts[name], begun = [], time.monotonic()
         try:
             for part in experiments[name](lab):
                 parts[name].append(part | {"experiment": name})
@@ -55,9 +57,11 @@ def run_suite(
             complain(f"{name}: {error}")
             failures.append(name)
             parts[name].append(skipped(name, f"it failed: {error}") | {"experiment": name})
+        minutes[name] = (time.monotonic() - begun) / 60
     sections = [part for name in experiments for part in parts[name]]
     sections += [skipped(name.capitalize(), reason) for name, reason in absent.items()]
     about = dict(earlier["about"]) | _about(lab, time.monotonic() - started)
+    about["Minutes"] = ", ".join(f"{name} {spent:.1f}" for name, spent in minutes.items())
     result = {
         "version": VERSION,
         "set_up": journal.set_up,
@@ -75,14 +79,12 @@ def run_suite(
 
 def _set_up(options: Namespace, engines: Sequence[Engine]) -> list[object]:
     """All that a stored measurement depends on."""
-    files = find_libraries(options)
+    files = find_libraries(options) + sessions(options)
     for engine in engines:
-        files += [engine.binary, *engine.rules]
-        files += filter(Path.exists, [find_slow_rules(engine.name, options)])
-        if engine.config:
-            # What it includes is usually beside it.
-            files += sorted(filter(Path.is_file, engine.config.absolute().parent.iterdir()))
-    settings = [options.quick, options.seed, options.scap_option, options.home_net]
+        classes = find_rules(options) / f"{engine.name}-classes.rules"
+        more = filter(Path.exists, [find_slow_rules(engine.name, options), classes])
+        files += engine_files(replace(engine, rules=[*engine.rules, *more]))
+    settings = [options.quick, options.seed, options.scap_option, options.home_net, options.slow]
     return [describe_machine(), settings, digest_files(files), generator_digest(), MODULE.exists()]
 
 
@@ -106,8 +108,10 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
         "Traffic": f"Generated with seed {lab.options.seed}, as are its labels.",
         "Cores": "The engine and all of scap's threads share one. The replayer has another.",
         "Captures": "All have the same memory. tuned is bypass for Suricata and PPM's fast path "
-        "for Snort; spd is Snort's stock capture with the preprocessor. scap's spool is off "
-        "under sustained load, which it would only absorb, unless a bar says otherwise.",
+        "for Snort; spd is Snort's stock capture with the preprocessor. Under sustained load "
+        "scap's spool is off, or where it is called full, as large as the memory.",
+        "Slowing": "Where the replayer could not offer the highest load, a real-time process takes "
+        "a fixed share of the engine's core, for every capture alike. L is found at that slowing.",
         "L": "The highest rate at which stock capture drops under 0.01% of the same trace.",
     }
     for engine in lab.engines:
@@ -118,7 +122,8 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
             f"{PAPER_MEMORY_MIB}, and traces are scaled with it to ten times that."
         )
     for subject in lab.subjects.values():
-        about[f"{subject.name}, {subject.mix} mix"] = (
+        slowed = f", slowed {subject.engine.slow:g} times" * (subject.engine.slow > 1)
+        about[f"{subject.name}, {subject.mix} mix{slowed}"] = (
             f"L is {subject.limit_mbps:.0f} Mbit/s on {subject.bench.trace.size // MIB} MiB."
             f" When calm it finds {len(subject.calm.found)} of {len(subject.calm.labels)} attacks."
         )
