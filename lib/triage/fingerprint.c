@@ -14,6 +14,9 @@
 #define TLS_CLIENT_HELLO 1
 #define TLS_RANDOM 32
 #define SSL_3 0x0300
+#define TLS_1_3 0x0304
+#define TLS_1_3_DRAFT_16 0x7f10
+#define TLS_1_3_DRAFT_28 0x7f1c
 
 #define MAX_ITEMS 128
 #define JA4_DIGITS 12
@@ -208,13 +211,25 @@ static void hash_lists(struct list *first, const struct list *second, char *dige
 	SHA256Data((uint8_t *)text.bytes, text.len, digest);
 }
 
+/* Suricata takes the first that it knows of the versions that the client offers. */
+static unsigned int preferred_version(const struct list *versions)
+{
+	for (unsigned int i = 0; i < versions->count; i++) {
+		uint16_t version = versions->items[i];
+
+		if ((version >= SSL_3 && version <= TLS_1_3) ||
+		    (version >= TLS_1_3_DRAFT_16 && version <= TLS_1_3_DRAFT_28))
+			return version;
+	}
+	return 0;
+}
+
 static const char *version_of(const struct hello *hello)
 {
 	static const char *const names[] = { "s3", "10", "11", "12", "13" };
-	unsigned int highest = hello->version;
+	unsigned int preferred = preferred_version(&hello->versions);
+	unsigned int highest = SCAP_MAX(hello->version, preferred);
 
-	for (unsigned int i = 0; i < hello->versions.count; i++)
-		highest = SCAP_MAX(highest, hello->versions.items[i]);
 	return highest - SSL_3 < SCAP_COUNT_OF(names) ? names[highest - SSL_3] : "00";
 }
 

@@ -4,6 +4,10 @@
 #include "core/port.h"
 #include "lib/triage/choice.h"
 
+#define ENDING sizeof(uint64_t)
+#define MAX_ALIKE 4
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 static void append(struct scap_content *content, const void *bytes, size_t len)
 {
 	memcpy(content->bytes + content->len, bytes, len);
@@ -31,6 +35,26 @@ static void spell(struct scap_content *content, const uint8_t *name, size_t len)
 	content->buffer.adds_dot = true;
 }
 
+/*
+ * Hyperscan sorts literals by their last eight bytes, and the work of compiling those that end
+ * alike grows with the square of their number. Names do end alike, so they are cut until they
+ * differ.
+ */
+static void vary_ending(struct scap_endings *endings, struct scap_literal *literal)
+{
+	for (; literal->len > ENDING; literal->bytes[--literal->len] = 0) {
+		uint64_t ending;
+		uint8_t *count;
+
+		memcpy(&ending, literal->bytes + literal->len - ENDING, ENDING);
+		count = &endings->counts[ending * GOLDEN_RATIO >> (64 - SCAP_ENDINGS_LOG)];
+		if (*count < MAX_ALIKE) {
+			++*count;
+			return;
+		}
+	}
+}
+
 enum scap_row scap_names_take(const uint8_t *name, size_t len, void *context)
 {
 	struct scap_names *names = context;
@@ -51,6 +75,7 @@ enum scap_row scap_names_take(const uint8_t *name, size_t len, void *context)
 	condition.companion = scap_choice_companion(&choice);
 	if (!scap_choice_is_selective(&choice))
 		condition.usual_ports = names->rule->service_ports;
+	vary_ending(names->endings, &choice.literal);
 	scap_literal_uses_add(names->uses, &choice.literal, &condition);
 	return SCAP_ROW_TAKEN;
 }

@@ -16,6 +16,7 @@ struct scap_protector {
 	struct scap_reputation reputation;
 	struct scap_datasets datasets;
 	struct scap_literal_uses uses;
+	struct scap_endings endings;
 	struct scap_flow_tables tables;
 };
 
@@ -160,6 +161,7 @@ static bool add_names(struct claim *claim, unsigned int index)
 	struct scap_names names = { .rule = claim->rule,
 				    .buffer = claim->rule->sets[index].buffer,
 				    .uses = &protector->uses,
+				    .endings = &protector->endings,
 				    .room = SCAP_MAX_NAMES - protector->tables.names };
 	size_t count = protector->uses.count;
 	enum scap_row worst;

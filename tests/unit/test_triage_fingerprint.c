@@ -55,6 +55,18 @@ TEST(fingerprints_are_spelled_as_by_suricata)
 	}
 }
 
+TEST(an_unknown_version_is_passed_over)
+{
+	size_t len = decode(hellos[0].hex);
+	char text[SCAP_FINGERPRINTS_SIZE];
+
+	/* This takes the place of TLS 1.3, before TLS 1.2. */
+	hello[len - 4] = 0x7f;
+	hello[len - 3] = 0x0e;
+	assert_true(scap_fingerprints(hello, len, SCAP_JA4, text));
+	assert_memory_equal(text, "t12d", 4);
+}
+
 TEST(a_hello_with_too_long_a_list_has_none)
 {
 	char text[SCAP_FINGERPRINTS_SIZE];
@@ -110,6 +122,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_DIRECTORY(fingerprints_are_spelled_as_by_suricata),
+		IN_DIRECTORY(an_unknown_version_is_passed_over),
 		IN_DIRECTORY(a_hello_with_too_long_a_list_has_none),
 		IN_DIRECTORY(a_scan_finds_the_fingerprint_that_a_rule_asks_for),
 		IN_DIRECTORY(a_negated_or_foreign_fingerprint_is_not_sought),

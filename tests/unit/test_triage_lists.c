@@ -150,6 +150,30 @@ TEST(names_are_found_as_each_protocol_sends_them)
 	assert_int_equal(scan("POST / HTTP/1.1\r\nHost: ZQ4711.Example\r\n"), SCAP_HIT_RARE);
 }
 
+/* Hyperscan takes a minute to compile a full set of literals that all end alike. */
+TEST(the_literals_of_names_under_one_domain_end_differently)
+{
+	static struct scap_endings endings;
+	struct scap_literal_uses uses = { 0 };
+	struct scap_names names = { .rule = &(struct scap_rule){ 0 },
+				    .uses = &uses,
+				    .endings = &endings,
+				    .room = SCAP_MAX_NAMES };
+	size_t whole = 0;
+
+	for (int i = 0; i < 2000; i++) {
+		char name[32];
+		size_t len = (size_t)sprintf(name, "zq%d.dynamic.example", 10000 + i);
+
+		assert_int_equal(scap_names_take((uint8_t *)name, len, &names), SCAP_ROW_TAKEN);
+		assert_in_range(uses.list[i].literal.len, strlen("zq10000."), len);
+		assert_memory_equal(uses.list[i].literal.bytes, name, uses.list[i].literal.len);
+		whole += uses.list[i].literal.len == len;
+	}
+	assert_in_range(whole, 1, 4);
+	free(uses.list);
+}
+
 TEST(transforms_are_undone)
 {
 	save_names("names.lst", ".zq4711.example");
@@ -258,6 +282,7 @@ int main(void)
 		IN_DIRECTORY(a_reload_reads_the_lists_again_and_may_bring_new_settings),
 		IN_DIRECTORY(a_dataset_of_addresses_counts_for_its_side),
 		IN_DIRECTORY(names_are_found_as_each_protocol_sends_them),
+		IN_DIRECTORY(the_literals_of_names_under_one_domain_end_differently),
 		IN_DIRECTORY(transforms_are_undone),
 		IN_DIRECTORY(datarep_takes_the_names_whose_reputation_fits),
 		IN_DIRECTORY(a_file_is_sought_where_suricata_seeks_it),
