@@ -72,6 +72,15 @@ def test_alerts_go_by_class_and_severity_with_false_ones_beside_them(rules):
     assert not record["has_logs"]
 
 
+def test_an_alert_on_a_decoy_is_false_and_goes_with_the_generated_attacks(tmp_path):
+    (tmp_path / "a.rules").write_text(
+        "alert ip any any -> any any (metadata:scap_class decoy;sid:8;)"
+    )
+    rules = Rules([tmp_path / "a.rules"])
+    record = coverage(make_calm(LABELS, [], rules), [Alert(8, FLOW)], rules, None)
+    assert counts(record)["generated decoy"] == (0, 0, 1)
+
+
 def test_a_labelled_attack_that_the_calm_run_misses_is_no_false_alert(rules):
     calm = make_calm(LABELS, [], rules)
     assert counts(coverage(calm, [Alert(GENERATED, FLOW)], rules, None)) == {

@@ -15,6 +15,7 @@ ALL, REAL, SEVERITY, LOG = "all", "real", "severity", "log"
 GROUPS = (ALL, GENERATED, REAL, SEVERITY, LOG)
 CLASS_GROUPS = (GENERATED, REAL)
 ALL_ALERTS = (ALL, "alerts")
+DECOY = "decoy"  # the class of the generator's benign look-alikes, which have no label
 MOST_FALSE_LISTED = 200
 
 Row = tuple[str, str]  # a group, and a name within it
@@ -44,7 +45,8 @@ def coverage(calm: Calm, alerts: Sequence[Alert], rules: Rules, logs: Logs | Non
             rule |= {"class": label.rule_class, "expected": expected[label.sid], "missed": 0}
             missed.setdefault(label.sid, rule)["missed"] += 1
     for label in false:
-        add(label.sid, label.rule_class, label.sid in generated_sids, false=1)
+        generated = label.sid in generated_sids or label.rule_class == DECOY
+        add(label.sid, label.rule_class, generated, false=1)
     has_logs = calm.logs is not None and logs is not None
     if has_logs:
         counts |= _count_logs(calm, logs or {})
