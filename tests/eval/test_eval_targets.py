@@ -121,6 +121,7 @@ def make_lab(tmp_path, monkeypatch):
     def make(sensor, **given):
         calm = {"calm": CALM, "estimate": 0.7 * sensor.full_speed, "rules_failed": 0}
         monkeypatch.setattr(lab, "stored_calm", lambda *_: calm)
+        monkeypatch.setattr(lab, "measure_top", lambda *_: {"mbps": sensor.top})
         monkeypatch.setattr(lab.Lab, "bench", lambda *_: sensor)
         options = dict.fromkeys(("quick", "repeats", "memory", "fresh", "only", "limit", "slow"))
         return lab.Lab(Namespace(**options | given), [ENGINE], Journal(tmp_path, given))

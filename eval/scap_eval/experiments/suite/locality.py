@@ -104,8 +104,8 @@ def _cache_misses(lab: Lab, stock: Engine, title: str) -> Record:
 
     # The counts repeat, so one run of each will do. A run on one packet is the cost of starting.
     runs = []
-    for batch in (None, *lab.pick([100, USUAL_BATCH], [USUAL_BATCH])):
-        run, start = count(batch, SIMULATED_PACKETS), count(batch and USUAL_BATCH, 1)
+    for batch in (None, USUAL_BATCH):
+        run, start = count(batch, SIMULATED_PACKETS), count(batch, 1)
         each = (run["misses"] - start["misses"]) / run["sent"]
         name = f"batches of {batch:,}" if batch else "stock"
         runs.append(run | {"variant": "misses", "batch": name, "each": each})

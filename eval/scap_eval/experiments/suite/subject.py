@@ -6,6 +6,7 @@ from pathlib import Path
 from ... import formats, scoring
 from ...engines.engine import MIB, Engine
 from ...engines.rule_files import loaded_lists
+from ...engines.runs import run_live
 from ...errors import EvalError
 from ...formats.jsonl import Record
 from ...report.machine import describe_machine
@@ -98,10 +99,12 @@ def stored_calm(bench: Bench, engine: Engine, replayed: bool, fresh: bool) -> Re
 
 def measure_top(bench: Bench, engine: Engine) -> Record:
     """The replayer's top rate, into a ring that has room for each packet. Rules do not matter."""
-    progress("measuring the replayer's top rate")
     memory = (3 * bench.trace.size // (2 * MIB) + 4) * MIB
-    run = bench.replay(replace(engine, rules=engine.rules[:1], memory=memory), FLAT_OUT_MBPS)
+    run = run_live(
+        replace(engine, rules=engine.rules[:1], memory=memory), bench.trace, FLAT_OUT_MBPS
+    )
     assert run.replay
+    progress(f"the replayer's top rate on this trace is {run.replay.mbps:.0f} Mbit/s")
     return {"mbps": run.replay.mbps}
 
 
