@@ -33,6 +33,14 @@ const char *scap_reason_name(enum scap_reason reason)
 	return reasons[reason].name;
 }
 
+const char *scap_depth_name(enum scap_depth depth)
+{
+	static const char *const names[] = { "none",	"first-packet", "first-message", "eighth",
+					     "quarter", "half",		"whole",	 "all" };
+
+	return names[depth];
+}
+
 enum scap_outcome scap_reason_outcome(enum scap_reason reason)
 {
 	return reasons[reason].outcome;
@@ -68,5 +76,6 @@ void scap_counters_add(struct scap_counters *sum, const struct scap_counters *mo
 	sum->rescues_refused += more->rescues_refused;
 	sum->resumptions += more->resumptions;
 	sum->promotions += more->promotions;
+	sum->flows_shortened += more->flows_shortened;
 	sum->flows_passed_over += more->flows_passed_over;
 }

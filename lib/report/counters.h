@@ -45,6 +45,18 @@ enum scap_step {
 	SCAP_STEP_SHED = 4
 };
 
+/* How much of its head a flow gets. The parts are of the head's size, each way. */
+enum scap_depth {
+	SCAP_DEPTH_NONE,
+	SCAP_DEPTH_FIRST_PACKET,
+	SCAP_DEPTH_FIRST_MESSAGE,
+	SCAP_DEPTH_EIGHTH,
+	SCAP_DEPTH_QUARTER,
+	SCAP_DEPTH_HALF,
+	SCAP_DEPTH_WHOLE,
+	SCAP_DEPTH_ALL, /* also its later requests, and what passes through a cut */
+};
+
 struct scap_counters {
 	uint64_t seen;
 	uint64_t queued;
@@ -57,14 +69,15 @@ struct scap_counters {
 	uint64_t paged, deferred; /* packets, whatever their outcome */
 	uint64_t flows_deferred, sources_marked;
 	uint64_t rescues, rescues_refused, resumptions, promotions;
-	uint64_t flows_passed_over;
+	uint64_t flows_shortened, flows_passed_over;
 };
 
 /* The counters and the state of the moment. */
 struct scap_status {
 	struct scap_counters counters;
 	enum scap_step step;
-	int64_t cutoff; /* SCAP_NO_CUTOFF when there is none */
+	int64_t cutoff;	       /* SCAP_NO_CUTOFF when there is none */
+	enum scap_depth depth; /* the least that any flow without a hit gets */
 	uint64_t backlog_bytes;
 	uint32_t backlog_ms;
 	uint64_t spool_packets, spool_bytes;
@@ -76,6 +89,7 @@ struct scap_status {
 
 const char *scap_outcome_name(enum scap_outcome outcome);
 const char *scap_reason_name(enum scap_reason reason);
+const char *scap_depth_name(enum scap_depth depth);
 enum scap_outcome scap_reason_outcome(enum scap_reason reason);
 
 uint64_t scap_counters_total(const struct scap_counters *counters, enum scap_outcome outcome);

@@ -128,6 +128,7 @@ static void put_counters(struct scap_json *json, const struct scap_counters *cou
 	scap_json_number(json, "sources_marked", counters->sources_marked);
 	scap_json_number(json, "rescues", counters->rescues);
 	scap_json_number(json, "rescues_refused", counters->rescues_refused);
+	scap_json_number(json, "flows_shortened", counters->flows_shortened);
 	scap_json_number(json, "flows_passed_over", counters->flows_passed_over);
 	scap_json_number(json, "resumptions", counters->resumptions);
 	scap_json_number(json, "promotions", counters->promotions);
@@ -215,6 +216,7 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_repor
 	scap_json_number(&json, "link_errors", report->link_errors);
 	put_counters(&json, &status->counters, file->options->dry_run);
 	scap_json_number(&json, "step", status->step);
+	scap_json_string(&json, "head_depth", scap_depth_name(status->depth));
 	if (status->cutoff == SCAP_NO_CUTOFF)
 		scap_json_null(&json, "cutoff");
 	else

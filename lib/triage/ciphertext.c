@@ -270,6 +270,12 @@ bool scap_ciphertext_is_framed(struct scap_ciphertext *state, uint8_t protocol, 
 	       is_framed_datagram(state, protocol, payload, len);
 }
 
+bool scap_ciphertext_is_likely(const struct scap_ciphertext *state)
+{
+	return !state->doubt &&
+	       (state->framing != UNFRAMED || state->evidence == DATAGRAM_EVIDENCE);
+}
+
 /* Only TCP has a framing. Steady datagrams, clear or encrypted, change nothing that lasts. */
 bool scap_ciphertext_step_matters(const struct scap_ciphertext *from,
 				  const struct scap_ciphertext *to)

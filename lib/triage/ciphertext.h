@@ -50,6 +50,9 @@ struct scap_ciphertext {
 bool scap_ciphertext_is_framed(struct scap_ciphertext *state, uint8_t protocol, uint64_t offset,
 			       const uint8_t *payload, size_t len);
 
+/* Returns true if the direction has kept to an encrypted protocol's framing of late. */
+bool scap_ciphertext_is_likely(const struct scap_ciphertext *state);
+
 /* Returns true if the step between these states is worth verifying the packet's checksum. */
 bool scap_ciphertext_step_matters(const struct scap_ciphertext *from,
 				  const struct scap_ciphertext *to);

@@ -32,7 +32,9 @@ static struct scap_spool *create_spool(struct sim *sim)
 static struct scap_triage *open_triage(struct sim *sim)
 {
 	static const char rule[] =
-		"alert tcp any any -> any any (content:\"" SIM_ATTACK "\"; sid:1;)\n";
+		"alert tcp any any -> any any (content:\"" SIM_ATTACK "\"; sid:1;)\n"
+		"alert ip 198.18.251.1 any -> any any (sid:2;)\n"
+		"alert dns any any -> any any (dns.query; pcre:\"/^[0-9]{20}/\"; sid:3;)\n";
 	char *path = memcpy(sim->rule_path, "/tmp/scap-sim-XXXXXX", 21);
 	struct scap_triage_config config = { .paths = &path, .path_count = 1, .named = true };
 	int fd = mkstemp(path);
@@ -414,7 +416,8 @@ void sim_calm_down(struct sim *sim)
 
 void sim_serve_heads(struct sim *sim)
 {
-	while (sim->shard.queue.level[SCAP_DEFAULT_LEVEL].heads.first || sim->shard.gathering.count)
+	while (sim->shard.queue.level[SCAP_DEFAULT_LEVEL].heads.first ||
+	       sim->shard.gathering.count || sim->shard.queue.arrivals.first)
 		sim_serve(sim, 1);
 }
 
@@ -427,4 +430,17 @@ void sim_overload(struct sim *sim)
 			sim_serve(sim,
 				  sim->shard.queue.level[SCAP_DEFAULT_LEVEL].heads.first != NULL);
 	}
+}
+
+int sim_crowd_out(struct sim *sim, int flow)
+{
+	struct scap_error error;
+
+	assert_true(scap_endpoints_add(&sim->options.never_cut, "9", "never-cut", &error));
+	for (uint64_t before = sim_shed(sim); sim_shed(sim) < before + 200; flow++) {
+		assert_true(flow < SIM_FLOWS);
+		sim->flows[flow].server_port = 9;
+		sim_fetch(sim, flow, 14000);
+	}
+	return flow;
 }

@@ -18,6 +18,7 @@
 #define SIM_FULL 536 /* what counts as a full segment, since the SYNs name no size */
 
 #define SIM_ATTACK "an-inert-marker-4711"
+#define SIM_LISTED_HOST 251 /* a rule without a literal names this client */
 
 enum { TO_SERVER, TO_CLIENT };
 
@@ -91,7 +92,7 @@ struct sim {
 	struct sim_flow flows[SIM_FLOWS];
 };
 
-/* It has a spool only if the options give a size, a rule for SIM_ATTACK only if they begin with
+/* It has a spool only if the options give a size, rules only if they begin with
  * "triage,", and the kernel's cut table only if they say "kernel-filter=yes". */
 struct sim *sim_create(const char *options, size_t memory);
 
@@ -143,6 +144,12 @@ void sim_serve_heads(struct sim *sim);
 /* Fills the shard with the tails of flows from SIM_BULK on, until only heads are admitted. */
 #define SIM_BULK 99
 void sim_overload(struct sim *sim);
+
+/*
+ * Sends heads that cannot be shortened to an engine that stands still, from this flow on, until new
+ * flows are refused. Returns the next flow.
+ */
+int sim_crowd_out(struct sim *sim, int flow);
 
 /* Also checks that the counters add up. */
 struct scap_status sim_status(struct sim *sim);

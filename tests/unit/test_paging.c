@@ -98,12 +98,12 @@ TEST(a_full_spool_cuts_tails_and_keeps_heads)
 {
 	struct sim *sim = sim_create("spool-size=8M", MEMORY);
 
-	burst(sim, 0, 50, 500 * KIB);
+	burst(sim, 0, 40, 500 * KIB);
 	assert_int_equal(sim_status(sim).step, SCAP_STEP_SHED);
 	assert_true(spool_size(sim) <= 8 * (off_t)MIB);
 	sim_drain(sim);
 	assert_got(sim, 0, 12, ~0U);
-	assert_got(sim, 12, 38, HEAD);
+	assert_got(sim, 12, 28, HEAD);
 	assert_true(sim_count(sim, SCAP_REASON_OVERLOAD) > 0);
 	sim_destroy(sim);
 }
@@ -114,12 +114,12 @@ TEST(a_stalled_disk_cuts_tails_and_keeps_heads)
 
 	burst(sim, 0, 10, 500 * KIB);
 	sim->disk_stalls = true;
-	burst(sim, 10, 40, 500 * KIB);
+	burst(sim, 10, 34, 500 * KIB);
 	sim->disk_stalls = false;
 	sim_drain(sim);
 	assert_true(sim_shed(sim) > 0);
 	assert_got(sim, 0, 8, ~0U);
-	assert_got(sim, 8, 42, HEAD);
+	assert_got(sim, 8, 36, HEAD);
 	sim_destroy(sim);
 }
 

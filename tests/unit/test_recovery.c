@@ -8,16 +8,6 @@
 
 #define FIRST_OF_CROWD 200
 
-/* Sends short flows to an engine that stands still, until some are shed. Returns the next. */
-static int crowd(struct sim *sim, int flow)
-{
-	for (uint64_t before = sim_shed(sim); sim_shed(sim) < before + 200; flow++) {
-		assert_true(flow < SIM_FLOWS);
-		sim_fetch(sim, flow, 14000);
-	}
-	return flow;
-}
-
 /* The strict engine checks that it has a session for these bytes, and a window. */
 static void assert_is_inspected(struct sim *sim, int index, int first_direction)
 {
@@ -42,7 +32,7 @@ TEST(a_flow_that_was_refused_is_readmitted_with_its_real_handshake)
 	for (size_t i = 0; i < SCAP_COUNT_OF(options); i++) {
 		struct sim *sim = sim_create(options[i], 2 * MIB);
 
-		crowd(sim, FIRST_OF_CROWD);
+		sim_crowd_out(sim, FIRST_OF_CROWD);
 		sim->flows[0].udp = true;
 		sim_send(sim, 0, TO_SERVER, 9000);
 		for (int flow = 1; flow < 3; flow++)
@@ -89,7 +79,7 @@ TEST(the_engine_sees_a_refused_connection_close_if_it_knows_of_it)
 		for (int flow = 0; flow < 3; flow++)
 			sim_fetch(sim, flow, 100);
 		sim_drain(sim);
-		crowd(sim, FIRST_OF_CROWD);
+		sim_crowd_out(sim, FIRST_OF_CROWD);
 		sim_open(sim, 3);
 		for (int flow = 0; flow < 4; flow++)
 			sim_send(sim, flow, TO_CLIENT, 3 * MIB);
@@ -112,7 +102,7 @@ TEST(a_backlog_without_pressure_keeps_no_flow_out)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	sim_open(sim, 0);
 	while (sim_status(sim).backlog_bytes > MIB / 2)
 		sim_serve(sim, 1);
@@ -128,7 +118,7 @@ TEST(a_short_request_and_a_few_windows_are_parked_until_the_pool_is_nearly_full)
 	struct sim *sim = sim_create("", 2 * MIB);
 	const struct scap_arena *pool = &sim->shard.store.parked.arena;
 
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	for (uint16_t port = 20000; pool->used < scap_arena_capacity(pool) / 4 * 3; port++) {
 		struct frame syn = craft_ethernet(
 			(struct craft){ .client_port = port, .flags = SCAP_TCP_SYN });
@@ -151,7 +141,7 @@ TEST(payload_whose_handshake_a_flood_has_pushed_out_is_listed)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	sim_fetch(sim, 0, 100);
 	for (uint16_t port = 20000; port < 30000; port++) {
 		struct frame syn = craft_ethernet(
@@ -198,7 +188,7 @@ TEST(a_bypass_and_a_fixed_cutoff_outlast_the_load)
 	sim->bypass_flow = 0;
 	sim_fetch(sim, 0, 3000);
 	sim_drain(sim);
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	sim_fetch(sim, 1, 30 * KIB);
 	sim_calm_down(sim);
 	for (int flow = 0; flow < 2; flow++) {
@@ -216,7 +206,7 @@ TEST(a_tunnelled_flow_is_readmitted_too)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	sim->flows[0] = (struct sim_flow){ .wrapping = { SIM_KNOWN_TUNNEL, SIM_KNOWN_TUNNEL } };
 	sim_fetch(sim, 0, 300 * KIB);
 	sim_calm_down(sim);
@@ -301,7 +291,7 @@ TEST(it_also_sees_the_close_of_one_whose_parked_handshake_it_has_got)
 {
 	struct sim *sim = sim_create("", 2 * MIB);
 
-	crowd(sim, FIRST_OF_CROWD);
+	sim_crowd_out(sim, FIRST_OF_CROWD);
 	sim_fetch(sim, 0, 3000);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].syns, 2);

@@ -288,13 +288,14 @@ TEST(a_queued_tail_that_is_pushed_out_is_scanned_too)
 
 TEST(a_flow_full_of_hits_keeps_to_the_budget_and_leaves_room_for_others)
 {
-	struct sim *sim = overloaded("triage,");
+	struct sim *sim = sim_create("triage,", 4 * MIB);
 	uint32_t before;
 
+	sim_fetch(sim, 0, 5 * MIB);
 	sim_fetch(sim, 1, MIB);
 	sim_drain(sim);
 	before = sim->flows[0].got[TO_CLIENT];
-	sim_fetch(sim, 2, 3 * MIB);
+	sim_fetch(sim, 2, 5 * MIB);
 	for (int i = 0; i < 2000; i++)
 		sim_say(sim, 0, TO_CLIENT, SIM_ATTACK, "");
 	sim_attack(sim, 1, TO_CLIENT, 0);

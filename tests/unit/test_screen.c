@@ -36,12 +36,12 @@ static void assert_only_scanned_packets_are_shed(struct sim *sim)
 			 status.counters.by_reason[SCAP_REASON_SCANNED]);
 }
 
-TEST(a_flow_with_a_hit_is_delivered_whole_and_the_others_whole_or_not_at_all)
+TEST(a_flow_with_a_hit_is_delivered_whole_and_the_others_are_counted)
 {
 	/* An engine that is slow, and one that is stuck. */
 	for (int served = 4; served >= 0; served -= 4) {
 		struct sim *sim = sim_create("triage,", 2 * MIB);
-		int next = crowd(sim, FIRST_OF_CROWD, 400, served), whole = 0;
+		int next = crowd(sim, FIRST_OF_CROWD, 400, served), whole = 0, unseen = 0;
 
 		for (int flow = 0; flow < (int)sizeof(SIM_ATTACK) - 1; flow++) {
 			sim_fetch(sim, flow, REPLY);
@@ -57,10 +57,16 @@ TEST(a_flow_with_a_hit_is_delivered_whole_and_the_others_whole_or_not_at_all)
 			assert_int_equal(sim->flows[flow].resets, 0);
 		}
 		for (int flow = FIRST_OF_CROWD; flow < next; flow++) {
-			whole += sim->flows[flow].fins == 2;
-			assert_int_equal(sim->flows[flow].syns, sim->flows[flow].fins);
+			const struct sim_flow *seen = &sim->flows[flow];
+
+			whole += seen->got[TO_CLIENT] == REPLY;
+			unseen += !seen->syns;
+			/* The engine gets no handshake without the close. */
+			assert_int_equal(seen->fins, seen->syns == 2 ? 2 : 0);
 		}
-		assert_int_equal(whole + passed_over(sim), next - FIRST_OF_CROWD);
+		assert_int_equal(unseen, passed_over(sim));
+		assert_int_equal(whole + unseen + sim_status(sim).counters.flows_shortened,
+				 next - FIRST_OF_CROWD);
 		sim_destroy(sim);
 	}
 }
@@ -76,16 +82,16 @@ TEST(nothing_is_screened_out_while_the_heads_fit)
 	sim_destroy(sim);
 }
 
-TEST(nor_while_a_spool_has_room_nor_without_literals_nor_if_never_cut)
+TEST(nor_while_a_spool_has_room_nor_if_never_cut)
 {
-	static const char *const options[] = { "triage,spool-size=16M", "", "triage,never-cut=80" };
+	static const char *const options[] = { "triage,spool-size=16M", "triage,never-cut=80" };
 
 	for (size_t i = 0; i < SCAP_COUNT_OF(options); i++) {
 		struct sim *sim = sim_create(options[i], 2 * MIB);
 
 		crowd(sim, FIRST_OF_CROWD, 800, 4);
 		sim_drain(sim);
-		assert_int_equal(passed_over(sim), 0);
+		assert_int_equal(passed_over(sim) + sim_status(sim).counters.flows_shortened, 0);
 		assert_int_equal(sim_count(sim, SCAP_REASON_MEMORY) == 0, i == 0);
 		sim_destroy(sim);
 	}
@@ -201,20 +207,22 @@ TEST(it_is_also_delivered_as_soon_as_the_engine_has_time)
 	sim_destroy(sim);
 }
 
-TEST(a_flow_is_kept_if_it_is_out_of_order_or_outgrows_its_head)
+TEST(a_flow_is_kept_if_it_is_out_of_order_and_keeps_its_session_if_it_has_a_tail)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
 	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
 
 	sim_fetch(sim, 0, REPLY);
 	sim_stray(sim, (struct sim_stray){ .direction = TO_SERVER, .ahead = 10, .text = "later" });
+	sim_send(sim, 0, TO_SERVER, 10);
 	sim_fetch(sim, 1, 40 * KIB);
 	sim_fetch(sim, 2, REPLY);
 	sim_close(sim, 2);
 	crowd(sim, next, 400, 0);
 	sim_drain(sim);
 	assert_int_equal(sim->flows[0].got[TO_CLIENT], REPLY);
-	assert_true(sim->flows[1].got[TO_CLIENT] >= 16 * KIB);
+	assert_int_equal(sim->flows[1].got_acked[TO_SERVER], 200);
+	assert_true(sim->flows[1].got[TO_CLIENT] >= SIM_MSS);
 	assert_int_equal(sim->flows[2].syns, 0);
 	sim_destroy(sim);
 }
@@ -285,17 +293,17 @@ TEST(random_short_flows_keep_the_engine_in_step)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(
-			a_flow_with_a_hit_is_delivered_whole_and_the_others_whole_or_not_at_all),
+		cmocka_unit_test(a_flow_with_a_hit_is_delivered_whole_and_the_others_are_counted),
 		cmocka_unit_test(nothing_is_screened_out_while_the_heads_fit),
-		cmocka_unit_test(nor_while_a_spool_has_room_nor_without_literals_nor_if_never_cut),
+		cmocka_unit_test(nor_while_a_spool_has_room_nor_if_never_cut),
 		cmocka_unit_test(a_full_spool_is_no_reason_to_miss_a_hit),
 		cmocka_unit_test(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit),
 		cmocka_unit_test(a_literal_that_began_before_that_is_whole),
 		cmocka_unit_test(after_a_long_load_the_hit_finds_the_real_handshake_and_a_gap),
 		cmocka_unit_test(an_old_head_costs_younger_flows_none_of_their_look_ahead),
 		cmocka_unit_test(it_is_also_delivered_as_soon_as_the_engine_has_time),
-		cmocka_unit_test(a_flow_is_kept_if_it_is_out_of_order_or_outgrows_its_head),
+		cmocka_unit_test(
+			a_flow_is_kept_if_it_is_out_of_order_and_keeps_its_session_if_it_has_a_tail),
 		cmocka_unit_test(a_higher_priority_loses_nothing),
 		cmocka_unit_test(random_short_flows_keep_the_engine_in_step),
 	};

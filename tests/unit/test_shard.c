@@ -119,9 +119,9 @@ TEST(heads_push_queued_tails_out_of_memory)
 	sim_destroy(sim);
 }
 
-TEST(when_heads_alone_overflow_whole_flows_are_refused)
+TEST(when_heads_that_cannot_shorten_overflow_whole_flows_are_refused)
 {
-	struct sim *sim = sim_create("", MIB);
+	struct sim *sim = sim_create("never-cut=80", MIB);
 	int whole = 0;
 
 	for (int flow = 0; flow < 300; flow++)
@@ -145,8 +145,7 @@ TEST(a_long_flow_outlives_the_acks_that_the_reserve_refuses)
 
 	sim_fetch(sim, 0, 50000);
 	sim_drain(sim);
-	for (int flow = 1; flow < 300; flow++)
-		sim_fetch(sim, flow, 7000);
+	sim_crowd_out(sim, 1);
 	refused = sim_count(sim, SCAP_REASON_MEMORY);
 	for (int count = 0; count < 200; count++)
 		sim_stray(sim, (struct sim_stray){ .direction = TO_SERVER, .text = "" });
@@ -164,8 +163,7 @@ TEST(a_refused_flows_fragment_is_delivered_as_soon_as_there_is_room)
 	struct frame fragment = craft_ethernet((struct craft){ .flags = SCAP_TCP_ACK, .len = 20 });
 	uint64_t refused;
 
-	for (int flow = 0; flow < 300; flow++)
-		sim_fetch(sim, flow, 7000);
+	sim_crowd_out(sim, 0);
 	scap_put16(fragment.bytes + 20, 0x2000);
 	refused = sim_count(sim, SCAP_REASON_MEMORY);
 	/* Not from the reserve, but as soon as there is room. */
@@ -437,7 +435,7 @@ int main(void)
 			the_cutoff_follows_the_backlog_and_a_cut_outlasts_a_moment_of_calm),
 		cmocka_unit_test(the_ladder_is_monotonic),
 		cmocka_unit_test(heads_push_queued_tails_out_of_memory),
-		cmocka_unit_test(when_heads_alone_overflow_whole_flows_are_refused),
+		cmocka_unit_test(when_heads_that_cannot_shorten_overflow_whole_flows_are_refused),
 		cmocka_unit_test(a_long_flow_outlives_the_acks_that_the_reserve_refuses),
 		cmocka_unit_test(a_refused_flows_fragment_is_delivered_as_soon_as_there_is_room),
 		cmocka_unit_test(batches_are_no_reason_to_cut),

@@ -174,7 +174,9 @@ TEST(screening_does_not_pass_over_the_direction_without_the_hit)
 		sim_attack(sim, flow, TO_SERVER, 0);
 	}
 	sim_drain(sim);
-	assert_true(sim_status(sim).counters.flows_passed_over > 1000);
+	assert_true(sim_status(sim).counters.flows_passed_over +
+			    sim_status(sim).counters.flows_shortened >
+		    1000);
 	for (int flow = 0; flow < MIXES; flow++)
 		assert_int_equal(sim->flows[flow].attacks, 1);
 	sim_destroy(sim);

@@ -37,6 +37,7 @@ static const struct metric {
 	{ "evicted_flows_total", "flows_evicted", 1, "Flows pushed out of a full table." },
 	{ "deferred_flows_total", "flows_deferred", 1, "Flows that the watchdog has named." },
 	{ "marked_sources_total", "sources_marked", 1, "Clients that the watchdog has marked." },
+	{ "shortened_flows_total", "flows_shortened", 1, "Flows whose head screening has shortened." },
 	{ "passed_over_flows_total", "flows_passed_over", 1, "Flows that screening has withheld." },
 	{ "rescues_total", "rescues", 1, "Hits that triage has delivered." },
 	{ "refused_rescues_total", "rescues_refused", 1, "Hits that triage had no budget for." },

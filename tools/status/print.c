@@ -50,6 +50,10 @@ static void print_backlog(const json_t *stats)
 	ctl_print("  cutoff     %s", json_is_integer(json_object_get(stats, "cutoff")) ?
 					     ctl_size(record_count(stats, "cutoff")).text :
 					     "none");
+	if (json_is_string(json_object_get(stats, "head_depth")))
+		ctl_print("  heads      %s; so far %llu flows shortened and %llu passed over",
+			  record_text(stats, "head_depth"), record_count(stats, "flows_shortened"),
+			  record_count(stats, "flows_passed_over"));
 }
 
 static struct ctl_word reasons_of(const json_t *stats, const char *outcome)

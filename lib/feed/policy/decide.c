@@ -9,7 +9,7 @@ struct limits {
 	const struct scap_progress *progress;
 	int64_t limit;
 	enum scap_reason reason; /* for a cut at the limit */
-	bool lifts;		 /* the load is gone */
+	bool lifts;		 /* there is room again */
 };
 
 static bool is_cut_off(const struct scap_admission *admission)
@@ -175,7 +175,8 @@ enum scap_reason scap_decide_arrival(struct scap_policy *policy, struct scap_adm
 	enum scap_reason refused = flow->cold->disposition.reason;
 	struct limits limits = { scap_flow_frontier(flow),
 				 scap_head_cutoff(policy, flow, segment->side),
-				 SCAP_REASON_OVERLOAD, scap_pressure_has_lifted(policy->pressure) };
+				 SCAP_REASON_OVERLOAD,
+				 scap_pressure_resumes(policy->pressure, flow->level) };
 
 	if (refused)
 		return scap_reason_spares(refused, segment) ? SCAP_REASON_ORIGINAL : refused;

@@ -24,6 +24,12 @@ static bool is_listed(const struct scap_endpoints *endpoints, const struct scap_
 	return false;
 }
 
+bool scap_head_is_never_cut(const struct scap_policy *policy, const struct scap_feed_flow *flow)
+{
+	return is_listed(&policy->store->options->never_cut, &flow->core) ||
+	       is_listed(&policy->host_limits.never_cut, &flow->core);
+}
+
 void scap_head_begin(struct scap_policy *policy, struct scap_feed_flow *flow)
 {
 	const struct scap_options *options = policy->store->options;
@@ -32,8 +38,7 @@ void scap_head_begin(struct scap_policy *policy, struct scap_feed_flow *flow)
 	/* The hash is keyed, and the serial tells the connections of one tuple apart. */
 	head->jitter = (uint8_t)((flow->core.hash ^ flow->serial) * 0x9e3779b1U >> 24);
 	head->size = varied(policy, head, (int64_t)options->head);
-	head->never_cut = is_listed(&options->never_cut, &flow->core) ||
-			  is_listed(&policy->host_limits.never_cut, &flow->core);
+	head->never_cut = scap_head_is_never_cut(policy, flow);
 }
 
 int64_t scap_head_cutoff(const struct scap_policy *policy, const struct scap_feed_flow *flow,
@@ -43,6 +48,9 @@ int64_t scap_head_cutoff(const struct scap_policy *policy, const struct scap_fee
 
 	if (!policy->store->backlogged || cutoff == SCAP_NO_CUTOFF)
 		return SCAP_NO_CUTOFF;
+	/* No rule can match in ciphertext, so all of it goes before any other tail. */
+	if (scap_ciphertext_is_likely(&flow->cold->tail_scan.ciphertext[side]))
+		cutoff = (int64_t)policy->store->options->head;
 	return flow->head_start[side] + varied(policy, &flow->cold->head, cutoff);
 }
 

@@ -5,6 +5,8 @@
 
 #include "lib/feed/policy/policy.h"
 
+bool scap_head_is_never_cut(const struct scap_policy *policy, const struct scap_feed_flow *flow);
+
 /* Is for the first packet that a connection has with a cold record. */
 void scap_head_begin(struct scap_policy *policy, struct scap_feed_flow *flow);
 

@@ -30,6 +30,7 @@ static bool spares(struct scap_feed_flow *flow, const struct scap_lookback *look
 static void pass_on(struct scap_lookbacks *lookbacks, struct scap_feed_flow *flow,
 		    struct scap_lookback *lookback, struct scap_held_packet *packet)
 {
+	packet->scanned |= packet->reason == SCAP_REASON_SCANNED;
 	packet->reason = SCAP_REASON_ORIGINAL;
 	packet->tail = false;
 	packet->since_ms = lookbacks->store->now_ms;

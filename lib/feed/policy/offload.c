@@ -27,7 +27,7 @@ static bool is_awaited(const struct scap_offload *offload, const struct scap_fee
 {
 	return scap_reason_is_load(flow->cold->disposition.cut_reason[side]) &&
 	       (flow->core.half[side].next < scap_head_end(flow, side) ||
-		scap_pressure_has_lifted(offload->pressure) ||
+		scap_pressure_resumes(offload->pressure, flow->level) ||
 		scap_scan_covers_flow(offload->scan, flow));
 }
 

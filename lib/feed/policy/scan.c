@@ -3,9 +3,6 @@
 
 #include "lib/feed/policy/seam.h"
 
-/* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
-#define BYTES_AFTER_HIT 4096
-
 /* Rescues that are saved up take at most this part of the shard's memory. */
 #define MEMORY_PER_RESCUED_BYTE 16
 
@@ -20,6 +17,7 @@
 
 #define SCAN_SAVED_MS 500
 #define HEADS_DEBT_MS 100
+#define PAUSE_MS 10
 #define UNSCANNED_MS 1000
 
 static int64_t scan_rate(const struct scap_scan *scan, uint32_t ms)
@@ -71,11 +69,21 @@ static void earn_scan_credit(struct scap_scan *scan)
 				     scan_rate(scan, SCAN_SAVED_MS));
 }
 
-/* Heads may run into debt, which keeps tails from using up the credit ahead of them. */
-bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len)
+static bool is_paused(const struct scap_scan *scan)
 {
+	return scan->has_paused && scan->store->now_ms - scan->paused_ms < PAUSE_MS;
+}
+
+/* Heads may run into debt, and first messages further, so that tails cannot use up the credit. */
+bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len, bool is_first_message)
+{
+	if (!scap_scan_has_literals(scan) || (!is_first_message && is_paused(scan)))
+		return false;
 	earn_scan_credit(scan);
-	if (scan->scan_credit <= -scan_rate(scan, HEADS_DEBT_MS))
+	if (scan->scan_credit <= -scan_rate(scan, (1 + is_first_message) * HEADS_DEBT_MS) ||
+	    !scap_scan_time_pay(&scan->time,
+				is_first_message ? SCAP_SCAN_FIRST_MESSAGE : SCAP_SCAN_HEAD, len,
+				scan->store->now_ms))
 		return false;
 	scan->scan_credit -= len;
 	return true;
@@ -86,7 +94,9 @@ static bool pay_for_scan(struct scap_scan *scan, struct scap_feed_flow *flow, ui
 {
 	earn_scan_credit(scan);
 	if (scap_scan_covers_flow(scan, flow)) {
-		flow->cold->unscanned = scan->scan_credit <= 0;
+		flow->cold->unscanned =
+			scan->scan_credit <= 0 ||
+			!scap_scan_time_pay(&scan->time, SCAP_SCAN_TAIL, len, scan->store->now_ms);
 		flow->cold->unscanned_ms = scan->store->now_ms;
 		if (!flow->cold->unscanned) {
 			scan->scan_credit -= len;
@@ -110,20 +120,13 @@ static uint32_t captured_len(const struct scap_admission *admission)
 	return end - SCAP_MIN(admission->layout.payload_at, end);
 }
 
-/* Bytes that come again must not take the place of the first ones. */
 static void remember(const struct scap_admission *admission)
 {
 	const struct scap_segment *segment = &admission->segment;
-	struct scap_seam *seam = &admission->tail_scan->seam[segment->side];
-	int64_t behind = seam->len ? seam->end - segment->offset : 0;
-	uint32_t known;
 
-	if (!segment->tcp || captured_len(admission) < segment->len ||
-	    (behind >= segment->len && behind <= SCAP_SURE_WINDOW))
-		return;
-	known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
-	scap_seam_add(seam, segment->offset + known, payload_of(admission) + known,
-		      segment->len - known);
+	if (segment->tcp && captured_len(admission) == segment->len)
+		scap_seam_follow(&admission->tail_scan->seam[segment->side], segment,
+				 payload_of(admission));
 }
 
 /* The direction's state may be younger than its stream, and would take a repeat for the start. */
@@ -217,18 +220,23 @@ static enum scap_hit scan_past_overlap(struct scap_scan *scan,
 				       (size_t)SCAP_MIN(len - known, SCAP_TRIAGE_SEAM));
 }
 
+struct scap_subject scap_scan_subject(const struct scap_feed_flow *flow, int side)
+{
+	const struct scap_flow *core = &flow->core;
+
+	return (struct scap_subject){
+		.protocol = core->key.protocol,
+		.from_client = side == core->client,
+		.client_is_known = (core->half[0].flags | core->half[1].flags) & SCAP_HALF_SYN,
+		.source_port = core->key.port[side],
+		.destination_port = core->key.port[!side],
+	};
+}
+
 static enum scap_hit scan_classified(struct scap_scan *scan, const struct scap_admission *admission,
 				     const struct scap_seam *seam)
 {
-	const struct scap_flow *flow = &admission->flow->core;
-	int side = admission->segment.side;
-	struct scap_subject subject = {
-		.protocol = flow->key.protocol,
-		.from_client = side == flow->client,
-		.client_is_known = (flow->half[0].flags | flow->half[1].flags) & SCAP_HALF_SYN,
-		.source_port = flow->key.port[side],
-		.destination_port = flow->key.port[!side],
-	};
+	struct scap_subject subject = scap_scan_subject(admission->flow, admission->segment.side);
 	enum scap_hit hit = scan_slices(scan, admission, &subject, seam), other;
 
 	if (hit == SCAP_HIT_RARE)
@@ -264,7 +272,7 @@ static bool pay_for_rescue(struct scap_scan *scan, struct scap_feed_flow *flow, 
 
 static int64_t rescue_end(const struct scap_segment *segment)
 {
-	return segment->offset + segment->len + (segment->tcp ? BYTES_AFTER_HIT : 0);
+	return segment->offset + segment->len + (segment->tcp ? SCAP_BYTES_AFTER_HIT : 0);
 }
 
 void scap_scan_extend_hit(const struct scap_admission *admission)
@@ -282,7 +290,7 @@ bool scap_scan_follows_hit(const struct scap_admission *admission)
 	int64_t ahead = admission->tail_scan->rescued_to[admission->segment.side] -
 			admission->segment.offset;
 
-	return ahead > 0 && ahead <= SCAP_SURE_WINDOW + BYTES_AFTER_HIT;
+	return ahead > 0 && ahead <= SCAP_SURE_WINDOW + SCAP_BYTES_AFTER_HIT;
 }
 
 static void rescue(struct scap_scan *scan, struct scap_admission *admission, enum scap_hit hit)
@@ -384,6 +392,7 @@ void scap_scan_status(const struct scap_scan *scan, struct scap_status *status)
 
 void scap_scan_pause(struct scap_scan *scan)
 {
-	scan->scan_credit = SCAP_MIN(scan->scan_credit, -scan_rate(scan, 10));
-	scan->credited_ms = scan->store->now_ms;
+	scan->scan_credit = SCAP_MIN(scan->scan_credit, -scan_rate(scan, PAUSE_MS));
+	scan->credited_ms = scan->paused_ms = scan->store->now_ms;
+	scan->has_paused = true;
 }

@@ -6,6 +6,7 @@
 #ifndef SCAP_FEED_POLICY_SCAN_H
 #define SCAP_FEED_POLICY_SCAN_H
 
+#include "lib/feed/policy/scan_time.h"
 #include "lib/feed/queue/pressure.h"
 #include "lib/feed/store/admission.h"
 #include "lib/triage/triage.h"
@@ -19,7 +20,9 @@ struct scap_scan {
 	int64_t scan_credit, rescue_credit; /* in bytes */
 	uint32_t credited_ms;
 	uint32_t overrun_ms; /* when scanning was last too much */
-	bool has_overrun;
+	uint32_t paused_ms;
+	bool has_overrun, has_paused;
+	struct scap_scan_time time;
 };
 
 bool scap_scan_init(struct scap_scan *scan, struct scap_error *error);
@@ -28,7 +31,9 @@ void scap_scan_destroy(struct scap_scan *scan);
 bool scap_scan_has_literals(const struct scap_scan *scan);
 
 /* Returns true if screening may scan so many bytes, and charges for them. */
-bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len);
+bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len, bool is_first_message);
+
+struct scap_subject scap_scan_subject(const struct scap_feed_flow *flow, int side);
 
 /* Is for each arrival under backlog, so that a side's first bytes can show it to be encrypted. */
 void scap_scan_note_opening(const struct scap_scan *scan, struct scap_admission *admission);

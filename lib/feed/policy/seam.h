@@ -20,6 +20,17 @@ static inline void scap_seam_add(struct scap_seam *seam, int64_t offset, const u
 	seam->end = offset + len;
 }
 
+/* Adds a segment's payload. Bytes that come again must not take the place of the first ones. */
+static inline void scap_seam_follow(struct scap_seam *seam, const struct scap_segment *segment,
+				    const uint8_t *payload)
+{
+	int64_t behind = seam->len ? seam->end - segment->offset : 0;
+	uint32_t known = behind > 0 && behind < segment->len ? (uint32_t)behind : 0;
+
+	if (behind < segment->len || behind > SCAP_SURE_WINDOW)
+		scap_seam_add(seam, segment->offset + known, payload + known, segment->len - known);
+}
+
 /* Returns how many of the seam's bytes come just before this segment. */
 static inline uint32_t scap_seam_before(const struct scap_seam *seam,
 					const struct scap_segment *segment)

@@ -3,7 +3,8 @@
 
 /* Pressures, in thousandths of the memory or of the longest delay. */
 #define REORDER_FROM 125
-#define CUT_FROM 500
+#define RESUME_BELOW 400
+#define CUT_FROM 750
 #define HEADS_ONLY_FROM 850
 #define REFUSE_FROM 900
 
@@ -12,35 +13,17 @@
 /* The first cutoff is the head, doubled this often: 16 MiB by default. */
 #define CUTOFF_DOUBLINGS 10
 
-/* With paging, memory is the disk's buffer, and tails are cut only from these shares on. */
-#define BUFFER_FULL_FROM 800
-#define SPOOL_FULL_FROM 900
-
 /* From about two whole heads with their ACKs down to a handshake and a request. */
 #define MOST_ALLOWANCE 128
 #define LEAST_ALLOWANCE 8
 #define ALLOWANCE_HALVES_EVERY 15
 
-/* Maps the shares from start to 1000 onto the pressures from CUT_FROM to 1000. */
-static uint64_t stretched(uint64_t share, uint64_t start)
-{
-	if (share < start)
-		return share * CUT_FROM / start;
-	return CUT_FROM + (share - start) * (1000 - CUT_FROM) / (1000 - start);
-}
-
 static uint64_t pressure(const struct scap_backlog *backlog)
 {
 	uint64_t of_memory = backlog->bytes * 1000 / backlog->capacity;
 	uint64_t of_time = (uint64_t)backlog->age_ms * 1000 / backlog->max_delay_ms;
-	uint64_t of_disk = stretched(backlog->spool_fill, SPOOL_FULL_FROM);
 
-	if (!backlog->paging)
-		return SCAP_MAX(of_memory, of_time);
-	of_memory = stretched(of_memory, BUFFER_FULL_FROM);
-	/* A full or old spool is no reason to refuse a flow while memory can take its head. */
-	of_disk = SCAP_MIN(SCAP_MAX(of_disk, of_time), HEADS_ONLY_FROM);
-	return SCAP_MAX(of_memory, of_disk);
+	return SCAP_MAX(of_memory, of_time);
 }
 
 bool scap_ladder_reorders(const struct scap_backlog *backlog)
@@ -59,6 +42,11 @@ int64_t scap_ladder_cutoff(const struct scap_backlog *backlog, int64_t head)
 		return head;
 	/* Flow sizes are heavy-tailed, so each halving sheds a similar share of the bytes. */
 	return head << ((HEADS_ONLY_FROM - now) * CUTOFF_DOUBLINGS + span - 1) / span;
+}
+
+bool scap_ladder_resumes(const struct scap_backlog *backlog)
+{
+	return pressure(backlog) < RESUME_BELOW;
 }
 
 bool scap_ladder_refuses_flows(const struct scap_backlog *backlog)

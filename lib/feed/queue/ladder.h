@@ -13,8 +13,6 @@ struct scap_backlog {
 	uint64_t capacity;
 	uint32_t age_ms; /* of the oldest packet */
 	uint32_t max_delay_ms;
-	bool paging;	     /* then age_ms is that of the oldest on disk */
-	uint32_t spool_fill; /* in thousandths */
 };
 
 /* Step 1: is this more than a ripple? */
@@ -22,6 +20,9 @@ bool scap_ladder_reorders(const struct scap_backlog *backlog);
 
 /* Step 4: the cutoff for this backlog, from SCAP_NO_CUTOFF down to head. */
 int64_t scap_ladder_cutoff(const struct scap_backlog *backlog, int64_t head);
+
+/* Returns true if the backlog is far enough below the first cutoff for cut flows to go on. */
+bool scap_ladder_resumes(const struct scap_backlog *backlog);
 
 /* The last resort: what is left belongs to the flows that have already begun. */
 bool scap_ladder_refuses_flows(const struct scap_backlog *backlog);

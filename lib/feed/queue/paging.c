@@ -9,11 +9,15 @@
 #define ALL_AT_HAND 450
 #define MORE_FOR_EACH_LEVEL 20
 #define WRITE_FROM 350
+#define MOST_OUTGOING 500 /* beyond that the disk is too slow, and further flows stay in memory */
 #define WRITE_PARTS_FROM 700
 #define SPILL_UNTIL 950 /* the rest is for what comes back */
 
 /* In thousandths of the spool. The rest is for those who have done no harm. */
 #define DEFERRED_ON_DISK 500
+
+/* A full spool adds this part to the work of an intake that is busy already. */
+#define ARRIVED_PER_RETURNED_BYTE 8
 
 void scap_paging_init(struct scap_paging *paging)
 {
@@ -88,6 +92,23 @@ static bool must_follow(const struct scap_paging *paging, int spill,
 	return flow && flow->cold->spilled.packets[kind];
 }
 
+bool scap_paging_takes_flows(const struct scap_paging *paging)
+{
+	return scap_paging_is_open(paging) &&
+	       !is_past(paging, scap_store_bytes_in(paging->store, SCAP_PLACE_SPILL),
+			MOST_OUTGOING);
+}
+
+void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans)
+{
+	paging->is_paced =
+		paging->is_full && paging->packets && (scans || paging->disk.fill == 1000);
+	if (paging->is_paced)
+		paging->owed_bytes =
+			SCAP_MIN(paging->owed_bytes + bytes / ARRIVED_PER_RETURNED_BYTE,
+				 scap_spool_block_size(paging->spool));
+}
+
 int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_flow *flow,
 		       const struct scap_frame *frame, int level, bool tail)
 {
@@ -103,7 +124,7 @@ int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_
 		return scap_spill_of(level, true);
 	if (must_follow(paging, heads, flow, &pairs))
 		return own;
-	if (!paging->disk.works || paging->disk.fill == 1000)
+	if (!scap_paging_takes_flows(paging))
 		return SCAP_NO_SPILL;
 	return spills[own].packets || spills[heads].packets || is_stocked(paging, own) ?
 		       own :
@@ -144,7 +165,8 @@ void scap_paging_append(struct scap_paging *paging, int spill, struct scap_held_
 			paging->store->latest_number;
 	scap_fifo_append(&paging->spills[spill].outgoing, packet);
 	scap_spill_count_outgoing(&paging->spills[spill], packet, 1);
-	paging->spills[spill].has_payload |= packet->tail && packet->segment.len;
+	if (packet->flow && packet->tail && packet->segment.len)
+		paging->spills[spill].parts_to_shed |= 1 << scap_spill_part_of(packet->flow);
 	count(paging, spill, packet, 1);
 }
 
@@ -155,6 +177,12 @@ struct scap_held_packet *scap_paging_pop(struct scap_paging *paging, int spill)
 	if (packet)
 		scap_spill_count_outgoing(&paging->spills[spill], packet, -1);
 	return packet;
+}
+
+void scap_paging_remember(struct scap_paging *paging, int spill,
+			  const struct scap_held_packet *packet)
+{
+	count(paging, spill, packet, 1);
 }
 
 void scap_paging_forget(struct scap_paging *paging, int spill,
@@ -181,7 +209,8 @@ bool scap_paging_is_due(const struct scap_paging *paging, int spill, uint64_t nu
 	/* What comes back may be deferred faster than the disk takes it, and would then be shed. */
 	if (spill != SCAP_DEFERRED_SPILL && scap_paging_next_write(paging) == SCAP_DEFERRED_SPILL)
 		return false;
-	return !is_stocked(paging, spill);
+	return !is_stocked(paging, spill) ||
+	       (paging->owed_bytes > 0 && spill != SCAP_DEFERRED_SPILL);
 }
 
 int scap_paging_next_read(const struct scap_paging *paging)

@@ -8,6 +8,9 @@
  * Once a flow has packets in a spill, its later ones follow them. A flow may go on from its
  * heads' spill to its tails', so no tail comes back while an older head of its level is away.
  * Unpaired packets follow those with which they have a pair of hosts in common, in the same way.
+ *
+ * A spool that has filled takes no further flows until the overload is over, and the shard works as
+ * if it had none. What it holds is brought back at a pace, to be scanned and shed like the rest.
  * The shard's lock guards everything here.
  */
 #ifndef SCAP_FEED_QUEUE_PAGING_H
@@ -24,6 +27,9 @@
 #define SCAP_SPILLS (1 + 2 * SCAP_LEVELS)
 #define SCAP_NO_SPILL (-1)
 
+/* Tails on their way to the disk are shed for one of so many parts of the flows at a time. */
+#define SCAP_SPILL_PARTS 8
+
 struct scap_spill {
 	uint64_t packets; /* in all three parts */
 	uint64_t on_disk;
@@ -33,7 +39,8 @@ struct scap_spill {
 	struct scap_fifo outgoing;
 	size_t outgoing_bytes;
 	size_t outgoing_head_bytes; /* a spill of tails has some too, which follow them */
-	bool has_payload;	    /* false once a search of outgoing has found none to shed */
+	uint8_t parts_to_shed;	    /* a bit for each part of the flows that may have tails here */
+	uint8_t next_part;
 };
 
 struct scap_paging {
@@ -47,7 +54,10 @@ struct scap_paging {
 	uint64_t flowless;	    /* of those, how many have not even a hot record */
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
-	bool closed;		      /* the pager must leave the shard alone */
+	bool is_full;
+	bool is_paced;	    /* tails are being cut, and owed_bytes grows */
+	int64_t owed_bytes; /* are to come back from a full spool, whatever is at hand */
+	bool closed;	    /* the pager must leave the shard alone */
 	bool writer_sleeps, reader_sleeps;
 	sem_t write_wanted, read_wanted;
 	/* The number of each pair's latest unpaired packet in a spill of heads, and of tails. */
@@ -64,6 +74,17 @@ static inline enum scap_spill_kind scap_spill_kind(int spill)
 	if (spill == SCAP_DEFERRED_SPILL)
 		return SCAP_SPILLED_DEFERRED;
 	return spill % 2 ? SCAP_SPILLED_TAILS : SCAP_SPILLED_HEADS;
+}
+
+static inline unsigned int scap_spill_part_of(const struct scap_feed_flow *flow)
+{
+	return flow->core.number % SCAP_SPILL_PARTS;
+}
+
+/* Returns true if a backlog can wait on disk, and so for longer than max-delay. */
+static inline bool scap_paging_is_open(const struct scap_paging *paging)
+{
+	return paging->disk.works && !paging->is_full;
 }
 
 /* change is 1 for a packet that joins outgoing, and -1 for one that leaves it. */
@@ -83,12 +104,24 @@ void scap_paging_destroy(struct scap_paging *paging);
 /* Returns the spill in which a packet is to wait, or SCAP_NO_SPILL. flow may be NULL. */
 int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_flow *flow,
 		       const struct scap_frame *frame, int level, bool tail);
+
+/* Returns true if a flow that has nothing paged may begin to. */
+bool scap_paging_takes_flows(const struct scap_paging *paging);
+
+/*
+ * Is for each packet that arrives while tails are cut, and sets the pace of a full spool. If
+ * nothing scans what comes back, it comes only to make room for the packets that must follow it.
+ */
+void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans);
+
 bool scap_paging_takes_deferred(const struct scap_paging *paging);
 bool scap_paging_has_room(const struct scap_paging *paging);
 void scap_paging_append(struct scap_paging *paging, int spill, struct scap_held_packet *packet);
 
 /* Takes the first outgoing packet, which counts as in the spill until it is forgotten. */
 struct scap_held_packet *scap_paging_pop(struct scap_paging *paging, int spill);
+void scap_paging_remember(struct scap_paging *paging, int spill,
+			  const struct scap_held_packet *packet);
 void scap_paging_forget(struct scap_paging *paging, int spill,
 			const struct scap_held_packet *packet);
 

@@ -204,6 +204,17 @@ struct scap_held_packet *scap_park(struct scap_parking *parking,
 	return packet;
 }
 
+void scap_park_or_shed_as(struct scap_parking *parking, struct scap_held_packet *packet,
+			  enum scap_reason reason, bool engine_has_begun)
+{
+	if (!scap_park(parking, packet, reason, engine_has_begun)) {
+		scap_account_held(parking->store, packet, reason);
+		return;
+	}
+	scap_store_move(parking->store, packet, SCAP_PLACE_PARKED);
+	scap_store_free(parking->store, packet);
+}
+
 void scap_park_or_shed(struct scap_parking *parking, struct scap_held_packet *packet,
 		       enum scap_reason otherwise)
 {
@@ -218,14 +229,9 @@ void scap_park_or_shed(struct scap_parking *parking, struct scap_held_packet *pa
 	}
 	engine_has_begun = packet->flow->cold->engine_view.serial == packet->serial;
 	/* When only a tail goes, the engine will still get the head that waits before it. */
-	if (current && !purged && reason != SCAP_REASON_SCANNED)
+	if (current && !purged)
 		engine_has_begun = scap_flow_is_begun(current);
-	if (!scap_park(parking, packet, reason, engine_has_begun)) {
-		scap_account_held(parking->store, packet, reason);
-		return;
-	}
-	scap_store_move(parking->store, packet, SCAP_PLACE_PARKED);
-	scap_store_free(parking->store, packet);
+	scap_park_or_shed_as(parking, packet, reason, engine_has_begun);
 }
 
 static void release(struct scap_parking *parking, struct scap_feed_flow *flow,
@@ -248,7 +254,8 @@ void scap_parking_release_before(struct scap_parking *parking,
 				 const struct scap_held_packet *packet)
 {
 	if (packet->flow)
-		release(parking, packet->flow, packet->view.number, false);
+		release(parking, packet->flow, packet->view.number,
+			packet->flow->cold->screening.shortened);
 }
 
 /* Returns the flow that has waited longest, of those that have no deferred packets to go first. */

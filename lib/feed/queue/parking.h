@@ -27,6 +27,10 @@ struct scap_held_packet *scap_park(struct scap_parking *parking,
 void scap_park_or_shed(struct scap_parking *parking, struct scap_held_packet *packet,
 		       enum scap_reason otherwise);
 
+/* The same, for a caller that knows whether the engine gets some of the connection's payload. */
+void scap_park_or_shed_as(struct scap_parking *parking, struct scap_held_packet *packet,
+			  enum scap_reason reason, bool engine_has_begun);
+
 /* Makes ready what the packet's flow has parked before it. */
 void scap_parking_release_before(struct scap_parking *parking,
 				 const struct scap_held_packet *packet);

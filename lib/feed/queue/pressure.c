@@ -3,13 +3,28 @@
 
 /* In thousandths of the memory or of max-delay: how far behind the heads may be. */
 static const uint64_t most_heads[] = {
-	[SCAP_WORTH_NO_SCREENING] = 100, [SCAP_WORTH_SPARE_TIME] = 200,
-	[SCAP_WORTH_A_WAIT] = 600,	 [SCAP_WORTH_NO_HIT] = 660,
-	[SCAP_WORTH_A_COMMON_HIT] = 720, [SCAP_WORTH_NO_SWEEP] = 780,
-	[SCAP_WORTH_A_SCAN] = 870,	 [SCAP_WORTH_A_DATAGRAMS_REST] = 950,
+	[SCAP_WORTH_NO_SCREENING] = 50,	     [SCAP_WORTH_SPARE_TIME] = 200,
+	[SCAP_WORTH_A_WAIT] = 600,	     [SCAP_WORTH_NO_SWEEP] = 800,
+	[SCAP_WORTH_A_SLOW_SWEEP] = 865,     [SCAP_WORTH_A_SCAN] = 870,
+	[SCAP_WORTH_A_DATAGRAMS_REST] = 950,
 };
 
 #define CALM_BEFORE_LIFTING_MS 1000
+
+/* The engine may just have been paused, and an overload that goes on would cut them all again. */
+#define ROOM_BEFORE_RESUMING_MS 100
+
+/* In thousandths of the spool. The rest is for the flows that are on it already. */
+#define SPOOL_FULL_FROM 900
+#define SPOOL_REOPENS_BELOW 800
+
+/* In thousandths of max-delay. Heads shorten from the first wait, and few are left at the second.
+ */
+#define HEADS_OLD_FROM 750
+#define HEADS_VERY_OLD_FROM 900
+
+/* The pressure when flows that have been judged hold every cold record that a new one may take. */
+#define ALL_RECORDS_JUDGED 700ULL
 
 /* A level feels only its own packets and those above it, since it can push out the rest. */
 static struct scap_backlog in_memory_at(const struct scap_pressure *pressure, int level,
@@ -51,12 +66,13 @@ static struct scap_backlog beyond_batches(const struct scap_pressure *pressure,
 	return backlog;
 }
 
-/* The wait of the oldest packet in these spills, as of the last tick. */
-static uint32_t paged_age(const struct scap_pressure *pressure, int first_spill)
+/* The wait of the oldest paged packet, as of the last tick. */
+static uint32_t paged_age(const struct scap_pressure *pressure)
 {
 	uint64_t oldest_ns = pressure->store->now_ns;
 
-	for (int spill = first_spill; pressure->paging->packets && spill < SCAP_SPILLS; spill++) {
+	for (int spill = scap_spill_of(0, true); pressure->paging->packets && spill < SCAP_SPILLS;
+	     spill++) {
 		uint64_t time_ns = scap_paging_oldest_ns(pressure->paging, spill);
 
 		oldest_ns = SCAP_MIN(oldest_ns, time_ns);
@@ -65,23 +81,20 @@ static uint32_t paged_age(const struct scap_pressure *pressure, int first_spill)
 				  UINT32_MAX);
 }
 
+uint32_t scap_pressure_age_ms(const struct scap_pressure *pressure)
+{
+	uint32_t in_memory = in_memory_at(pressure, 0, true).age_ms, paged = paged_age(pressure);
+
+	return SCAP_MAX(in_memory, paged);
+}
+
 struct scap_backlog scap_pressure_backlog(const struct scap_pressure *pressure, int level,
 					  bool tails_age)
 {
 	struct scap_backlog backlog = in_memory_at(pressure, level, tails_age);
-	int first_spill = scap_spill_of(level, true);
-	uint32_t paged_ms;
 
-	if (!pressure->paging->disk.works)
-		return backlog;
-	paged_ms = paged_age(pressure, first_spill);
-	backlog.paging = true;
-	backlog.age_ms = SCAP_MAX(backlog.age_ms, paged_ms);
-	backlog.max_delay_ms = (uint32_t)pressure->store->options->spool_delay_ms;
-	/* A level with nothing on disk is not behind just because lower ones have filled it. */
-	for (int spill = first_spill; spill < SCAP_SPILLS; spill++)
-		if (pressure->paging->spills[spill].blocks)
-			backlog.spool_fill = pressure->paging->disk.fill;
+	if (scap_paging_is_open(pressure->paging))
+		backlog.age_ms = 0;
 	return backlog;
 }
 
@@ -95,6 +108,39 @@ static uint64_t head_bytes(const struct scap_pressure *pressure, int level)
 			 pressure->paging->spills[scap_spill_of(level, false)].outgoing_head_bytes +
 			 pressure->paging->spills[scap_spill_of(level, true)].outgoing_head_bytes;
 	return bytes;
+}
+
+static uint64_t pressure_of_wait(const struct scap_pressure *pressure, int level)
+{
+	uint64_t waited = (uint64_t)scap_store_age_ms(pressure->store,
+						      pressure->queue->level[level].heads.first) *
+			  1000 / pressure->store->options->max_delay_ms;
+
+	if (waited < HEADS_OLD_FROM || scap_paging_is_open(pressure->paging))
+		return 0;
+	return SCAP_SHORTEN_FROM + (SCAP_MIN(waited, 1000) - HEADS_OLD_FROM) *
+					   (SCAP_FEW_LEFT_AT - SCAP_SHORTEN_FROM) /
+					   (HEADS_VERY_OLD_FROM - HEADS_OLD_FROM);
+}
+
+uint32_t scap_pressure_on_heads(const struct scap_pressure *pressure, int level)
+{
+	const struct scap_store *store = pressure->store;
+	const struct scap_queue_level *queued = &pressure->queue->level[level];
+	uint64_t of_wait = pressure_of_wait(pressure, level), others, room, records;
+
+	if (!queued->last_judged)
+		return (uint32_t)of_wait;
+	others = head_bytes(pressure, level) - store->bytes[level][SCAP_PLACE_HEADS];
+	room = scap_store_capacity(store) - SCAP_MIN(others, scap_store_capacity(store) - 1);
+	records = SCAP_COLD_ALLOWANCE + scap_arena_capacity(&store->packets.arena) / 1000 *
+						SCAP_MOST_COLD_FOR_NEW_FLOWS /
+						sizeof(struct scap_cold);
+	return (uint32_t)SCAP_MIN(
+		SCAP_MAX(SCAP_MAX(queued->judged_bytes * 1000 / room,
+				  queued->judged_flows * ALL_RECORDS_JUDGED / records),
+			 of_wait),
+		1000);
 }
 
 bool scap_pressure_has_room_for(const struct scap_pressure *pressure, int level,
@@ -141,25 +187,51 @@ bool scap_pressure_has_lifted(const struct scap_pressure *pressure)
 	       pressure->store->now_ms - pressure->backlogged_ms >= CALM_BEFORE_LIFTING_MS;
 }
 
+bool scap_pressure_resumes(const struct scap_pressure *pressure, int level)
+{
+	return pressure->level[level].resumes && pressure->store->live &&
+	       pressure->store->now_ms - pressure->level[level].pressed_ms >=
+		       ROOM_BEFORE_RESUMING_MS;
+}
+
 static void note_pressure(struct scap_pressure *pressure, int level)
 {
+	pressure->level[level].resumes = false;
 	pressure->level[level].was_pressed = true;
 	pressure->level[level].pressed_ms = pressure->store->now_ms;
 }
 
-static bool is_relieved(const struct scap_pressure *pressure, int level, uint32_t since_ms)
+static bool is_relieved(const struct scap_pressure *pressure, int level)
 {
-	return pressure->store->now_ms - since_ms >= CALM_BEFORE_LIFTING_MS &&
-	       (!pressure->level[level].was_pressed ||
-		pressure->store->now_ms - pressure->level[level].pressed_ms >=
-			CALM_BEFORE_LIFTING_MS);
+	return !pressure->level[level].was_pressed ||
+	       pressure->store->now_ms - pressure->level[level].pressed_ms >=
+		       CALM_BEFORE_LIFTING_MS;
 }
 
 bool scap_pressure_readmits(const struct scap_pressure *pressure, const struct scap_feed_flow *flow)
 {
 	return flow->cold->disposition.state == SCAP_DISPOSITION_REFUSED &&
 	       !pressure->store->stopping &&
-	       is_relieved(pressure, flow->level, flow->cold->disposition.refused_ms);
+	       pressure->store->now_ms - flow->cold->disposition.refused_ms >=
+		       CALM_BEFORE_LIFTING_MS &&
+	       is_relieved(pressure, flow->level);
+}
+
+/* A spool that opened whenever it had a little room would have every tail written and read. */
+static void assess_spool(struct scap_pressure *pressure)
+{
+	struct scap_paging *paging = pressure->paging;
+
+	paging->disk = scap_spool_state(paging->spool);
+	if (paging->disk.fill >= SPOOL_FULL_FROM ||
+	    scap_pressure_age_ms(pressure) >= pressure->store->options->spool_delay_ms / 2)
+		paging->is_full = true;
+	else if (paging->disk.fill < SPOOL_REOPENS_BELOW && is_relieved(pressure, 0))
+		paging->is_full = false;
+	if (!paging->is_full || !paging->packets || pressure->level[0].cutoff == SCAP_NO_CUTOFF) {
+		paging->is_paced = false;
+		paging->owed_bytes = SCAP_MIN(paging->owed_bytes, 0);
+	}
 }
 
 bool scap_pressure_assess(struct scap_pressure *pressure, bool has_deferred)
@@ -172,7 +244,7 @@ bool scap_pressure_assess(struct scap_pressure *pressure, bool has_deferred)
 				      (pressure->queue->count && (pressure->queue->reordering ||
 								  scap_ladder_reorders(&backlog)));
 	if (pressure->paging->spool && (pressure->store->backlogged || has_deferred))
-		pressure->paging->disk = scap_spool_state(pressure->paging->spool);
+		assess_spool(pressure);
 	if (!pressure->store->backlogged && !was_backlogged)
 		return false;
 	pressure->backlogged_ms = pressure->store->now_ms;
@@ -186,6 +258,8 @@ bool scap_pressure_assess(struct scap_pressure *pressure, bool has_deferred)
 				SCAP_NO_CUTOFF;
 		if (pressure->level[level].cutoff != SCAP_NO_CUTOFF)
 			note_pressure(pressure, level);
+		else if (scap_ladder_resumes(&backlog))
+			pressure->level[level].resumes = true;
 	}
 	return true;
 }

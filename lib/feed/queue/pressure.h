@@ -6,15 +6,15 @@
 #include "lib/feed/queue/gather.h"
 #include "lib/feed/queue/ladder.h"
 #include "lib/feed/queue/paging.h"
+#include "lib/feed/queue/squeeze.h"
 
 /* What the engine can be spared, from the first to go as the heads fall behind. */
 enum scap_worth {
 	SCAP_WORTH_NO_SCREENING,     /* heads pass without a scan */
 	SCAP_WORTH_SPARE_TIME,	     /* promotions, renewed answers and hits on noisy literals */
 	SCAP_WORTH_A_WAIT,	     /* renewed requests */
-	SCAP_WORTH_NO_HIT,	     /* screened flows without a hit */
-	SCAP_WORTH_A_COMMON_HIT,     /* screened flows with a hit on a noisy literal */
-	SCAP_WORTH_NO_SWEEP,	     /* screened flows stay queued until their turn */
+	SCAP_WORTH_NO_SWEEP,	     /* heads stay queued until their turn, unjudged */
+	SCAP_WORTH_A_SLOW_SWEEP,     /* they are judged little faster than they come */
 	SCAP_WORTH_A_SCAN,	     /* tails are scanned */
 	SCAP_WORTH_A_DATAGRAMS_REST, /* later fragments follow their first */
 };
@@ -31,6 +31,7 @@ struct scap_pressure {
 		uint32_t tail_age_ms; /* as of the last tick */
 		uint32_t pressed_ms;  /* when it last had a cutoff, or lacked room */
 		bool was_pressed;
+		bool resumes; /* flows that the load has cut may go on */
 	} level[SCAP_LEVELS];
 };
 
@@ -43,6 +44,15 @@ void scap_pressure_note_full(struct scap_pressure *pressure, int level);
 /* Returns the backlog that a level feels, with or without the age of the queued tails. */
 struct scap_backlog scap_pressure_backlog(const struct scap_pressure *pressure, int level,
 					  bool tails_age);
+
+/* Returns the wait of the oldest packet, in memory or on disk. */
+uint32_t scap_pressure_age_ms(const struct scap_pressure *pressure);
+
+/*
+ * Returns how far behind the engine is with the level's heads that screening has kept, in
+ * thousandths of what there is: of the memory, of the cold records, or of the time.
+ */
+uint32_t scap_pressure_on_heads(const struct scap_pressure *pressure, int level);
 
 /* Returns true if the waiting heads are few and young enough for something of this worth. */
 bool scap_pressure_affords(const struct scap_pressure *pressure, int level, enum scap_worth worth);
@@ -58,8 +68,11 @@ bool scap_pressure_has_room_for(const struct scap_pressure *pressure, int level,
 bool scap_pressure_is_crowding(const struct scap_pressure *pressure, int level,
 			       const struct scap_feed_flow *flow);
 
-/* Returns true if it has been calm for long enough to resume what was cut. */
+/* Returns true if it has been calm for a while. */
 bool scap_pressure_has_lifted(const struct scap_pressure *pressure);
+
+/* Returns true if the level has room again for what was cut. */
+bool scap_pressure_resumes(const struct scap_pressure *pressure, int level);
 
 /* Returns true if the flow is refused, and its next packet would end that. */
 bool scap_pressure_readmits(const struct scap_pressure *pressure,

@@ -108,8 +108,12 @@ void scap_queue_reorder(struct scap_queue *queue)
 
 static void note_head_leaving(struct scap_queue_level *level, const struct scap_held_packet *packet)
 {
-	if (packet == level->last_spared)
-		level->last_spared = NULL;
+	if (packet->judged) {
+		level->judged_bytes -= packet->size;
+		level->judged_flows -= packet->opens_flow;
+	}
+	if (packet == level->last_judged)
+		level->last_judged = NULL;
 	if (packet->flow)
 		packet->flow->cold->queued_heads--;
 }
@@ -189,6 +193,24 @@ const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue)
 			packet = flow->cold->tail.first;
 	}
 	return packet;
+}
+
+struct scap_held_packet *scap_queue_next_to_judge(const struct scap_queue *queue, int level)
+{
+	const struct scap_queue_level *queued = &queue->level[level];
+
+	return queued->last_judged ? queued->last_judged->next : queued->heads.first;
+}
+
+void scap_queue_keep_next(struct scap_queue *queue, int level)
+{
+	struct scap_queue_level *queued = &queue->level[level];
+	struct scap_held_packet *packet = scap_queue_next_to_judge(queue, level);
+
+	packet->judged = true;
+	queued->last_judged = packet;
+	queued->judged_bytes += packet->size;
+	queued->judged_flows += packet->opens_flow;
 }
 
 static struct scap_held_packet *take_after(struct scap_queue *queue, struct scap_fifo *fifo,

@@ -16,7 +16,9 @@
 
 struct scap_queue_level {
 	struct scap_fifo heads;
-	struct scap_held_packet *last_spared; /* no sweep can take it, or a head before it */
+	struct scap_held_packet *last_judged; /* screening has kept it and the heads before it */
+	size_t judged_bytes;
+	uint32_t judged_flows; /* whose first packets are among those */
 	struct scap_flow_list tails;
 	uint32_t turn_bytes;	 /* served from the first flow in tails */
 	uint64_t heads_until_ns; /* a head that was captured later waits for the tails */
@@ -46,6 +48,12 @@ struct scap_held_packet *scap_queue_pop(struct scap_queue *queue);
 const struct scap_held_packet *scap_queue_peek(const struct scap_queue *queue);
 
 void scap_queue_reorder(struct scap_queue *queue);
+
+/* Returns the first head that screening has yet to judge, or NULL. */
+struct scap_held_packet *scap_queue_next_to_judge(const struct scap_queue *queue, int level);
+
+/* Notes that this head stays. */
+void scap_queue_keep_next(struct scap_queue *queue, int level);
 
 /* These take packets out of turn, for the caller to drop or push again. */
 

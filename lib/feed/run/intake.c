@@ -92,6 +92,17 @@ static void book_loss(const struct scap_intake_config *config, struct scap_span 
 	span->packets = 0;
 }
 
+/* Random loss is the worst, so the intake gives up scanning as soon as it sees any. */
+static void heed_overflow(struct scap_intake *intake)
+{
+	const struct scap_intake_config *config = &intake->config;
+	uint64_t overflowed = config->source->losses[config->ring].overflowed.packets;
+
+	for (unsigned int i = 0; overflowed > intake->overflowed && i < config->shard_count; i++)
+		scap_shard_pause_scanning(&config->shards[i]);
+	intake->overflowed = overflowed;
+}
+
 static void tick(struct scap_intake *intake, uint32_t now_ms)
 {
 	const struct scap_intake_config *config = &intake->config;
@@ -99,8 +110,7 @@ static void tick(struct scap_intake *intake, uint32_t now_ms)
 	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME);
 
 	intake->last_tick_ms = now_ms;
-	for (unsigned int i = 0; losses->overflowed.packets && i < config->shard_count; i++)
-		scap_shard_pause_scanning(&config->shards[i]);
+	intake->overflowed = 0;
 	book_loss(config, &losses->overflowed, SCAP_REASON_RING);
 	book_loss(config, &losses->unread, SCAP_REASON_UNREAD);
 	scap_shard_count_unplaced(config->shards, SCAP_REASON_BPF, losses->rejected, true);
@@ -156,6 +166,7 @@ static void *run(void *argument)
 					  (int)(tick_ms - SCAP_MIN(since_tick_ms, tick_ms)),
 					  &intake->failure);
 		now_ms = scap_clock_ms();
+		heed_overflow(intake);
 		if (count > 0)
 			hand_on(intake, frames, count, now_ms);
 		if (count > 0 && !source->live)

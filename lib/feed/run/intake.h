@@ -39,6 +39,7 @@ struct scap_intake {
 	_Atomic(struct scap_filter *) next_code; /* on its way there */
 	uint64_t number;			 /* of the last packet */
 	struct scap_span read;			 /* from a file */
+	uint64_t overflowed;			 /* since the last tick, as of the last batch */
 	uint32_t last_tick_ms;
 	struct scap_error failure;
 };

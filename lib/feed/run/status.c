@@ -4,7 +4,9 @@
 
 void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 {
-	*status = (struct scap_status){ .cutoff = SCAP_NO_CUTOFF, .settled_ns = UINT64_MAX };
+	*status = (struct scap_status){ .cutoff = SCAP_NO_CUTOFF,
+					.depth = SCAP_DEPTH_ALL,
+					.settled_ns = UINT64_MAX };
 	for (unsigned int i = 0; i < feed->shard_count; i++) {
 		struct scap_status shard;
 
@@ -12,6 +14,7 @@ void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 		scap_counters_add(&status->counters, &shard.counters);
 		status->step = SCAP_MAX(status->step, shard.step);
 		status->cutoff = SCAP_MIN(status->cutoff, shard.cutoff);
+		status->depth = SCAP_MIN(status->depth, shard.depth);
 		status->backlog_bytes += shard.backlog_bytes;
 		status->backlog_ms = SCAP_MAX(status->backlog_ms, shard.backlog_ms);
 		status->spool_packets += shard.spool_packets;

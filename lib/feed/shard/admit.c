@@ -4,6 +4,7 @@
 #include "core/checksum.h"
 #include "lib/feed/policy/decide.h"
 #include "lib/feed/policy/head.h"
+#include "lib/feed/policy/screen_scan.h"
 #include "lib/feed/shard/cold_records.h"
 #include "lib/feed/shard/flows.h"
 #include "lib/feed/shard/wake.h"
@@ -234,11 +235,11 @@ static void carry_out(struct scap_shard *shard, struct scap_arrival *arrival,
 	bool dry_run = shard->store.options->dry_run, tail = false;
 	struct scap_held_packet *packet = NULL;
 	enum scap_reason reason;
+	int spill;
 
 	/* Making room may cut this very flow, so each try decides afresh. */
 	do {
-		int spill = SCAP_NO_SPILL;
-
+		spill = SCAP_NO_SPILL;
 		reason = scap_decide_arrival(&shard->policy, admission);
 		if (reason && !dry_run && sheds(shard, arrival, admission, reason))
 			return;
@@ -263,6 +264,8 @@ static void carry_out(struct scap_shard *shard, struct scap_arrival *arrival,
 	packet->tail = tail;
 	flow->core.pins++;
 	scap_disposition_note_admitted(flow);
+	if (!reason && spill == SCAP_NO_SPILL)
+		scap_screen_note(&shard->screen, admission, packet);
 	if (reason && !dry_run) {
 		scap_lookback_add(&shard->lookbacks, admission, &flow->cold->lookback, packet,
 				  reason);
@@ -289,7 +292,6 @@ static void admit_tracked(struct scap_shard *shard, struct scap_arrival *arrival
 	admission.tail = scap_head_note(&shard->policy, &admission);
 	if (shard->store.backlogged)
 		scap_scan_note_opening(&shard->scan, &admission);
-	scap_screen_note(&shard->screen, &admission);
 	carry_out(shard, arrival, &admission);
 	/* The kernel has let this side of a refused connection pass so far. */
 	if (flow->cold->disposition.reason && segment->tcp && scap_segment_opens(segment)) {
@@ -311,8 +313,14 @@ static bool attach(struct scap_shard *shard, const struct scap_arrival *arrival,
 		/* While it is calm the worker empties the inbox, and cannot wait for itself. */
 		if (arrival->copy && !shard->store.backlogged)
 			return false;
-		if (shard->store.live && result == SCAP_COLD_NO_SHARE)
+		if (shard->store.live && result == SCAP_COLD_NO_SHARE) {
+			/* Only giving flows up frees records, and a flow can wait without one. */
+			if (scap_screen_depth(&shard->screen) < SCAP_DEPTH_FIRST_MESSAGE &&
+			    shard->queue.level[flow->level].last_judged &&
+			    scap_screen_judge_some(&shard->screen, flow->level))
+				continue;
 			return false;
+		}
 		/* A file's batch must end at the same packet however far the worker has come. */
 		if ((shard->store.live || !scap_shard_wait_for_room(shard)) &&
 		    !make_room(shard, flow->level))
@@ -343,10 +351,16 @@ static void admit_to_flow(struct scap_shard *shard, struct scap_arrival *arrival
 
 void scap_admit(struct scap_shard *shard, struct scap_arrival *arrival)
 {
-	struct scap_feed_flow *flow = scap_flows_find(shard, arrival);
 	const struct scap_segment none = { .fragment =
 						   arrival->packet.flags & SCAP_PACKET_FRAGMENT };
+	struct scap_feed_flow *flow;
 
+	if (shard->pressure.level[0].cutoff != SCAP_NO_CUTOFF) {
+		scap_paging_note_excess(&shard->paging, arrival->view.frame.captured_len,
+					scap_scan_has_literals(&shard->scan));
+		scap_screen_sweep(&shard->screen, arrival->view.frame.captured_len);
+	}
+	flow = scap_flows_find(shard, arrival);
 	if (flow)
 		admit_to_flow(shard, arrival, flow);
 	else

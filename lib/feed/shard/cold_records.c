@@ -7,16 +7,12 @@
 
 /* In thousandths of a shard's memory. A flood of one-way flows must leave some to the others. */
 #define MOST_COLD 333
-#define MOST_COLD_FOR_NEW_FLOWS 250
 #define DEAR_SAFE_FROM_NEW_FLOWS 167
 #define MOST_IDLE 62
 #define MOST_IDLE_UNDER_BACKLOG 125
 
 /* In thousandths of the packets' room, the last of which belongs to the flows that have begun. */
 #define NEW_FLOWS_UNTIL 950
-
-/* So many records take none of the packets' room, or a small memory would hold few flows. */
-#define ALLOWANCE 1024
 
 #define DETACHED_AT_ONCE 1024
 #define MOST_TRIES 16
@@ -64,7 +60,7 @@ static bool detach_surplus(struct scap_shard *shard)
 {
 	const struct scap_store *store = &shard->store;
 	uint32_t idle = store->idle_count - store->dear_count;
-	size_t idle_bytes = idle > ALLOWANCE / 2 ? idle * sizeof(struct scap_cold) : 0;
+	size_t idle_bytes = idle > SCAP_COLD_ALLOWANCE / 2 ? idle * sizeof(struct scap_cold) : 0;
 	/* Where every packet needs a cold record, one that was freed would only be built again. */
 	bool is_calm = scap_shard_is_calm(shard) &&
 		       (!store->live || scap_pressure_has_lifted(&shard->pressure));
@@ -103,6 +99,14 @@ static struct scap_progress progress_of(const struct scap_feed_flow *flow)
 	return progress;
 }
 
+/* What is begun stays whole, and a handshake is of use only with a message. */
+static enum scap_depth depth_of(const struct scap_feed_flow *flow)
+{
+	if ((flow->core.half[0].bytes || flow->core.half[1].bytes) && !flow->has_gaps)
+		return SCAP_DEPTH_WHOLE;
+	return scap_flow_packets(flow) ? SCAP_DEPTH_FIRST_MESSAGE : SCAP_DEPTH_NONE;
+}
+
 static void build(struct scap_shard *shard, struct scap_feed_flow *flow)
 {
 	const struct scap_epochs *epochs = &shard->store.epochs;
@@ -116,8 +120,7 @@ static void build(struct scap_shard *shard, struct scap_feed_flow *flow)
 		.committed_serial = flow->serial,
 		.idleness = SCAP_NOT_IDLE,
 		.kernel_slot = SCAP_CUT_NO_SLOT,
-		/* Screening cannot vouch for what it has not seen. */
-		.interest = scap_flow_packets(flow) ? SCAP_HIT_RARE : SCAP_HIT_NONE,
+		.screening.depth = depth_of(flow),
 		.latest_ns = flow->core.last_ns,
 		.anchors.latest_ms = (uint32_t)(flow->served_ns / SCAP_NS_PER_MS),
 		.admitted = progress_of(flow),
@@ -134,7 +137,7 @@ static void build(struct scap_shard *shard, struct scap_feed_flow *flow)
 static bool is_within_share(const struct scap_store *store, bool is_new)
 {
 	return store->cold_bytes + sizeof(struct scap_cold) <=
-	       share_of(store, is_new ? MOST_COLD_FOR_NEW_FLOWS : MOST_COLD);
+	       share_of(store, is_new ? SCAP_MOST_COLD_FOR_NEW_FLOWS : MOST_COLD);
 }
 
 static bool may_take_room(const struct scap_store *store, bool is_new)
@@ -164,9 +167,9 @@ static struct scap_cold *allocate(struct scap_shard *shard, int level, bool is_n
 {
 	struct scap_store *store = &shard->store;
 	size_t in_pool = store->cold_bytes, in_reserve = store->reserve.arena.used;
-	bool for_reserve =
-		in_reserve < (ALLOWANCE + shard->parking.flow_count) * sizeof(struct scap_cold) ||
-		scap_pressure_is_crowding(&shard->pressure, level, NULL);
+	bool for_reserve = in_reserve < (SCAP_COLD_ALLOWANCE + shard->parking.flow_count) *
+						sizeof(struct scap_cold) ||
+			   scap_pressure_is_crowding(&shard->pressure, level, NULL);
 
 	for (int tries = 0; tries < MOST_TRIES; tries++) {
 		struct scap_cold *cold = NULL;
@@ -220,7 +223,7 @@ struct scap_cold scap_cold_inherit(const struct scap_feed_flow *flow)
 		.disposition = scap_disposition_inherit(flow),
 		.kernel_slot = SCAP_CUT_NO_SLOT,
 		/* Screening cannot tell the two connections' packets apart. */
-		.interest = flow->core.pins ? SCAP_HIT_RARE : SCAP_HIT_NONE,
+		.screening.depth = flow->core.pins ? SCAP_DEPTH_WHOLE : SCAP_DEPTH_NONE,
 		.cost = scap_cost_inherit(flow),
 	};
 }

@@ -180,7 +180,7 @@ static void undo_write(struct scap_spill *spill)
 		spill->outgoing.last = spill->writing.last;
 	spill->outgoing.first = spill->writing.first;
 	spill->writing.first = NULL;
-	spill->has_payload = true;
+	spill->parts_to_shed = (1 << SCAP_SPILL_PARTS) - 1;
 }
 
 bool scap_pager_write(struct scap_pager *pager)
@@ -270,7 +270,11 @@ static bool load(struct scap_pager *pager)
 
 	while (pager->unloaded && goes_on) {
 		pthread_mutex_lock(&shard->lock);
-		goes_on = !shard->paging.closed;
+		/* A whole block at once would have a full memory shed far more than it makes room
+		 * for. */
+		goes_on = !shard->paging.closed &&
+			  (!shard->paging.is_paced ||
+			   scap_paging_is_due(&shard->paging, pager->in_spill, 0));
 		for (int i = 0; pager->unloaded && goes_on && i < PACKETS_PER_LOCK; i++) {
 			if (unpack(shard, pager->in_spill, pager->unloaded))
 				pager->unloaded = scap_spool_block_next(pager->in, pager->unloaded);

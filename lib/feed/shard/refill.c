@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/feed/shard/refill.h"
 
+#include "lib/feed/policy/screen_scan.h"
 #include "lib/feed/watchdog/deferral.h"
 
 #define RETURNS_PER_REFILL 256
@@ -11,10 +12,12 @@ static void place_returning(struct scap_shard *shard, struct scap_held_packet *p
 	enum scap_reason purged = scap_held_purge_reason(packet);
 
 	packet->since_ms = shard->store.now_ms;
-	if (purged)
+	if (purged) {
 		scap_park_or_shed(&shard->parking, packet, purged);
-	else
-		scap_place_in_flow(&shard->placement, packet, NULL);
+		return;
+	}
+	scap_screen_note_returning(&shard->screen, packet);
+	scap_place_in_flow(&shard->placement, packet, NULL);
 }
 
 void scap_refill_with(struct scap_shard *shard, int spill, struct scap_held_packet *packet)
@@ -24,6 +27,9 @@ void scap_refill_with(struct scap_shard *shard, int spill, struct scap_held_pack
 		scap_deferral_keep_at_hand(&shard->watchdog, packet);
 		return;
 	}
+	if (shard->paging.is_paced)
+		shard->paging.owed_bytes = SCAP_MAX(shard->paging.owed_bytes - packet->size,
+						    -(int64_t)SCAP_SPOOL_LEAST_BLOCK);
 	scap_queue_reorder(&shard->queue);
 	place_returning(shard, packet);
 }

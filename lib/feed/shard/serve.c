@@ -80,8 +80,8 @@ static void hand_over(struct scap_shard *shard, struct scap_held_packet *packet,
 		scap_fifo_append(&shard->parking.ready, packet);
 		return;
 	}
-	if ((!was_deferred && scap_deferral_takes(&shard->watchdog, packet)) ||
-	    scap_screen_sheds(&shard->screen, packet))
+	if (!was_deferred && (scap_screen_sheds(&shard->screen, packet) ||
+			      scap_deferral_takes(&shard->watchdog, packet)))
 		return;
 	scap_parking_release_before(&shard->parking, packet);
 	scap_fifo_append(&shard->parking.ready, packet);
@@ -291,6 +291,8 @@ static void charge(struct scap_shard *shard, const struct scap_held_packet *pack
 
 	if (shard->watchdog.marks)
 		work = packet->timed ? packet->cost_ns : shard->worker.mean_cost_ns;
+	if (shard->watchdog.marks && work && shard->store.backlogged)
+		scap_scan_time_note_work(&shard->scan.time, work, shard->store.now_ms);
 	scap_costliest_charge(&shard->costliest, &packet->flow->core, work);
 	if (!shard->watchdog.marks || !packet->timed)
 		return;

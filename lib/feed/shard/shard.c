@@ -67,7 +67,8 @@ static void connect_policy(struct scap_shard *shard, const struct scap_shard_con
 					      .paging = &shard->paging,
 					      .parking = &shard->parking,
 					      .pressure = &shard->pressure,
-					      .scan = &shard->scan };
+					      .scan = &shard->scan,
+					      .policy = &shard->policy };
 }
 
 static void connect_shedding(struct scap_shard *shard, const struct scap_shard_config *config)

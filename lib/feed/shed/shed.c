@@ -6,8 +6,12 @@
 #include "lib/feed/shed/unpage.h"
 #include "lib/feed/watchdog/deferral.h"
 
+#define MOST_TRIES 16
+
 static enum scap_step step_of(const struct scap_shedder *shedder)
 {
+	if (scap_screen_depth(shedder->screen) != SCAP_DEPTH_ALL)
+		return SCAP_STEP_SHED;
 	if (shedder->pressure->level[0].cutoff != SCAP_NO_CUTOFF)
 		return scap_scan_step(shedder->scan);
 	if (shedder->paging->on_disk)
@@ -17,10 +21,9 @@ static enum scap_step step_of(const struct scap_shedder *shedder)
 
 void scap_shed_status(const struct scap_shedder *shedder, struct scap_status *status)
 {
-	struct scap_backlog backlog = scap_pressure_backlog(shedder->pressure, 0, true);
-
 	status->backlog_bytes = scap_store_used(shedder->store);
-	status->backlog_ms = backlog.age_ms;
+	status->backlog_ms = scap_pressure_age_ms(shedder->pressure);
+	status->depth = scap_screen_depth(shedder->screen);
 	status->cutoff = shedder->pressure->level[0].cutoff;
 	status->step = step_of(shedder);
 	status->spool_packets = shedder->paging->on_disk;
@@ -35,11 +38,8 @@ void scap_shed_status(const struct scap_shedder *shedder, struct scap_status *st
 
 void scap_shed_assess(struct scap_shedder *shedder)
 {
-	if (!scap_pressure_assess(shedder->pressure, shedder->watchdog->deferral.packets))
-		return;
-	shedder->peak_step = SCAP_MAX(shedder->peak_step, step_of(shedder));
-	for (int level = 0; level < SCAP_LEVELS; level++)
-		scap_screen_sweep(shedder->screen, level);
+	if (scap_pressure_assess(shedder->pressure, shedder->watchdog->deferral.packets))
+		shedder->peak_step = SCAP_MAX(shedder->peak_step, step_of(shedder));
 }
 
 /* What follows a gap in a head is of little use to the engine, so the whole flow goes. */
@@ -51,14 +51,29 @@ static void shed_oldest_head(struct scap_shedder *shedder, int level, enum scap_
 	scap_park_or_shed(shedder->parking, packet, reason);
 }
 
+/* The flow whose turn is furthest off, unless one near it is encrypted. Returns NULL if none. */
+static struct scap_feed_flow *least_valuable(const struct scap_flow_list *tails)
+{
+	struct scap_feed_flow *last = TAILQ_LAST(tails, scap_flow_list), *flow = last;
+
+	for (int tries = 0; flow && tries < MOST_TRIES; tries++) {
+		int side = flow->cold->tail.first->segment.side;
+
+		if (scap_ciphertext_is_likely(&flow->cold->tail_scan.ciphertext[side]))
+			return flow;
+		flow = TAILQ_PREV(flow, scap_flow_list, cold->tail_link);
+	}
+	return last;
+}
+
 /* Those that have not reached the disk go first: a queued tail may have much behind it there. */
 static bool shed_a_tail(struct scap_shedder *shedder, int level)
 {
-	struct scap_feed_flow *flow =
-		TAILQ_LAST(&shedder->queue->level[level].tails, scap_flow_list);
+	struct scap_feed_flow *flow;
 
-	if (scap_unpage_tails(shedder, level))
+	if (scap_tails_shed_outgoing(shedder, level))
 		return true;
+	flow = least_valuable(&shedder->queue->level[level].tails);
 	if (flow)
 		scap_tails_shed(shedder, flow, SCAP_REASON_MEMORY);
 	return flow != NULL;
@@ -73,6 +88,8 @@ bool scap_shed_something(struct scap_shedder *shedder, int level)
 		return true;
 	for (int victim = 0; victim <= level; victim++) {
 		if (shed_a_tail(shedder, victim))
+			return true;
+		if (scap_screen_judge_some(shedder->screen, victim))
 			return true;
 		if (victim == level)
 			break;
@@ -97,7 +114,7 @@ bool scap_shed_admits_flow(struct scap_shedder *shedder, int level)
 
 		if (!scap_ladder_refuses_flows(&backlog))
 			return true;
-		if (!shed_a_tail(shedder, level))
+		if (!shed_a_tail(shedder, level) && !scap_screen_judge_some(shedder->screen, level))
 			return false;
 	}
 }
@@ -108,7 +125,7 @@ static uint64_t lead_limit(const struct scap_shedder *shedder, int level, uint64
 	uint64_t paged_ns = scap_paging_oldest_ns(shedder->paging, scap_spill_of(level, true)),
 		 limit_ns;
 
-	return !shedder->paging->spool ||
+	return !shedder->paging->spool || shedder->paging->is_full ||
 			       __builtin_add_overflow(SCAP_MIN(oldest_tail_ns, paged_ns),
 						      scap_engine_most_lead_ns(shedder->engine),
 						      &limit_ns) ?
@@ -118,9 +135,10 @@ static uint64_t lead_limit(const struct scap_shedder *shedder, int level, uint64
 
 void scap_shed_overdue(struct scap_shedder *shedder)
 {
-	/* With a spool, a wait is no reason to give a packet up. */
-	uint64_t max_delay_ms =
-		shedder->paging->disk.works ? UINT64_MAX : shedder->store->options->max_delay_ms;
+	/* While a spool has room, a wait is no reason to give a packet up. */
+	uint64_t max_delay_ms = scap_paging_is_open(shedder->paging) ?
+					UINT64_MAX :
+					shedder->store->options->max_delay_ms;
 
 	for (int level = 0; level < SCAP_LEVELS; level++) {
 		struct scap_queue_level *queued = &shedder->queue->level[level];

@@ -12,6 +12,9 @@
 void scap_tails_shed(struct scap_shedder *shedder, struct scap_feed_flow *flow,
 		     enum scap_reason reason);
 
+/* The same for some of the level's tails that wait for the disk. Returns false if it has none. */
+bool scap_tails_shed_outgoing(struct scap_shedder *shedder, int level);
+
 /* Makes heads of the flow's queued tail, unless it takes more than so many bytes. */
 void scap_tails_promote(struct scap_shedder *shedder, struct scap_feed_flow *flow,
 			size_t most_bytes);

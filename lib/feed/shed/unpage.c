@@ -14,49 +14,6 @@ static void drop(struct scap_shedder *shedder, int spill, struct scap_held_packe
 	scap_park_or_shed(shedder->parking, packet, reason);
 }
 
-/* Returns true if the packet can go, and then cuts its flow for what is still to come. */
-static bool cut_at(struct scap_shedder *shedder, const struct scap_held_packet *packet)
-{
-	struct scap_feed_flow *flow = scap_held_flow(packet);
-	const struct scap_segment *segment = &packet->segment;
-
-	if (!packet->flow || !packet->tail || segment->anchor || segment->fragment)
-		return false;
-	if (!segment->len)
-		return flow && segment->tcp &&
-		       segment->acked > flow->cold->disposition.cut.at[!segment->side];
-	if (!flow)
-		return true;
-	scap_policy_cut_if_past(shedder->policy, flow, segment,
-				(int64_t)shedder->store->options->head, SCAP_REASON_MEMORY);
-	/* The last segment stays, to show the engine that something is missing before it. */
-	return !segment->tcp ||
-	       segment->offset + segment->len != flow->cold->arrived.end[segment->side];
-}
-
-/* Cuts each flow where its payload is first dropped. What is on disk lies before that. */
-bool scap_unpage_tails(struct scap_shedder *shedder, int level)
-{
-	int index = scap_spill_of(level, true);
-	struct scap_spill *spill = &shedder->paging->spills[index];
-	size_t enough = scap_store_capacity(shedder->store) / 32, freed = 0;
-	struct scap_held_packet *kept = NULL, *packet;
-
-	while (spill->has_payload && freed < enough &&
-	       (packet = kept ? kept->next : spill->outgoing.first)) {
-		if (!cut_at(shedder, packet)) {
-			kept = packet;
-			continue;
-		}
-		scap_fifo_take_after(&spill->outgoing, kept);
-		scap_spill_count_outgoing(spill, packet, -1);
-		freed += packet->size;
-		drop(shedder, index, packet, SCAP_REASON_MEMORY);
-	}
-	spill->has_payload = freed >= enough;
-	return freed;
-}
-
 bool scap_unpage_oldest(struct scap_shedder *shedder, int spill)
 {
 	struct scap_held_packet *packet = scap_paging_pop(shedder->paging, spill);

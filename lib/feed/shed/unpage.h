@@ -5,9 +5,6 @@
 
 #include "lib/feed/shed/shedder.h"
 
-/* Sheds some of the level's tails that have not reached the disk. Returns false if it has none. */
-bool scap_unpage_tails(struct scap_shedder *shedder, int level);
-
 /* Sheds the spill's oldest packet in memory. Returns false if it has none. */
 bool scap_unpage_oldest(struct scap_shedder *shedder, int spill);
 

@@ -12,6 +12,7 @@
 #include "lib/report/ledger_record.h"
 #include "lib/source/cut_filter.h"
 #include "lib/triage/ciphertext.h"
+#include "lib/triage/message.h"
 #include "lib/triage/triage.h"
 #include "lib/watchdog/marks.h"
 
@@ -57,7 +58,7 @@ struct scap_flow_cost {
 	uint32_t generation, looked_ms; /* of the marks, when mark was read */
 	uint32_t merged;		/* packets since the last that was not */
 	uint8_t mark, suspicion;
-	bool costly, has_overrun, has_offended;
+	bool costly : 1, has_overrun : 1, has_offended : 1;
 	uint32_t deferred_packets;
 	uint64_t deferred_bytes;
 };
@@ -78,9 +79,10 @@ struct scap_lookback {
 	struct scap_fifo packets;
 	struct scap_held_packet *ack; /* the last bare one to have left them, or NULL */
 	struct scap_fifo *kept;	      /* where its packets go on to; NULL for the shard's queues */
-	uint32_t count, payload_bytes;
 	TAILQ_ENTRY(scap_feed_flow) link;
 	uint64_t listed_ns;
+	uint32_t payload_bytes;
+	uint16_t count;
 	bool listed;
 };
 
@@ -114,6 +116,20 @@ struct scap_tail_scan {
 	int64_t rescued_to[2];
 	bool begun[2];
 	bool after_fragment[2]; /* where that segment ended is unknown until the next has come */
+};
+
+/* What screening has found in a connection's first head, and how much of that it lets through. */
+struct scap_screening {
+	struct scap_seam seam[2]; /* how far each side has come, without a gap */
+	struct scap_message message[2];
+	uint32_t kept_end[2]; /* of each side's last payload that was kept, modulo 2^32 */
+	uint8_t interest;     /* the best hit */
+	uint8_t depth;	      /* it only grows */
+	uint8_t standing;     /* when depth was last weighed; 0 before */
+	uint8_t unacked : 2;  /* a bit for each side whose kept_end no kept packet acknowledges */
+	uint8_t holes : 2;    /* a bit for each side of which a segment has come early */
+	bool shortened : 1;   /* a packet has been left out, and depth has not grown since */
+	bool has_packet : 1, counted : 1;
 };
 
 /* What the engine knows of the tuple's connection that it has come to. */
@@ -164,17 +180,15 @@ struct scap_cold {
 	/* The rest is of its present connection. */
 	struct scap_disposition disposition;
 	int kernel_slot;
-	int drops;	      /* in user space, towards the next try for a kernel entry */
+	int16_t drops;	      /* in user space, towards the next try for a kernel entry */
 	uint8_t kernel_sides; /* a bit for each that its kernel entry cuts */
-	uint8_t interest;     /* the best hit that screening has had */
-	uint8_t screened_at;  /* its interest when it was screened out */
 	bool unscanned;	      /* for a while from unscanned_ms, since scanning was too much */
 	uint32_t unscanned_ms;
 	uint32_t rescues;
-	uint16_t usual_len[2]; /* the size that the side keeps to below the MSS, or 0 */
-	uint64_t latest_ns;    /* unlike core.last_ns, it does not follow a clock that steps back */
+	uint64_t latest_ns; /* unlike core.last_ns, it does not follow a clock that steps back */
 	struct scap_head head;
 	struct scap_anchors anchors;
+	uint16_t usual_len[2]; /* the size that the side keeps to below the MSS, or 0 */
 	struct scap_progress admitted;
 	struct scap_flow_cost cost;
 	union {
@@ -183,7 +197,7 @@ struct scap_cold {
 	};
 	struct scap_tail_scan tail_scan;
 	struct scap_lookback lookback;
-	struct scap_seam screened[2]; /* how far its head has been scanned, without a gap */
+	struct scap_screening screening;
 	struct scap_progress arrived; /* admitted, as it will be once the paged packets are back */
 	int64_t read_to[2]; /* with a kernel entry: how far the ring has shown each side */
 	LIST_ENTRY(scap_feed_flow) kernel_link;
@@ -213,6 +227,9 @@ static inline const struct scap_progress *scap_flow_frontier(const struct scap_f
 
 /* A hit is delivered with the packets that hold this much of the flow before it. */
 #define SCAP_BYTES_BEFORE_HIT 2048
+
+/* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
+#define SCAP_BYTES_AFTER_HIT 4096
 
 /* Begins a new head on each side, with this segment. */
 static inline void scap_head_renew(struct scap_feed_flow *flow, const struct scap_segment *segment)

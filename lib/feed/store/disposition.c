@@ -26,8 +26,7 @@ static void enter_open_or_cut(struct scap_disposition *disposition)
 static void follow_cuts(struct scap_disposition *disposition)
 {
 	if (disposition->state == SCAP_DISPOSITION_OPEN ||
-	    disposition->state == SCAP_DISPOSITION_CUT ||
-	    (disposition->state == SCAP_DISPOSITION_SCREENED && is_cut_by_load(disposition)))
+	    disposition->state == SCAP_DISPOSITION_CUT)
 		enter_open_or_cut(disposition);
 }
 
@@ -121,17 +120,6 @@ void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_dis
 		if (before->cut.at[side] <= flow->cold->disposition.cut.at[side])
 			scap_disposition_cut(flow, side, before->cut.at[side],
 					     before->cut_reason[side]);
-}
-
-void scap_disposition_screen(struct scap_feed_flow *flow)
-{
-	enter(&flow->cold->disposition, SCAP_DISPOSITION_SCREENED, SCAP_REASON_ORIGINAL);
-}
-
-void scap_disposition_unscreen(struct scap_feed_flow *flow)
-{
-	if (flow->cold->disposition.state == SCAP_DISPOSITION_SCREENED)
-		enter_open_or_cut(&flow->cold->disposition);
 }
 
 void scap_disposition_refuse(struct scap_feed_flow *flow, enum scap_reason reason, uint32_t now_ms)

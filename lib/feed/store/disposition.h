@@ -5,8 +5,6 @@
  *	From		To		When
  *	OPEN		CUT		a direction's tail is shed
  *	CUT		OPEN		each has payload that is head, a hit, or sent in calm
- *	OPEN		SCREENED	the engine has no time for a head without a hit
- *	SCREENED	OPEN		payload is a better hit, or is no longer scanned
  *	any but BYPASSED  REFUSED	a packet of the head finds no room, or waits too long
  *	REFUSED		OPEN		its priority has been free of pressure for a second
  *	any		BYPASSED	the engine asks for it
@@ -23,9 +21,8 @@
 
 enum scap_disposition_state {
 	SCAP_DISPOSITION_OPEN,
-	SCAP_DISPOSITION_CUT,	   /* load has cut one direction or both */
-	SCAP_DISPOSITION_SCREENED, /* its packets are scanned, and shed when their turn comes */
-	SCAP_DISPOSITION_REFUSED,  /* its packets are shed as they arrive, or parked */
+	SCAP_DISPOSITION_CUT,	  /* load has cut one direction or both */
+	SCAP_DISPOSITION_REFUSED, /* its packets are shed as they arrive, or parked */
 	SCAP_DISPOSITION_BYPASSED,
 };
 
@@ -95,9 +92,6 @@ void scap_disposition_note_skip(struct scap_feed_flow *flow, enum scap_reason re
 /* These enclose a second pass over the flow's queued packets, which is made without its cuts. */
 struct scap_disposition scap_disposition_rewind(struct scap_feed_flow *flow);
 void scap_disposition_restore(struct scap_feed_flow *flow, const struct scap_disposition *before);
-
-void scap_disposition_screen(struct scap_feed_flow *flow);
-void scap_disposition_unscreen(struct scap_feed_flow *flow);
 
 void scap_disposition_refuse(struct scap_feed_flow *flow, enum scap_reason reason, uint32_t now_ms);
 void scap_disposition_readmit(struct scap_feed_flow *flow);

@@ -81,6 +81,14 @@ static inline bool scap_flow_has_lost_handshake(const struct scap_feed_flow *flo
 	return flow->syns_shed & ~flow->syns_served;
 }
 
+/* It is uniform. The hash is keyed, and the serial tells the connections of one tuple apart. */
+static inline uint32_t scap_flow_chance(const struct scap_feed_flow *flow)
+{
+	return (uint32_t)(((uint64_t)flow->core.hash << 32 | flow->serial) *
+				  0xd6e8feb86659fd93ULL >>
+			  32);
+}
+
 static inline uint64_t scap_flow_packets(const struct scap_feed_flow *flow)
 {
 	return (uint64_t)flow->core.half[0].packets + flow->core.half[1].packets;

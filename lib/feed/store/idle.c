@@ -19,6 +19,15 @@ static bool has_history(const struct scap_store *store, const struct scap_feed_f
 	return false;
 }
 
+/* Nothing marks the end of a short exchange of datagrams, and overload leaves many behind. */
+static bool has_ended(const struct scap_feed_flow *flow)
+{
+	return flow->core.state == SCAP_FLOW_CLOSED ||
+	       (flow->core.key.protocol != SCAP_PROTO_TCP && flow->cold->screening.shortened &&
+		flow->cold->disposition.state == SCAP_DISPOSITION_OPEN &&
+		!flow->cold->cost.has_offended);
+}
+
 void scap_idle_remove(struct scap_store *store, struct scap_feed_flow *flow)
 {
 	if (flow->cold->idleness == SCAP_NOT_IDLE)
@@ -37,7 +46,7 @@ void scap_idle_note(struct scap_store *store, struct scap_feed_flow *flow)
 		return;
 	scap_idle_remove(store, flow);
 	if (has_history(store, flow))
-		kind = flow->core.state == SCAP_FLOW_CLOSED ? SCAP_IDLE_ENDED : SCAP_IDLE_KEPT;
+		kind = has_ended(flow) ? SCAP_IDLE_ENDED : SCAP_IDLE_KEPT;
 	if (kind == SCAP_IDLE_KEPT &&
 	    (flow->cold->kernel_slot != SCAP_CUT_NO_SLOT || flow->cold->cost.has_offended))
 		kind = SCAP_IDLE_DEAR;

@@ -43,7 +43,12 @@ struct scap_held_packet {
 	/* The reason under which it counts: if delivered, or in a lookback or parked, if not. */
 	uint8_t reason;
 	uint8_t place;
-	bool tail;
+	bool tail : 1;
+	uint8_t depth : 3; /* the least at which its flow gets it; none if it is never screened out
+			    */
+	bool scanned : 1;  /* by screening */
+	bool opens_flow : 1;
+	bool judged : 1; /* screening has kept it */
 	bool in_parking_pool : 1;
 	bool shows_gap : 1;    /* it is the last payload that its side has parked */
 	uint8_t verdict : 2;   /* an enum scap_feed_verdict */

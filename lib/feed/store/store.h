@@ -17,6 +17,12 @@
 
 #define SCAP_LOOSE_SKIPS 256
 
+/* So many cold records take none of the packets' room, or a small memory would hold few flows. */
+#define SCAP_COLD_ALLOWANCE 1024
+
+/* In thousandths of a shard's memory. */
+#define SCAP_MOST_COLD_FOR_NEW_FLOWS 250
+
 /* How much of each side of a flow is on the spool as untracked packets. */
 struct scap_untracked_on_disk {
 	uint64_t bytes[2];

@@ -115,7 +115,7 @@ bool scap_flow_is_partial(const struct scap_feed_flow *flow, const struct scap_d
 	return !flow->two_way && scap_host_pairs_of(decoder, frame).count > 1;
 }
 
-static struct scap_fifo merged(struct scap_fifo one, struct scap_fifo other)
+struct scap_fifo scap_fifo_merge(struct scap_fifo one, struct scap_fifo other)
 {
 	struct scap_fifo both = { 0 }, *rest;
 
@@ -145,11 +145,11 @@ void scap_fifo_sort(struct scap_fifo *fifo)
 			scap_fifo_append(&run, scap_fifo_pop(fifo));
 		while (fifo->first && fifo->first->view.number >= run.last->view.number);
 		for (; bins[bin].first; bin++) {
-			run = merged(bins[bin], run);
+			run = scap_fifo_merge(bins[bin], run);
 			bins[bin].first = NULL;
 		}
 		bins[bin] = run;
 	}
 	for (size_t bin = 0; bin < SCAP_COUNT_OF(bins); bin++)
-		*fifo = merged(bins[bin], *fifo);
+		*fifo = scap_fifo_merge(bins[bin], *fifo);
 }

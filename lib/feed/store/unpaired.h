@@ -46,6 +46,9 @@ bool scap_flow_is_half_connection(const struct scap_feed_flow *flow);
 bool scap_flow_is_partial(const struct scap_feed_flow *flow, const struct scap_decoder *decoder,
 			  const struct scap_frame *frame);
 
+/* Joins two lists by the order of arrival, and keeps the order of each. */
+struct scap_fifo scap_fifo_merge(struct scap_fifo one, struct scap_fifo other);
+
 /* Puts packets in their order of arrival. */
 void scap_fifo_sort(struct scap_fifo *fifo);
 
