@@ -119,8 +119,8 @@ static const struct option table[] = {
 	  "Without a spool, how long a packet may wait, or twice that for a head behind its flow's tail. Keep it under "
 	  "half of the engine's shortest flow timeout." },
 	{ "spool-delay", FIELD(spool_delay_ms), DURATION, "1h", .least = "1s", .most = "168h", .help =
-	  "Takes the place of max-delay while the spool works: from half of this wait, new tails are "
-	  "cut. What is already paged is never given up for its age." },
+	  "Takes the place of max-delay while the spool has room: from half of this wait, the spool "
+	  "counts as full." },
 	{ "drain-time", FIELD(drain_time_ms), DURATION, "5s", .least = "0s", .most = "50s", .help =
 	  "How long Suricata keeps working off its backlog after it is told to stop." },
 	{ "triage", FIELD(triage), SWITCH, "yes", .help =
