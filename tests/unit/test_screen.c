@@ -143,6 +143,20 @@ TEST(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit)
 	sim_destroy(sim);
 }
 
+TEST(also_if_more_of_it_is_left_out_before_the_engine_comes_to_the_hit)
+{
+	struct sim *sim = sim_create("triage,", 2 * MIB);
+	int next = crowd(sim, open_and_passed_over(sim), 400, 0);
+
+	sim_attack(sim, 0, TO_CLIENT, 5);
+	sim_send(sim, 0, TO_CLIENT, 5 * SIM_MSS);
+	crowd(sim, next, 400, 0);
+	sim_drain(sim);
+	assert_true(sim->flows[0].got[TO_CLIENT] >= REPLY + 5 * SIM_MSS);
+	assert_true(sim->flows[0].gaps[TO_CLIENT] <= 1);
+	sim_destroy(sim);
+}
+
 TEST(a_literal_that_began_before_that_is_whole)
 {
 	for (size_t at = 1; at < sizeof(SIM_ATTACK) - 1; at += 6) {
@@ -298,6 +312,7 @@ int main(void)
 		cmocka_unit_test(nor_while_a_spool_has_room_nor_if_never_cut),
 		cmocka_unit_test(a_full_spool_is_no_reason_to_miss_a_hit),
 		cmocka_unit_test(a_flow_that_was_passed_over_is_delivered_whole_at_a_later_hit),
+		cmocka_unit_test(also_if_more_of_it_is_left_out_before_the_engine_comes_to_the_hit),
 		cmocka_unit_test(a_literal_that_began_before_that_is_whole),
 		cmocka_unit_test(after_a_long_load_the_hit_finds_the_real_handshake_and_a_gap),
 		cmocka_unit_test(an_old_head_costs_younger_flows_none_of_their_look_ahead),

@@ -213,12 +213,20 @@ TEST(a_message_that_a_rule_needs_outlasts_the_others)
 	sim_destroy(sim);
 }
 
-enum flood { SYNS_OF_ONE, FORGED_SYNS, FORGED_DATAGRAMS, CONNECTIONS_OF_ONE, HITS_OF_ONE, FLOODS };
+enum flood {
+	SYNS_OF_ONE,
+	FORGED_SYNS,
+	FORGED_DATAGRAMS,
+	CONNECTIONS_OF_ONE,
+	HITS_OF_ONE,
+	HALVES_OF_ONE,
+	FLOODS
+};
 
 static void send_flood(struct sim *sim, enum flood flood, uint32_t number)
 {
 	bool is_forged = flood == FORGED_SYNS || flood == FORGED_DATAGRAMS;
-	struct craft craft = { .udp = flood == FORGED_DATAGRAMS || flood == HITS_OF_ONE,
+	struct craft craft = { .udp = flood == FORGED_DATAGRAMS,
 			       .client_host = is_forged ? 1 + number % 250 : 255,
 			       .client_port = (uint16_t)(20000 + number % 40000),
 			       .server_port = (uint16_t)(1 + number / 40000),
@@ -226,12 +234,17 @@ static void send_flood(struct sim *sim, enum flood flood, uint32_t number)
 	struct frame frame;
 
 	if (flood == HITS_OF_ONE) {
-		craft.udp = false;
 		craft.len = (uint32_t)strlen(SIM_ATTACK);
 		craft.payload = (const uint8_t *)SIM_ATTACK;
 	}
 	frame = craft_ethernet(craft);
 	sim_frame(sim, &frame);
+	if (flood == HALVES_OF_ONE) {
+		craft.flags = SCAP_TCP_ACK;
+		craft.seq = 1;
+		frame = craft_ethernet(craft);
+		sim_frame(sim, &frame);
+	}
 	if (flood != CONNECTIONS_OF_ONE)
 		return;
 	craft.from_server = true;

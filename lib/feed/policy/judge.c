@@ -24,11 +24,17 @@ static bool is_cut_unscanned(const struct scap_feed_flow *flow, int side)
 	return scap_reason_is_load(reason) && reason != SCAP_REASON_SCANNED;
 }
 
+/* Forged numbers can put a segment at any offset, so the bytes must really have been sent too. */
+static int64_t sent_by(const struct scap_half *half)
+{
+	return SCAP_MIN(half->next, (int64_t)half->bytes);
+}
+
 static bool has_scanned_tail(const struct scap_screen *screen, const struct scap_feed_flow *flow)
 {
 	const struct scap_half *half = flow->core.half;
 
-	return scap_screen_ends_head(flow, SCAP_MAX(half[0].next, half[1].next)) &&
+	return scap_screen_ends_head(flow, SCAP_MAX(sent_by(&half[0]), sent_by(&half[1]))) &&
 	       !is_cut_unscanned(flow, 0) && !is_cut_unscanned(flow, 1) &&
 	       scap_scan_has_literals(screen->scan) &&
 	       (flow->cold->disposition.state == SCAP_DISPOSITION_CUT ||
@@ -47,6 +53,7 @@ static struct scap_claim claim_of(const struct scap_screen *screen,
 		.hit = hit_of(flow),
 		.message_is_needed = needs_message(screen, flow),
 		.has_scanned_tail = has_scanned_tail(screen, flow),
+		.is_fragile = flow->cold->screening.is_fragile,
 		.has_datagrams = flow->core.key.protocol != SCAP_PROTO_TCP,
 		.chance = scap_flow_chance(flow),
 	};
@@ -56,7 +63,7 @@ static struct scap_claim claim_of(const struct scap_screen *screen,
 static uint8_t standing_of(const struct scap_feed_flow *flow, const struct scap_claim *claim)
 {
 	return (uint8_t)(1 + claim->hit + claim->message_is_needed + claim->has_scanned_tail +
-			 !scap_flow_is_unanswered(flow));
+			 claim->is_fragile + !scap_flow_is_unanswered(flow));
 }
 
 /* Takes the pressure on the flow's level. */
@@ -121,11 +128,7 @@ static bool is_within_depth(struct scap_screen *screen, struct scap_feed_flow *f
 
 	if (packet->depth <= screening->depth && !screening->shortened)
 		return true;
-	if (scap_screen_is_partial(screen, flow, packet)) {
-		screening->depth = SCAP_DEPTH_ALL;
-		screening->shortened = false;
-		return true;
-	}
+	screening->is_fragile |= scap_screen_is_partial(screen, flow, packet);
 	depth = depth_now(screen, flow);
 	if (depth > screening->depth) {
 		screening->depth = SCAP_MIN(depth, SCAP_DEPTH_WHOLE);
@@ -150,11 +153,6 @@ static bool ends_side(const struct scap_feed_flow *flow, const struct scap_segme
 	       segment->offset + segment->len >= flow->core.half[segment->side].next;
 }
 
-static bool is_rescued(const struct scap_feed_flow *flow, const struct scap_segment *segment)
-{
-	return segment->len && segment->offset < flow->cold->tail_scan.rescued_to[segment->side];
-}
-
 /* A parser follows a cut connection only if it gets each request and the start of each answer. */
 static bool leads_to_hits(const struct scap_screen *screen, const struct scap_feed_flow *flow,
 			  const struct scap_segment *segment)
@@ -176,8 +174,8 @@ static bool is_wanted(struct scap_screen *screen, struct scap_feed_flow *flow,
 	if (segment->tcp_flags & SCAP_TCP_CONTROL)
 		return true;
 	if (segment->len)
-		return is_within || is_rescued(flow, segment) || ends_side(flow, segment) ||
-		       leads_to_hits(screen, flow, segment);
+		return is_within || scap_segment_is_rescued(flow, segment) ||
+		       ends_side(flow, segment) || leads_to_hits(screen, flow, segment);
 	return !screening->shortened || segment->anchor || is_awaited(screening, segment);
 }
 
@@ -201,7 +199,7 @@ static bool keeps_tracked(struct scap_screen *screen, struct scap_feed_flow *flo
 	if (is_wanted(screen, flow, packet)) {
 		note_kept(screening, &packet->segment);
 		/* A hit has a use for all that is parked before it. */
-		screening->shortened &= !is_rescued(flow, &packet->segment);
+		screening->shortened &= !scap_segment_is_rescued(flow, &packet->segment);
 		return true;
 	}
 	if (!screening->counted && screening->depth)
@@ -224,6 +222,8 @@ static bool keeps_untracked(struct scap_screen *screen, const struct scap_feed_f
 
 	if (!packet->depth)
 		return true;
+	claim.is_fragile = scap_screen_is_partial(screen, flow, packet);
+	packet->scanned &= claim.hit != SCAP_HIT_RARE;
 	of_hosts = scap_screen_hit_of_hosts(screen, flow);
 	claim.hit = SCAP_MAX(claim.hit, of_hosts);
 	depth = depth_for(screen, groups_of(screen, flow, claim.hit), &claim,
@@ -251,7 +251,7 @@ static bool is_exempt(const struct scap_held_packet *packet)
 {
 	const struct scap_cold *cold = packet->flow->cold;
 
-	return !cold || cold->screening.depth == SCAP_DEPTH_ALL || packet->tail ||
+	return !cold || !cold->head.size || cold->head.never_cut || packet->tail ||
 	       packet->segment.fragment || scap_held_is_purged(packet) ||
 	       cold->spilled.packets[SCAP_SPILLED_DEFERRED];
 }
@@ -260,17 +260,20 @@ static bool is_vouched_for(const struct scap_screen *screen, const struct scap_h
 {
 	if (!packet->segment.len)
 		return scap_scan_has_literals(screen->scan);
-	return packet->scanned && !(packet->flow && is_rescued(packet->flow, &packet->segment));
+	return packet->scanned &&
+	       !(packet->flow && scap_segment_is_rescued(packet->flow, &packet->segment));
 }
 
 enum scap_reason scap_judge(struct scap_screen *screen, struct scap_held_packet *packet)
 {
 	struct scap_feed_flow *flow = scap_store_pinned_by(screen->store, packet);
 
-	if (!flow || flow->serial != packet->serial)
+	if (!flow)
 		return SCAP_REASON_ORIGINAL;
-	if (packet->flow ? is_exempt(packet) || keeps_tracked(screen, flow, packet) :
-			   keeps_untracked(screen, flow, packet)) {
+	/* Nothing is known any more of the tuple's earlier connections. */
+	if (flow->serial != packet->serial ||
+	    (packet->flow ? is_exempt(packet) || keeps_tracked(screen, flow, packet) :
+			    keeps_untracked(screen, flow, packet))) {
 		charge(screen, flow, packet);
 		return SCAP_REASON_ORIGINAL;
 	}

@@ -75,14 +75,10 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 						 packet->depth <= SCAP_DEPTH_FIRST_MESSAGE);
 	if (packet->scanned)
 		hit = scap_scan_payload(screen->scan, admission, seam);
+	/* A literal may begin in the hole before it. */
+	packet->scanned &= segment->offset <= seam->end;
 	scap_seam_follow(seam, segment, payload);
 	note_hit(flow, hit, segment->len);
-}
-
-static void keep_whole(struct scap_screening *screening, enum scap_depth depth)
-{
-	screening->depth = depth;
-	screening->shortened = false;
 }
 
 bool scap_screen_is_partial(const struct scap_screen *screen, const struct scap_feed_flow *flow,
@@ -106,22 +102,21 @@ void scap_screen_note(struct scap_screen *screen, struct scap_admission *admissi
 	}
 	packet->opens_flow = !screening->has_packet && !screening->depth;
 	screening->has_packet = true;
-	if (screening->depth == SCAP_DEPTH_ALL || packet->tail)
+	screening->is_fragile |= segment->fragment;
+	if (flow->cold->head.never_cut || segment->fragment || packet->tail)
 		return;
-	if (flow->cold->head.never_cut || segment->fragment) {
-		keep_whole(screening, SCAP_DEPTH_ALL);
-		return;
-	}
 	packet->depth =
 		packet->opens_flow ? SCAP_DEPTH_FIRST_PACKET : scap_screen_depth_of(flow, segment);
 	packet->scanned = admission->scanned && admission->verdict == SCAP_REASON_SCANNED;
 	if (!segment->len || screening->depth == SCAP_DEPTH_WHOLE ||
 	    packet->depth == SCAP_DEPTH_ALL)
 		return;
-	if (is_screening(screen, flow->level))
+	if (is_screening(screen, flow->level)) {
 		note_payload(screen, admission, packet);
-	else
-		keep_whole(screening, SCAP_DEPTH_WHOLE);
+	} else {
+		screening->depth = SCAP_DEPTH_WHOLE;
+		screening->shortened = false;
+	}
 }
 
 void scap_screen_note_returning(struct scap_screen *screen, struct scap_held_packet *packet)
@@ -130,7 +125,7 @@ void scap_screen_note_returning(struct scap_screen *screen, struct scap_held_pac
 	struct scap_tail_scan unframed = { 0 };
 	struct scap_admission admission;
 
-	if (!flow || flow->cold->screening.depth == SCAP_DEPTH_ALL || packet->tail)
+	if (!flow || packet->tail)
 		return;
 	/* What is known of the flow's framing is of the packets that are arriving now. */
 	admission = (struct scap_admission){ .flow = flow,
@@ -155,8 +150,7 @@ enum scap_hit scap_screen_note_untracked(struct scap_screen *screen,
 	    scap_head_is_never_cut(screen->policy, flow))
 		return SCAP_HIT_NONE;
 	layout = scap_held_layout(screen->store, packet);
-	if (layout.end_at > packet->view.frame.captured_len || segment->fragment ||
-	    scap_screen_is_partial(screen, flow, packet))
+	if (layout.end_at > packet->view.frame.captured_len || segment->fragment)
 		return SCAP_HIT_NONE;
 	packet->depth = segment->side == flow->core.client ? SCAP_DEPTH_FIRST_PACKET :
 							     SCAP_DEPTH_FIRST_MESSAGE;

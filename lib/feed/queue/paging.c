@@ -99,10 +99,18 @@ bool scap_paging_takes_flows(const struct scap_paging *paging)
 			MOST_OUTGOING);
 }
 
+static bool holds_heads(const struct scap_paging *paging)
+{
+	for (int level = 0; level < SCAP_LEVELS; level++)
+		if (paging->spills[scap_spill_of(level, false)].packets)
+			return true;
+	return false;
+}
+
 void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans)
 {
-	paging->is_paced =
-		paging->is_full && paging->packets && (scans || paging->disk.fill == 1000);
+	paging->is_paced = paging->is_full && paging->packets &&
+			   (scans || paging->disk.fill == 1000 || holds_heads(paging));
 	if (paging->is_paced)
 		paging->owed_bytes =
 			SCAP_MIN(paging->owed_bytes + bytes / ARRIVED_PER_RETURNED_BYTE,

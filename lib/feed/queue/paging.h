@@ -110,7 +110,7 @@ bool scap_paging_takes_flows(const struct scap_paging *paging);
 
 /*
  * Is for each packet that arrives while tails are cut, and sets the pace of a full spool. If
- * nothing scans what comes back, it comes only to make room for the packets that must follow it.
+ * nothing scans them, its tails come back only to make room for the packets that must follow them.
  */
 void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans);
 

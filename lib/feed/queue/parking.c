@@ -241,7 +241,8 @@ static void release(struct scap_parking *parking, struct scap_feed_flow *flow,
 
 	while ((packet = flow->cold->parked.packets.first) && packet->view.number < before_number) {
 		if (needed_only && !packet->segment.anchor && !packet->shows_gap &&
-		    !scap_segment_opens(&packet->segment)) {
+		    !scap_segment_opens(&packet->segment) &&
+		    !(scap_held_flow(packet) && scap_segment_is_rescued(flow, &packet->segment))) {
 			shed(parking, flow, NULL);
 			continue;
 		}

@@ -59,6 +59,8 @@ enum scap_depth scap_squeeze_depth(uint32_t pressure, const struct scap_claim *c
 		squeeze -= STEPS_FOR_A_HIT * STEP;
 	if (claim->has_datagrams)
 		squeeze -= STEPS_FOR_DATAGRAMS * STEP;
+	if (claim->is_fragile && squeeze <= LAST_STEP_OF_A_HIT * STEP)
+		return SCAP_DEPTH_ALL;
 	while (depth && squeeze > kept_until[depth])
 		depth--;
 	if (squeeze <= last_step_of_message(claim) * STEP)

@@ -24,8 +24,10 @@ struct scap_claim {
 	enum scap_hit hit;
 	bool message_is_needed; /* by a rule that has no literal */
 	bool has_scanned_tail;	/* a hit there needs a session */
-	bool has_datagrams;	/* its first message each way costs the engine only two packets */
-	uint32_t chance;	/* uniform, and unknown to the sender */
+	bool is_fragile; /* no scan can vouch for it, or the engine may take it for half of another
+			  */
+	bool has_datagrams; /* its first message each way costs the engine only two packets */
+	uint32_t chance;    /* uniform, and unknown to the sender */
 };
 
 /* A flow that gets its first message also gets its hits, with all that comes before them. */

@@ -104,7 +104,9 @@ static enum scap_depth depth_of(const struct scap_feed_flow *flow)
 {
 	if ((flow->core.half[0].bytes || flow->core.half[1].bytes) && !flow->has_gaps)
 		return SCAP_DEPTH_WHOLE;
-	return scap_flow_packets(flow) ? SCAP_DEPTH_FIRST_MESSAGE : SCAP_DEPTH_NONE;
+	return scap_flow_packets(flow) && !scap_flow_has_lost_handshake(flow) ?
+		       SCAP_DEPTH_FIRST_MESSAGE :
+		       SCAP_DEPTH_NONE;
 }
 
 static void build(struct scap_shard *shard, struct scap_feed_flow *flow)
@@ -120,7 +122,7 @@ static void build(struct scap_shard *shard, struct scap_feed_flow *flow)
 		.committed_serial = flow->serial,
 		.idleness = SCAP_NOT_IDLE,
 		.kernel_slot = SCAP_CUT_NO_SLOT,
-		.screening.depth = depth_of(flow),
+		.screening = { .depth = depth_of(flow), .has_packet = scap_flow_packets(flow) },
 		.latest_ns = flow->core.last_ns,
 		.anchors.latest_ms = (uint32_t)(flow->served_ns / SCAP_NS_PER_MS),
 		.admitted = progress_of(flow),

@@ -262,6 +262,13 @@ static void drop_first_block(struct scap_shard *shard, struct scap_spill *spill)
 	spill->first_slot = scap_spool_slot(shard->paging.spool, spill->first_slot)->next;
 }
 
+/* A whole block at once would have a full memory shed far more than the pace calls for. */
+static bool is_ahead_of_pace(const struct scap_paging *paging, int spill)
+{
+	return paging->is_paced && spill != SCAP_DEFERRED_SPILL &&
+	       !scap_paging_is_due(paging, spill, 0) && scap_paging_next_read(paging) <= spill;
+}
+
 /* Returns false if the rest of the block must wait for room, or the shard is closed. */
 static bool load(struct scap_pager *pager)
 {
@@ -270,11 +277,8 @@ static bool load(struct scap_pager *pager)
 
 	while (pager->unloaded && goes_on) {
 		pthread_mutex_lock(&shard->lock);
-		/* A whole block at once would have a full memory shed far more than it makes room
-		 * for. */
-		goes_on = !shard->paging.closed &&
-			  (!shard->paging.is_paced ||
-			   scap_paging_is_due(&shard->paging, pager->in_spill, 0));
+		goes_on =
+			!shard->paging.closed && !is_ahead_of_pace(&shard->paging, pager->in_spill);
 		for (int i = 0; pager->unloaded && goes_on && i < PACKETS_PER_LOCK; i++) {
 			if (unpack(shard, pager->in_spill, pager->unloaded))
 				pager->unloaded = scap_spool_block_next(pager->in, pager->unloaded);

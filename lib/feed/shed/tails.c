@@ -66,15 +66,13 @@ static void retry(struct scap_shedder *shedder, struct pass *pass, struct scap_h
 	}
 }
 
-/* Takes all that lies before this segment for let through. */
-static struct scap_progress progress_before(const struct scap_segment *segment)
+/* Takes all payload before this segment for let through, but not the ACKs of what is paged. */
+static void skip_to(struct scap_progress *progress, const struct scap_segment *segment)
 {
-	struct scap_progress progress = { 0 };
 	int side = segment->side;
 
-	progress.end[side] = progress.acked[!side] = progress.answered[!side] = segment->offset;
-	progress.end[!side] = progress.acked[side] = progress.answered[side] = segment->acked;
-	return progress;
+	progress->end[side] = progress->answered[!side] = segment->offset;
+	progress->end[!side] = progress->answered[side] = segment->acked;
 }
 
 /* Takes the first connection's packets from the list. */
@@ -84,7 +82,7 @@ static void make_pass(struct scap_shedder *shedder, struct pass *pass, struct sc
 	uint32_t serial = packets->first->serial;
 
 	if (pass->is_outgoing)
-		pass->flow->cold->admitted = progress_before(&packets->first->segment);
+		skip_to(&pass->flow->cold->admitted, &packets->first->segment);
 	else if (tuple->cold->committed_serial == serial)
 		pass->flow->cold->admitted = tuple->cold->committed;
 	else

@@ -129,6 +129,7 @@ struct scap_screening {
 	uint8_t unacked : 2;  /* a bit for each side whose kept_end no kept packet acknowledges */
 	uint8_t holes : 2;    /* a bit for each side of which a segment has come early */
 	bool shortened : 1;   /* a packet has been left out, and depth has not grown since */
+	bool is_fragile : 1;  /* as in a claim */
 	bool has_packet : 1, counted : 1;
 };
 
@@ -230,6 +231,13 @@ static inline const struct scap_progress *scap_flow_frontier(const struct scap_f
 
 /* Suricata matches a stream about 2,560 bytes at a time, and Snort two segments at a time. */
 #define SCAP_BYTES_AFTER_HIT 4096
+
+/* Returns true for payload that leads up to a hit, or closely follows one. */
+static inline bool scap_segment_is_rescued(const struct scap_feed_flow *flow,
+					   const struct scap_segment *segment)
+{
+	return segment->len && segment->offset < flow->cold->tail_scan.rescued_to[segment->side];
+}
 
 /* Begins a new head on each side, with this segment. */
 static inline void scap_head_renew(struct scap_feed_flow *flow, const struct scap_segment *segment)
