@@ -49,17 +49,24 @@ static bool charge_share(uint64_t *paid_at, uint64_t now)
 	return charge(paid_at, now, SCAP_SHARE_PERIOD, SCAP_SHARE_PERIOD * SCAP_SHARE_BURST);
 }
 
-enum scap_hit scap_demotion_judge_network(struct scap_flow_demotion *demotion,
-					  scap_address_number network)
+static bool charge_network(struct scap_flow_demotion *demotion, scap_address_number network)
 {
 	uint64_t key = (uint64_t)(network >> 64) * GOLDEN_RATIO ^ (uint64_t)network;
 
-	/* The lists are public, so a sender could take on each of their addresses in turn. */
 	return charge(&demotion->networks[slot_of(key)], demotion->now, SCAP_NETWORK_PERIOD,
-		      SCAP_NETWORK_PERIOD * SCAP_DEMOTION_BURST) &&
-			       charge_share(&demotion->all_networks, demotion->now) ?
-		       SCAP_HIT_RARE :
-		       SCAP_HIT_DEMOTED;
+		      SCAP_NETWORK_PERIOD * SCAP_DEMOTION_BURST);
+}
+
+enum scap_hit scap_demotion_judge_networks(struct scap_flow_demotion *demotion,
+					   const scap_address_number *networks, unsigned int count)
+{
+	bool is_rare = false;
+
+	for (unsigned int i = 0; i < count; i++)
+		is_rare |= charge_network(demotion, networks[i]);
+	/* The lists are public, so a sender could take on each of their addresses in turn. */
+	return is_rare && charge_share(&demotion->all_networks, demotion->now) ? SCAP_HIT_RARE :
+										 SCAP_HIT_DEMOTED;
 }
 
 enum scap_hit scap_demotion_judge_port(struct scap_flow_demotion *demotion, uint16_t port)

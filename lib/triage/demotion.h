@@ -44,9 +44,9 @@ struct scap_flow_demotion {
 	uint64_t networks[1 << SCAP_FLOW_DEBTS_LOG], ports[1 << SCAP_FLOW_DEBTS_LOG];
 };
 
-/* Counts a hit, and returns rare or demoted. */
-enum scap_hit scap_demotion_judge_network(struct scap_flow_demotion *demotion,
-					  scap_address_number network);
+/* Counts a flow's hit on each network. Returns rare if one of them is, and otherwise demoted. */
+enum scap_hit scap_demotion_judge_networks(struct scap_flow_demotion *demotion,
+					   const scap_address_number *networks, unsigned int count);
 
 /* Counts a hit, and returns demoted or, for a port so busy that it sets no flow apart, none. */
 enum scap_hit scap_demotion_judge_port(struct scap_flow_demotion *demotion, uint16_t port);

@@ -215,28 +215,19 @@ static const struct scap_network_entry *fitting(const struct scap_network_table 
 	return source && (!destination || is_narrow(source)) ? source : destination;
 }
 
-enum scap_hit scap_network_table_find(const struct scap_network_table *table,
-				      const struct scap_subject *subject,
-				      scap_address_number source, scap_address_number destination,
-				      scap_address_number *network)
+/* The best fit among the rules that name the address at one end. If rare, it sets the network. */
+static enum scap_hit fit_end(const struct scap_network_table *table,
+			     const struct scap_subject *subject, const struct found found[2],
+			     int end, scap_address_number *network)
 {
 	struct scap_subject subjects[2] = { *subject, scap_subject_reversed(subject) };
-	enum scap_hit best = SCAP_HIT_NONE;
-	struct found found[2];
+	enum scap_hit best = found[end].count == MAX_FOUND ? SCAP_HIT_DEMOTED : SCAP_HIT_NONE;
 
-	if (!table->count)
-		return SCAP_HIT_NONE;
-	look_up(table, source, &found[0]);
-	look_up(table, destination, &found[1]);
-	if (found[0].count == MAX_FOUND || found[1].count == MAX_FOUND)
-		best = SCAP_HIT_DEMOTED;
-	for (unsigned int i = 0; i < found[0].count + found[1].count; i++) {
-		bool is_source = i < found[0].count;
-		uint32_t rule = found[!is_source].entries[is_source ? i : i - found[0].count]->rule;
-
+	for (unsigned int i = 0; i < found[end].count; i++) {
 		for (int way = 0; way < 2; way++) {
 			const struct scap_network_entry *entry =
-				fitting(table, rule, &subjects[way], &found[way], &found[!way]);
+				fitting(table, found[end].entries[i]->rule, &subjects[way],
+					&found[way], &found[!way]);
 
 			if (entry && is_narrow(entry)) {
 				*network = entry->first;
@@ -247,6 +238,28 @@ enum scap_hit scap_network_table_find(const struct scap_network_table *table,
 		}
 	}
 	return best;
+}
+
+struct scap_network_fit scap_network_table_find(const struct scap_network_table *table,
+						const struct scap_subject *subject,
+						scap_address_number source,
+						scap_address_number destination)
+{
+	struct scap_network_fit fit = { .hit = SCAP_HIT_NONE };
+	struct found found[2];
+
+	if (!table->count)
+		return fit;
+	look_up(table, source, &found[0]);
+	look_up(table, destination, &found[1]);
+	for (int end = 0; end < 2; end++) {
+		enum scap_hit hit = fit_end(table, subject, found, end, &fit.networks[fit.count]);
+
+		fit.hit = SCAP_MAX(fit.hit, hit);
+		if (hit == SCAP_HIT_RARE && (!fit.count || fit.networks[0] != fit.networks[1]))
+			fit.count++;
+	}
+	return fit;
 }
 
 void scap_network_table_free(struct scap_network_table *table)

@@ -36,11 +36,18 @@ bool scap_network_table_has_narrow(const struct scap_network_table *table, size_
 /* After the last rule. False without memory. */
 bool scap_network_table_seal(struct scap_network_table *table);
 
-/* The best fit of the flow's packets in either direction. For a rare one, sets the network. */
-enum scap_hit scap_network_table_find(const struct scap_network_table *table,
-				      const struct scap_subject *subject,
-				      scap_address_number source, scap_address_number destination,
-				      scap_address_number *network);
+/* Each end has its say, or a busy network at one would hide a rare address at the other. */
+struct scap_network_fit {
+	scap_address_number networks[2]; /* the different ones that make the hit rare */
+	unsigned int count;
+	enum scap_hit hit;
+};
+
+/* The best fit of the flow's packets in either direction. */
+struct scap_network_fit scap_network_table_find(const struct scap_network_table *table,
+						const struct scap_subject *subject,
+						scap_address_number source,
+						scap_address_number destination);
 
 void scap_network_table_free(struct scap_network_table *table);
 

@@ -247,20 +247,20 @@ enum scap_hit scap_scanner_judge_flow(struct scap_scanner *scanner,
 				      const uint8_t *source, const uint8_t *destination)
 {
 	const struct scap_flow_tables *tables;
-	scap_address_number network;
-	enum scap_hit hit;
+	struct scap_network_fit fit;
 	int port;
 
 	follow_reload(scanner);
 	tables = &scanner->workspace->set->tables;
 	scanner->flow_demotion.now++;
-	hit = scap_network_table_find(&tables->networks, subject,
+	fit = scap_network_table_find(&tables->networks, subject,
 				      scap_address_number_of(ip_version, source),
-				      scap_address_number_of(ip_version, destination), &network);
-	if (hit == SCAP_HIT_RARE)
-		return scap_demotion_judge_network(&scanner->flow_demotion, network);
-	if (hit == SCAP_HIT_DEMOTED)
-		return hit;
+				      scap_address_number_of(ip_version, destination));
+	if (fit.hit == SCAP_HIT_RARE)
+		return scap_demotion_judge_networks(&scanner->flow_demotion, fit.networks,
+						    fit.count);
+	if (fit.hit == SCAP_HIT_DEMOTED)
+		return fit.hit;
 	port = scap_port_table_find(&tables->ports, subject);
 	return port < 0 ? SCAP_HIT_NONE :
 			  scap_demotion_judge_port(&scanner->flow_demotion, (uint16_t)port);

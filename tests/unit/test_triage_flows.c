@@ -134,6 +134,16 @@ TEST(an_address_that_hits_too_often_is_demoted_and_recovers)
 	assert_int_equal(judge("198.19.1.1", HOME), SCAP_HIT_RARE);
 }
 
+TEST(a_busy_network_at_one_end_does_not_hide_a_rare_address_at_the_other)
+{
+	load("pass tcp 198.18.0.0/24 any -> any any (ttl:64;)\n" FROM("198.19.0.7"));
+	for (int i = 0; i < 1000; i++)
+		judge(HOME, "198.19.9.9");
+	assert_int_equal(judge(HOME, "198.19.9.9"), SCAP_HIT_DEMOTED);
+	assert_int_equal(judge(HOME, "198.19.0.7"), SCAP_HIT_RARE);
+	assert_int_equal(judge("198.19.0.7", HOME), SCAP_HIT_RARE);
+}
+
 TEST(a_sender_of_every_listed_address_gets_only_a_share)
 {
 	FILE *file = fopen("a.rules", "we");
@@ -264,6 +274,7 @@ int main(void)
 		IN_DIRECTORY(rules_that_pass_or_change_bits_count_like_any_other),
 		IN_DIRECTORY(variables_are_followed_but_not_to_the_home_network),
 		IN_DIRECTORY(an_address_that_hits_too_often_is_demoted_and_recovers),
+		IN_DIRECTORY(a_busy_network_at_one_end_does_not_hide_a_rare_address_at_the_other),
 		IN_DIRECTORY(a_sender_of_every_listed_address_gets_only_a_share),
 		IN_DIRECTORY(nested_networks_agree_with_a_plain_search),
 		IN_DIRECTORY(a_few_ports_are_demoted_until_they_are_busy),
