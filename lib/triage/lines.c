@@ -112,7 +112,8 @@ bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement)
 		len = append_line(lines, statement, len);
 		if (is_endless(lines))
 			return false;
-		if (len && statement->text[len - 1] == '\\' && (len > before || statement->problem))
+		if (!lines->are_rows && len && statement->text[len - 1] == '\\' &&
+		    (len > before || statement->problem))
 			len--;
 		else if (len > before || statement->problem)
 			break;

@@ -14,6 +14,7 @@ struct scap_lines {
 	FILE *file;
 	uint32_t count;
 	uint32_t line_len;
+	bool are_rows; /* a backslash does not continue them; the caller may set it once open */
 };
 
 /* Returns 0 or an errno, which is EILSEQ for a file that is not text. */

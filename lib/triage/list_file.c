@@ -42,6 +42,7 @@ enum scap_row scap_list_file_read(const char *path, const struct scap_list_reade
 	struct scap_lines lines;
 	int failure = open_lines(&lines, path);
 
+	lines.are_rows = true;
 	while (!failure && worst != SCAP_ROW_TOO_MANY && scap_lines_next(&lines, &row)) {
 		enum scap_row result =
 			row.problem ? SCAP_ROW_MALFORMED : reader->take(text, reader->context);

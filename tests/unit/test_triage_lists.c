@@ -97,6 +97,14 @@ TEST(iprep_names_the_addresses_of_its_category_and_score)
 	assert_int_equal(judge("2001:db8::7", "2001:db8::7"), SCAP_HIT_RARE);
 }
 
+TEST(a_backslash_does_not_continue_a_row)
+{
+	save_reputation();
+	save("categories.txt", "2,Good,from C:\\lists\\\n1,Bad,Known bad hosts\n");
+	LOAD_WITH(ALERT("ip", "iprep:any,Bad,isset;"), REPUTATION_SETTINGS);
+	assert_int_equal(judge("198.19.0.1", HOME), SCAP_HIT_RARE);
+}
+
 TEST(a_reload_reads_the_lists_again_and_may_bring_new_settings)
 {
 	char *variable = "vars.address-groups.BAD=198.19.0.8";
@@ -279,6 +287,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_DIRECTORY(iprep_names_the_addresses_of_its_category_and_score),
+		IN_DIRECTORY(a_backslash_does_not_continue_a_row),
 		IN_DIRECTORY(a_reload_reads_the_lists_again_and_may_bring_new_settings),
 		IN_DIRECTORY(a_dataset_of_addresses_counts_for_its_side),
 		IN_DIRECTORY(names_are_found_as_each_protocol_sends_them),
