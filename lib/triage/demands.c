@@ -76,15 +76,23 @@ static void note_pcre(struct scap_demands *demands, const char *value,
 		note_test(demands, strchr(letters, 'R'), sticky);
 }
 
+/* Only a SYN, or a probe such as a lone FIN, opens a flow. After the comma are flags to ignore. */
+static bool fits_later_flags(const char *value)
+{
+	size_t len = strcspn(value, ",");
+	bool admits_ack = strcspn(value, "+") < len || strpbrk(value + len, "Aa");
+
+	return strcspn(value, "AaRr!*") < len || (admits_ack && strcspn(value, "Ss") >= len);
+}
+
 static bool waits_for_more(const char *keyword, const char *value)
 {
 	if (strcmp(keyword, "flow") == 0)
 		return (strcasestr(value, "established") &&
 			!strcasestr(value, "not_established")) ||
 		       strcasestr(value, "to_client") || strcasestr(value, "from_server");
-	/* What follows the comma is the flags to ignore. */
 	if (scap_is_one_of(keyword, "flags tcp.flags"))
-		return strcspn(value, "AaRr") < strcspn(value, ",");
+		return fits_later_flags(value);
 	/* The bits of a host outlast its flows, but those of a flow come from an earlier packet. */
 	if (strcmp(keyword, "flowbits") == 0)
 		return strncasecmp(value, "isset", strlen("isset")) == 0;

@@ -83,6 +83,14 @@ def test_each_kind_of_rule_gets_its_protection(scapctl, tmp_path):
     ]
 
 
+def test_flags_that_fit_later_packets_need_more_than_the_first(scapctl, tmp_path):
+    first, later = ["S", "S+", "+S", "F", "FPU,12", "0"], ["!S", "P+", "+F", "*SF", "F,A", "SA"]
+    rules = (f"alert tcp {ANY} (flags:{flags};)\n" for flags in first + later)
+    (tmp_path / "a.rules").write_text("".join(rules))
+    found = [kind for kind, _ in protections(scapctl("--json", "a.rules"))]
+    assert found == ["first-packet"] * len(first) + ["heads"] * len(later)
+
+
 @pytest.mark.parametrize(
     "save",
     [
