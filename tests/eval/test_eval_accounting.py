@@ -90,3 +90,32 @@ def test_newer_formats_and_missing_counters_are_refused(tmp_path, ledger_of):
         ledger_of(cut() | {"version": 2})
     with pytest.raises(EvalError, match="missing field 'lost'"):
         read_stats(write_jsonl(tmp_path / "stats.json", [STATS | {"lost": None}]))
+
+
+@pytest.mark.parametrize(
+    ("rule_class", "at", "reason"),
+    [
+        ("address-list", 0, "overload"),
+        ("scan", 0, "overload"),
+        ("address-list", 212, None),
+        ("http", 0, None),
+    ],
+)
+def test_a_shed_syn_explains_only_rules_that_need_no_payload(ledger_of, rule_class, at, reason):
+    label = Label(1, FLOW, direction="to_server", rule_class=rule_class)
+    assert explain(label, ledger_of(cut(FLOW, "to_server", at, at)), None) == reason
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        (cut(FLOW._replace(src_port=2001), "to_server", 0, 90), "overload"),
+        (cut(FLOW, "to_server", 0, 90), "overload"),
+        (cut(FLOW._replace(src_port=2001), "to_client", 0, 90), None),
+        (cut(FLOW._replace(src_port=2001), "to_server", 0, 0), None),
+        (cut(FLOW._replace(src_ip="198.18.0.2"), "to_server", 0, 90), None),
+    ],
+)
+def test_a_count_by_source_needs_all_that_the_source_sent(ledger_of, record, reason):
+    label = replace(MISS, direction="to_server", rule_class="threshold", match="source")
+    assert explain(label, ledger_of(record), None) == reason

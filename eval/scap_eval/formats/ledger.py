@@ -26,7 +26,10 @@ COUNTERS = ("seen", *OUTCOMES)
 
 @dataclass(frozen=True)
 class Gap:
-    """Uninspected payload in [start, end) of one direction of a flow."""
+    """Uninspected payload in [start, end) of one direction of a flow.
+
+    An empty one is at 0, where the packets without payload may have been the flow's first.
+    """
 
     flow: Flow  # from the sender of that payload
     start: int
@@ -57,6 +60,7 @@ class Mark:
 @dataclass
 class Ledger:
     gaps: dict[Flow, list[Gap]] = field(default_factory=dict)  # by undirected flow
+    gaps_by_sender: dict[str, list[Gap]] = field(default_factory=dict)
     lost: list[tuple[float, float]] = field(default_factory=list)
     dropped_records: int = 0
     deferrals: list[Deferral] = field(default_factory=list)
@@ -95,8 +99,9 @@ class Ledger:
             to_client = choice(item, "direction", DIRECTIONS) == "to_client"
             sender = flow.reversed() if to_client else flow
             gap = Gap(sender, count(item, "from"), count(item, "to"), str(required(item, "reason")))
-            if gap.start < gap.end:
+            if gap.start < gap.end or gap.start == 0:
                 self.gaps.setdefault(flow.undirected(), []).append(gap)
+                self.gaps_by_sender.setdefault(sender.src_ip, []).append(gap)
 
 
 def read_ledger(path: Path) -> Ledger:

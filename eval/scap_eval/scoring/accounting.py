@@ -10,6 +10,8 @@ from ..trace import Trace
 
 # The replayer sends in small bursts and catches up after a stall, so send times are inexact.
 CLOCK_SLACK = 0.05
+# The classes of rule for which a bare SYN is enough.
+WITHOUT_PAYLOAD = ("address-list", "scan", "header-only")
 
 SendTime = Callable[[Label], float | None]
 
@@ -23,8 +25,12 @@ def send_time(label: Label, trace: Trace, replay: Replay | None) -> float | None
 
 def explain(label: Label, ledger: Ledger, sent_at: float | None) -> str | None:
     """The reason that the ledger gives for the place of this label, or None."""
-    for gap in ledger.gaps.get(label.flow.undirected(), []):
-        if _covers(gap, label):
+    gaps = [gap for gap in ledger.gaps.get(label.flow.undirected(), []) if _covers(gap, label)]
+    if label.match == "source":
+        # The count takes in every flow of the source, and the label names only one of them.
+        gaps += ledger.gaps_by_sender.get(label.flow.src_ip, [])
+    for gap in gaps:
+        if gap.start < gap.end or label.rule_class in WITHOUT_PAYLOAD:
             return gap.reason
     if sent_at is not None and any(
         start - CLOCK_SLACK <= sent_at <= end + CLOCK_SLACK for start, end in ledger.lost
