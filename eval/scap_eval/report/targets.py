@@ -43,12 +43,17 @@ def verdict_text(verdict: Record) -> str:
     return f"NOT MET at {loads_text(failure['load'] for failure in verdict['failures'])}"
 
 
+def is_bound(edge: Record) -> bool:
+    """Whether the search ended before it found where the criterion fails."""
+    return bool(edge["failed"] is None or edge["out_of_reach"])
+
+
 def edge_text(edge: Record | None) -> str:
     if edge is None:
         return "not measured"
     if edge["held"] is None:
         return f"none from {edge['failed']:g} L" if edge["failed"] else "no valid run"
-    bound = "at least " * (edge["failed"] is None or edge["out_of_reach"])
+    bound = "at least " * is_bound(edge)
     return f"{bound}{edge['held']:g} L" + ", unconfirmed" * (not edge["confirmed"])
 
 
@@ -62,8 +67,14 @@ def _over_tuned(verdicts: Verdicts, variant: str) -> str:
         return "not measured"
     times = ours["held"] / their_load
     # Where tuned holds at no load, the lowest that was tried gives only a bound.
-    if not theirs["held"]:
+    may_be_more = is_bound(ours) or not theirs["held"]
+    may_be_less = theirs["held"] and is_bound(theirs)
+    if may_be_more and may_be_less:
+        return "undecided"
+    if may_be_more:
         return f"{'met' if times >= TIMES_TUNED else 'undecided'}: over {times:.1f}"
+    if may_be_less:
+        return f"{'undecided' if times >= TIMES_TUNED else 'NOT MET'}: under {times:.1f}"
     return f"{'met' if times >= TIMES_TUNED else 'NOT MET'}: {times:.1f}"
 
 

@@ -1,6 +1,7 @@
 """Runs the chosen experiments and writes their report."""
 
 import time
+import traceback
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -52,8 +53,12 @@ def run_suite(
             for part in experiments[name](lab):
                 parts[name].append(part | {"experiment": name})
                 say(f"{part['title']}: {part['finding'] or 'not run: ' + part['skipped']}")
-        except EvalError as error:
+        except BrokenPipeError:
+            raise
+        except Exception as error:
             # Hours of other experiments should not wait for this one.
+            if not isinstance(error, EvalError | OSError):
+                complain(traceback.format_exc())
             complain(f"{name}: {error}")
             failures.append(name)
             parts[name].append(skipped(name, f"it failed: {error}") | {"experiment": name})
