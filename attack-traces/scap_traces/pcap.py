@@ -22,6 +22,7 @@ _BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
 _INTERFACE_BLOCK, _SIMPLE_PACKET_BLOCK, _ENHANCED_PACKET_BLOCK = 1, 3, 6
 _RESOLUTION_OPTION = 9
 _LARGEST_BLOCK = 16 << 20
+_MOST_INTERFACES = 1 << 16
 
 
 class PcapError(Exception):
@@ -97,6 +98,8 @@ def _read_pcapng(file: BufferedIOBase) -> Iterator[tuple[float, bytes]]:
             raise PcapError(f"is damaged: it claims a block of {size} bytes")
         body = (head[8:] + _read_packet(file, size - len(head)))[:-4]
         if kind == _INTERFACE_BLOCK:
+            if len(interfaces) == _MOST_INTERFACES:
+                raise PcapError(f"is damaged: it lists over {_MOST_INTERFACES:,} interfaces")
             (link_type,) = struct.unpack_from(order + "H", body)
             interfaces.append((link_type, _ticks_per_second(body, order)))
         elif kind in (_ENHANCED_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK):

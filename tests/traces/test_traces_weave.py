@@ -13,7 +13,7 @@ from scap_traces.cli import main
 from scap_traces.generate import generate
 from scap_traces.network import Network
 from scap_traces.packets import FIN, UDP, Endpoint, checksum, ip_frame
-from scap_traces.pcap import PcapError, PcapWriter, read_pcap, write_pcap
+from scap_traces.pcap import PcapError, PcapError, PcapWriter, read_pcap, write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 from scap_traces.weave import recording
 from scap_traces.weave.frames import Unfit
@@ -298,3 +298,10 @@ def test_a_step_back_in_time_is_a_gap(tmp_path):
             for frame in talk(number):
                 writer.write(start, frame)
     assert len(recording.Recording([tmp_path / "in.pcap"]).groups) == 2
+
+
+def test_a_pcapng_file_cannot_list_interfaces_without_end(tmp_path):
+    interface = struct.pack("<IIHHII", 1, 20, 1, 0, 0, 20)
+    (tmp_path / "in").write_bytes(gzip.compress(as_pcapng([]) + interface * 70_000))
+    with pytest.raises(PcapError, match="lists over 65,536 interfaces"):
+        list(read_pcap(tmp_path / "in"))
