@@ -40,6 +40,6 @@ def test_a_mere_bound_decides_only_what_it_can(ours, tuned, verdict):
     def verdicts(held, failed):
         edge = {"held": held, "failed": failed, "out_of_reach": not failed, "confirmed": True}
         targets = ("never_worse", "full_coverage", "nothing_shed")
-        return dict.fromkeys(targets, {"met": None}) | {"highest": edge}
+        return {target: {"met": None} for target in targets} | {"highest": edge}
 
     assert targets_table({"tuned": verdicts(*tuned), "scap": verdicts(*ours)})[4][2] == verdict

@@ -13,7 +13,7 @@ from scap_traces.cli import main
 from scap_traces.generate import generate
 from scap_traces.network import Network
 from scap_traces.packets import FIN, UDP, Endpoint, checksum, ip_frame
-from scap_traces.pcap import PcapError, PcapError, PcapWriter, read_pcap, write_pcap
+from scap_traces.pcap import PcapError, PcapWriter, read_pcap, write_pcap
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 from scap_traces.weave import recording
 from scap_traces.weave.frames import Unfit
