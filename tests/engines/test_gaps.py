@@ -17,7 +17,7 @@ RULE = (
     'alert tcp any any -> any 80 (msg:"u"; flow:established; content:"/inert-uri"; http_uri; '
     "sid:1;)"
 )
-REFUSING = ["memory=4M", "spool-size=0", "triage=no"]
+REFUSING = ["memory=4M", "spool-size=0", "triage=no", "never-cut=7000"]
 REQUEST = b"GET %s HTTP/1.1\r\nHost: a.example\r\n\r\n"
 RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
 
@@ -122,7 +122,7 @@ def test_a_divided_hit_is_found_where_only_one_direction_is_seen(bed, tmp_path):
 
 
 def short_flows(size):
-    """One after the other, and all heads, so that new connections are soon refused."""
+    """One after the other, and all heads that cannot shorten, so that new connections are soon refused."""
     return [frame for n in range(size // (10 * KIB)) for frame in download(1000 + n, 10 * KIB)]
 
 

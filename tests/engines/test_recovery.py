@@ -18,6 +18,7 @@ SYSLOG, PING = 2, 3
 RULES = f"""{MARKER_RULE}
 alert udp any any -> any 514 (msg:"u"; content:"MARKER"; sid:{SYSLOG};)
 alert icmp any any -> any any (msg:"i"; content:"MARKER"; sid:{PING};)"""
+NEVER_CUT = 7009
 FULL_SPOOL = "2M"  # so small that a short peak fills it
 
 
@@ -60,19 +61,13 @@ def pings(text):
     ] * 10
 
 
-def unscreenable(number):
-    """No scan vouches for segments that are out of order."""
-    session = connect(number)
-    session.send(TO_SERVER, b"." * 2800, last_first=True)
-    return session.frames
-
-
 def crowd_of_heads():
-    return [frame for number in range(2000) for frame in unscreenable(1000 + number)]
+    """They cannot shorten, so that other flows find no room."""
+    return [frame for n in range(2000) for frame in download(1000 + n, 2800, port=NEVER_CUT)]
 
 
 def small(spool):
-    return ["memory=4M", f"spool-size={spool}"]
+    return ["memory=4M", f"spool-size={spool}", f"never-cut={NEVER_CUT}"]
 
 
 def assert_recovery(bed, engine, spool, make_peak):
@@ -137,7 +132,13 @@ def test_flows_that_were_passed_over_are_inspected_after_the_peak(bed, engine_cl
         return crowd[:1600] + during + crowd[1600:]
 
     _, records = assert_recovery(bed, engine_class(tmp_path, RULES), "0", make_peak)
-    assert_ranges(records, "scanned")
+    # Chance spares some of them their first datagram, or all.
+    shortened = [port for port in range(30001, 30011) if port in records]
+    assert shortened
+    for port in shortened:
+        assert payload_ranges(records[port]) in [
+            {("to_server", "scanned"): (at, 160)} for at in (0, 16)
+        ]
     # The connections were parked: delivered whole if the engine had time soon, and else thinned.
     for port in records.keys() & range(20001, 20011):
         assert {part["reason"] for part in records[port]["ranges"]} == {"scanned"}

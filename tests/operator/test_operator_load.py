@@ -89,7 +89,7 @@ def test_costlier_packets_at_the_same_bit_rate_wait_or_bring_a_cutoff(
 def test_an_elephant_is_cut_and_named_and_short_flows_are_unharmed(
     engine_class, bed, tmp_path, dry_run
 ):
-    size, engine = 2100 * KIB, engine_class(tmp_path, rule())
+    size, engine = 2400 * KIB, engine_class(tmp_path, rule())
     frames = among(download(500, size), [attack(number) for number in range(50)])
     with watching(bed, engine, *SMALL, f"dry-run={dry_run}", "triage=no") as sensor:
         sensor.pile_up(frames)

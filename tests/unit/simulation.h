@@ -74,20 +74,20 @@ struct sim {
 	char rule_path[32];
 	char spool_dir[32];
 	char spool_path[PATH_MAX];
-	bool disk_stalls;   /* otherwise the pager keeps up with every step */
 	uint64_t engine_ns; /* CPU time that it has spent */
-	uint32_t segment_size;
-	uint32_t largest; /* payload that the engine has got at once */
-	uint32_t now_ms;
 	uint64_t sent, served, kernel_dropped;
 	struct scap_cut_table *cut_table;
 	uint64_t *wire_hashes; /* by packet number */
 	struct scap_watermark watermark;
 	uint64_t last_number;
-	bool reordered; /* across flows */
+	uint32_t segment_size;
+	uint32_t largest; /* payload that the engine has got at once */
+	uint32_t now_ms;
 	int last_flow;
-	int bypass_flow; /* the engine bypasses this flow at its next payload; -1 for none */
-	int alert_flow;	 /* the same for an alert */
+	int bypass_flow;  /* the engine bypasses this flow at its next payload; -1 for none */
+	int alert_flow;	  /* the same for an alert */
+	bool disk_stalls; /* otherwise the pager keeps up with every step */
+	bool reordered;	  /* across flows */
 	struct scap_bypass bypass;
 	struct sim_flow flows[SIM_FLOWS];
 };

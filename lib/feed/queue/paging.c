@@ -247,6 +247,10 @@ int scap_paging_next_write(const struct scap_paging *paging)
 		    (uint64_t)spill->blocks * paging->store->options->threads * 1000 >=
 			    (uint64_t)paging->disk.slots * DEFERRED_ON_DISK)
 			continue;
+		/* The rest of a full spool is for what cannot be shed. */
+		if (paging->is_full && scap_spill_kind(index) == SCAP_SPILLED_TAILS &&
+		    spill->outgoing_head_bytes < spill->outgoing_bytes / 2)
+			continue;
 		/* A packet takes up to an eighth more in memory than on disk. */
 		if (spill->outgoing_bytes >= scap_spool_block_size(paging->spool) / 8 * 9)
 			return index;

@@ -36,11 +36,19 @@ void scap_deferral_leave(struct scap_watchdog *watchdog, struct scap_feed_flow *
 		packets && !flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED];
 }
 
+/* Beside a full spool, a flow can have more in memory than that share, and it is deferred at once.
+ */
+static bool is_bound_for_disk(const struct scap_paging *paging)
+{
+	return paging->is_full && scap_paging_next_write(paging) == SCAP_DEFERRED_SPILL;
+}
+
 static bool is_full(const struct scap_watchdog *watchdog, const struct scap_feed_flow *flow)
 {
 	size_t bytes = scap_store_bytes_in(watchdog->store, SCAP_PLACE_DEFERRED);
 
-	return bytes >= scap_store_capacity(watchdog->store) / 1000 * MOST_MEMORY ||
+	return (bytes >= scap_store_capacity(watchdog->store) / 1000 * MOST_MEMORY &&
+		!is_bound_for_disk(watchdog->paging)) ||
 	       (!flow->cold->spilled.packets[SCAP_SPILLED_DEFERRED] &&
 		watchdog->deferral.flow_count >=
 			(uint64_t)watchdog->store->flows.capacity * MOST_FLOWS / 1000);
