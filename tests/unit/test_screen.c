@@ -241,6 +241,21 @@ TEST(a_flow_is_kept_if_it_is_out_of_order_and_keeps_its_session_if_it_has_a_tail
 	sim_destroy(sim);
 }
 
+TEST(an_early_segment_is_kept_until_its_hole_is_filled)
+{
+	struct sim *sim = sim_create("triage,", 2 * MIB);
+	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
+
+	sim_open(sim, 0);
+	sim_stray(sim, (struct sim_stray){ .direction = TO_SERVER, .ahead = 10, .text = "later" });
+	next = crowd(sim, next, 400, 0);
+	sim_send(sim, 0, TO_SERVER, 10);
+	crowd(sim, next, 400, 0);
+	sim_drain(sim);
+	assert_int_equal(sim->flows[0].got_in_all, 15);
+	sim_destroy(sim);
+}
+
 TEST(a_higher_priority_loses_nothing)
 {
 	struct sim *sim = sim_create("triage,priority=1:22", 2 * MIB);
@@ -319,6 +334,7 @@ int main(void)
 		cmocka_unit_test(it_is_also_delivered_as_soon_as_the_engine_has_time),
 		cmocka_unit_test(
 			a_flow_is_kept_if_it_is_out_of_order_and_keeps_its_session_if_it_has_a_tail),
+		cmocka_unit_test(an_early_segment_is_kept_until_its_hole_is_filled),
 		cmocka_unit_test(a_higher_priority_loses_nothing),
 		cmocka_unit_test(random_short_flows_keep_the_engine_in_step),
 	};

@@ -74,6 +74,11 @@ static bool is_paused(const struct scap_scan *scan)
 	return scan->has_paused && scan->store->now_ms - scan->paused_ms < PAUSE_MS;
 }
 
+bool scap_scan_has_overflowed(const struct scap_scan *scan)
+{
+	return scan->has_paused && scan->store->now_ms - scan->paused_ms < UNSCANNED_MS;
+}
+
 /* Heads may run into debt, and first messages further, so that tails cannot use up the credit. */
 bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len, bool is_first_message)
 {

@@ -70,6 +70,9 @@ void scap_scan_join(struct scap_tail_scan *own, const struct scap_tail_scan *pas
 enum scap_step scap_scan_step(const struct scap_scan *scan);
 void scap_scan_status(const struct scap_scan *scan, struct scap_status *status);
 
+/* Returns true if the ring has overflowed within the last second. */
+bool scap_scan_has_overflowed(const struct scap_scan *scan);
+
 /* The ring has overflowed, so the intake has no time to scan. */
 void scap_scan_pause(struct scap_scan *scan);
 

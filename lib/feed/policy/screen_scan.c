@@ -4,8 +4,12 @@
 #include "lib/feed/policy/head.h"
 #include "lib/feed/policy/seam.h"
 
-/* Bytes alone would let dozens of small packets through after a hit in one. */
+/*
+ * Bytes alone would let dozens of small packets through after a hit in one. But Snort inspects a
+ * segment only once the next have come, which may be full ones.
+ */
 #define PACKETS_AFTER_HIT 3
+#define LEAST_BYTES_AFTER_HIT 1500
 
 /* Returns true if there may come to be no time for all heads. While a spool has room, they wait. */
 static bool is_screening(const struct scap_screen *screen, int level)
@@ -29,17 +33,20 @@ enum scap_depth scap_screen_depth_of(const struct scap_feed_flow *flow,
 }
 
 /* A rare one saves all that the flow has sent so far, and a little more each way. */
-static void note_hit(struct scap_feed_flow *flow, enum scap_hit hit, uint32_t len)
+static void note_hit(struct scap_feed_flow *flow, enum scap_hit hit,
+		     const struct scap_segment *segment)
 {
 	struct scap_cold *cold = flow->cold;
-	int64_t after = flow->core.key.protocol == SCAP_PROTO_TCP ?
-				SCAP_MIN(SCAP_BYTES_AFTER_HIT, PACKETS_AFTER_HIT * (int64_t)len) :
-				1;
 
 	cold->screening.interest = SCAP_MAX(cold->screening.interest, hit);
-	for (int side = 0; side < 2 && hit == SCAP_HIT_RARE; side++)
+	for (int side = 0; side < 2 && hit == SCAP_HIT_RARE; side++) {
+		int64_t after = SCAP_MAX(PACKETS_AFTER_HIT * (int64_t)segment->len,
+					 side == segment->side ? LEAST_BYTES_AFTER_HIT : 0);
+
+		after = segment->tcp ? SCAP_MIN(after, SCAP_BYTES_AFTER_HIT) : 1;
 		cold->tail_scan.rescued_to[side] = SCAP_MAX(cold->tail_scan.rescued_to[side],
 							    cold->screening.seam[side].end + after);
+	}
 }
 
 static void note_payload(struct scap_screen *screen, struct scap_admission *admission,
@@ -60,7 +67,7 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 	    (segment->offset < seam->end && screening->holes >> segment->side & 1)) {
 		if (end > seam->end)
 			*seam = (struct scap_seam){ .end = end };
-		note_hit(flow, SCAP_HIT_RARE, segment->len);
+		note_hit(flow, SCAP_HIT_RARE, segment);
 		return;
 	}
 	/* A segment that the receiver would reject must reach neither the framing nor the seam. */
@@ -68,17 +75,20 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 		return;
 	is_next = segment->offset == seam->end;
 	screening->holes |= (segment->offset > seam->end) << segment->side;
+	/* What fills the hole may come after this has been judged, unless the ring has lost it. */
+	if (segment->offset > seam->end && !scap_scan_has_overflowed(screen->scan))
+		hit = SCAP_HIT_RARE;
 	if (is_next && scap_message_continues(&screening->message[segment->side], &subject, payload,
 					      segment->len))
 		packet->depth = SCAP_MIN(packet->depth, SCAP_DEPTH_FIRST_MESSAGE);
 	packet->scanned = scap_scan_pay_for_head(screen->scan, segment->len,
 						 packet->depth <= SCAP_DEPTH_FIRST_MESSAGE);
-	if (packet->scanned)
+	if (packet->scanned && !hit)
 		hit = scap_scan_payload(screen->scan, admission, seam);
 	/* A literal may begin in the hole before it. */
 	packet->scanned &= segment->offset <= seam->end;
 	scap_seam_follow(seam, segment, payload);
-	note_hit(flow, hit, segment->len);
+	note_hit(flow, hit, segment);
 }
 
 bool scap_screen_is_partial(const struct scap_screen *screen, const struct scap_feed_flow *flow,

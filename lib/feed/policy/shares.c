@@ -76,11 +76,19 @@ static uint64_t weigh_floods(const struct scap_shares *shares, struct scap_group
 	return weigh(felt, shares->of_unanswered, shares->of_all, groups.is_unanswered);
 }
 
+/* Hits are no flood, and go last. Many of them only must not leave the others nothing. */
+static uint64_t weigh_hits(const struct scap_shares *shares, struct scap_groups groups,
+			   uint64_t pressure)
+{
+	uint64_t eased = weigh(pressure, shares->of_hits, shares->of_all, false);
+
+	return groups.has_hit ? pressure : SCAP_MAX(eased, pressure * 3 / 4);
+}
+
 uint32_t scap_shares_weigh(const struct scap_shares *shares, struct scap_groups groups,
 			   uint32_t pressure, uint32_t least)
 {
-	uint64_t felt = weigh_floods(
-		shares, groups, weigh(pressure, shares->of_hits, shares->of_all, groups.has_hit));
+	uint64_t felt = weigh_floods(shares, groups, weigh_hits(shares, groups, pressure));
 	uint64_t least_felt = weigh_floods(shares, groups, least);
 
 	return (uint32_t)SCAP_MAX(felt, SCAP_MIN(least_felt, least));

@@ -2,8 +2,8 @@
 /*
  * Keeps a flood from squeezing everybody else. It counts what screening has kept of late for each
  * client, for the flows that nobody has answered, as those of forged addresses are, and for those
- * that have hits. A group that has over a third of it feels the backlog more, and the others
- * feel it less.
+ * that have hits. The others feel the backlog less once a group has over a third of it, and a
+ * flood feels it more.
  */
 #ifndef SCAP_FEED_POLICY_SHARES_H
 #define SCAP_FEED_POLICY_SHARES_H
