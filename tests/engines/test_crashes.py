@@ -13,7 +13,8 @@ from support.traffic import MIB, json_lines
 
 SIZE = 12 * MIB
 PAGE, BLOCK = 4096, MIB // 4
-OPTIONS = ["threads=1", "memory=4M", f"spool-size={SIZE}"]
+# With triage, a full spool gives some of its tails back to be scanned.
+OPTIONS = ["threads=1", "memory=4M", f"spool-size={SIZE}", "triage=no"]
 
 
 def scapctl(engine, *arguments):

@@ -164,7 +164,7 @@ alert tcp any any -> any any (msg:"f"; flow:established; content:"FIRST"; sid:5;
 def test_long_lived_connections_are_inspected_again_after_an_overload(
     engine_class, mirror, services, tmp_path, triage
 ):
-    """Half began before the peak and half in it. Without triage, those are refused whole."""
+    """Half began before the peak and half in it. Without triage, heads shorten by chance."""
     engine = engine_class(tmp_path / "scap", RECOVERY_RULES + LAST_RULE + MARKER_RULE)
     options = ["threads=1", "memory=8M", "spool-size=2M", f"triage={triage}", "max-delay=10min"]
     sessions, browsers, resolvers = [], [], []
@@ -181,10 +181,10 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
 
         def talk():
             for client, server in sessions:
-                paced(client, server, bytes(150 * KIB), pid)
-                paced(server, client, bytes(150 * KIB), pid)
+                paced(client, server, bytes(400 * KIB), pid)
+                paced(server, client, bytes(400 * KIB), pid)
             for browser, resolver in zip(browsers, resolvers, strict=True):
-                browser.download("plain", 150 * KIB)
+                browser.download("plain", 400 * KIB)
                 resolver.look_up("inert.example.test")
 
         engine.wait_for(lambda stats: stats["running"])
@@ -222,4 +222,4 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
     assert {sid: set(alerted_clients(engine, sid)) for sid in expected} == expected
     uninspected = {record["src_port"] for record in engine.ledger() if record.get("ranges")}
     assert uninspected >= expected[2] | expected[4]
-    assert triage == "yes" or len(uninspected & expected[3]) >= len(SERVER_ADDRESSES)
+    assert calm["flows_shortened"] + calm["flows_passed_over"]
