@@ -122,7 +122,7 @@ def test_a_divided_hit_is_found_where_only_one_direction_is_seen(bed, tmp_path):
 
 
 def short_flows(size):
-    """One after the other, and all heads that cannot shorten, so that new connections are soon refused."""
+    """All heads, which cannot shorten, so that new connections are soon refused."""
     return [frame for n in range(size // (10 * KIB)) for frame in download(1000 + n, 10 * KIB)]
 
 
