@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/fingerprint.h"
 
+#include "lib/triage/message.h"
+
 #include <md5.h>
 #include <sha2.h>
 #include <stdio.h>
@@ -10,7 +12,6 @@
 #include "core/port.h"
 #include "lib/triage/surprise.h"
 
-#define TLS_HANDSHAKE 22
 #define TLS_CLIENT_HELLO 1
 #define TLS_RANDOM 32
 #define SSL_3 0x0300
@@ -275,7 +276,7 @@ size_t scap_fingerprints(const uint8_t *payload, size_t len, unsigned int wanted
 	struct hello hello;
 	size_t written = 0;
 
-	if (len < 2 || payload[0] != TLS_HANDSHAKE || payload[1] != SSL_3 >> 8 ||
+	if (len < 2 || payload[0] != SCAP_TLS_HANDSHAKE || payload[1] != SSL_3 >> 8 ||
 	    !read_hello(payload, len, &hello))
 		return 0;
 	if (wanted & SCAP_JA3)

@@ -6,11 +6,9 @@
 
 #include "core/port.h"
 
-#define DNS_PORT 53
 #define MDNS_PORT 5353
 #define LLMNR_PORT 5355
 
-#define TLS_HANDSHAKE 22
 #define TLS_MAJOR_VERSION 3
 #define TLS_RECORD_HEADER 5
 #define TLS_HANDSHAKE_HEADER 4
@@ -104,7 +102,7 @@ static enum outcome follow_tls(struct scap_message *message, const uint8_t *payl
 		if (message->outer_step == 1 && *at != TLS_MAJOR_VERSION &&
 		    message->taken + (at - payload) == 1)
 			return MISTAKEN;
-		if (!message->outer_step && *at != TLS_HANDSHAKE)
+		if (!message->outer_step && *at != SCAP_TLS_HANDSHAKE)
 			return at == payload ? HAD_ENDED : ENDS;
 		if (message->outer_step >= TLS_RECORD_HEADER - 2)
 			message->outer_left = lengthen(message->outer_left, *at);
@@ -222,14 +220,14 @@ static enum scap_message_kind guess_kind(const struct scap_subject *subject, con
 					 size_t len)
 {
 	if (subject->protocol == IPPROTO_TCP) {
-		if (has_port(subject, DNS_PORT))
+		if (has_port(subject, SCAP_DNS_PORT))
 			return SCAP_MESSAGE_DNS;
-		return *payload == TLS_HANDSHAKE ? SCAP_MESSAGE_TLS_HELLO :
-						   SCAP_MESSAGE_HTTP_HEADER;
+		return *payload == SCAP_TLS_HANDSHAKE ? SCAP_MESSAGE_TLS_HELLO :
+							SCAP_MESSAGE_HTTP_HEADER;
 	}
 	if (subject->protocol != IPPROTO_UDP)
 		return SCAP_MESSAGE_OTHER;
-	if (has_port(subject, DNS_PORT) || has_port(subject, MDNS_PORT) ||
+	if (has_port(subject, SCAP_DNS_PORT) || has_port(subject, MDNS_PORT) ||
 	    has_port(subject, LLMNR_PORT))
 		return SCAP_MESSAGE_DNS;
 	return opens_quic(payload, len) ? SCAP_MESSAGE_QUIC_HELLO : SCAP_MESSAGE_OTHER;

@@ -14,6 +14,9 @@
 /* A payload that would take a message past this many bytes is no part of it, unless it is first. */
 #define SCAP_MAX_MESSAGE 8192
 
+#define SCAP_DNS_PORT 53
+#define SCAP_TLS_HANDSHAKE 22 /* the type of its records */
+
 enum scap_message_kind {
 	SCAP_MESSAGE_OTHER,	  /* the first payload */
 	SCAP_MESSAGE_DNS,	  /* one query or response */

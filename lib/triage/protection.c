@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/protection.h"
 
+#include "lib/triage/message.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/triage/datasets.h"
 #include "lib/triage/names.h"
 #include "lib/triage/reputation.h"
-
-#define DNS_PORT 53
 
 struct scap_protector {
 	struct scap_paths settings;
@@ -246,8 +246,8 @@ static enum scap_protection_kind protect(struct claim *claim)
 
 static bool is_dns_port(const struct scap_ports *ports)
 {
-	return ports->included.count == 1 && ports->included.list[0].first == DNS_PORT &&
-	       ports->included.list[0].last == DNS_PORT;
+	return ports->included.count == 1 && ports->included.list[0].first == SCAP_DNS_PORT &&
+	       ports->included.list[0].last == SCAP_DNS_PORT;
 }
 
 /* Snort has no buffers for DNS, so its rules seek the bytes of a message on the port. */

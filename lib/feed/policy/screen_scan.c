@@ -94,7 +94,7 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 bool scap_screen_is_partial(const struct scap_screen *screen, const struct scap_feed_flow *flow,
 			    const struct scap_held_packet *packet)
 {
-	return !(flow->core.half[0].packets && flow->core.half[1].packets) &&
+	return !scap_flow_has_both_sides(flow) &&
 	       scap_flow_is_partial(flow, &screen->store->decoder, &packet->view.frame);
 }
 

@@ -10,7 +10,7 @@ bool scap_flow_is_unanswered(const struct scap_feed_flow *flow)
 {
 	if (flow->handshake.step != SCAP_SAW_NOTHING)
 		return flow->handshake.step != SCAP_SAW_HANDSHAKE;
-	return !flow->core.half[0].packets || !flow->core.half[1].packets;
+	return !scap_flow_has_both_sides(flow);
 }
 
 struct scap_groups scap_groups_of(const struct scap_hash_secret *secret,

@@ -191,7 +191,7 @@ enum scap_attachment scap_cold_attach(struct scap_shard *shard, struct scap_feed
 				      bool is_named)
 {
 	bool is_new = shard->store.live && !is_named && flow->level <= SCAP_DEFAULT_LEVEL &&
-		      !(flow->core.half[0].packets && flow->core.half[1].packets);
+		      !scap_flow_has_both_sides(flow);
 
 	if (flow->cold) {
 		scap_idle_remove(&shard->store, flow);

@@ -89,6 +89,12 @@ static inline uint32_t scap_flow_chance(const struct scap_feed_flow *flow)
 			  32);
 }
 
+/* Unlike two_way, it is of the present connection, and holds also behind untracked packets. */
+static inline bool scap_flow_has_both_sides(const struct scap_feed_flow *flow)
+{
+	return flow->core.half[0].packets && flow->core.half[1].packets;
+}
+
 static inline uint64_t scap_flow_packets(const struct scap_feed_flow *flow)
 {
 	return (uint64_t)flow->core.half[0].packets + flow->core.half[1].packets;
