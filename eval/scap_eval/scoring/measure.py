@@ -12,6 +12,7 @@ from ..errors import EvalError
 from ..formats.jsonl import Record
 from ..formats.labels import Label
 from ..formats.rules import index_rules
+from ..rig.free_memory import keep_backed
 from ..rig.limit import Limit, Probe, find_limit
 from ..terminal import progress
 from ..trace import Trace
@@ -24,6 +25,7 @@ SUSTAINED_FACTOR = 10
 # A calm replay has half of the estimated capacity, and a ring in which no pause loses a packet.
 CALM_REPLAY_LOAD, CALM_REPLAY_MOST_MBPS, CALM_REPLAY_MEMORY = 0.5, 1000, 512 * MIB
 CALM_REPLAY_TRIES = 3
+BACKED_PER_TRACE_BYTE = 6  # enough for an engine with a full rule set, its flows and its logs
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Bench:
         seconds = self.trace.size * 8 / 1e6 / mbps
         slowed = f", slowed {engine.slow:g} times" * (engine.slow > 1)
         progress(f"{engine}: replaying at {mbps:.0f} Mbit/s{slowed}, about {seconds:.0f} s")
+        keep_backed(BACKED_PER_TRACE_BYTE * self.trace.size)
         run = run_live(engine, self.trace, mbps, self.directory(engine, f"{mbps:.0f}"))
         note = f"; INVALID: {run.invalid()}" if run.invalid() else ""
         progress(f"{engine}: {run.describe_loss()}{note}")

@@ -11,7 +11,9 @@
 /* It has room for cold_records.c's allowance, and for the flows of the least parked pool. */
 #define RESERVE_SIZE ((size_t)4 << 20)
 
-#define PACKETS_AHEAD ((size_t)4 << 20)
+/* A burst can take this much in 30 ms, and a hypervisor may need longer to find it. */
+#define PACKETS_AHEAD ((size_t)32 << 20)
+
 #define FLOWS_AHEAD 4096
 
 static void *reserve(const struct scap_store *store, size_t size)
