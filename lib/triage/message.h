@@ -45,10 +45,4 @@ struct scap_message {
 bool scap_message_continues(struct scap_message *message, const struct scap_subject *subject,
 			    const uint8_t *payload, size_t len);
 
-/* Returns true if no later payload can be a part of the message. */
-static inline bool scap_message_is_over(const struct scap_message *message)
-{
-	return message->taken >= SCAP_MAX_MESSAGE;
-}
-
 #endif

@@ -117,7 +117,7 @@ TEST(a_full_spool_is_no_reason_to_miss_a_hit)
 /* Leaves flow 0 so, with an engine that has no time to spare. Returns the next unused flow. */
 static int open_and_passed_over(struct sim *sim)
 {
-	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
+	int next = crowd(sim, FIRST_OF_CROWD, 600, 0);
 
 	sim_fetch(sim, 0, REPLY);
 	next = crowd(sim, next, 400, 0);
@@ -224,7 +224,7 @@ TEST(it_is_also_delivered_as_soon_as_the_engine_has_time)
 TEST(a_flow_is_kept_if_it_is_out_of_order_and_keeps_its_session_if_it_has_a_tail)
 {
 	struct sim *sim = sim_create("triage,", 2 * MIB);
-	int next = crowd(sim, FIRST_OF_CROWD, 400, 0);
+	int next = crowd(sim, FIRST_OF_CROWD, 600, 0);
 
 	sim_fetch(sim, 0, REPLY);
 	sim_stray(sim, (struct sim_stray){ .direction = TO_SERVER, .ahead = 10, .text = "later" });
@@ -301,7 +301,7 @@ TEST(random_short_flows_keep_the_engine_in_step)
 				sim_close(sim, *flow);
 				sim_open(sim, *flow = random_below(&seed, 30) ? next++ : *flow);
 			}
-			sim_serve(sim, step % 4000 < 3700 ? 2 : 60);
+			sim_serve(sim, step % 4000 < 3700 ? 1 + step % 2 : 60);
 			if (step % 10 == 0)
 				sim_wait(sim, 5);
 		}

@@ -328,27 +328,58 @@ TEST(ciphertext_goes_before_any_clear_tail)
 	sim_destroy(sim);
 }
 
+/* Returns whether scanning has given way after a second with these percentages of a core. */
+static bool gives_way(struct scap_scan_time *time, uint32_t *ms, uint64_t engine, uint64_t intake,
+		      enum scap_depth depth)
+{
+	for (uint32_t end = *ms + 1000; *ms < end; ++*ms) {
+		scap_scan_time_note_engine(time, engine * SCAP_NS_PER_MS / 100);
+		scap_scan_time_note_depth(time, depth, *ms);
+		if (*ms % 50 == 0)
+			scap_scan_time_note_intake(time, intake * SCAP_NS_PER_MS / 2, *ms);
+	}
+	return scap_scan_time_is_short(time, *ms);
+}
+
 TEST(scanning_gives_way_only_to_an_engine_that_lacks_time_for_first_messages)
 {
-	for (int cases = 0; cases < 4; cases++) {
-		bool shares_core = cases & 1, sheds_messages = cases & 2;
-		struct scap_scan_time time = { 0 };
-		int paid[SCAP_SCAN_FIRST_MESSAGE + 1] = { 0 };
+	static const struct {
+		uint64_t engine, intake;
+		enum scap_depth depth;
+		bool gives_way;
+	} cases[] = {
+		{ 50, 50, SCAP_DEPTH_FIRST_PACKET, true },
+		{ 50, 50, SCAP_DEPTH_FIRST_MESSAGE, false },
+		/* Each has a core of its own. */
+		{ 95, 95, SCAP_DEPTH_FIRST_PACKET, false },
+		/* Something else takes most of the core. */
+		{ 10, 10, SCAP_DEPTH_FIRST_PACKET, true },
+		{ 18, 2, SCAP_DEPTH_FIRST_PACKET, false },
+		{ 65, 35, SCAP_DEPTH_FIRST_PACKET, false },
+		{ 0, 50, SCAP_DEPTH_FIRST_PACKET, false },
+	};
 
-		for (uint32_t ms = 0; ms < 4000; ms++) {
-			scap_scan_time_note_work(&time, shares_core ? 500000 : 950000, ms);
-			scap_scan_time_note_depth(
-				&time, sheds_messages ? SCAP_DEPTH_FIRST_PACKET : SCAP_DEPTH_EIGHTH,
-				ms);
-			for (enum scap_scan_target target = 0; target <= SCAP_SCAN_FIRST_MESSAGE;
-			     target++)
-				paid[target] +=
-					scap_scan_time_pay(&time, target, 10000, ms) && ms >= 2000;
-		}
-		assert_int_equal(paid[SCAP_SCAN_FIRST_MESSAGE], 2000);
-		assert_int_equal(paid[SCAP_SCAN_HEAD], cases == 3 ? 1000 : 2000);
-		assert_int_equal(paid[SCAP_SCAN_TAIL], cases == 3 ? 0 : 2000);
+	for (size_t i = 0; i < SCAP_COUNT_OF(cases); i++) {
+		struct scap_scan_time time = { 0 };
+		uint32_t ms = 0;
+
+		assert_int_equal(
+			gives_way(&time, &ms, cases[i].engine, cases[i].intake, cases[i].depth),
+			cases[i].gives_way);
 	}
+}
+
+TEST(scanning_is_not_taken_up_again_for_the_time_that_leaving_it_out_has_saved)
+{
+	struct scap_scan_time time = { 0 };
+	uint32_t ms = 0;
+
+	assert_true(gives_way(&time, &ms, 50, 50, SCAP_DEPTH_FIRST_PACKET));
+	assert_true(gives_way(&time, &ms, 70, 30, SCAP_DEPTH_FIRST_PACKET));
+	assert_false(gives_way(&time, &ms, 85, 15, SCAP_DEPTH_FIRST_PACKET));
+	assert_true(gives_way(&time, &ms, 50, 50, SCAP_DEPTH_FIRST_PACKET));
+	gives_way(&time, &ms, 50, 50, SCAP_DEPTH_ALL);
+	assert_false(gives_way(&time, &ms, 50, 50, SCAP_DEPTH_ALL));
 }
 
 TEST(more_pressure_never_gives_a_flow_more_and_a_claim_never_less)
@@ -392,6 +423,8 @@ int main(void)
 		cmocka_unit_test(ciphertext_goes_before_any_clear_tail),
 		cmocka_unit_test(
 			scanning_gives_way_only_to_an_engine_that_lacks_time_for_first_messages),
+		cmocka_unit_test(
+			scanning_is_not_taken_up_again_for_the_time_that_leaving_it_out_has_saved),
 		cmocka_unit_test(more_pressure_never_gives_a_flow_more_and_a_claim_never_less),
 	};
 

@@ -74,6 +74,11 @@ static bool is_paused(const struct scap_scan *scan)
 	return scan->has_paused && scan->store->now_ms - scan->paused_ms < PAUSE_MS;
 }
 
+static bool is_short_of_time(const struct scap_scan *scan)
+{
+	return scap_scan_time_is_short(&scan->time, scan->store->now_ms);
+}
+
 bool scap_scan_has_overflowed(const struct scap_scan *scan)
 {
 	return scan->has_paused && scan->store->now_ms - scan->paused_ms < UNSCANNED_MS;
@@ -82,13 +87,11 @@ bool scap_scan_has_overflowed(const struct scap_scan *scan)
 /* Heads may run into debt, and first messages further, so that tails cannot use up the credit. */
 bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len, bool is_first_message)
 {
-	if (!scap_scan_has_literals(scan) || (!is_first_message && is_paused(scan)))
+	if (!scap_scan_has_literals(scan) ||
+	    (!is_first_message && (is_paused(scan) || is_short_of_time(scan))))
 		return false;
 	earn_scan_credit(scan);
-	if (scan->scan_credit <= -scan_rate(scan, (1 + is_first_message) * HEADS_DEBT_MS) ||
-	    !scap_scan_time_pay(&scan->time,
-				is_first_message ? SCAP_SCAN_FIRST_MESSAGE : SCAP_SCAN_HEAD, len,
-				scan->store->now_ms))
+	if (scan->scan_credit <= -scan_rate(scan, (1 + is_first_message) * HEADS_DEBT_MS))
 		return false;
 	scan->scan_credit -= len;
 	return true;
@@ -99,9 +102,7 @@ static bool pay_for_scan(struct scap_scan *scan, struct scap_feed_flow *flow, ui
 {
 	earn_scan_credit(scan);
 	if (scap_scan_covers_flow(scan, flow)) {
-		flow->cold->unscanned =
-			scan->scan_credit <= 0 ||
-			!scap_scan_time_pay(&scan->time, SCAP_SCAN_TAIL, len, scan->store->now_ms);
+		flow->cold->unscanned = scan->scan_credit <= 0 || is_short_of_time(scan);
 		flow->cold->unscanned_ms = scan->store->now_ms;
 		if (!flow->cold->unscanned) {
 			scan->scan_credit -= len;

@@ -11,14 +11,16 @@
 #define MOST_MESSAGES_SHED (ALL_FLOWS / 3)
 
 #define WINDOW_MS 200
-#define PERCENT_OF_A_CORE 75
 
-/* Scanning that much text takes about a tenth of the time. */
-#define BYTES_PER_ENGINE_MS 30000
+/* In percent of a core. An engine that has this much would gain little from the intake's. */
+#define ENGINE_HAS_OWN_CORE 75
 
-/* What is worth more may run further into debt, so that the rest cannot use up the credit. */
-#define DEBT_PER_TARGET (256 * 1024)
-#define MOST_CREDIT (1024 * 1024)
+/*
+ * In percent of the two's CPU time. Tails are about two fifths of an engine's work, so up to there
+ * it has more time for heads than with stock capture. Without scans the intake takes about half.
+ */
+#define INTAKE_TAKES_TOO_MUCH 40
+#define INTAKE_HAS_TIME_TO_SCAN 20
 
 void scap_scan_time_note_depth(struct scap_scan_time *time, enum scap_depth depth, uint32_t now_ms)
 {
@@ -30,34 +32,29 @@ void scap_scan_time_note_depth(struct scap_scan_time *time, enum scap_depth dept
 		time->messages_shed += ALL_FLOWS / FLOWS_REMEMBERED;
 }
 
-void scap_scan_time_note_work(struct scap_scan_time *time, uint64_t cost_ns, uint32_t now_ms)
+static bool lacks_time(const struct scap_scan_time *time, uint32_t now_ms)
 {
-	uint64_t window_ms = now_ms - time->window_ms;
+	uint64_t window_ns = (now_ms - time->window_ms) * SCAP_NS_PER_MS;
+	uint64_t most = scap_scan_time_is_short(time, now_ms) ? INTAKE_HAS_TIME_TO_SCAN :
+								INTAKE_TAKES_TOO_MUCH;
 
-	time->credit =
-		SCAP_MIN(time->credit + (int64_t)(cost_ns * BYTES_PER_ENGINE_MS / SCAP_NS_PER_MS),
-			 MOST_CREDIT);
-	time->engine_ns += cost_ns;
-	if (window_ms < WINDOW_MS)
+	return time->engine_ns * 100 < window_ns * ENGINE_HAS_OWN_CORE &&
+	       time->intake_ns * 100 > (time->engine_ns + time->intake_ns) * most;
+}
+
+void scap_scan_time_note_intake(struct scap_scan_time *time, uint64_t cost_ns, uint32_t now_ms)
+{
+	time->intake_ns += cost_ns;
+	if (now_ms - time->window_ms < WINDOW_MS)
 		return;
-	time->engine_lacks_time =
-		time->engine_ns < window_ms * SCAP_NS_PER_MS / 100 * PERCENT_OF_A_CORE;
+	/* An engine that is stuck, or whose time is not measured, would gain nothing. */
+	time->engine_lacks_time = time->engine_ns && lacks_time(time, now_ms);
 	time->window_ms = now_ms;
-	time->engine_ns = 0;
+	time->engine_ns = time->intake_ns = 0;
 }
 
 bool scap_scan_time_is_short(const struct scap_scan_time *time, uint32_t now_ms)
 {
 	return time->engine_lacks_time && time->messages_shed >= MOST_MESSAGES_SHED &&
 	       now_ms - time->judged_ms < JUDGED_RECENTLY_MS;
-}
-
-bool scap_scan_time_pay(struct scap_scan_time *time, enum scap_scan_target target, uint32_t len,
-			uint32_t now_ms)
-{
-	if (time->credit <= -(int64_t)target * DEBT_PER_TARGET &&
-	    scap_scan_time_is_short(time, now_ms))
-		return false;
-	time->credit = SCAP_MAX(time->credit - len, -SCAP_SCAN_FIRST_MESSAGE * DEBT_PER_TARGET);
-	return true;
 }

@@ -12,7 +12,8 @@
 #define STEPS_FOR_A_HIT 1
 #define STEPS_FOR_DATAGRAMS 2
 
-#define LAST_STEP_OF_A_FLOW 8
+#define LAST_STEP_OF_A_FLOW 10
+#define MOST_STEPS_TO_BEGIN_WITH 8
 
 /* Up to which step these keep their first messages. */
 #define LAST_STEP_OF_A_MESSAGE 5
@@ -74,7 +75,8 @@ uint32_t scap_squeeze_least_pressure(uint64_t queued, uint64_t served)
 {
 	uint64_t times = queued / (served + 1);
 
-	return times < 2 ? 0 :
-			   SCAP_SHORTEN_FROM + (uint32_t)SCAP_MIN(times - 1, LAST_STEP_OF_A_FLOW) *
-						       PRESSURE_PER_STEP;
+	return times < 2 ?
+		       0 :
+		       SCAP_SHORTEN_FROM + (uint32_t)SCAP_MIN(times - 1, MOST_STEPS_TO_BEGIN_WITH) *
+						   PRESSURE_PER_STEP;
 }

@@ -103,6 +103,18 @@ static void heed_overflow(struct scap_intake *intake)
 	intake->overflowed = overflowed;
 }
 
+static void note_cpu_time(struct scap_intake *intake, uint32_t now_ms)
+{
+	const struct scap_intake_config *config = &intake->config;
+	uint64_t cpu_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for (unsigned int i = 0; i < config->shard_count; i++)
+		scap_shard_note_intake_time(&config->shards[i],
+					    (cpu_ns - intake->cpu_ns) / config->shard_count,
+					    now_ms);
+	intake->cpu_ns = cpu_ns;
+}
+
 static void tick(struct scap_intake *intake, uint32_t now_ms)
 {
 	const struct scap_intake_config *config = &intake->config;
@@ -115,6 +127,7 @@ static void tick(struct scap_intake *intake, uint32_t now_ms)
 	book_loss(config, &losses->unread, SCAP_REASON_UNREAD);
 	scap_shard_count_unplaced(config->shards, SCAP_REASON_BPF, losses->rejected, true);
 	losses->rejected = 0;
+	note_cpu_time(intake, now_ms);
 	for (unsigned int i = 0; i < config->shard_count; i++) {
 		struct scap_watermark watermark =
 			scap_shard_tick(&config->shards[i], now_ns, now_ms);

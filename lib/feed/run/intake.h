@@ -40,6 +40,7 @@ struct scap_intake {
 	uint64_t number;			 /* of the last packet */
 	struct scap_span read;			 /* from a file */
 	uint64_t overflowed;			 /* since the last tick, as of the last batch */
+	uint64_t cpu_ns;			 /* the thread's, at the last tick */
 	uint32_t last_tick_ms;
 	struct scap_error failure;
 };

@@ -291,8 +291,8 @@ static void charge(struct scap_shard *shard, const struct scap_held_packet *pack
 
 	if (shard->watchdog.marks)
 		work = packet->timed ? packet->cost_ns : shard->worker.mean_cost_ns;
-	if (shard->watchdog.marks && work && shard->store.backlogged)
-		scap_scan_time_note_work(&shard->scan.time, work, shard->store.now_ms);
+	if (shard->watchdog.marks)
+		scap_scan_time_note_engine(&shard->scan.time, work);
 	scap_costliest_charge(&shard->costliest, &packet->flow->core, work);
 	if (!shard->watchdog.marks || !packet->timed)
 		return;

@@ -230,6 +230,13 @@ void scap_shard_pause_scanning(struct scap_shard *shard)
 	pthread_mutex_unlock(&shard->lock);
 }
 
+void scap_shard_note_intake_time(struct scap_shard *shard, uint64_t cost_ns, uint32_t now_ms)
+{
+	pthread_mutex_lock(&shard->lock);
+	scap_scan_time_note_intake(&shard->scan.time, cost_ns, now_ms);
+	pthread_mutex_unlock(&shard->lock);
+}
+
 void scap_shard_set_limits(struct scap_shard *shard, uint32_t packets,
 			   const struct scap_endpoints *never_cut)
 {

@@ -114,6 +114,9 @@ void scap_shard_count_unplaced(struct scap_shard *shard, enum scap_reason reason
 /* Notes that the ring has overflowed, so that the intake has no time to scan. */
 void scap_shard_pause_scanning(struct scap_shard *shard);
 
+/* Takes the CPU time that the intake has spent on the shard since the last call. */
+void scap_shard_note_intake_time(struct scap_shard *shard, uint64_t cost_ns, uint32_t now_ms);
+
 struct scap_watermark scap_shard_tick(struct scap_shard *shard, uint64_t now_ns, uint32_t now_ms);
 
 /* Keeps the intake from waiting for room, now and later. */
