@@ -2,9 +2,10 @@
 
 # A quick run starts an engine some seventy times, so its rules must load at once.
 EVAL_KIND = $(if $(QUICK),costly,$(BENCH_RULES))
+
+# Only the coverage experiment takes the set of 2023. The targets of capacity are for that of 2020,
+# which also loads in half the time.
 EVAL_2023 = $(if $(filter public,$(EVAL_KIND)),$(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-suricata.rules.gz))
-EVAL_RULES_suricata = $(or $(EVAL_2023),$(TRACE)/$(EVAL_KIND)-suricata.rules)
-EVAL_RULES_snort = $(TRACE)/$(EVAL_KIND)-snort.rules
 
 $(TRACE)/costly-%.rules: $(VENV)/installed $(TRACE_SOURCES)
 	mkdir -p $(@D)
@@ -17,6 +18,7 @@ COSTLY_FROM_snort := 3000
 eval:
 	scripts/install-packages.sh build test bench
 	+$(SUBMAKE) stage bench-programs $(VENV)/installed \
-		$(foreach engine,$(BENCH_ENGINES),$(EVAL_RULES_$(engine)))
-	$(SCAP_EVAL) suite --out $(BUILD)/eval $(if $(QUICK),--quick) $(EVAL_ARGS) $(foreach engine, \
-		$(BENCH_ENGINES),--$(engine)-rules rules/$(engine).rules $(EVAL_RULES_$(engine)))
+		$(foreach engine,$(BENCH_ENGINES),$(TRACE)/$(EVAL_KIND)-$(engine).rules)
+	$(SCAP_EVAL) suite --out $(BUILD)/eval $(if $(QUICK),--quick) $(EVAL_ARGS) \
+		$(if $(EVAL_2023),--coverage-rules rules/suricata.rules $(EVAL_2023)) $(foreach engine, \
+		$(BENCH_ENGINES),--$(engine)-rules rules/$(engine).rules $(TRACE)/$(EVAL_KIND)-$(engine).rules)

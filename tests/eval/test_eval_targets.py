@@ -10,7 +10,7 @@ import pytest
 from scap_eval.engines.engine import MIB
 from scap_eval.engines.runs import Run
 from scap_eval.experiments.suite import capacity, lab
-from scap_eval.experiments.suite.coverage import LOADS, VARIANTS, measure_coverage
+from scap_eval.experiments.suite.coverage import LOADS, VARIANTS, measure_coverage, subjects_for
 from scap_eval.experiments.suite.highest import FULL_SPOOL, NO_SPOOL, contender
 from scap_eval.experiments.suite.journal import Journal
 from scap_eval.formats.alerts import Alert
@@ -160,13 +160,13 @@ def behaviour(variant, load):
 
 def test_each_target_is_judged_for_each_capture_and_class(make_lab, tmp_path):
     own = make_lab(Sensor(1000, behaviour))
-    part = measure_coverage(own, own.subject(ENGINE, "sensor", 10), VARIANTS, LOADS, search=True)
+    part = measure_coverage(own, subjects_for(own, ENGINE, LOADS), VARIANTS, search=True)
     targets, classes, *by_load = part["tables"]
     assert [row[2:] for row in targets] == [
         ["tuned", NO_SPOOL, FULL_SPOOL],
         ["met at 2, 5, 10 L", "met at 2, 5, 10 L", "NOT MET at 2, 5, 10 L"],
         ["NOT MET at 2 L", "met at 2 L", "NOT MET at 2 L"],
-        ["1.24 L", "6.9 L", "1.65 L"],
+        ["1.24 L", "6.91 L", "1.65 L"],
         ["-", "met: 5.6", "NOT MET: 1.3"],
         ["met at 0.8, 1 L", "met at 0.8, 1 L", "NOT MET at 0.8, 1 L"],
     ]
@@ -176,15 +176,17 @@ def test_each_target_is_judged_for_each_capture_and_class(make_lab, tmp_path):
     ]
     assert len(by_load) == len(LOADS) and len(part["runs"]) == 3 * len(LOADS) * len(VARIANTS)
     assert "spool did NOT fill in 3 of 9 runs under overload, at 2 L" in part["finding"]
-    assert "slowed 4 times" in " ".join(part["notes"])
+    assert "For 0.8, 1, 2 L, L is 1000 Mbit/s." in part["notes"]
+    assert "For 5, 10 L, L is 238 Mbit/s with the core slowed 4 times." in part["notes"]
+    assert [(one["load"], one["slow"]) for one in part["coverage"]][2:4] == [(2, 1), (5, 4)]
     write_page(tmp_path / "page.html", "", {"about": [], "sections": [part]})
     assert "TRAILS" in (tmp_path / "page.html").read_text()
 
 
 def test_a_target_without_its_runs_is_not_called_met(make_lab):
     own = make_lab(Sensor(1000, behaviour), limit=1000)
-    subject = own.subject(ENGINE, "sensor", 10)
-    part = measure_coverage(own, subject, ["stock", NO_SPOOL], [3, 10], search=False)
+    subjects = subjects_for(own, ENGINE, [3, 10])
+    part = measure_coverage(own, subjects, ["stock", NO_SPOOL], search=False)
     assert [row[-1] for row in part["tables"][0][1:]] == [
         "met at 3 L",
         *["not measured"] * 2,

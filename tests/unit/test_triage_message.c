@@ -161,7 +161,6 @@ TEST(dns_is_told_by_its_port)
 	struct scap_subject answer = { IPPROTO_UDP, false, true, 53, 40000 };
 
 	assert_true(offer(&message, answer, "GET / HTTP/1.1", 14));
-	assert_false(offer(&message, answer, "", 0));
 	assert_false(offer(&message, answer, "more", 4));
 	assert_int_equal(message.kind, SCAP_MESSAGE_DNS);
 

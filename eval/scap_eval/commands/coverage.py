@@ -43,7 +43,7 @@ def coverage_options(parser: Parser) -> None:
     add("--load", type=positive_number, nargs="+", metavar="N", help="in L; default: 0.8 1 2 5 10")
     add_count(parser, "--repeats", "runs of each capture at each load", 3)
     add("--search", action="store_true", help="with --load, still search for the highest load")
-    add_slow(parser, "the least that the highest load needs, or 1 with --limit")
+    add_slow(parser, "the least that the loads need, or 1 with --limit")
     add_number(parser, "--limit", "take this many Mbit/s for L, at that slowing")
     add_rules(parser, "--rules", required=False)
     add_file(parser, "--trace", "pcap or pcapng; default: the sensor mix")
@@ -63,7 +63,7 @@ def coverage_command(options: Namespace) -> Record:
     require_generator()
     from ..experiments.suite import coverage
     from ..experiments.suite.journal import Journal
-    from ..experiments.suite.lab import SENSOR_MIX, Lab
+    from ..experiments.suite.lab import Lab
 
     absent = not options.engine and find_binary("snort", options) is None
     names = [options.engine] if options.engine else ["suricata"] if absent else ENGINES
@@ -81,9 +81,9 @@ def coverage_command(options: Namespace) -> Record:
         lab = Lab(Namespace(**vars(options), out=options.work_dir), engines, Journal(steps, None))
         for engine in lab.engines:
             engine = engine if own else coverage.with_class_rules(lab, engine)
-            subject = lab.subject(engine, SENSOR_MIX, max(loads), own)
+            subjects = coverage.subjects_for(lab, engine, loads, own)
             search = options.search or not options.load
-            part = coverage.measure_coverage(lab, subject, variants, loads, search)
+            part = coverage.measure_coverage(lab, subjects, variants, search)
             part["notes"] += [] if own else [coverage.describe_traffic(lab)]
             sections.append(part)
             _print(part)

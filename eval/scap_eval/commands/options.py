@@ -48,7 +48,7 @@ def add_count(parser: Parser, flag: str, summary: str, default: int) -> None:
     parser.add_argument(flag, type=positive_count, default=default, metavar="N", help=summary)
 
 
-def add_rules(parser: Parser, flag: str, required: bool) -> None:
+def add_rules(parser: Parser, flag: str, required: bool, purpose: str = "") -> None:
     parser.add_argument(
         flag,
         type=readable_file,
@@ -56,7 +56,7 @@ def add_rules(parser: Parser, flag: str, required: bool) -> None:
         nargs="+",
         required=required,
         metavar="FILE",
-        help="rule files, plain or gzipped; may be repeated",
+        help=purpose or "rule files, plain or gzipped; may be repeated",
     )
 
 

@@ -1,7 +1,8 @@
 """Coverage under sustained load, by class of rule and kind of log, judged by its three targets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from ...engines.engine import MIB, Engine
 from ...engines.locate import find_rules
@@ -12,7 +13,7 @@ from ...report.sections import dropped_percent, plot, section, valid
 from ...report.targets import classes_table, finding, load_table, loads_text, targets_table
 from ...scoring.comparison import STOCK, compare_coverage
 from ...scoring.coverage import ALL_ALERTS, CLASS_GROUPS
-from ...scoring.measure import SUSTAINED_FACTOR
+from ...scoring.measure import SUSTAINED_FACTOR, Bench
 from ...scoring.targets import (
     FULL_LOAD,
     OVERLOAD_FROM,
@@ -34,9 +35,21 @@ QUICK_LOADS = (2,)
 def coverage(lab: Lab) -> Iterator[Record]:
     loads = lab.pick(LOADS, QUICK_LOADS)
     for engine in lab.pick(lab.engines, [lab.prefer("suricata")]):
-        subject = lab.subject(with_class_rules(lab, engine), SENSOR_MIX, max(loads))
-        part = measure_coverage(lab, subject, VARIANTS, loads, search=not lab.quick)
+        own = lab.options.coverage_rules if engine.name == "suricata" else None
+        whole = with_class_rules(lab, replace(engine, rules=own or engine.rules))
+        part = measure_coverage(lab, subjects_for(lab, whole, loads), VARIANTS, not lab.quick)
         yield part | {"notes": [describe_traffic(lab), *part["notes"]]}
+
+
+def subjects_for(
+    lab: Lab, engine: Engine, loads: Sequence[float], bench: Bench | None = None
+) -> dict[float, Subject]:
+    """A slowed core flatters the disk and prolongs each replay, so low loads get their own."""
+    light = [load for load in loads if load <= FULL_LOAD]
+    return {
+        load: lab.subject(engine, SENSOR_MIX, max(light if load in light else loads), bench)
+        for load in sorted(loads)
+    }
 
 
 def with_class_rules(lab: Lab, engine: Engine) -> Engine:
@@ -54,25 +67,27 @@ def describe_traffic(lab: Lab) -> str:
 
 
 def measure_coverage(
-    lab: Lab, subject: Subject, variants: Sequence[str], loads: Sequence[float], search: bool
+    lab: Lab, subjects: Mapping[float, Subject], variants: Sequence[str], search: bool
 ) -> Record:
+    """subjects has one for each load."""
+    loads, subject = list(subjects), subjects[min(subjects)]
     if not subject.calm.expected:
         raise EvalError("the calm run raised no alert; check the rules, labels and HOME_NET")
-    engines = {name: contender(subject.engine, name) for name in variants}
-    runs = lab.sweep(
-        ["coverage", subject.name, f"slowed {subject.engine.slow:g}"],
-        lambda load, variant: subject.replay(engines[variant], load),
-        load=loads,
-        variant=variants,
+    runs = lab.in_turns(
+        ["coverage", subject.name],
+        lambda load, variant, **_: subjects[load].replay(
+            contender(subjects[load].engine, variant), load
+        ),
+        [
+            {"load": load, "variant": variant, "slow": subjects[load].engine.slow}
+            for load, variant in product(loads, variants)
+        ],
     )
     by_load = {load: [run for run in runs if run["load"] == load] for load in loads}
     comparisons = {load: one for load, own in by_load.items() if (one := compare_coverage(own))}
 
     def judge(variant: str) -> Record:
-        own, edge = [run for run in runs if run["variant"] == variant], None
-        if search and variant != STOCK:
-            engine = engines[variant]
-            edge = highest(lab, subject, engine, has_full_coverage, FULL_LOAD, min(LOADS), own)
+        edge = _highest(lab, subjects, variant, runs) if search and variant != STOCK else None
         return {
             "never_worse": never_worse(comparisons, variant),
             "full_coverage": full_coverage(comparisons, variant),
@@ -98,13 +113,30 @@ def measure_coverage(
     )
     flags = [f"At {at:g} L, {text}" for at, one in comparisons.items() for text in trailing(one)]
     return part | {
-        "notes": [*flags, *_notes(subject), *part["notes"]],
+        "notes": [*flags, *_notes(subjects), *part["notes"]],
         "engine": subject.engine.name,
-        "slow": subject.engine.slow,
-        "limit_mbps": subject.limit_mbps,
         "targets": verdicts,
-        "coverage": [{"load": load} | one for load, one in comparisons.items()],
+        "coverage": [
+            {"load": at, "slow": subjects[at].engine.slow, "limit_mbps": subjects[at].limit_mbps}
+            | one
+            for at, one in comparisons.items()
+        ],
     }
+
+
+def _highest(
+    lab: Lab, subjects: Mapping[float, Subject], variant: str, runs: Sequence[Record]
+) -> Record:
+    """Goes on to the slower core only if the replayer ends the search on the faster."""
+    start: float = FULL_LOAD
+    for slow, subject in {own.engine.slow: own for own in subjects.values()}.items():
+        known = [run for run in runs if (run["variant"], run["slow"]) == (variant, slow)]
+        engine = contender(subject.engine, variant)
+        edge = highest(lab, subject, engine, has_full_coverage, start, min(LOADS), known)
+        if not edge["out_of_reach"]:
+            break
+        start = edge["held"] or start
+    return edge
 
 
 def _all_alerts(run: Record) -> float:
@@ -134,10 +166,15 @@ def _caveats(subject: Subject, runs: Sequence[Record]) -> list[str]:
     return caveats
 
 
-def _notes(subject: Subject) -> list[str]:
+def _notes(subjects: Mapping[float, Subject]) -> list[str]:
+    subject = subjects[min(subjects)]
     engine, calm = subject.engine, subject.calm
+    paces: dict[str, list[float]] = {}
+    for load, own in subjects.items():
+        paces.setdefault(own.pace, []).append(load)
     notes = [
-        f"{subject.pace}, on {subject.bench.trace.size // MIB} MiB of trace with "
+        *(f"For {loads_text(loads)}, {pace}." for pace, loads in paces.items()),
+        f"The trace has {subject.bench.trace.size // MIB} MiB, for "
         f"{engine.memory // MIB} MiB of memory. The rules are "
         f"{', '.join(path.name for path in engine.rules)}"
         + f", of which {subject.rules_failed} did not load" * bool(subject.rules_failed)

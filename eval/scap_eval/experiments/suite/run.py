@@ -88,7 +88,8 @@ def _set_up(options: Namespace, engines: Sequence[Engine]) -> list[object]:
     for engine in engines:
         classes = find_rules(options) / f"{engine.name}-classes.rules"
         more = filter(Path.exists, [find_slow_rules(engine.name, options), classes])
-        files += engine_files(replace(engine, rules=[*engine.rules, *more]))
+        rules = [*engine.rules, *(options.coverage_rules or ()), *more]
+        files += engine_files(replace(engine, rules=rules))
     settings = [options.quick, options.seed, options.scap_option, options.home_net, options.slow]
     return [describe_machine(), settings, digest_files(files), generator_digest(), MODULE.exists()]
 
