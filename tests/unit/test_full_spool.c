@@ -62,6 +62,36 @@ TEST(a_full_spool_is_scanned_and_emptied_while_the_overload_lasts)
 	}
 }
 
+/* Returns how many bytes arrive from the first shedding until the spool is empty, up to 64 MiB. */
+static uint32_t arrivals_to_empty(const char *options)
+{
+	struct sim *sim = sim_create(options, 4 * MIB);
+	uint32_t bytes = 0;
+
+	for (int flow = 0; flow < ELEPHANTS; flow++)
+		sim_fetch(sim, flow, 30 * KIB);
+	for (int turn = 0; !bytes || (sim_status(sim).spool_packets && bytes < 64 * MIB); turn++) {
+		sim_send(sim, turn % ELEPHANTS, TO_CLIENT, 40 * KIB);
+		sim_serve_heads(sim);
+		sim_wait(sim, 1);
+		bytes += sim_shed(sim) ? 40 * KIB : 0;
+	}
+	sim_drain(sim);
+	sim_destroy(sim);
+	return bytes;
+}
+
+/* Hits that came back only once the heads had filled the memory would push new flows out. */
+TEST(a_full_spool_comes_back_at_once_if_there_is_time_to_scan_it)
+{
+	assert_in_range(arrivals_to_empty("triage,spool-size=4M"), MIB, 8 * MIB);
+}
+
+TEST(a_full_spool_comes_back_slowly_while_arrivals_take_all_of_the_scanning)
+{
+	assert_true(arrivals_to_empty("triage,spool-size=4M,triage-rate=1M") > 16 * MIB);
+}
+
 TEST(tails_that_a_stalled_disk_does_not_take_are_scanned)
 {
 	struct sim *sim = sim_create("triage,spool-size=256M", 8 * MIB);
@@ -106,6 +136,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_full_spool_is_scanned_and_emptied_while_the_overload_lasts),
+		cmocka_unit_test(a_full_spool_comes_back_at_once_if_there_is_time_to_scan_it),
+		cmocka_unit_test(
+			a_full_spool_comes_back_slowly_while_arrivals_take_all_of_the_scanning),
 		cmocka_unit_test(tails_that_a_stalled_disk_does_not_take_are_scanned),
 		cmocka_unit_test(new_flows_wait_neither_for_a_full_spool_nor_for_an_engines_clock),
 		cmocka_unit_test(the_spool_takes_the_next_burst_once_the_overload_is_over),

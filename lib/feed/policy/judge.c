@@ -38,7 +38,7 @@ static bool has_scanned_tail(const struct scap_screen *screen, const struct scap
 	       !is_cut_unscanned(flow, 0) && !is_cut_unscanned(flow, 1) &&
 	       scap_scan_has_literals(screen->scan) &&
 	       (flow->cold->disposition.state == SCAP_DISPOSITION_CUT ||
-		!scap_scan_time_is_short(&screen->scan->time, screen->store->now_ms));
+		!scap_scan_is_short_of_time(screen->scan));
 }
 
 static enum scap_hit hit_of(const struct scap_feed_flow *flow)

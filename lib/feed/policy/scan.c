@@ -74,7 +74,7 @@ static bool is_paused(const struct scap_scan *scan)
 	return scan->has_paused && scan->store->now_ms - scan->paused_ms < PAUSE_MS;
 }
 
-static bool is_short_of_time(const struct scap_scan *scan)
+bool scap_scan_is_short_of_time(const struct scap_scan *scan)
 {
 	return scap_scan_time_is_short(&scan->time, scan->store->now_ms);
 }
@@ -84,11 +84,19 @@ bool scap_scan_has_overflowed(const struct scap_scan *scan)
 	return scan->has_paused && scan->store->now_ms - scan->paused_ms < UNSCANNED_MS;
 }
 
+bool scap_scan_has_spare_time(const struct scap_scan *scan)
+{
+	return scap_scan_has_literals(scan) && !scan->time.engine_lacks_time &&
+	       !scap_scan_has_overflowed(scan) &&
+	       scap_pressure_has_room_for(scan->pressure, 0, SCAP_WORTH_A_WAIT) &&
+	       scan->scan_credit > scan_rate(scan, SCAN_SAVED_MS) / 2;
+}
+
 /* Heads may run into debt, and first messages further, so that tails cannot use up the credit. */
 bool scap_scan_pay_for_head(struct scap_scan *scan, uint32_t len, bool is_first_message)
 {
 	if (!scap_scan_has_literals(scan) ||
-	    (!is_first_message && (is_paused(scan) || is_short_of_time(scan))))
+	    (!is_first_message && (is_paused(scan) || scap_scan_is_short_of_time(scan))))
 		return false;
 	earn_scan_credit(scan);
 	if (scan->scan_credit <= -scan_rate(scan, (1 + is_first_message) * HEADS_DEBT_MS))
@@ -102,7 +110,7 @@ static bool pay_for_scan(struct scap_scan *scan, struct scap_feed_flow *flow, ui
 {
 	earn_scan_credit(scan);
 	if (scap_scan_covers_flow(scan, flow)) {
-		flow->cold->unscanned = scan->scan_credit <= 0 || is_short_of_time(scan);
+		flow->cold->unscanned = scan->scan_credit <= 0 || scap_scan_is_short_of_time(scan);
 		flow->cold->unscanned_ms = scan->store->now_ms;
 		if (!flow->cold->unscanned) {
 			scan->scan_credit -= len;

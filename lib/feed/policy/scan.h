@@ -70,6 +70,13 @@ void scap_scan_join(struct scap_tail_scan *own, const struct scap_tail_scan *pas
 enum scap_step scap_scan_step(const struct scap_scan *scan);
 void scap_scan_status(const struct scap_scan *scan, struct scap_status *status);
 
+/* Returns true if the engine needs the time that scans take, all but those of first messages. */
+bool scap_scan_is_short_of_time(const struct scap_scan *scan);
+
+/* Returns true if there is time to scan more than arrives, and room for the hits among the heads.
+ */
+bool scap_scan_has_spare_time(const struct scap_scan *scan);
+
 /* Returns true if the ring has overflowed within the last second. */
 bool scap_scan_has_overflowed(const struct scap_scan *scan);
 

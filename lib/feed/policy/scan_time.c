@@ -17,7 +17,7 @@
 
 /*
  * In percent of the two's CPU time. Tails are about two fifths of an engine's work, so up to there
- * it has more time for heads than with stock capture. Without scans the intake takes about half.
+ * it has more time for heads than with stock capture. Scans double the intake's share.
  */
 #define INTAKE_TAKES_TOO_MUCH 40
 #define INTAKE_HAS_TIME_TO_SCAN 20

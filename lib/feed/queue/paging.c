@@ -16,7 +16,10 @@
 /* In thousandths of the spool. The rest is for those who have done no harm. */
 #define DEFERRED_ON_DISK 500
 
-/* A full spool adds this part to the work of an intake that is busy already. */
+/*
+ * A full spool adds this part to the work of an intake that is busy already. With time to spare it
+ * keeps up with the arrivals, since hits that came back late would find the memory full of heads.
+ */
 #define ARRIVED_PER_RETURNED_BYTE 8
 
 void scap_paging_init(struct scap_paging *paging)
@@ -107,14 +110,15 @@ static bool holds_heads(const struct scap_paging *paging)
 	return false;
 }
 
-void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans)
+void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans, bool has_time)
 {
+	uint32_t owed = has_time ? bytes : bytes / ARRIVED_PER_RETURNED_BYTE;
+
 	paging->is_paced = paging->is_full && paging->packets &&
 			   (scans || paging->disk.fill == 1000 || holds_heads(paging));
 	if (paging->is_paced)
 		paging->owed_bytes =
-			SCAP_MIN(paging->owed_bytes + bytes / ARRIVED_PER_RETURNED_BYTE,
-				 scap_spool_block_size(paging->spool));
+			SCAP_MIN(paging->owed_bytes + owed, scap_spool_block_size(paging->spool));
 }
 
 int scap_paging_choose(const struct scap_paging *paging, const struct scap_feed_flow *flow,

@@ -111,8 +111,9 @@ bool scap_paging_takes_flows(const struct scap_paging *paging);
 /*
  * Is for each packet that arrives while tails are cut, and sets the pace of a full spool. If
  * nothing scans them, its tails come back only to make room for the packets that must follow them.
+ * has_time is as for scap_scan_has_spare_time().
  */
-void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans);
+void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans, bool has_time);
 
 bool scap_paging_takes_deferred(const struct scap_paging *paging);
 bool scap_paging_has_room(const struct scap_paging *paging);

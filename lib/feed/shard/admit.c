@@ -357,7 +357,8 @@ void scap_admit(struct scap_shard *shard, struct scap_arrival *arrival)
 
 	if (shard->pressure.level[0].cutoff != SCAP_NO_CUTOFF) {
 		scap_paging_note_excess(&shard->paging, arrival->view.frame.captured_len,
-					scap_scan_has_literals(&shard->scan));
+					scap_scan_has_literals(&shard->scan),
+					scap_scan_has_spare_time(&shard->scan));
 		scap_screen_sweep(&shard->screen, arrival->view.frame.captured_len);
 	}
 	flow = scap_flows_find(shard, arrival);
