@@ -1,8 +1,12 @@
 """The logic of the burst, paging and pcre experiments, without an engine."""
 
+from threading import Event
+from types import SimpleNamespace
+
 import pytest
 from eval_samples import LABEL, write_jsonl, write_pcap
 
+from scap_eval.engines import runs
 from scap_eval.engines.watch import AlertLog
 from scap_eval.errors import EvalError
 from scap_eval.experiments.burst import drain_seconds, split
@@ -101,3 +105,17 @@ def test_the_hidden_attack_is_in_the_flow_that_is_watched(shape):
     (frame,) = (frame for frame in attack.frames() if crafted.MARKER in frame)
     assert int.from_bytes(frame[34:36]) == attack.hidden_flow.src_port
     assert ".".join(map(str, frame[26:30])) == attack.hidden_flow.src_ip
+
+
+def test_a_spool_that_is_empty_again_by_the_replays_end_counts_with_its_peak(monkeypatch):
+    sizes, emptied = [100, 900], Event()
+
+    def spool_bytes():
+        if not sizes:
+            emptied.set()
+        return sizes.pop(0) if sizes else 0
+
+    monkeypatch.setattr(runs, "SPOOL_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(runs, "replay", lambda *_: emptied.wait(30))
+    sensor = SimpleNamespace(spool_bytes=spool_bytes)
+    assert runs.replay_watching_spool(None, sensor, None, 1) == (True, 900)

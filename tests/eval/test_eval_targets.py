@@ -9,7 +9,7 @@ import pytest
 
 from scap_eval.engines.engine import MIB
 from scap_eval.engines.runs import Run
-from scap_eval.experiments.suite import capacity, lab
+from scap_eval.experiments.suite import capacity, coverage, lab
 from scap_eval.experiments.suite.coverage import LOADS, VARIANTS, measure_coverage, subjects_for
 from scap_eval.experiments.suite.highest import FULL_SPOOL, NO_SPOOL, contender
 from scap_eval.experiments.suite.journal import Journal
@@ -124,7 +124,7 @@ def make_lab(tmp_path, monkeypatch):
         monkeypatch.setattr(lab, "measure_top", lambda *_: {"mbps": sensor.top})
         monkeypatch.setattr(lab.Lab, "bench", lambda *_: sensor)
         options = dict.fromkeys(("quick", "repeats", "memory", "fresh", "only", "limit", "slow"))
-        return lab.Lab(Namespace(**options | given), [ENGINE], Journal(tmp_path, given))
+        return lab.Lab(Namespace(**options | given), [ENGINE], Journal(tmp_path, str(given)))
 
     return make
 
@@ -181,6 +181,15 @@ def test_each_target_is_judged_for_each_capture_and_class(make_lab, tmp_path):
     assert [(one["load"], one["slow"]) for one in part["coverage"]][2:4] == [(2, 1), (5, 4)]
     write_page(tmp_path / "page.html", "", {"about": [], "sections": [part]})
     assert "TRAILS" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(("given", "named"), [(None, "a.rules"), ([Path("b.rules")], "b.rules")])
+def test_coverage_takes_its_own_rules_if_it_is_given_any(make_lab, monkeypatch, given, named):
+    monkeypatch.setattr(coverage, "with_class_rules", lambda _, engine: engine)
+    own = make_lab(Sensor(1000, behaviour), coverage_rules=given, test_data=Path("absent"))
+    (part,) = coverage.coverage(own)
+    assert any(f"The rules are {named}." in note for note in part["notes"])
+    assert own.engines[0].rules == ENGINE.rules
 
 
 def test_a_target_without_its_runs_is_not_called_met(make_lab):

@@ -1,13 +1,17 @@
 """Whole runs of one engine: from a file, or live on a fresh test bed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from ..bed import Bed
 from ..replay import Replay, replay
 from ..sensor import Outcome, Sensor
 from ..trace import Trace
 from .engine import Engine
+
+SPOOL_POLL_SECONDS = 0.25  # an empty spool is truncated only after a second without a write
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Run:
     outcome: Outcome
     sent: int
     replay: Replay | None = None  # None for a file
-    spool_bytes: int = 0  # how far the spool had grown at the replay's end
+    spool_bytes: int = 0  # the most that the spool held during the replay
 
     @property
     def dropped(self) -> int:
@@ -53,10 +57,30 @@ def run_file(engine: Engine, trace: Trace, directory: Path | None = None) -> Run
         return Run(engine, sensor.wait(), trace.packets)
 
 
+def replay_watching_spool(
+    bed: Bed, sensor: Sensor, trace: Trace, mbps: float
+) -> tuple[Replay, int]:
+    """A spool can fill and be empty again before the replay is over."""
+    over = Event()
+
+    def peak() -> int:
+        most = 0
+        while not over.wait(SPOOL_POLL_SECONDS):
+            most = max(most, sensor.spool_bytes())
+        return max(most, sensor.spool_bytes())
+
+    with ThreadPoolExecutor(1) as pool:
+        watch = pool.submit(peak)
+        try:
+            sent = replay(bed, trace, mbps)
+        finally:
+            over.set()
+        return sent, watch.result()
+
+
 def run_live(engine: Engine, trace: Trace, mbps: float, directory: Path | None = None) -> Run:
     with Bed(trace.mtu) as bed, Sensor(engine, bed, directory) as sensor:
-        sent = replay(bed, trace, mbps)
-        spool_bytes = sensor.spool_bytes()
+        sent, spool_bytes = replay_watching_spool(bed, sensor, trace, mbps)
         sensor.wait_drained()
         return Run(engine, sensor.stop(), sent.packets, sent, spool_bytes)
 

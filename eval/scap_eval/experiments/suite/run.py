@@ -127,6 +127,8 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
             f"has {memory} MiB, 1/{PAPER_MEMORY_MIB / memory:.0f} of the dissertation's "
             f"{PAPER_MEMORY_MIB}, and traces are scaled with it to ten times that."
         )
+    if rules := lab.options.coverage_rules:
+        about["Suricata's rules for coverage"] = ", ".join(path.name for path in rules)
     for subject in lab.subjects.values():
         slowed = f", slowed {subject.engine.slow:g} times" * (subject.engine.slow > 1)
         about[f"{subject.name}, {subject.mix} mix{slowed}"] = (
