@@ -63,7 +63,7 @@ TEST(a_full_spool_is_scanned_and_emptied_while_the_overload_lasts)
 }
 
 /* Returns how many bytes arrive from the first shedding until the spool is empty, up to 64 MiB. */
-static uint32_t arrivals_to_empty(const char *options)
+static uint32_t arrivals_to_empty(const char *options, bool engine_runs)
 {
 	struct sim *sim = sim_create(options, 4 * MIB);
 	uint32_t bytes = 0;
@@ -72,7 +72,8 @@ static uint32_t arrivals_to_empty(const char *options)
 		sim_fetch(sim, flow, 30 * KIB);
 	for (int turn = 0; !bytes || (sim_status(sim).spool_packets && bytes < 64 * MIB); turn++) {
 		sim_send(sim, turn % ELEPHANTS, TO_CLIENT, 40 * KIB);
-		sim_serve_heads(sim);
+		if (engine_runs)
+			sim_serve_heads(sim);
 		sim_wait(sim, 1);
 		bytes += sim_shed(sim) ? 40 * KIB : 0;
 	}
@@ -84,12 +85,17 @@ static uint32_t arrivals_to_empty(const char *options)
 /* Hits that came back only once the heads had filled the memory would push new flows out. */
 TEST(a_full_spool_comes_back_at_once_if_there_is_time_to_scan_it)
 {
-	assert_in_range(arrivals_to_empty("triage,spool-size=4M"), MIB, 8 * MIB);
+	assert_in_range(arrivals_to_empty("triage,spool-size=4M", true), MIB, 8 * MIB);
 }
 
 TEST(a_full_spool_comes_back_slowly_while_arrivals_take_all_of_the_scanning)
 {
-	assert_true(arrivals_to_empty("triage,spool-size=4M,triage-rate=1M") > 16 * MIB);
+	assert_true(arrivals_to_empty("triage,spool-size=4M,triage-rate=1M", true) > 16 * MIB);
+}
+
+TEST(a_full_spool_comes_back_slowly_while_the_engine_stands_still)
+{
+	assert_true(arrivals_to_empty("triage,spool-size=4M", false) > 16 * MIB);
 }
 
 TEST(tails_that_a_stalled_disk_does_not_take_are_scanned)
@@ -139,6 +145,7 @@ int main(void)
 		cmocka_unit_test(a_full_spool_comes_back_at_once_if_there_is_time_to_scan_it),
 		cmocka_unit_test(
 			a_full_spool_comes_back_slowly_while_arrivals_take_all_of_the_scanning),
+		cmocka_unit_test(a_full_spool_comes_back_slowly_while_the_engine_stands_still),
 		cmocka_unit_test(tails_that_a_stalled_disk_does_not_take_are_scanned),
 		cmocka_unit_test(new_flows_wait_neither_for_a_full_spool_nor_for_an_engines_clock),
 		cmocka_unit_test(the_spool_takes_the_next_burst_once_the_overload_is_over),

@@ -101,6 +101,7 @@ def run_burst(
     return bench.record(run, calm) | {
         "invalid": invalid,
         "replay": asdict(sent),
+        "slow": engine.slow,
         "peak_spool_bytes": watch.peak("spool_bytes"),
         "longest_wait_seconds": watch.peak("backlog_ms") / 1000,
         "drain_seconds": drain_seconds(watch.stats, sent.start + sent.seconds),

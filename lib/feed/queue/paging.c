@@ -19,6 +19,7 @@
 /*
  * A full spool adds this part to the work of an intake that is busy already. With time to spare it
  * keeps up with the arrivals, since hits that came back late would find the memory full of heads.
+ * An engine that stands still has no use for them, and on disk they outlast a stop.
  */
 #define ARRIVED_PER_RETURNED_BYTE 8
 
@@ -112,7 +113,8 @@ static bool holds_heads(const struct scap_paging *paging)
 
 void scap_paging_note_excess(struct scap_paging *paging, uint32_t bytes, bool scans, bool has_time)
 {
-	uint32_t owed = has_time ? bytes : bytes / ARRIVED_PER_RETURNED_BYTE;
+	uint32_t owed =
+		has_time && paging->engine_moves ? bytes : bytes / ARRIVED_PER_RETURNED_BYTE;
 
 	paging->is_paced = paging->is_full && paging->packets &&
 			   (scans || paging->disk.fill == 1000 || holds_heads(paging));

@@ -223,6 +223,7 @@ static void assess_spool(struct scap_pressure *pressure)
 	struct scap_paging *paging = pressure->paging;
 
 	paging->disk = scap_spool_state(paging->spool);
+	paging->engine_moves &= paging->is_full;
 	if (paging->disk.fill >= SPOOL_FULL_FROM ||
 	    scap_pressure_age_ms(pressure) >= pressure->store->options->spool_delay_ms / 2)
 		paging->is_full = true;

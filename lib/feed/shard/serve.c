@@ -179,6 +179,7 @@ static int take_batch(struct scap_shard *shard, struct scap_feed_packet **packet
 	int count;
 
 	shard->engine.clock.batch_expires_ns = UINT64_MAX;
+	shard->paging.engine_moves = true;
 	scap_refill(shard);
 	count = take_deferred(shard, packets, max, false);
 	if (!count)
