@@ -20,7 +20,7 @@ $(BUILD)/fuzzed/lib/source/cut_program.o: $(BPF_OBJECTS)
 $(BUILD)/fuzzed/all.a: $(call fuzzed,$(sort $(LIB_SOURCES) tests/fuzz/fuzz.c tests/fuzz/script.c \
 		tests/unit/craft.c $(patsubst %,daq-scap/%.c,checksum_mode framing snort_conf) \
 		snort-preproc-spd/config.c tools/scan/pattern_line.c \
-		$(wildcard $(patsubst %,tools/%/*.c,ctl ledger spool status))))
+		$(wildcard $(patsubst %,tools/%/*.c,archive ctl ledger records spool status))))
 	rm -f $@
 	$(AR) qcs $@ $^
 

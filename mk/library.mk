@@ -8,7 +8,7 @@ BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -ffreestanding -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch)
 CORE_SOURCES := $(wildcard core/*.c)
 LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c lib/feed/*/*.c))
-LIB_LIBS := -lpcap -lbpf -lhs -lxxhash -lz -lmd -lresolv -pthread
+LIB_LIBS := -lpcap -lbpf -lhs -lxxhash -lsqlite3 -lz -lmd -lresolv -pthread
 DAQ_SOURCES := $(wildcard daq-scap/*.c)
 
 SONAME := libstreamcap.so.1

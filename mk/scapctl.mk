@@ -1,8 +1,8 @@
 # The operator's tool.
 
 SCAPCTL_SOURCES := tools/scapctl.c lib/base/json.c \
-	$(wildcard $(patsubst %,tools/%/*.c,ctl doctor ledger rules spool status))
-SCAPCTL_LIBS := -ljansson -lz
+	$(wildcard $(patsubst %,tools/%/*.c,archive ctl doctor ledger records reinspect rules spool status))
+SCAPCTL_LIBS := -ljansson -lsqlite3 -lxxhash -lz
 
 .PHONY: tools
 tools: $(STAGE)/bin/scapctl

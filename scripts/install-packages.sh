@@ -5,7 +5,7 @@
 set -eu
 
 build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev libxxhash-dev node-llhttp
-	libmd-dev"
+	libmd-dev libsqlite3-dev"
 suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev libpcre2-dev
 	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
 	libnetfilter-queue-dev libnfnetlink-dev"

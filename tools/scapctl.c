@@ -7,6 +7,7 @@
 
 #include "lib/base/expression.h"
 #include "lib/config/options.h"
+#include "tools/archive/commands.h"
 #include "tools/ctl/commands.h"
 #include "tools/ctl/text.h"
 #include "tools/spool/commands.h"
@@ -79,17 +80,46 @@ static int export_spools(int argc, char **argv)
 	return spool_export(argv + optind, argc - optind, output) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+};
+
+/* Runs argv[1]. The list ends with an empty entry. */
+static int run_one_of(const struct command *commands, const char *context, int argc, char **argv)
+{
+	for (; commands->name; commands++)
+		if (strcmp(argv[1], commands->name) == 0)
+			return commands->run(argc - 1, argv + 1);
+	return unknown_command(context, argv);
+}
+
 static int spool(int argc, char **argv)
 {
-	if (argc < 2) {
-		ctl_say("spool needs list or export");
-		return ctl_misuse();
-	}
-	if (strcmp(argv[1], "list") == 0)
-		return list_spools(argc - 1, argv + 1);
-	if (strcmp(argv[1], "export") == 0)
-		return export_spools(argc - 1, argv + 1);
-	return unknown_command("spool ", argv);
+	static const struct command commands[] = { { "list", list_spools },
+						   { "export", export_spools },
+						   { 0 } };
+
+	if (argc >= 2)
+		return run_one_of(commands, "spool ", argc, argv);
+	ctl_say("spool needs list or export");
+	return ctl_misuse();
+}
+
+static int archive(int argc, char **argv)
+{
+	static const struct command commands[] = {
+		{ "export", archive_export_command },
+		{ "import", archive_import_command },
+		{ "list", archive_list_command },
+		{ "reindex", archive_reindex_command },
+		{ 0 },
+	};
+
+	if (argc >= 2)
+		return run_one_of(commands, "archive ", argc, argv);
+	ctl_say("archive needs list, export, import or reindex");
+	return ctl_misuse();
 }
 
 static int list_options(int argc, char **argv)
@@ -123,24 +153,19 @@ static int version(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	static const struct {
-		const char *name;
-		int (*run)(int argc, char **argv);
-	} commands[] = {
+	static const struct command commands[] = {
+		{ "archive", archive },	      { "reinspect", reinspect_command },
 		{ "check", check },	      { "doctor", doctor_command },
 		{ "ledger", ledger_command }, { "metrics", metrics_command },
 		{ "options", list_options },  { "rules", rules_command },
 		{ "spool", spool },	      { "status", status_command },
 		{ "top", top_command },	      { "version", version },
-		{ "--version", version },
+		{ "--version", version },     { 0 },
 	};
 
 	if (argc < 2)
 		return ctl_misuse();
 	if (strcmp(argv[argc - 1], "--help") == 0 || strcmp(argv[argc - 1], "-h") == 0)
 		return ctl_help();
-	for (size_t i = 0; i < SCAP_COUNT_OF(commands); i++)
-		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
-	return unknown_command("", argv);
+	return run_one_of(commands, "", argc, argv);
 }

@@ -189,3 +189,15 @@ void scap_community_ids(const union scap_flow_key *key, const struct scap_pseudo
 		for (int i = 0; i < ports->count; i++)
 			add_if_one_way(ids, key, ports->list[i], seed);
 }
+
+void scap_community_ids_of_flow(const union scap_flow_key *key,
+				const struct scap_pseudo_ports *ports, uint16_t seed,
+				struct scap_community_ids *ids)
+{
+	if (!scap_protocol_has_ports(key->protocol)) {
+		scap_community_ids(key, ports, seed, ids);
+		return;
+	}
+	scap_community_id(key, seed, ids->list[0]);
+	ids->count = 1;
+}

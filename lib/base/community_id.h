@@ -51,4 +51,9 @@ void scap_community_id(const union scap_flow_key *key, uint16_t seed,
 void scap_community_ids(const union scap_flow_key *key, const struct scap_pseudo_ports *ports,
 			uint16_t seed, struct scap_community_ids *ids);
 
+/* For any protocol. */
+void scap_community_ids_of_flow(const union scap_flow_key *key,
+				const struct scap_pseudo_ports *ports, uint16_t seed,
+				struct scap_community_ids *ids);
+
 #endif

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define DIRECT_IO_ALIGNMENT 4096
+
 bool scap_file_has_name(int fd, int directory_fd, const char *name)
 {
 	struct stat ours, named;
@@ -38,6 +40,29 @@ int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode
 	close(fd);
 	errno = EMLINK;
 	return -1;
+}
+
+int scap_file_create_private(int directory_fd, const char *name, int flags)
+{
+	int fd = scap_file_open_in(directory_fd, name, flags | O_CREAT | O_CLOEXEC, 0600);
+	struct stat directory;
+
+	/* Without CAP_CHOWN, root cannot become another user either. */
+	if (fd >= 0 && geteuid() == 0 && fstat(directory_fd, &directory) == 0 && directory.st_uid &&
+	    fchown(fd, directory.st_uid, directory.st_gid) != 0)
+		errno = 0;
+	return fd;
+}
+
+bool scap_file_try_direct_io(int fd)
+{
+	_Alignas(DIRECT_IO_ALIGNMENT) char page[DIRECT_IO_ALIGNMENT];
+
+	/* An overlay accepts the flag for a layer below it that then refuses each transfer. */
+	if (fcntl(fd, F_SETFL, O_DIRECT) == 0 && pread(fd, page, sizeof(page), 0) >= 0)
+		return true;
+	fcntl(fd, F_SETFL, 0);
+	return false;
 }
 
 void scap_file_end_line(int fd, int directory_fd, const char *name)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* For a file of lines that is appended to, and that others may rotate. */
+/* For the files that a sensor writes, in directories where others may rotate or plant them. */
 #ifndef SCAP_BASE_LOG_FILE_H
 #define SCAP_BASE_LOG_FILE_H
 
@@ -13,6 +13,15 @@ bool scap_file_is_planted(int fd, int directory_fd);
 
 /* As openat(), but it follows no symbolic link, and fails with EMLINK for a planted file. */
 int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode);
+
+/*
+ * The same, and it creates the file with mode 0600. Root gives it to the directory's owner, since
+ * an engine that is about to become that user must still be able to open it.
+ */
+int scap_file_create_private(int directory_fd, const char *name, int flags);
+
+/* Turns O_DIRECT on and returns true, if it works for this file. */
+bool scap_file_try_direct_io(int fd);
 
 /* A crash can leave half a line, which would spoil the next. fd must append. */
 void scap_file_end_line(int fd, int directory_fd, const char *name);

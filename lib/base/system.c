@@ -111,13 +111,31 @@ void scap_niceness_allow(int niceness)
 			  &(struct rlimit){ wanted, SCAP_MAX(limit.rlim_max, wanted) });
 }
 
+static struct timespec deadline(clockid_t clock, unsigned int timeout_ms)
+{
+	uint64_t time_ns = scap_clock_ns(clock) + timeout_ms * SCAP_NS_PER_MS;
+
+	return (struct timespec){ (time_t)(time_ns / SCAP_NS_PER_S),
+				  (long)(time_ns % SCAP_NS_PER_S) };
+}
+
 bool scap_semaphore_wait(sem_t *semaphore, unsigned int timeout_ms)
 {
-	uint64_t deadline = scap_clock_ns(CLOCK_MONOTONIC) + timeout_ms * SCAP_NS_PER_MS;
-	struct timespec until = {
-		.tv_sec = (time_t)(deadline / SCAP_NS_PER_S),
-		.tv_nsec = (long)(deadline % SCAP_NS_PER_S),
-	};
+	struct timespec until = deadline(CLOCK_MONOTONIC, timeout_ms);
 
 	return sem_clockwait(semaphore, CLOCK_MONOTONIC, &until) == 0;
+}
+
+bool scap_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, unsigned int timeout_ms)
+{
+	struct timespec until = deadline(CLOCK_MONOTONIC, timeout_ms);
+
+	return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &until) == 0;
+}
+
+bool scap_thread_join(pthread_t thread, unsigned int timeout_ms)
+{
+	struct timespec until = deadline(CLOCK_REALTIME, timeout_ms);
+
+	return pthread_timedjoin_np(thread, NULL, &until) == 0;
 }

@@ -46,4 +46,8 @@ void scap_niceness_allow(int niceness);
 /* False on a timeout or a signal. */
 bool scap_semaphore_wait(sem_t *semaphore, unsigned int timeout_ms);
 
+/* Returns false on a timeout. */
+bool scap_condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, unsigned int timeout_ms);
+bool scap_thread_join(pthread_t thread, unsigned int timeout_ms);
+
 #endif

@@ -48,6 +48,11 @@ static const struct option table[] = {
 	{ "spool-size", FIELD(spool_size), SIZE, "auto", .least = "0", .most = "16T", .word = "auto",
 	  .word_value = SCAP_UNLIMITED, .help =
 	  "Disk space for paging; 0 turns it off. auto is a quarter of what is free, and at most 4G." },
+	{ "archive-dir", FIELD(archive_dir), TEXT, .help =
+	  "Where to keep every packet, for exports and the second look. Each capture needs its own. "
+	  "Without it there is no archive." },
+	{ "archive-size", FIELD(archive_size), SIZE, "auto", .least = "8M", .most = "256T", .word = "auto",
+	  .help = "Disk space for the archive, with its index. auto is half of what is free." },
 	{ "priority", FIELD(priorities), PRIORITY, .help =
 	  "LEVEL:EXPRESSION or LEVEL:PORTS, repeatable. A flow whose first packet matches the BPF "
 	  "expression in either direction, or that has one of the ports, gets the level, from -3 to 3. "
@@ -161,11 +166,14 @@ static const struct option table[] = {
 	{ "ledger-size", FIELD(ledger_size), SIZE, "1G", .least = "4M", .most = "16T", .word = "none",
 	  .word_value = SCAP_UNLIMITED, .help =
 	  "A live capture's ledger is renamed to NAME.old at this size, which replaces the last of that name.",
-	  .heading = "Tuning: the ledger" },
+	  .heading = "Tuning: the ledger and the archive" },
 	{ "ledger-interval", FIELD(ledger_interval_ms), DURATION, "1min", .least = "1s", .most = "168h", .help =
 	  "How long after a skip a flow that has not ended is listed all the same." },
 	{ "community-id-seed", FIELD(community_seed), COUNT, "0", .least = "0", .most = "65535", .help =
-	  "The seed of the ledger's Community IDs. In Suricata it follows the EVE log's." },
+	  "The seed of the ledger's and the archive's Community IDs. In Suricata it follows the EVE log's." },
+	{ "archive-ageing", FIELD(archive_ageing), CHOICE, "cutoff", .word = "cutoff|flows|packets", .help =
+	  "What a full archive keeps of older traffic: the start of every flow, a sample of whole flows, "
+	  "or a sample of packets." },
 };
 /* clang-format on */
 

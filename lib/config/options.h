@@ -43,6 +43,7 @@ struct scap_options {
 	char *interface;
 	char *bpf_filter;
 	char *spool_dir;
+	char *archive_dir;
 	char *stats_file;
 	char *ledger;
 	uint64_t backend;
@@ -52,6 +53,7 @@ struct scap_options {
 	uint64_t threads;
 	uint64_t memory;
 	uint64_t spool_size;
+	uint64_t archive_size, archive_ageing;
 	uint64_t spool_delay_ms;
 	uint64_t engine_timeout_ms;
 	uint64_t watchdog_low_us, watchdog_high_us;

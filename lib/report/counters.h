@@ -36,6 +36,15 @@ enum scap_reason {
 /* The reasons that can apply to a known flow, and so appear in its ledger record. */
 #define SCAP_FIRST_FLOW_REASON SCAP_REASON_CUTOFF
 
+/*
+ * Returns true if a second look makes up for what a flow's range lists. The engine would bypass a
+ * flow again, and a dry run gives up only what still waits when it stops.
+ */
+static inline bool scap_reason_is_owed(enum scap_reason reason, bool dry_run)
+{
+	return dry_run ? reason == SCAP_REASON_STOPPED : reason != SCAP_REASON_BYPASS;
+}
+
 /* The overload ladder. The numbers are those of the documentation. */
 enum scap_step {
 	SCAP_STEP_CALM = 0,

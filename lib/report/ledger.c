@@ -29,6 +29,9 @@ struct scap_ledger {
 	sem_t *flush_wanted;
 	char *memory;
 	uint64_t run_id;
+	scap_debt_fn *follow_debt;
+	void *debt_context;
+	atomic_ullong owed_flows, owed_bytes;
 
 	struct scap_run_log runs; /* this and the next two are the reporter's */
 	uint64_t reported, last_record_ns;
@@ -105,6 +108,12 @@ void scap_ledger_keep_all(struct scap_ledger *ledger)
 	pthread_mutex_lock(&ledger->lock);
 	ledger->keep_all = true;
 	pthread_mutex_unlock(&ledger->lock);
+}
+
+void scap_ledger_follow_debts(struct scap_ledger *ledger, scap_debt_fn *follow, void *context)
+{
+	ledger->follow_debt = follow;
+	ledger->debt_context = context;
 }
 
 static void append(struct scap_ledger *ledger, struct scap_ledger_record *record, const void *end)
@@ -197,6 +206,25 @@ static bool write_overflow(struct scap_ledger *ledger, const struct scap_span *d
 	return scap_ledger_file_write(&ledger->file, json.text, json.len) == 0;
 }
 
+static void note_debt(struct scap_ledger *ledger, const struct scap_ledger_record *record)
+{
+	const struct scap_flow_record *flow = &record->flow;
+	uint64_t bytes = 0;
+	bool is_owed = false;
+
+	for (int i = 0; record->kind == SCAP_RECORD_FLOW && i < flow->range_count; i++)
+		if (scap_reason_is_owed(flow->ranges[i].reason, ledger->options->dry_run)) {
+			is_owed = true;
+			bytes += flow->ranges[i].bytes;
+		}
+	if (is_owed && !flow->ongoing) {
+		ledger->owed_flows++;
+		ledger->owed_bytes += bytes;
+	}
+	if (is_owed && ledger->follow_debt)
+		ledger->follow_debt(ledger->debt_context, record, ledger->run_id);
+}
+
 /* Writes as many records from this offset on as make one piece, and returns the next offset. */
 static size_t write_piece(struct scap_ledger *ledger, const struct buffer *buffer, size_t at,
 			  struct scap_span *dropped)
@@ -212,6 +240,7 @@ static size_t write_piece(struct scap_ledger *ledger, const struct buffer *buffe
 		scap_ledger_record_write(&json, record, ledger->options, ledger->run_id);
 		scap_span_add(json.overflowed ? dropped : &records, 1, record->span.start_ns,
 			      record->span.end_ns);
+		note_debt(ledger, record);
 		len += json.overflowed ? 0 : json.len;
 		at += record->size;
 	}
@@ -264,6 +293,8 @@ void scap_ledger_flush(struct scap_ledger *ledger, struct scap_run *run)
 		ledger->last_record_ns = scap_clock_ns(CLOCK_REALTIME);
 	ledger->reported = run->records;
 	run->last_record_ns = ledger->last_record_ns;
+	run->owed_flows = ledger->owed_flows;
+	run->owed_bytes = ledger->owed_bytes;
 	run->community_seed = (uint16_t)ledger->options->community_seed;
 	scap_run_log_write(&ledger->runs, run);
 }

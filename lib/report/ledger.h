@@ -22,6 +22,12 @@ void scap_ledger_close(struct scap_ledger *ledger);
 /* From now on a full buffer makes the caller write it out, instead of dropping the record. */
 void scap_ledger_keep_all(struct scap_ledger *ledger);
 
+/* Is told, by the thread that flushes, of each flow record that is owed a second look. */
+typedef void scap_debt_fn(void *context, const struct scap_ledger_record *record, uint64_t run);
+
+/* Only before the first record. */
+void scap_ledger_follow_debts(struct scap_ledger *ledger, scap_debt_fn *follow, void *context);
+
 /* A later record supersedes one that is ongoing. */
 void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_span *span,
 			  const struct scap_flow_record *flow);

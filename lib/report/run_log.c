@@ -86,6 +86,10 @@ static void put_state(struct scap_json *json, const struct scap_run *run)
 	scap_json_time(json, "last_record", run->last_record_ns);
 	scap_json_number(json, "truncated", run->truncated);
 	scap_json_number(json, "rejected", run->rejected);
+	scap_json_number(json, "owed_flows", run->owed_flows);
+	scap_json_number(json, "owed_bytes", run->owed_bytes);
+	if (run->archive)
+		scap_json_string(json, "archive", run->archive);
 	if (*run->filter)
 		scap_json_string(json, "filter", run->filter);
 	scap_json_number(json, "community_id_seed", run->community_seed);
@@ -93,7 +97,7 @@ static void put_state(struct scap_json *json, const struct scap_run *run)
 
 void scap_run_log_write(struct scap_run_log *log, const struct scap_run *run)
 {
-	char text[512 + 6 * (PATH_MAX + SCAP_RUN_FILTER_SIZE)];
+	char text[1024 + 6 * (2 * PATH_MAX + SCAP_RUN_FILTER_SIZE)];
 	struct scap_json json = { .text = text, .size = sizeof(text) - SLACK };
 	size_t width;
 

@@ -18,10 +18,12 @@
 struct scap_run {
 	uint64_t id;
 	const char *source;
-	const char *filter; /* empty for none */
+	const char *filter;  /* empty for none */
+	const char *archive; /* NULL for none */
 	uint64_t start_ns, end_ns, settled_ns;
 	uint64_t records, last_record_ns;
 	uint64_t truncated, rejected;
+	uint64_t owed_flows, owed_bytes;
 	uint16_t community_seed;
 	bool live, running;
 };

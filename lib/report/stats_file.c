@@ -15,7 +15,7 @@
 #include "lib/report/flow_json.h"
 
 #define FORMAT_VERSION 1
-#define MAX_TEXT (16384 + 12 * PATH_MAX)
+#define MAX_TEXT (16384 + 18 * PATH_MAX)
 #define MOST_COSTLIEST 10
 
 /* It names hosts, as the ledger does. */
@@ -171,6 +171,20 @@ static void put_sensor(struct scap_json *json, const struct scap_stats_file *fil
 		scap_json_string(json, "ledger", file->ledger);
 }
 
+static void put_archive(struct scap_json *json, const struct scap_archive_status *archive)
+{
+	if (!archive->path)
+		return;
+	scap_json_string(json, "archive", archive->path);
+	scap_json_number(json, "archive_size", archive->size);
+	scap_json_number(json, "archive_bytes", archive->bytes);
+	if (archive->start_ns)
+		scap_json_time(json, "archive_start", archive->start_ns);
+	scap_json_number(json, "archived", archive->written);
+	scap_json_number(json, "archive_missed", archive->missed);
+	scap_json_bool(json, "archive_fails", archive->failure);
+}
+
 static bool overwrite(int fd, const struct scap_json *json)
 {
 	return pwrite(fd, json->text, json->len, 0) == (ssize_t)json->len &&
@@ -233,6 +247,7 @@ void scap_stats_file_write(struct scap_stats_file *file, const struct scap_repor
 	scap_json_number(&json, "memory_bytes", options->memory - scap_options_ring_size(options));
 	scap_json_string(&json, "cost_measure",
 			 options->watchdog && file->source->live ? "cpu" : "bytes");
+	put_archive(&json, &report->archive);
 	put_costliest(&json, &report->costliest, true, (uint16_t)options->community_seed);
 	put_costliest(&json, &report->costliest, false, 0);
 	scap_json_finish(&json);

@@ -3,6 +3,7 @@
 #ifndef SCAP_REPORT_STATS_FILE_H
 #define SCAP_REPORT_STATS_FILE_H
 
+#include "lib/archive/archive.h"
 #include "lib/config/options.h"
 #include "lib/report/costliest.h"
 #include "lib/report/counters.h"
@@ -10,7 +11,8 @@
 struct scap_report {
 	uint64_t time_ns; /* read first, so that the counters are no older than it says */
 	struct scap_status status;
-	struct scap_costliest costliest; /* sorted */
+	struct scap_costliest costliest;    /* sorted */
+	struct scap_archive_status archive; /* without a path if there is none */
 	uint64_t episodes, link_errors;
 	bool running, link_up;
 };

@@ -217,17 +217,6 @@ bool scap_spool_place_find(const struct scap_spool_request *request, struct scap
 	return found;
 }
 
-bool scap_spool_try_direct_io(int fd)
-{
-	_Alignas(SCAP_SPOOL_PAGE) uint8_t page[SCAP_SPOOL_PAGE];
-
-	/* An overlay accepts the flag for a layer below it that then refuses each transfer. */
-	if (fcntl(fd, F_SETFL, O_DIRECT) == 0 && pread(fd, page, sizeof(page), 0) >= 0)
-		return true;
-	fcntl(fd, F_SETFL, 0);
-	return false;
-}
-
 void scap_spool_place_close(const struct scap_spool_place *place)
 {
 	scap_excess_free(place->excess);

@@ -33,9 +33,6 @@ bool scap_spool_name_directory(const char *wished, char *path, size_t size,
 bool scap_spool_place_find(const struct scap_spool_request *request, struct scap_spool_place *place,
 			   struct scap_error *error);
 
-/* Turns direct I/O on for a readable file, if its file system can do it. */
-bool scap_spool_try_direct_io(int fd);
-
 /* For one that no spool has taken over. */
 void scap_spool_place_close(const struct scap_spool_place *place);
 

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/log_file.h"
 #include "lib/base/system.h"
 
 #define RETRY_MS 10000
@@ -55,7 +56,7 @@ struct scap_spool *scap_spool_create(const struct scap_spool_place *place,
 	spool->block_size = header->block_size;
 	spool->capacity = (uint32_t)((place->size - SCAP_SPOOL_PAGE) / header->block_size);
 	spool->free = NO_SLOT;
-	spool->direct = scap_spool_try_direct_io(place->fd);
+	spool->direct = scap_file_try_direct_io(place->fd);
 	pthread_mutex_init(&spool->lock, NULL);
 	scap_spool_header_seal(memcpy(spool->header_page, header, sizeof(*header)));
 	spool->slots = scap_memory_reserve(slots_size(spool));

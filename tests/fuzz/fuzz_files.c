@@ -4,8 +4,8 @@
 #include "lib/source/strays.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/ctl/commands.h"
-#include "tools/ledger/files.h"
 #include "tools/ledger/runs.h"
+#include "tools/records/files.h"
 #include "tools/status/sensors.h"
 
 #define BATCH 8

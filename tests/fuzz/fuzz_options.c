@@ -5,7 +5,7 @@
 #include "lib/config/options.h"
 #include "snort-preproc-spd/config.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/ledger/moment.h"
+#include "tools/ctl/moment.h"
 #include "tools/scan/pattern.h"
 
 static void require_one_line(const struct scap_error *error)

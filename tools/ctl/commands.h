@@ -9,6 +9,7 @@
 int doctor_command(int argc, char **argv);
 int ledger_command(int argc, char **argv);
 int metrics_command(int argc, char **argv);
+int reinspect_command(int argc, char **argv);
 int rules_command(int argc, char **argv);
 int status_command(int argc, char **argv);
 int top_command(int argc, char **argv);

@@ -88,3 +88,24 @@ struct scap_error record_name_flow(const json_t *record)
 		scap_fail(&name, "%s tunnel %llu", shorter.text, record_count(record, "tunnel_id"));
 	return name;
 }
+
+struct scap_error record_name_service(const json_t *record)
+{
+	unsigned long long port = record_count(record, "dst_port");
+	struct scap_error name;
+
+	scap_fail(&name, "%s%s%.0llu", protocol(record).text, port ? "/" : "", port);
+	return name;
+}
+
+void record_put(const json_t *record)
+{
+	json_dumpf(record, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
+	putchar('\n');
+}
+
+void record_put_new(json_t *record)
+{
+	record_put(record);
+	json_decref(record);
+}

@@ -20,4 +20,11 @@ bool record_check_version(const json_t *record, struct scap_error *error);
 /* As "tcp 198.18.0.7:40312 > 198.19.0.9:80 vlan 5", or only a client's address. */
 struct scap_error record_name_flow(const json_t *record);
 
+/* As "tcp/80", or only the protocol. */
+struct scap_error record_name_service(const json_t *record);
+
+/* Each prints a line of JSON. The second takes the record over. */
+void record_put(const json_t *record);
+void record_put_new(json_t *record);
+
 #endif

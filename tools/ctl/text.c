@@ -31,6 +31,12 @@ bool ctl_say(const char *format, ...)
 	return false;
 }
 
+void ctl_log(enum scap_log_level level, const char *text)
+{
+	(void)level;
+	ctl_say("%s", text);
+}
+
 void ctl_print(const char *format, ...)
 {
 	va_list args;
@@ -61,11 +67,16 @@ struct ctl_word ctl_size(uint64_t bytes)
 	return word;
 }
 
-struct ctl_word ctl_time(double seconds)
+struct ctl_word ctl_time_ns(uint64_t time_ns)
 {
 	struct ctl_word word;
 
-	seconds = SCAP_MIN(SCAP_MAX(seconds, 0), LATEST_SECONDS);
-	scap_clock_text(word.text, (uint64_t)seconds * SCAP_NS_PER_S);
+	scap_clock_text(word.text, time_ns);
 	return word;
+}
+
+struct ctl_word ctl_time(double seconds)
+{
+	return ctl_time_ns((uint64_t)SCAP_MIN(SCAP_MAX(seconds, 0), LATEST_SECONDS) *
+			   SCAP_NS_PER_S);
 }

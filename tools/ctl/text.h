@@ -14,6 +14,9 @@
 /* To standard error. Always returns false. */
 bool ctl_say(const char *format, ...) SCAP_PRINTF(1);
 
+/* The same, as a log for the library. */
+void ctl_log(enum scap_log_level level, const char *text);
+
 /* To standard output, with a newline. */
 void ctl_print(const char *format, ...) SCAP_PRINTF(1);
 
@@ -27,5 +30,6 @@ struct ctl_word {
 
 struct ctl_word ctl_size(uint64_t bytes);
 struct ctl_word ctl_time(double seconds);
+struct ctl_word ctl_time_ns(uint64_t time_ns);
 
 #endif

@@ -14,16 +14,29 @@ static const char usage[] =
 	"  top [-n N] [STATS_FILE...]    the same each second, with rates\n"
 	"  metrics [-o OUT] [STATS_FILE...]\n"
 	"                                the same in Prometheus's text format\n"
-	"  ledger [LEDGER] [--host NET] [--from TIME] [--until TIME]\n"
-	"         [--community-id ID] [--source IFACE] [--json]\n"
+	"  ledger [LEDGER] [SELECTION] [--summary] [--json]\n"
 	"                                was this traffic inspected, and if not, why?\n"
+	"  archive list DIR [--json]     show what an archive holds for which time\n"
+	"  archive export DIR [SELECTION] -o OUT [BPF_EXPRESSION]\n"
+	"                                write its packets as pcapng; - is standard output\n"
+	"  archive import DIR [--size SIZE] [--ageing HOW] [--community-id-seed N] FILE...\n"
+	"                                add capture files to it\n"
+	"  archive reindex DIR           check its segments, and rebuild its index from them\n"
+	"  reinspect [LEDGER] [--follow] [--alerts LOG] [--archive DIR] [--spool PATH]\n"
+	"            [--source IFACE] [--stats-file FILE] [--delay TIME] [-o OUT] -- ENGINE...\n"
+	"                                give an engine what the live one was not given\n"
+	"  reinspect [LEDGER] [--archive DIR] --from TIME [SELECTION] [-o OUT] -- ENGINE...\n"
+	"                                hunt: give it all that the archive has of that time\n"
 	"  options [--markdown|--man]    list the capture options\n"
 	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
 	"  rules [--each|--json] [--settings FILE] [--set KEY=VALUE] PATH...\n"
 	"                                show how rules are protected under load\n"
 	"  spool list PATH...            show what spool files, or directories of them, hold\n"
 	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"
-	"  version                       print the version\n";
+	"  version                       print the version\n"
+	"\n"
+	"SELECTION: [--host NET] [--port PORT] [--community-id ID] [--alert] [--source IFACE]\n"
+	"           [--from TIME] [--until TIME]; --alert reads an EVE event from standard input\n";
 
 int ctl_misuse(void)
 {

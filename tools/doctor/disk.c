@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/base/log_file.h"
 #include "lib/base/system.h"
 #include "lib/spool/place.h"
 #include "tools/doctor/doctor.h"
@@ -50,7 +51,7 @@ static void check_speed(struct doctor *doctor, int fd, uint64_t free_bytes)
 	if (!most)
 		return;
 	/* As the spool does. Where the file system refuses, the sync below still finds the disk. */
-	scap_spool_try_direct_io(fd);
+	scap_file_try_direct_io(fd);
 	began_ns = scap_clock_ns(CLOCK_MONOTONIC);
 	for (; ok && blocks < most &&
 	       scap_clock_ns(CLOCK_MONOTONIC) - began_ns < MOST_TEST_MS * SCAP_NS_PER_MS;

@@ -8,18 +8,6 @@
 
 static const char *const verdict_names[] = { "yes", "unknown", "no" };
 
-static void put_json(const json_t *record)
-{
-	json_dumpf(record, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
-	putchar('\n');
-}
-
-static void put_new_json(json_t *record)
-{
-	put_json(record);
-	json_decref(record);
-}
-
 static const char *explain(const char *reason)
 {
 	static const char *const meanings[][2] = {
@@ -91,25 +79,58 @@ static bool was_withheld(const json_t *record)
 	return false;
 }
 
-void answer_flow(struct question *question, const json_t *record)
+/* A second look at all of a flow makes up for what is owed, but not for what was bypassed. */
+static bool is_late(const json_t *record, const json_t *range, struct look look)
+{
+	return look.state == LOOK_COMPLETE && looks_is_owed(record, range);
+}
+
+static void tell_flow(const struct question *question, json_t *record, bool has_payload,
+		      struct look look)
+{
+	bool is_complete = look.state == LOOK_COMPLETE;
+
+	if (question->json && look.state != LOOK_OWED)
+		json_object_set_new(record, "second_look",
+				    json_pack("{sf,sb}", "time",
+					      (double)look.time_ns / SCAP_NS_PER_S, "complete",
+					      is_complete));
+	if (question->json) {
+		record_put(record);
+		return;
+	}
+	print_flow(record, has_payload);
+	if (look.state != LOOK_OWED)
+		ctl_print("    %s the second look at %s%s",
+			  is_complete ? "inspected by" : "given to", ctl_time_ns(look.time_ns).text,
+			  is_complete ? "" : ", but the archive may have lacked some of it");
+}
+
+void answer_flow(struct question *question, json_t *record)
 {
 	const json_t *ranges = json_object_get(record, "ranges");
-	unsigned long long bytes = 0;
+	struct look look = looks_find(question->looks, record);
+	unsigned long long bytes[2] = { 0 }; /* uninspected, and late */
+	bool has_any[2] = { false }, has_payload = false;
 
 	for (size_t i = 0; i < json_array_size(ranges); i++) {
 		const json_t *range = json_array_get(ranges, i);
 
-		bytes += record_count(range, "bytes");
-		question->bytes += is_real(record, range) ? record_count(range, "bytes") : 0;
+		has_payload |= record_count(range, "bytes") > 0;
+		if (!is_real(record, range))
+			continue;
+		has_any[is_late(record, range, look)] = true;
+		bytes[is_late(record, range, look)] += record_count(range, "bytes");
 	}
-	if (was_withheld(record)) {
-		question->verdict = VERDICT_NO;
-		question->flows++;
-	}
-	if (question->json)
-		put_json(record);
-	else
-		print_flow(record, bytes > 0);
+	question->verdict = has_any[0] ? VERDICT_NO : question->verdict;
+	question->flows += has_any[0];
+	question->bytes += bytes[0];
+	question->late_flows += has_any[1];
+	question->late_bytes += bytes[1];
+	if (!question->summarizes)
+		tell_flow(question, record, has_payload, look);
+	else if (has_any[0] || has_any[1])
+		summary_add(&question->summary, record, bytes[0], bytes[1]);
 }
 
 void answer_unnamed_flow(struct question *question, const json_t *record)
@@ -129,36 +150,47 @@ void answer_gap(struct question *question, enum verdict verdict, const char *sou
 {
 	if (!question_spans(question, start, end))
 		return;
-	start = SCAP_MAX(start, question->from);
-	end = SCAP_MIN(end, question->until);
+	start = SCAP_MAX(start, question->selection.from);
+	end = SCAP_MIN(end, question->selection.until);
 	question->verdict = SCAP_MAX(question->verdict, verdict);
 	if (question->json)
-		put_new_json(json_pack("{si,ss,ss,sf,sf,ss,so?}", "version", CTL_FORMAT_VERSION,
-				       "type", "gap", "source", source, "start", start, "end", end,
-				       "inspected", verdict_names[verdict], "why",
-				       json_string(why)));
+		record_put_new(json_pack("{si,ss,ss,sf,sf,ss,so?}", "version", CTL_FORMAT_VERSION,
+					 "type", "gap", "source", source, "start", start, "end",
+					 end, "inspected", verdict_names[verdict], "why",
+					 json_string(why)));
 	else
 		ctl_print("%s to %s  %s  %s", ctl_time(start).text, ctl_time(end).text, source,
 			  why);
 }
 
-int answer_conclude(const struct question *question)
+int answer_conclude(struct question *question)
 {
 	static const int statuses[] = { EXIT_SUCCESS, CTL_EXIT_UNSURE, EXIT_FAILURE };
-	struct ctl_word from = ctl_time(question->from), until = ctl_time(question->until);
+	struct ctl_word from = ctl_time(question->selection.from),
+			until = ctl_time(question->selection.until);
 
+	summary_finish(&question->summary, question->json);
 	if (question->json)
-		put_new_json(json_pack(
-			"{si,ss,sf,sf,ss,sI,sI}", "version", CTL_FORMAT_VERSION, "type", "answer",
-			"start", question->from, "end", question->until, "inspected",
-			verdict_names[question->verdict], "flows", (json_int_t)question->flows,
-			"bytes", (json_int_t)question->bytes));
+		record_put_new(json_pack(
+			"{si,ss,sf,sf,ss,sI,sI,sI,sI}", "version", CTL_FORMAT_VERSION, "type",
+			"answer", "start", question->selection.from, "end",
+			question->selection.until, "inspected", verdict_names[question->verdict],
+			"flows", (json_int_t)question->flows, "bytes", (json_int_t)question->bytes,
+			"late_flows", (json_int_t)question->late_flows, "late_bytes",
+			(json_int_t)question->late_bytes));
+	else if (question->verdict == VERDICT_YES && question->late_flows)
+		ctl_print(
+			"Yes, later: from %s to %s, all of it that reached the capture was inspected; "
+			"%s in %llu flow%s by the second look.",
+			from.text, until.text, ctl_size(question->late_bytes).text,
+			question->late_flows, question->late_flows == 1 ? "" : "s");
 	else if (question->verdict == VERDICT_YES)
 		ctl_print("Yes: from %s to %s, all of it that reached the capture was inspected.",
 			  from.text, until.text);
 	else if (question->verdict == VERDICT_UNKNOWN)
-		ctl_print("Unknown: from %s to %s none of it is listed as skipped, but see above.",
-			  from.text, until.text);
+		ctl_print("Unknown: from %s to %s %s, but see above.", from.text, until.text,
+			  question->late_flows ? "the second look has inspected what is listed" :
+						 "none of it is listed as skipped");
 	else if (question->flows && !question->bytes)
 		ctl_print("No: packets without payload went uninspected between %s and %s.",
 			  from.text, until.text);

@@ -3,29 +3,30 @@
 #ifndef SCAP_TOOLS_LEDGER_ANSWER_H
 #define SCAP_TOOLS_LEDGER_ANSWER_H
 
-#include "lib/base/endpoints.h"
-#include "tools/ctl/record.h"
+#include "tools/ctl/selection.h"
+#include "tools/ledger/summary.h"
+#include "tools/records/looks.h"
 
 /* The worst finding decides. */
 enum verdict { VERDICT_YES, VERDICT_UNKNOWN, VERDICT_NO };
 
 struct question {
-	struct scap_endpoints hosts; /* empty for all, as NULL is for the next two */
-	const char *community_id, *source;
-	double from, until;
-	bool has_from, has_until;
-	bool json;
+	struct selection selection;
+	bool json, summarizes;
+	sqlite3 *looks; /* NULL if there has been no second look */
 
 	enum verdict verdict;
 	unsigned long long flows, bytes;
+	unsigned long long late_flows, late_bytes;
+	struct summary summary;
 };
 
 static inline bool question_spans(const struct question *question, double start, double end)
 {
-	return start <= question->until && end >= question->from;
+	return start <= question->selection.until && end >= question->selection.from;
 }
 
-void answer_flow(struct question *question, const json_t *record);
+void answer_flow(struct question *question, json_t *record);
 
 /* For one that may be the flow of the question, but does not list all its Community IDs. */
 void answer_unnamed_flow(struct question *question, const json_t *record);
@@ -35,6 +36,6 @@ void answer_gap(struct question *question, enum verdict verdict, const char *sou
 		double end, const char *why);
 
 /* Returns the exit status. */
-int answer_conclude(const struct question *question);
+int answer_conclude(struct question *question);
 
 #endif

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl ledger: was this host's traffic inspected between these times, and if not, why? */
-#include <arpa/inet.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,31 +9,20 @@
 #include "lib/base/community_id.h"
 #include "lib/base/system.h"
 #include "tools/ctl/commands.h"
-#include "tools/ledger/files.h"
-#include "tools/ledger/moment.h"
 #include "tools/ledger/runs.h"
 #include "tools/ledger/search.h"
+#include "tools/records/files.h"
 
 /* Beyond this many, an ongoing flow is told at once, and so perhaps more than once. */
 #define MOST_ONGOING 100000
 
-#define ID_DIGITS 27
+#define ALERT_GRAIN_SECONDS 1e-6
 
 struct query {
 	struct question question;
 	struct runs runs;
 	json_t *ongoing; /* each flow's latest record, while no final one has come */
 };
-
-static bool is_asked_host(const struct question *question, const json_t *record, const char *key)
-{
-	const char *text = record_text(record, key);
-	bool six = strchr(text, ':');
-	uint8_t address[16];
-
-	return inet_pton(six ? AF_INET6 : AF_INET, text, address) == 1 &&
-	       scap_endpoints_match(&question->hosts, six ? 6 : 4, address, 0);
-}
 
 static bool has_id(const json_t *record, const char *id)
 {
@@ -57,8 +45,10 @@ static bool has_all_its_ids(const json_t *record)
 
 static bool is_asked_flow(const struct question *question, const json_t *record)
 {
-	return !question->hosts.count || is_asked_host(question, record, "src_ip") ||
-	       is_asked_host(question, record, "dst_ip");
+	union scap_flow_key tuple;
+
+	tuple_of_record(record, &tuple);
+	return selection_has_flow(&question->selection, &tuple);
 }
 
 static void take_flow(struct query *query, json_t *record)
@@ -69,7 +59,8 @@ static void take_flow(struct query *query, json_t *record)
 	    !question_spans(&query->question, record_seconds(record, "start"),
 			    record_seconds(record, "end")))
 		return;
-	if (query->question.community_id && !has_id(record, query->question.community_id)) {
+	if (query->question.selection.community_id &&
+	    !has_id(record, query->question.selection.community_id)) {
 		if (!has_all_its_ids(record))
 			answer_unnamed_flow(&query->question, record);
 		return;
@@ -97,7 +88,8 @@ static void take_record(json_t *record, void *context)
 	struct scap_error why;
 
 	runs_count_record(&query->runs, record);
-	if (query->question.source && strcmp(source, query->question.source) != 0)
+	if (query->question.selection.source &&
+	    strcmp(source, query->question.selection.source) != 0)
 		return;
 	if (strcmp(type, "flow") == 0)
 		take_flow(query, record);
@@ -115,61 +107,17 @@ static void take_record(json_t *record, void *context)
 	}
 }
 
-static bool add_hosts(struct scap_endpoints *hosts, const char *text)
+/* The question is about the alert's own flow, which was open at the alert's time. */
+static void settle_alert_times(struct selection *selection)
 {
-	size_t before = hosts->count;
-	struct scap_error error;
-	bool ok = scap_endpoints_add(hosts, text, "--host", &error) && hosts->count > before;
-
-	for (size_t i = before; i < hosts->count; i++)
-		ok &= hosts->list[i].ip_version != 0;
-	return ok || ctl_say("bad value \"%.80s\" for --host: expected up to %d addresses or "
-			     "networks, as in 198.18.0.7 or 2001:db8::/32",
-			     text, SCAP_MAX_ENDPOINTS);
-}
-
-static bool set_moment(const char *text, const char *flag, double now, double *moment)
-{
-	return moment_parse(text, now, moment) ||
-	       ctl_say("bad value \"%.80s\" for %s: expected a time such as \"2026-01-31 14:00\", "
-		       "2026-01-31T14:00:00Z, 1769868000, \"90min ago\" or now",
-		       text, flag);
-}
-
-/* A mistyped one would match nothing, and so pass for inspected. */
-static bool set_community_id(const char *text, const char **id)
-{
-	static const char base64[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	if (*id)
-		return ctl_say("--community-id is given twice");
-	*id = text;
-	return (strncmp(text, "1:", 2) == 0 && strspn(text + 2, base64) == ID_DIGITS &&
-		strcmp(text + 2 + ID_DIGITS, "=") == 0) ||
-	       ctl_say("bad value \"%.80s\" for --community-id: expected \"1:\", %d base64 "
-		       "digits and \"=\"",
-		       text, ID_DIGITS);
-}
-
-static bool take_option(struct query *query, int option, double now)
-{
-	struct question *question = &query->question;
-
-	question->has_from |= option == 'f';
-	question->has_until |= option == 'u';
-	question->json |= option == 'j';
-	if (option == 'h')
-		return add_hosts(&question->hosts, optarg);
-	if (option == 'f')
-		return set_moment(optarg, "--from", now, &question->from);
-	if (option == 'u')
-		return set_moment(optarg, "--until", now, &question->until);
-	if (option == 'c')
-		return set_community_id(optarg, &question->community_id);
-	if (option == 's')
-		question->source = optarg;
-	return true;
+	if (!selection->has_alert || selection->has_from || selection->has_until)
+		return;
+	selection->until = (double)selection->alert.time_ns / SCAP_NS_PER_S + ALERT_GRAIN_SECONDS;
+	selection->from = selection->alert.flow_start_ns ?
+				  (double)selection->alert.flow_start_ns / SCAP_NS_PER_S :
+				  selection->until - 2 * ALERT_GRAIN_SECONDS;
+	selection->from = SCAP_MIN(selection->from, selection->until);
+	selection->has_from = selection->has_until = true;
 }
 
 /* After a rotation there may be only the runs and the older files. */
@@ -193,17 +141,19 @@ static int run_query(struct query *query, const char *given, double now)
 	json_t *record;
 
 	/* First, since it must not count records that are written after the ledger was read. */
-	runs_read(&query->runs, path, question->source);
+	runs_read(&query->runs, path, question->selection.source);
 	if (!can_be_ledger(path, given, &query->runs)) {
 		runs_free(&query->runs);
 		return CTL_EXIT_USAGE;
 	}
 	runs_settle_times(&query->runs, question, now);
 	query->ongoing = json_object();
+	question->looks = looks_open_to_read(path);
 	ledger_read_rotated(path, &reading);
 	json_object_foreach (query->ongoing, key, record)
 		answer_flow(question, record);
 	json_decref(query->ongoing);
+	sqlite3_close(question->looks);
 	if (reading.damaged_until > 0)
 		answer_gap(question, VERDICT_UNKNOWN, "all", 0, reading.damaged_until,
 			   "some of the ledger could not be read");
@@ -215,11 +165,8 @@ static int run_query(struct query *query, const char *given, double now)
 int ledger_command(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "host", required_argument, NULL, 'h' },
-		{ "from", required_argument, NULL, 'f' },
-		{ "until", required_argument, NULL, 'u' },
-		{ "community-id", required_argument, NULL, 'c' },
-		{ "source", required_argument, NULL, 's' },
+		SELECTION_OPTIONS,
+		{ "summary", no_argument, NULL, 'S' },
 		{ "json", no_argument, NULL, 'j' },
 		{ 0 },
 	};
@@ -231,17 +178,18 @@ int ledger_command(int argc, char **argv)
 	while ((option = flags_next(argc, argv, "", options, ctl_say)) != -1) {
 		if (option == '?')
 			return ctl_misuse();
-		if (!take_option(&query, option, now))
+		query.question.json |= option == 'j';
+		query.question.summarizes |= option == 'S';
+		if (!selection_take(&query.question.selection, option))
 			return CTL_EXIT_USAGE;
 	}
 	if (!flags_check_operands(argc, argv, 0, 1, NULL, ctl_say))
 		return ctl_misuse();
-	if (query.question.has_from && query.question.has_until &&
-	    query.question.from > query.question.until) {
-		ctl_say("--from is later than --until");
+	if (!selection_finish(&query.question.selection))
 		return CTL_EXIT_USAGE;
-	}
-	path = optind < argc ? strdup(argv[optind]) : ledger_search(query.question.source);
+	settle_alert_times(&query.question.selection);
+	path = optind < argc ? strdup(argv[optind]) :
+			       ledger_search(query.question.selection.source);
 	status = path ? run_query(&query, path, now) : CTL_EXIT_USAGE;
 	free(path);
 	/* A failure to tell the answer must not be taken for one. */

@@ -2,15 +2,10 @@
 #include "tools/ledger/runs.h"
 
 #include <float.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/report/run_log.h"
-#include "tools/ledger/files.h"
-
-#define MOST_RUNS (1 << 20)
 
 /* A run's line is a second old at any time, and a run that was killed went on for that long. */
 #define LINE_AGE_SECONDS 2
@@ -20,91 +15,6 @@
 
 /* How far a calm sensor's account lags, and how far apart an engine's captures start and stop. */
 #define USUAL_LAG_SECONDS 5
-
-/* A field that is missing must not pass for a zero. */
-static bool is_run(json_t *line)
-{
-	return json_unpack_ex(line, NULL, JSON_VALIDATE_ONLY, "{si ss sb sb sF sF sF si sF si si}",
-			      "run", "source", "live", "running", "start", "end", "settled",
-			      "records", "last_record", "truncated", "rejected") == 0;
-}
-
-static void add_run(json_t *line, void *context)
-{
-	struct runs *runs = context;
-	struct run *list = runs->list;
-
-	if (!is_run(line)) {
-		runs->damaged = true;
-		return;
-	}
-	/* A file without packets covers no time. */
-	if ((runs->source && strcmp(record_text(line, "source"), runs->source) != 0) ||
-	    record_seconds(line, "start") <= 0)
-		return;
-	if (!(runs->count & (runs->count - 1)))
-		list = runs->count < MOST_RUNS ?
-			       reallocarray(list, SCAP_MAX(2 * runs->count, 1), sizeof(*list)) :
-			       NULL;
-	if (!list) {
-		runs->damaged = true;
-		return;
-	}
-	runs->list = list;
-	list[runs->count++] =
-		(struct run){ .line = json_incref(line), .id = record_count(line, "run") };
-}
-
-static int by_id(const void *a, const void *b)
-{
-	const struct run *first = a, *second = b;
-
-	return (first->id > second->id) - (first->id < second->id);
-}
-
-/* A run takes a new line when its own has been moved. */
-static void keep_latest_lines(struct runs *runs)
-{
-	struct run *kept = runs->list;
-
-	for (const struct run *run = kept + 1; run < runs->list + runs->count; run++) {
-		json_t *loser = run->line;
-
-		if (run->id != kept->id) {
-			*++kept = *run;
-			continue;
-		}
-		if (record_seconds(run->line, "settled") > record_seconds(kept->line, "settled")) {
-			loser = kept->line;
-			*kept = *run;
-		}
-		json_decref(loser);
-	}
-	runs->count = (size_t)(kept - runs->list) + 1;
-}
-
-void runs_read(struct runs *runs, const char *ledger_path, const char *source)
-{
-	struct reading reading = { .take = add_run, .context = runs };
-	char path[PATH_MAX + sizeof(SCAP_RUN_LOG_SUFFIX)];
-
-	runs->source = source;
-	snprintf(path, sizeof(path), "%s" SCAP_RUN_LOG_SUFFIX, ledger_path);
-	if (access(path, F_OK) == 0)
-		ledger_read_file(path, &reading);
-	runs->damaged |= reading.damaged_until > 0;
-	if (!runs->count)
-		return;
-	qsort(runs->list, runs->count, sizeof(*runs->list), by_id);
-	keep_latest_lines(runs);
-}
-
-void runs_free(struct runs *runs)
-{
-	while (runs->count)
-		json_decref(runs->list[--runs->count].line);
-	free(runs->list);
-}
 
 /* Files that were read one after the other are parts of one capture. */
 static const char *link_of(const struct run *run)
@@ -129,21 +39,21 @@ void runs_settle_times(const struct runs *runs, struct question *question, doubl
 			running = true;
 		}
 	}
-	if (!question->has_from)
-		question->from = question->has_until ? SCAP_MIN(first, question->until) : first;
-	if (question->has_until)
+	if (!question->selection.has_from)
+		question->selection.from = question->selection.has_until ?
+						   SCAP_MIN(first, question->selection.until) :
+						   first;
+	if (question->selection.has_until)
 		return;
 	/* "Since then" means until now, or a sensor that has died would pass for a sound one. */
-	if (running || (live && question->has_from))
+	if (running || (live && question->selection.has_from))
 		last = settled - TICK_SECONDS;
-	question->until = SCAP_MAX(last, question->from);
+	question->selection.until = SCAP_MAX(last, question->selection.from);
 }
 
 void runs_count_record(struct runs *runs, const json_t *record)
 {
-	const struct run key = { .id = record_count(record, "run") };
-	struct run *run =
-		runs->count ? bsearch(&key, runs->list, runs->count, sizeof(key), by_id) : NULL;
+	struct run *run = runs_find(runs, record_count(record, "run"));
 	unsigned long long number = record_count(record, "number");
 
 	if (!run || number <= run->last_number)
@@ -177,7 +87,7 @@ static void answer_run(const struct run *run, struct question *question, double 
 	struct scap_error why;
 
 	answer_missing(run, question);
-	if (record_flag(line, "running") && question->until >= settled)
+	if (record_flag(line, "running") && question->selection.until >= settled)
 		answer_gap(question, VERDICT_UNKNOWN, source, settled, may_run_to,
 			   "the account is not complete: the capture still runs, or was killed");
 	if (record_count(line, "truncated")) {
@@ -186,7 +96,7 @@ static void answer_run(const struct run *run, struct question *question, double 
 		answer_gap(question, VERDICT_UNKNOWN, source, start, end, why.text);
 	}
 	/* An id that was made with another seed matches nothing, and only the asker can know. */
-	if (question->community_id) {
+	if (question->selection.community_id) {
 		scap_fail(&why, "this run's Community IDs have the seed %llu",
 			  record_count(line, "community_id_seed"));
 		answer_gap(question, VERDICT_YES, source, start, end, why.text);
@@ -213,13 +123,13 @@ static void answer_link(const struct run *first, const struct run *end, bool may
 {
 	static const char idle[] = "the capture did not run";
 	enum verdict if_idle = may_lack_runs ? VERDICT_UNKNOWN : VERDICT_NO;
-	double covered_to = question->from;
-	bool whole_span = !question->has_from && !question->has_until;
+	double covered_to = question->selection.from;
+	bool whole_span = !question->selection.has_from && !question->selection.has_until;
 
 	for (const struct run *run = first; run < end; run++) {
 		double start = record_seconds(run->line, "start");
 		double to = record_seconds(run->line, "end");
-		bool is_starting = run == first && !question->has_from;
+		bool is_starting = run == first && !question->selection.has_from;
 
 		if (start > covered_to + (is_starting ? USUAL_LAG_SECONDS : 0))
 			answer_gap(question, if_idle, link_of(run), covered_to, start, idle);
@@ -228,7 +138,7 @@ static void answer_link(const struct run *first, const struct run *end, bool may
 		answer_run(run, question, to);
 		covered_to = SCAP_MAX(covered_to, to);
 	}
-	if (question->until > covered_to + (whole_span ? USUAL_LAG_SECONDS : 0))
+	if (question->selection.until > covered_to + (whole_span ? USUAL_LAG_SECONDS : 0))
 		answer_gap(question, if_idle, link_of(first), covered_to, DBL_MAX, idle);
 }
 

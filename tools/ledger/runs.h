@@ -4,25 +4,7 @@
 #define SCAP_TOOLS_LEDGER_RUNS_H
 
 #include "tools/ledger/answer.h"
-
-struct run {
-	json_t *line;
-	unsigned long long id;
-	unsigned long long last_number; /* of the records that have been read */
-	double whole_from;		/* when the first one after a missing one was written */
-};
-
-/* Zero it. */
-struct runs {
-	struct run *list; /* by id */
-	size_t count;
-	const char *source;
-	bool damaged; /* so there may have been others */
-};
-
-/* Takes those of the source, or for NULL all. */
-void runs_read(struct runs *runs, const char *ledger_path, const char *source);
-void runs_free(struct runs *runs);
+#include "tools/records/run_list.h"
 
 /* Fills in the times that the question has left open. */
 void runs_settle_times(const struct runs *runs, struct question *question, double now);

@@ -8,11 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tools/ctl/capture_file.h"
 #include "tools/spool/commands.h"
 #include "tools/spool/order.h"
-#include "tools/spool/pcapng.h"
-
-#define PRIVATE_MODE 0600
 
 struct output {
 	const char *name;
@@ -50,8 +48,6 @@ static bool may_write(const struct output *output, const struct spool_paths *inp
 {
 	struct stat target, input;
 
-	if (output->is_stdout && isatty(STDOUT_FILENO))
-		return ctl_say("not writing pcapng to a terminal; redirect it");
 	if ((output->is_stdout ? fstat(STDOUT_FILENO, &target) : stat(output->name, &target)) !=
 		    0 ||
 	    !S_ISREG(target.st_mode))
@@ -64,27 +60,11 @@ static bool may_write(const struct output *output, const struct spool_paths *inp
 	       ctl_say("not overwriting %s, which is a spool or in use", output->name);
 }
 
-static FILE *create_private(const char *path)
-{
-	int fd = open(path, O_WRONLY | O_CREAT, PRIVATE_MODE);
-	struct stat status;
-	FILE *file = NULL;
-
-	if (fd < 0)
-		return NULL;
-	if (fstat(fd, &status) == 0 &&
-	    (!S_ISREG(status.st_mode) || (fchmod(fd, PRIVATE_MODE) == 0 && ftruncate(fd, 0) == 0)))
-		file = fdopen(fd, "w");
-	if (!file)
-		close(fd);
-	return file;
-}
-
 static bool write_packet(void *context, const struct scap_frame *frame)
 {
 	struct output *output = context;
 
-	pcapng_write_packet(output->file, output->interfaces - 1, frame);
+	capture_file_put_packet(output->file, output->interfaces - 1, frame, NULL);
 	output->packets++;
 	return !ferror(output->file) || fail(output);
 }
@@ -99,12 +79,12 @@ static bool export_input(struct output *output, const struct spool_input *input)
 		return true;
 	}
 	if (!output->file) {
-		output->file = output->is_stdout ? stdout : create_private(output->name);
+		output->file = output->is_stdout ? stdout : capture_file_create(output->name);
 		if (!output->file)
 			return fail(output);
-		pcapng_write_section(output->file);
+		capture_file_put_section(output->file, NULL);
 	}
-	pcapng_write_interface(output->file, input->interface, input->survey.header.datalink);
+	capture_file_put_interface(output->file, input->interface, input->survey.header.datalink);
 	output->interfaces++;
 	return spool_read_in_order(input, write_packet, output);
 }
@@ -128,7 +108,7 @@ bool spool_export(char *const *arguments, int count, const char *name)
 	struct spool_paths paths;
 	bool ok = spool_paths_find(&paths, arguments, count);
 
-	output.failed = !may_write(&output, &paths);
+	output.failed = !capture_file_may_write(name) || !may_write(&output, &paths);
 	for (size_t i = 0; i < paths.count && !output.failed; i++) {
 		struct spool_input input;
 

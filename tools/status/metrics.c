@@ -42,6 +42,20 @@ static const struct metric {
 	{ "rescues_total", "rescues", 1, "Hits that triage has delivered." },
 	{ "refused_rescues_total", "rescues_refused", 1, "Hits that triage had no budget for." },
 	{ "literals", "literals", 1, "Literals that triage scans for." },
+	{ "archive_size_bytes", "archive_size", 1, "Disk space that the archive may take." },
+	{ "archive_bytes", "archive_bytes", 1, "Disk space that the archive takes." },
+	{ "archive_start_time_seconds", "archive_start", 1, "How far back the archive reaches." },
+	{ "archive_failing", "archive_fails", 1, "Whether the archive's disk fails now." },
+	{ "archived_packets_total", "archived", 1, "Packets written to the archive." },
+	{ "archive_missed_packets_total", "archive_missed", 1, "Packets that the archive has missed." },
+	{ "owed_flows", "owed_flows", 1, "Flows that await their second look." },
+	{ "owed_bytes", "owed_bytes", 1, "Uninspected payload that awaits its second look." },
+	{ "reinspected_flows_total", "looked_flows", 1, "Flows that have had their second look." },
+	{ "reinspected_incomplete_flows_total", "looked_incomplete", 1, "Those that the archive lacked some of." },
+	{ "reinspected_bytes_total", "looked_bytes", 1, "Their uninspected payload." },
+	{ "reinspection_bytes_per_second", "look_rate", 1, "How fast the second look has paid of late." },
+	{ "reinspection_time_seconds", "looked_time", 1, "When its last pass ended." },
+	{ "late_alerts_total", "late_alerts", 1, "Alerts that only the second look has raised." },
 };
 /* clang-format on */
 
@@ -167,6 +181,7 @@ int metrics_command(int argc, char **argv)
 	ok = sensors_read(&sensors, argv + optind, argc - optind);
 	/* Guests come and go, and a series that ends raises an alert. */
 	sensors_drop_guests(&sensors);
+	sensors_add_debts(&sensors);
 	for (size_t i = 0; i < sensors.count; i++)
 		if (!sensors.list[i].stats)
 			ok = ctl_say("cannot read %s: %s", sensors.list[i].path,

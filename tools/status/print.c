@@ -9,6 +9,7 @@
 
 /* Five flows and five sources, under their headings. */
 #define STATUS_LINES (SENSOR_LEAST_LINES + 12)
+#define ARCHIVE_LINES 2
 
 static void print_state(const struct sensor *sensor)
 {
@@ -54,6 +55,27 @@ static void print_backlog(const json_t *stats)
 		ctl_print("  heads      %s; so far %llu flows shortened and %llu passed over",
 			  record_text(stats, "head_depth"), record_count(stats, "flows_shortened"),
 			  record_count(stats, "flows_passed_over"));
+}
+
+static void print_archive(const json_t *stats)
+{
+	double start = record_seconds(stats, "archive_start"),
+	       last = record_seconds(stats, "looked_time");
+
+	if (!json_object_get(stats, "archive"))
+		return;
+	ctl_print("  archive    %s of %s%s%s; packets missed: %llu%s",
+		  ctl_size(record_count(stats, "archive_bytes")).text,
+		  ctl_size(record_count(stats, "archive_size")).text, start > 0 ? ", back to " : "",
+		  start > 0 ? ctl_time(start).text : "", record_count(stats, "archive_missed"),
+		  record_flag(stats, "archive_fails") ? "; ITS DISK FAILS" : "");
+	if (json_object_get(stats, "owed_flows"))
+		ctl_print("  debt       %s in %llu flows; the second look pays %s/s, %s%s",
+			  ctl_size(record_count(stats, "owed_bytes")).text,
+			  record_count(stats, "owed_flows"),
+			  ctl_size(record_count(stats, "look_rate")).text,
+			  last > 0 ? "last at " : "and has not run",
+			  last > 0 ? ctl_time(last).text : "");
 }
 
 static struct ctl_word reasons_of(const json_t *stats, const char *outcome)
@@ -118,10 +140,13 @@ static void print_costliest(const json_t *stats, const char *kind, size_t lines)
 
 void sensor_print(const struct sensor *sensor, const json_t *earlier, size_t lines)
 {
-	size_t each = (lines - SCAP_MIN(lines, SENSOR_LEAST_LINES)) / 2;
+	size_t least = SENSOR_LEAST_LINES +
+		       (json_object_get(sensor->stats, "archive") ? ARCHIVE_LINES : 0);
+	size_t each = (lines - SCAP_MIN(lines, least)) / 2;
 
 	print_state(sensor);
 	print_backlog(sensor->stats);
+	print_archive(sensor->stats);
 	print_counters(sensor->stats, earlier);
 	print_costliest(sensor->stats, "flows", each);
 	print_costliest(sensor->stats, "sources", each);
@@ -136,6 +161,7 @@ int status_command(int argc, char **argv)
 		return ctl_misuse();
 	if (!sensors_read(&sensors, argv + optind, argc - optind))
 		status = EXIT_FAILURE;
+	sensors_add_debts(&sensors);
 	for (const struct sensor *sensor = sensors.list; sensor < sensors.list + sensors.count;
 	     sensor++) {
 		if (!sensor->stats) {

@@ -11,6 +11,7 @@
 
 #include "lib/base/run_directory.h"
 #include "lib/base/system.h"
+#include "tools/records/debt.h"
 
 #define LARGEST_FILE (1 << 20)
 #define STALE_SECONDS 10
@@ -133,6 +134,13 @@ static void drop_ended_guests(struct sensors *sensors)
 	for (size_t i = 0; i < sensors->count; i++)
 		others |= is_own_or_alive(&sensors->list[i]);
 	keep_only(sensors, others ? is_own_or_alive : is_readable);
+}
+
+void sensors_add_debts(struct sensors *sensors)
+{
+	for (size_t i = 0; i < sensors->count; i++)
+		if (!sensors->list[i].foreign)
+			debt_add_to_stats(sensors->list[i].stats);
 }
 
 void sensors_drop_guests(struct sensors *sensors)

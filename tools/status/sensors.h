@@ -32,6 +32,9 @@ bool sensors_find(struct sensors *sensors);
 /* The same for these files. Without any it finds them, and fails if there is none. */
 bool sensors_read(struct sensors *sensors, char *const *paths, int count);
 
+/* Adds the second look's debt to the statistics, but not another user's, who may name any file. */
+void sensors_add_debts(struct sensors *sensors);
+
 /* Keeps only the host's own sensors. */
 void sensors_drop_guests(struct sensors *sensors);
 void sensors_free(struct sensors *sensors);

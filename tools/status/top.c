@@ -145,6 +145,7 @@ int top_command(int argc, char **argv)
 	history = json_object();
 	enter(&screen);
 	while (!stopping) {
+		sensors_add_debts(&sensors);
 		draw(&screen, &sensors, history);
 		if (fflush(stdout) != 0 || !--frames)
 			break;

@@ -42,7 +42,8 @@ static uint8_t sides_to_drop(const struct scap_offload *offload, const struct sc
 {
 	uint8_t sides = 0;
 
-	if (scap_pressure_readmits(offload->pressure, flow))
+	if ((offload->is_wanted && *offload->is_wanted) ||
+	    scap_pressure_readmits(offload->pressure, flow))
 		return 0;
 	for (int side = 0; side < 2; side++)
 		if (flow->cold->disposition.reason ? !is_yet_to_open(flow, side) :
@@ -143,6 +144,7 @@ static bool book(struct scap_offload *offload, struct scap_feed_flow *flow,
 		offload->store->counters.seen += skip.packets;
 		offload->store->counters.by_reason[reason] += skip.packets;
 		offload->store->counters.kernel_dropped += skip.packets;
+		offload->dropped += skip.packets;
 		/* The kernel does not tell the ICMP types or the SPIs of what it drops. */
 		if (scap_protocol_has_pseudo_ports(flow->core.key.protocol))
 			flow->cold->pseudo_ports.incomplete = true;

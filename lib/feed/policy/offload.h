@@ -11,8 +11,10 @@ struct scap_offload {
 	const struct scap_pressure *pressure;
 	const struct scap_scan *scan;
 	struct scap_cut_filter *filter; /* may be NULL */
+	const atomic_bool *is_wanted;	/* whether the archive wants every packet; may be NULL */
 
 	LIST_HEAD(, scap_feed_flow) flows; /* those that have a kernel entry */
+	uint64_t dropped;		   /* packets that the archive has yet to hear of */
 };
 
 /* Gives the flow a kernel entry, if there is room and the kernel would have something to drop. */

@@ -149,6 +149,11 @@ static bool open_triage(struct scap_feed *feed, struct scap_error *error)
 	return feed->triage != NULL;
 }
 
+static struct scap_archive_lane *lane_of(const struct scap_feed *feed, unsigned int ring)
+{
+	return feed->archive ? scap_archive_lane(feed->archive, ring) : NULL;
+}
+
 static bool create_shards(struct scap_feed *feed, struct scap_error *error)
 {
 	const struct scap_options *options = &feed->options;
@@ -160,6 +165,7 @@ static bool create_shards(struct scap_feed *feed, struct scap_error *error)
 		.live = feed->source->live,
 		.cut_filter = feed->source->cut_filter,
 		.ledger = feed->ledger,
+		.archive = feed->archive,
 		.triage = feed->triage,
 		.prefaulter = feed->source->live ? &feed->prefaulter : NULL,
 	};
@@ -174,6 +180,7 @@ static bool create_shards(struct scap_feed *feed, struct scap_error *error)
 		return scap_fail(error, "out of memory");
 	for (; feed->shard_count < options->threads; feed->shard_count++) {
 		config.classifier = feed->classifiers ? feed->classifiers[feed->shard_count] : NULL;
+		config.lane = lane_of(feed, feed->shard_count % feed->source->ring_count);
 		if (!scap_shard_init(&feed->shards[feed->shard_count], &config, memory, error))
 			return false;
 	}
@@ -219,7 +226,8 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 	if (!scap_options_settle(&feed->options, error) ||
 	    !scap_secret_draw(&feed->secret, error) || !open_source(feed, error) ||
 	    !compile_expressions(feed, error) || !open_outputs(feed, error) ||
-	    !open_triage(feed, error) || !create_shards(feed, error)) {
+	    !scap_archiving_open(feed, error) || !open_triage(feed, error) ||
+	    !create_shards(feed, error)) {
 		scap_feed_close(feed);
 		return NULL;
 	}
@@ -297,6 +305,7 @@ static bool start_intake(struct scap_feed *feed, unsigned int ring, struct scap_
 		.shard_count = feed->shard_count / feed->source->ring_count,
 		.routes = &feed->routes,
 		.ledger = feed->ledger,
+		.lane = lane_of(feed, ring),
 		.filter = feed->source_filters ? NULL : &feed->rules.filter,
 		.ignored_checksums = &feed->ignored_checksums,
 		.tick_ms = scap_options_always_group(options) ?
@@ -341,8 +350,8 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 {
 	if ((feed->triage && !scap_triage_start(feed->triage, error)) ||
 	    (feed->source->live && !scap_prefaulter_start(&feed->prefaulter, error)) ||
-	    !scap_spooling_start(feed, error) || !scap_feed_listen(feed, error) ||
-	    !start_link_watch(feed, error))
+	    !scap_spooling_start(feed, error) || !scap_archiving_start(feed, error) ||
+	    !scap_feed_listen(feed, error) || !start_link_watch(feed, error))
 		return false;
 	/* The reporter comes last, so that whoever reads "running" finds every thread at work. */
 	feed->reporter_runs =
@@ -398,6 +407,7 @@ void scap_feed_finish(struct scap_feed *feed)
 	scap_feed_stop(feed);
 	pthread_mutex_lock(&feed->lock);
 	scap_spooling_stop(feed);
+	scap_archive_drain(feed->archive);
 	if (feed->reporter_runs) {
 		feed->reporter_stops = true;
 		sem_post(&feed->report_now);
@@ -410,6 +420,7 @@ void scap_feed_finish(struct scap_feed *feed)
 		book_stragglers(feed);
 		scap_report(feed, false);
 	}
+	scap_archive_finish(feed->archive);
 	if (feed->source)
 		scap_offloading_restore(&feed->offloading, feed->source);
 	pthread_mutex_unlock(&feed->lock);
@@ -438,6 +449,7 @@ void scap_feed_close(struct scap_feed *feed)
 	for (unsigned int i = 0; i < feed->shard_count; i++)
 		scap_shard_destroy(&feed->shards[i]);
 	free(feed->shards);
+	scap_archive_close(feed->archive);
 	scap_triage_close(feed->triage);
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);

@@ -80,6 +80,8 @@ static void hand_on(struct scap_intake *intake, const struct scap_frame *frames,
 		steer(config, packets, passed, now_ms);
 	else if (passed)
 		scap_shard_admit(config->shards, packets, passed, now_ms);
+	for (int i = 0; config->lane && i < passed; i++)
+		scap_archive_lane_add(config->lane, &packets[i].frame);
 }
 
 static void book_loss(const struct scap_intake_config *config, struct scap_span *span,
@@ -89,10 +91,15 @@ static void book_loss(const struct scap_intake_config *config, struct scap_span 
 		return;
 	scap_shard_count_unplaced(config->shards, reason, span->packets, false);
 	scap_ledger_add_span(config->ledger, "lost", span);
+	if (config->lane)
+		scap_archive_lane_miss(
+			config->lane, (struct scap_archive_gap){ span->start_ns, span->end_ns,
+								 span->packets, SCAP_MISSED_RING });
 	span->packets = 0;
 }
 
-/* Random loss is the worst, so the intake gives up scanning as soon as it sees any. */
+/* Random loss is the worst, so the intake gives up scanning, and the tails that only the archive
+ * wants, as soon as it sees any. */
 static void heed_overflow(struct scap_intake *intake)
 {
 	const struct scap_intake_config *config = &intake->config;
@@ -100,6 +107,8 @@ static void heed_overflow(struct scap_intake *intake)
 
 	for (unsigned int i = 0; overflowed > intake->overflowed && i < config->shard_count; i++)
 		scap_shard_pause_scanning(&config->shards[i]);
+	if (overflowed > intake->overflowed && config->lane)
+		scap_archive_lane_yield(config->lane);
 	intake->overflowed = overflowed;
 }
 
@@ -113,6 +122,18 @@ static void note_cpu_time(struct scap_intake *intake, uint32_t now_ms)
 					    (cpu_ns - intake->cpu_ns) / config->shard_count,
 					    now_ms);
 	intake->cpu_ns = cpu_ns;
+}
+
+/* The shards have just collected the kernel's counts, as they did at the tick before. */
+static void tick_lane(struct scap_intake *intake, uint64_t now_ns)
+{
+	const struct scap_intake_config *config = &intake->config;
+	struct scap_archive_gap gap = { config->lane->ticked_ns, now_ns, 0, SCAP_MISSED_KERNEL };
+
+	for (unsigned int i = 0; i < config->shard_count; i++)
+		gap.packets += scap_shard_take_kernel_drops(&config->shards[i]);
+	scap_archive_lane_miss(config->lane, gap);
+	scap_archive_lane_tick(config->lane, now_ns);
 }
 
 static void tick(struct scap_intake *intake, uint32_t now_ms)
@@ -136,6 +157,8 @@ static void tick(struct scap_intake *intake, uint32_t now_ms)
 			config->follow_watermark(config->watermark_context, config->ring + i,
 						 &watermark);
 	}
+	if (config->lane)
+		tick_lane(intake, now_ns);
 }
 
 static void note_file_times(struct scap_intake *intake, const struct scap_frame *frames, int count)
@@ -191,6 +214,8 @@ static void *run(void *argument)
 
 	if (count == SCAP_SOURCE_FAILED)
 		fail(intake);
+	if (config->lane)
+		scap_archive_lane_end(config->lane, source->live ? config->news->last_ns : 0);
 	for (unsigned int i = 0; i < config->shard_count; i++)
 		scap_shard_end(&config->shards[i],
 			       count == SCAP_SOURCE_END ? SCAP_FEED_END : SCAP_FEED_FAILED);

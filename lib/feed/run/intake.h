@@ -23,6 +23,7 @@ struct scap_intake_config {
 	unsigned int shard_count;
 	struct scap_routes *routes; /* needed with more than one shard */
 	struct scap_ledger *ledger;
+	struct scap_archive_lane *lane;	      /* NULL without an archive */
 	const struct scap_filter *filter;     /* NULL if the source has applied it */
 	const atomic_uint *ignored_checksums; /* flags to add to each frame */
 	uint32_t tick_ms;

@@ -95,5 +95,6 @@ bool scap_preflight_paths(const struct scap_options *options, bool live, scap_lo
 			 options->interface, options->host.spool_dir);
 	return check_named("stats-file", options->stats_file, false, error) &&
 	       check_named("ledger", options->ledger, false, error) &&
+	       check_named("archive-dir", options->archive_dir, true, error) &&
 	       check_named("spool-dir", pages ? options->spool_dir : NULL, true, error);
 }

@@ -177,6 +177,7 @@ static void flush_ledger(struct scap_feed *feed, const struct scap_report *repor
 	struct scap_run run = {
 		.source = feed->options.interface,
 		.filter = feed->filter_text,
+		.archive = report->archive.path,
 		.start_ns = feed->news.first_ns,
 		.end_ns = feed->news.last_ns,
 		.truncated = status->counters.truncated,
@@ -224,7 +225,9 @@ void scap_report(struct scap_feed *feed, bool running)
 	}
 	note_outage(feed, &report);
 	/* The ledger first: whoever sees the last statistics may rely on it being complete. */
+	scap_archive_status(feed->archive, &report.archive);
 	flush_ledger(feed, &report);
+	scap_archiving_report(feed, &report);
 	write_statistics(feed, &report);
 }
 

@@ -53,6 +53,10 @@ struct scap_feed {
 	scap_watermark_fn *follow_watermark; /* may be NULL */
 	void *watermark_context;
 
+	struct scap_archive *archive; /* may be NULL */
+	uint64_t misses_logged;
+	uint32_t misses_logged_ms;
+
 	struct scap_intake *intakes; /* one for each ring */
 	struct scap_intake_news news;
 	struct scap_routes routes; /* for a source that has one ring for several shards */
@@ -79,6 +83,13 @@ bool scap_spooling_open(struct scap_feed *feed, size_t *shard_memory, struct sca
 bool scap_spooling_start(struct scap_feed *feed, struct scap_error *error);
 void scap_spooling_stop(struct scap_feed *feed);
 void scap_spooling_close(struct scap_feed *feed);
+
+/* archiving.c: each does nothing without archive-dir. */
+bool scap_archiving_open(struct scap_feed *feed, struct scap_error *error);
+bool scap_archiving_start(struct scap_feed *feed, struct scap_error *error);
+
+/* Is for after the ledger has been flushed. It logs what the archive has missed. */
+void scap_archiving_report(struct scap_feed *feed, const struct scap_report *report);
 
 /* reporter.c: does all file and log output, so that a slow disk delays nothing else. */
 void *scap_reporter_run(void *argument);

@@ -4,9 +4,8 @@
 #define SCAP_FEED_SHARD_ARRIVAL_H
 
 #include "core/decode.h"
+#include "lib/base/fragments.h"
 #include "lib/feed/store/packet.h"
-
-#define SCAP_FIRST_FRAGMENTS 512
 
 struct scap_arrival {
 	struct scap_feed_packet view;
@@ -19,12 +18,7 @@ struct scap_arrival {
 /* Zero it, and set the decoder. */
 struct scap_arrivals {
 	struct scap_decoder decoder;
-
-	struct scap_first_fragment {
-		union scap_flow_key key;
-		uint32_t datagram;
-		uint8_t side;
-	} recent[SCAP_FIRST_FRAGMENTS];
+	struct scap_first_fragments firsts;
 };
 
 void scap_arrival_decode(struct scap_arrivals *arrivals, const struct scap_feed_packet *view,

@@ -48,10 +48,13 @@ static void connect_policy(struct scap_shard *shard, const struct scap_shard_con
 	shard->scan = (struct scap_scan){ .store = store,
 					  .pressure = &shard->pressure,
 					  .triage = config->triage };
-	shard->offload = (struct scap_offload){ .store = store,
-						.pressure = &shard->pressure,
-						.scan = &shard->scan,
-						.filter = config->cut_filter };
+	shard->offload =
+		(struct scap_offload){ .store = store,
+				       .pressure = &shard->pressure,
+				       .scan = &shard->scan,
+				       .filter = config->cut_filter,
+				       .is_wanted =
+					       config->lane ? &config->lane->wants_tails : NULL };
 	shard->lookbacks =
 		(struct scap_lookbacks){ .store = store, .placement = &shard->placement };
 	TAILQ_INIT(&shard->lookbacks.flows);
@@ -107,6 +110,7 @@ bool scap_shard_init(struct scap_shard *shard, const struct scap_shard_config *c
 	sem_init(&shard->work, 0, 0);
 	shard->bell = -1;
 	shard->classifier = config->classifier;
+	shard->archive = config->archive;
 	shard->arrivals.decoder = shard->store.decoder = config->decoder;
 	shard->store.secret = config->secret;
 	shard->store.options = options;
@@ -221,6 +225,17 @@ void scap_shard_count_unplaced(struct scap_shard *shard, enum scap_reason reason
 	shard->store.counters.kernel_dropped += in_kernel ? packets : 0;
 	shard->store.counters.by_reason[reason] += packets;
 	pthread_mutex_unlock(&shard->lock);
+}
+
+uint64_t scap_shard_take_kernel_drops(struct scap_shard *shard)
+{
+	uint64_t packets;
+
+	pthread_mutex_lock(&shard->lock);
+	packets = shard->offload.dropped;
+	shard->offload.dropped = 0;
+	pthread_mutex_unlock(&shard->lock);
+	return packets;
 }
 
 void scap_shard_pause_scanning(struct scap_shard *shard)

@@ -6,6 +6,7 @@
 #ifndef SCAP_FEED_SHARD_SHARD_H
 #define SCAP_FEED_SHARD_SHARD_H
 
+#include "lib/archive/archive.h"
 #include "lib/config/priority.h"
 #include "lib/feed/shard/arrival.h"
 #include "lib/feed/shard/worker.h"
@@ -20,13 +21,15 @@ struct scap_shard_config {
 	struct scap_decoder decoder;
 	struct scap_hash_secret secret;
 	bool live;
-	struct scap_classifier *classifier; /* used under the shard's lock; may be NULL */
-	struct scap_cut_filter *cut_filter; /* may be NULL */
-	struct scap_ledger *ledger;	    /* may be NULL */
-	struct scap_spool *spool;	    /* may be NULL */
-	struct scap_marks *marks;	    /* NULL if the watchdog is off */
-	struct scap_triage *triage;	    /* may be NULL */
-	struct scap_prefaulter *prefaulter; /* may be NULL */
+	struct scap_classifier *classifier;   /* used under the shard's lock; may be NULL */
+	struct scap_cut_filter *cut_filter;   /* may be NULL */
+	struct scap_ledger *ledger;	      /* may be NULL */
+	struct scap_archive *archive;	      /* may be NULL */
+	const struct scap_archive_lane *lane; /* its ring's; may be NULL */
+	struct scap_spool *spool;	      /* may be NULL */
+	struct scap_marks *marks;	      /* NULL if the watchdog is off */
+	struct scap_triage *triage;	      /* may be NULL */
+	struct scap_prefaulter *prefaulter;   /* may be NULL */
 };
 
 #define SCAP_RECENT_FLOWS 1024
@@ -61,6 +64,7 @@ struct scap_shard {
 	int end;		  /* a SCAP_FEED_ code, once nothing more will come */
 
 	struct scap_classifier *classifier;
+	struct scap_archive *archive;
 	uint32_t next_serial;
 	uint64_t latest_untracked; /* the number of the last packet that had a flow, yet waits as
 				      untracked */
@@ -110,6 +114,9 @@ void scap_shard_admit(struct scap_shard *shard, const struct scap_feed_packet *p
 /* Counts packets that never reached the shard. */
 void scap_shard_count_unplaced(struct scap_shard *shard, enum scap_reason reason, uint64_t packets,
 			       bool in_kernel);
+
+/* Returns how many packets the kernel has dropped of its cut flows since the last call. */
+uint64_t scap_shard_take_kernel_drops(struct scap_shard *shard);
 
 /* Notes that the ring has overflowed, so that the intake has no time to scan. */
 void scap_shard_pause_scanning(struct scap_shard *shard);

@@ -101,6 +101,13 @@ void scap_verdict_promote(struct scap_shard *shard, const struct scap_feed_packe
 	most_moved = SCAP_MIN(scap_store_capacity(&shard->store) / MEMORY_PER_PROMOTED_TAIL,
 			      (size_t)more);
 	flow = scap_held_flow((const struct scap_held_packet *)packet);
+	if (flow && shard->archive)
+		scap_archive_mark(shard->archive, (struct scap_archive_flow_mark){
+							  .key = flow->core.key,
+							  .kind = SCAP_ARCHIVE_ALERTED,
+							  .start_ns = flow->core.first_ns,
+							  .end_ns = packet->frame.time_ns +
+								    SCAP_ARCHIVE_ALERT_REACH_NS });
 	if (more && flow && scap_cold_attach(shard, flow, true) == SCAP_COLD_ATTACHED &&
 	    !flow->cold->disposition.reason &&
 	    scap_pressure_affords(&shard->pressure, flow->level, SCAP_WORTH_SPARE_TIME)) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "tools/ledger/moment.h"
+#include "tools/ctl/moment.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -11,6 +11,9 @@
 
 #define DIGITS "0123456789"
 #define AGO " ago"
+
+/* The year 2255, whose nanoseconds a signed integer can still hold. */
+#define LATEST_SECONDS 9e9
 
 /* 20261226 is no time in 1970, and thirteen digits are milliseconds. */
 #define LEAST_EPOCH_DIGITS 9
@@ -78,4 +81,9 @@ bool moment_parse(const char *text, double now, double *moment)
 		return false;
 	*moment = now - (double)ms / 1000;
 	return true;
+}
+
+uint64_t moment_ns(double moment)
+{
+	return (uint64_t)(SCAP_MIN(SCAP_MAX(moment, 0), LATEST_SECONDS) * 1e6 + 0.5) * 1000;
 }

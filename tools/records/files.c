@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "tools/ledger/files.h"
+#include "tools/records/files.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <float.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -12,6 +10,7 @@
 #include <zlib.h>
 
 #include "core/port.h"
+#include "tools/records/rotation.h"
 
 /* Over twice the longest record that a sensor can write. */
 #define LONGEST_LINE_KIB 64
@@ -21,7 +20,6 @@
 #define MOST_JUNK_LINES 10000
 
 #define MOST_COMPLAINTS 3
-#define MOST_ROTATED 4096
 
 static bool is_blank(const char *line, size_t len)
 {
@@ -152,11 +150,6 @@ void ledger_read_file(const char *path, struct reading *reading)
 		note_damage(reading, changed_at(path));
 }
 
-struct rotated {
-	char *path;
-	double begun;
-};
-
 /* By its first record, since a copy's own times say nothing. */
 static double begun_at(const char *path)
 {
@@ -178,51 +171,10 @@ static double begun_at(const char *path)
 	return written;
 }
 
-static bool is_rotation(const char *suffix)
-{
-	return strcmp(suffix, ".old") == 0 || strcmp(suffix, ".old.gz") == 0 ||
-	       ((*suffix == '.' || *suffix == '-') && isdigit((unsigned char)suffix[1]));
-}
-
-static int by_age(const void *a, const void *b)
-{
-	const struct rotated *first = a, *second = b;
-
-	return (first->begun > second->begun) - (first->begun < second->begun);
-}
-
-static size_t find_rotated(const char *path, struct rotated *found)
-{
-	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-	const struct dirent *entry;
-	char parent[PATH_MAX];
-	size_t count = 0;
-	DIR *directory;
-
-	snprintf(parent, sizeof(parent), "%.*s.", (int)(name - path), path);
-	directory = opendir(parent);
-	while (directory && count < MOST_ROTATED && (entry = readdir(directory))) {
-		struct stat status;
-
-		if (strncmp(entry->d_name, name, strlen(name)) == 0 &&
-		    is_rotation(entry->d_name + strlen(name)) &&
-		    fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 &&
-		    S_ISREG(status.st_mode) &&
-		    asprintf(&found[count].path, "%s%s", path, entry->d_name + strlen(name)) >= 0)
-			count++;
-	}
-	if (directory)
-		closedir(directory);
-	for (size_t i = 0; i < count; i++)
-		found[i].begun = begun_at(found[i].path);
-	qsort(found, count, sizeof(*found), by_age);
-	return count;
-}
-
 void ledger_read_rotated(const char *path, struct reading *reading)
 {
-	static struct rotated found[MOST_ROTATED];
-	size_t count = find_rotated(path, found);
+	static struct rotated found[ROTATION_MOST];
+	size_t count = rotation_find(path, begun_at, found);
 
 	for (size_t i = 0; i < count; i++) {
 		ledger_read_file(found[i].path, reading);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Reads a ledger's files, plain or gzipped, a record at a time. Each says what goes wrong. */
-#ifndef SCAP_TOOLS_LEDGER_FILES_H
-#define SCAP_TOOLS_LEDGER_FILES_H
+#ifndef SCAP_TOOLS_RECORDS_FILES_H
+#define SCAP_TOOLS_RECORDS_FILES_H
 
 #include "tools/ctl/record.h"
 

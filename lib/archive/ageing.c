@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/archive/ageing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/archive/rank.h"
+#include "lib/archive/reader.h"
+#include "lib/base/log_file.h"
+
+#define MOST_FLOWS (1U << 21)
+#define MOST_PACKETS (1U << 24)
+#define RECORD_OVERHEAD (sizeof(struct scap_pcapng_packet) + sizeof(uint32_t))
+
+/* A step that keeps only a quarter saves rewriting, but it does not cut into heads for that. */
+#define HEAD_BYTES (16 << 10)
+
+struct flow {
+	union scap_flow_key key;
+	struct scap_archive_ranking ranking;
+	struct scap_archive_removal removal;
+	uint32_t last_kept; /* the packet's number plus one */
+	uint8_t marks;
+};
+
+struct packet {
+	uint32_t flow, len;
+	uint16_t rank;
+};
+
+/* The first pass ranks every packet, and the second copies those that are kept. */
+struct work {
+	const struct scap_archive_ageing *ageing;
+	struct scap_archive_input inputs[SCAP_ARCHIVE_MOST_MERGED];
+	struct scap_archive_decoder decoder;
+	struct scap_key_map flows;
+	struct packet *packets;
+	uint32_t count, capacity, copied;
+	uint64_t sizes[SCAP_ARCHIVE_WHOLE]; /* by rank */
+	struct scap_archive_output *output;
+	struct scap_archive_chunk *chunk;
+};
+
+static bool fail_with(int number)
+{
+	errno = number;
+	return false;
+}
+
+static bool make_room(struct work *work)
+{
+	uint32_t capacity = SCAP_MAX(2 * work->capacity, 4096);
+	struct packet *packets;
+
+	if (work->count < work->capacity)
+		return true;
+	packets = capacity <= MOST_PACKETS ?
+			  reallocarray(work->packets, capacity, sizeof(*packets)) :
+			  NULL;
+	if (!packets)
+		return false;
+	work->packets = packets;
+	work->capacity = capacity;
+	return true;
+}
+
+static bool rank_packet(void *context, const struct scap_archive_input *input,
+			const struct scap_archive_record *record, uint64_t offset)
+{
+	struct work *work = context;
+	const struct scap_archive_summary *summary = &work->output->summary;
+	struct scap_packet packet;
+	struct flow *flow;
+	uint16_t rank;
+
+	(void)input, (void)offset;
+	if (*work->ageing->gives_up)
+		return fail_with(ECANCELED);
+	scap_archive_decode(&work->decoder, &record->frame, &packet);
+	flow = scap_key_map_add(&work->flows, &packet.key);
+	if (!flow || !make_room(work))
+		return fail_with(ENOMEM);
+	if (!flow->ranking.has_begun)
+		flow->marks =
+			(uint8_t)(work->ageing->step.marks &
+				  scap_archive_marks_find(work->ageing->marks, &packet.key,
+							  summary->start_ns, summary->end_ns));
+	flow->removal.packets += record->removal.packets;
+	flow->removal.bytes += record->removal.bytes;
+	rank = scap_archive_rank(&flow->ranking, summary->strategy, summary->salt, &record->frame,
+				 &packet);
+	work->sizes[rank] += record->frame.captured_len + RECORD_OVERHEAD;
+	work->packets[work->count++] =
+		(struct packet){ work->flows.latest, record->frame.captured_len, rank };
+	return true;
+}
+
+/* Returns the highest level that keeps no more than this. */
+static uint32_t level_for(const struct work *work, uint64_t size)
+{
+	uint32_t level = 0;
+
+	for (; level < SCAP_ARCHIVE_WHOLE && work->sizes[level] <= size; level++)
+		size -= work->sizes[level];
+	return level;
+}
+
+/* Marked flows count as any other here, so that they cost their neighbours nothing. */
+static uint32_t lower_level(const struct work *work, uint32_t level)
+{
+	uint32_t gentle, bold;
+	uint64_t size = 0;
+
+	for (uint32_t rank = 0; rank < level; rank++)
+		size += work->sizes[rank];
+	if (!size)
+		return 0;
+	gentle = level_for(work, size * 2 / 3);
+	if (gentle >= SCAP_RANK_CIPHERTEXT)
+		return SCAP_RANK_CIPHERTEXT;
+	if (work->output->summary.strategy != SCAP_AGEING_CUTOFF)
+		return level > SCAP_RANK_CIPHERTEXT ? level_for(work, size / 4) : gentle;
+	bold = SCAP_MAX(level_for(work, size / 4), scap_archive_level_of_cutoff(HEAD_BYTES));
+	return SCAP_MIN(gentle, bold);
+}
+
+static bool is_kept(const struct work *work, const struct packet *packet, const struct flow *flow)
+{
+	return packet->rank < work->output->summary.level || flow->marks;
+}
+
+static void count_removals(struct work *work)
+{
+	struct scap_archive_summary *summary = &work->output->summary;
+
+	for (uint32_t i = 0; i < work->count; i++) {
+		const struct packet *packet = &work->packets[i];
+		struct flow *flow = scap_key_map_at(&work->flows, packet->flow);
+
+		if (!is_kept(work, packet, flow)) {
+			flow->removal.packets++;
+			flow->removal.bytes += packet->len;
+			summary->removed_packets++;
+			summary->removed_bytes += packet->len;
+			continue;
+		}
+		flow->last_kept = i + 1;
+		if (packet->rank >= summary->level)
+			summary->spared[__builtin_ctz(flow->marks)] +=
+				packet->len + RECORD_OVERHEAD;
+	}
+	for (uint32_t i = 0; i < work->flows.count; i++)
+		summary->removed_flows +=
+			!((const struct flow *)scap_key_map_at(&work->flows, i))->last_kept;
+}
+
+static bool flush_chunk(struct work *work)
+{
+	bool ok =
+		!work->chunk->packets || scap_archive_output_append(work->output, &work->chunk, 1);
+
+	scap_archive_chunk_begin(work->chunk, 0);
+	return ok;
+}
+
+static bool copy_packet(void *context, const struct scap_archive_input *input,
+			const struct scap_archive_record *record, uint64_t offset)
+{
+	struct work *work = context;
+	const struct packet *packet = &work->packets[work->copied];
+	const struct scap_archive_removal *removal;
+	const struct flow *flow;
+
+	(void)input, (void)offset;
+	if (*work->ageing->gives_up)
+		return fail_with(ECANCELED);
+	/* A failing disk may not give the same twice. */
+	if (work->copied++ == work->count || packet->len != record->frame.captured_len)
+		return fail_with(EIO);
+	flow = scap_key_map_at(&work->flows, packet->flow);
+	if (!is_kept(work, packet, flow))
+		return true;
+	removal = flow->last_kept == work->copied && flow->removal.packets ? &flow->removal : NULL;
+	while (!scap_archive_chunk_add(work->chunk, SCAP_ARCHIVE_CHUNK_SIZE, &record->frame,
+				       removal))
+		if (!flush_chunk(work))
+			return false;
+	return true;
+}
+
+static void sum_up(const struct scap_archive_ageing *ageing, struct scap_archive_summary *sum)
+{
+	const struct scap_archive_summary *first = &ageing->segments[0].summary;
+
+	*sum = (struct scap_archive_summary){
+		.id = ageing->id,
+		.salt = first->salt,
+		.start_ns = first->start_ns,
+		.end_ns = first->end_ns,
+		.level = first->level,
+		.lanes = 1,
+		.strategy = first->level == SCAP_ARCHIVE_WHOLE ? ageing->strategy : first->strategy,
+		.origin = first->origin,
+	};
+	for (size_t i = 0; i < ageing->step.count; i++) {
+		const struct scap_archive_summary *part = &ageing->segments[i].summary;
+
+		if (part->start_ns > sum->end_ns)
+			scap_archive_add_gap(sum, (struct scap_archive_gap){ sum->end_ns + 1,
+									     part->start_ns - 1, 0,
+									     SCAP_MISSED_STOP });
+		for (int gap = 0; gap < part->gap_count; gap++)
+			scap_archive_add_gap(sum, part->gaps[gap]);
+		sum->end_ns = SCAP_MAX(sum->end_ns, part->end_ns);
+		sum->removed_packets += part->removed_packets;
+		sum->removed_bytes += part->removed_bytes;
+		sum->removed_flows += part->removed_flows;
+		sum->level = SCAP_MIN(sum->level, part->level);
+		sum->replaces[i] = part->id;
+	}
+}
+
+static void note_damage(const struct work *work)
+{
+	const struct scap_archive_ageing *ageing = work->ageing;
+
+	for (size_t i = 0; i < ageing->step.count; i++) {
+		const struct scap_archive_segment *segment = &ageing->segments[i];
+
+		if (!work->inputs[i].damaged_at)
+			continue;
+		scap_log(ageing->log, SCAP_LOG_WARNING,
+			 "%s is damaged or missing; ageing keeps what can be read",
+			 scap_archive_path(ageing->directory, segment->name).text);
+		scap_archive_add_gap(&work->output->summary,
+				     (struct scap_archive_gap){ segment->summary.start_ns,
+								segment->summary.end_ns, 0,
+								SCAP_MISSED_DAMAGE });
+	}
+}
+
+static bool write_draft(struct work *work)
+{
+	const struct scap_archive_ageing *ageing = work->ageing;
+	int directory_fd = ageing->directory->fd, why;
+	bool ok;
+
+	unlinkat(directory_fd, SCAP_ARCHIVE_DRAFT_NAME, 0);
+	if (!scap_archive_output_create(work->output, directory_fd, SCAP_ARCHIVE_DRAFT_NAME))
+		return false;
+	scap_archive_chunk_begin(work->chunk, 0);
+	ok = scap_archive_read(work->inputs, ageing->step.count, copy_packet, work) &&
+	     (work->copied == work->count || fail_with(EIO)) && flush_chunk(work);
+	why = errno;
+	if (scap_archive_output_close(work->output) && ok)
+		return true;
+	why = ok ? errno : why;
+	unlinkat(directory_fd, SCAP_ARCHIVE_DRAFT_NAME, 0);
+	scap_archive_contents_free(work->output->contents);
+	return fail_with(why);
+}
+
+static bool age(struct work *work)
+{
+	const struct scap_archive_ageing *ageing = work->ageing;
+	struct scap_archive_summary *summary = &work->output->summary;
+
+	sum_up(ageing, summary);
+	scap_archive_decoder_set(&work->decoder, &summary->origin);
+	if (!scap_archive_read(work->inputs, ageing->step.count, rank_packet, work))
+		return false;
+	note_damage(work);
+	if (ageing->step.action == SCAP_ARCHIVE_SHRINK)
+		summary->level = lower_level(work, summary->level);
+	count_removals(work);
+	return write_draft(work);
+}
+
+bool scap_archive_age(const struct scap_archive_ageing *ageing, struct scap_archive_output *output)
+{
+	struct work *work = calloc(1, sizeof(*work));
+	size_t opened = 0;
+	bool ok;
+	int why;
+
+	if (!work)
+		return false;
+	work->ageing = ageing;
+	work->output = output;
+	work->chunk = aligned_alloc(SCAP_ARCHIVE_PAGE, SCAP_ARCHIVE_CHUNK_SIZE);
+	scap_key_map_init(&work->flows, sizeof(struct flow), MOST_FLOWS);
+	for (ok = work->chunk; ok && opened < ageing->step.count; opened++) {
+		const struct scap_archive_segment *segment = &ageing->segments[opened];
+		int fd = scap_archive_segment_open(ageing->directory, segment, O_RDONLY);
+
+		/* A file that has been deleted reads as one that is all damage. */
+		ok = fd >= 0 || errno == ENOENT;
+		if (fd >= 0)
+			scap_file_try_direct_io(fd);
+		work->inputs[opened] = (struct scap_archive_input){
+			.summary = &segment->summary, .fd = fd, .extent = SCAP_ARCHIVE_EVERYWHERE
+		};
+	}
+	ok = ok && age(work);
+	why = errno;
+	while (opened--)
+		if (work->inputs[opened].fd >= 0)
+			close(work->inputs[opened].fd);
+	scap_key_map_free(&work->flows);
+	free(work->packets);
+	free(work->chunk);
+	free(work);
+	return ok || fail_with(why);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "tools/archive/gaps.h"
+
+#include <inttypes.h>
+
+#include "tools/ctl/text.h"
+
+void gaps_visit(const struct scap_archive_catalog *catalog, uint64_t from_ns, uint64_t until_ns,
+		gap_visit_fn *visit, void *context)
+{
+	uint64_t covered_ns = 0;
+
+	for (size_t i = 0; i < catalog->count; i++) {
+		const struct scap_archive_summary *summary = &catalog->list[i].summary;
+
+		if (i && summary->start_ns > covered_ns + 1 && summary->start_ns > from_ns &&
+		    covered_ns < until_ns)
+			visit(context,
+			      &(struct scap_archive_gap){ covered_ns + 1, summary->start_ns - 1, 0,
+							  SCAP_MISSED_STOP });
+		covered_ns = SCAP_MAX(covered_ns, summary->end_ns);
+		for (const struct scap_archive_gap *gap = summary->gaps;
+		     gap < summary->gaps + summary->gap_count; gap++)
+			if (gap->start_ns <= until_ns && gap->end_ns >= from_ns)
+				visit(context, gap);
+	}
+}
+
+struct scap_error gap_text(const struct scap_archive_gap *gap)
+{
+	struct scap_error line;
+
+	scap_fail(&line, "%s to %s: %.0" PRIu64 "%s missing: %s", ctl_time_ns(gap->start_ns).text,
+		  ctl_time_ns(gap->end_ns).text, gap->packets,
+		  gap->packets == 1 ? " packet is" :
+		  gap->packets	    ? " packets are" :
+				      "packets may be",
+		  scap_archive_cause_text((enum scap_archive_cause)gap->cause));
+	return line;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The user's own Suricata or Snort, run on packets that we write to it. Its outputs are replaced by
+ * one log of alerts in a directory of ours, so that it touches nothing of the live engine's.
+ */
+#ifndef SCAP_TOOLS_REINSPECT_ENGINE_H
+#define SCAP_TOOLS_REINSPECT_ENGINE_H
+
+#include <limits.h>
+
+#include "tools/reinspect/child.h"
+
+struct engine {
+	bool is_suricata, writes_eve;
+	struct scap_paths command;
+	char directory[PATH_MAX / 2]; /* empty until it has been made */
+	char alerts[PATH_MAX], log[PATH_MAX];
+	char live_alerts[PATH_MAX]; /* as the configuration names that log, or empty */
+	struct child child;
+};
+
+/* Returns false, and says why, if the second look cannot use this command line. */
+bool engine_check(char *const *words);
+
+/*
+ * An engine that changes its user gets the directory from the owner of this path. After this, also
+ * if it has failed, the engine is to be closed. Each function says what goes wrong.
+ */
+bool engine_open(struct engine *engine, char *const *words, const char *owned_path);
+void engine_close(struct engine *engine);
+
+/* Its child is then to be written to and finished. With midstream, flows need no handshake. */
+bool engine_start(struct engine *engine, bool midstream);
+
+#endif
