@@ -30,15 +30,15 @@ PAGER_FEED_LIBS := -Wl,--wrap=scap_source_open $(LIB_LIBS)
 $(BENCH)/pager_feed: $(call objects,bench/pager_feed.c $(LIB_SOURCES))
 	$(call link_test,$(PAGER_FEED_LIBS))
 
-$(addprefix $(BENCH)/,feed_client shards_client triage_scan): $(BENCH)/%: $(call objects,bench/%.c $(LIB_SOURCES))
+$(addprefix $(BENCH)/,archive_sample feed_client shards_client triage_scan): $(BENCH)/%: $(call objects,bench/%.c $(LIB_SOURCES))
 	$(call link_test,$(LIB_LIBS))
 
 test-programs: $(BENCH)/feed_client $(BENCH)/triage_scan
 
 .PHONY: bench-programs bench-library bench-triage bench-kmod
 bench-programs: $(BENCH_CLIENTS) \
-	$(addprefix $(BENCH)/,delivery_libnids delivery_sender feed_client pager_feed scale_generator \
-		shards_client triage_scan)
+	$(addprefix $(BENCH)/,archive_sample delivery_libnids delivery_sender feed_client pager_feed \
+		scale_generator shards_client triage_scan)
 
 bench-library:
 	scripts/install-packages.sh build test bench

@@ -167,6 +167,18 @@ EXPERIMENTS = (
         section=Section("cache", f"{SUITE}.locality:cache_misses"),
     ),
     Experiment(
+        "whether the live and the late alerts together are a calm run's",
+        section=Section("second-look", f"{SUITE}.second_look:second_look"),
+    ),
+    Experiment(
+        "which alerts are still in an archive of a tenth of the traffic's size",
+        section=Section("ageing", f"{SUITE}.ageing:ageing"),
+    ),
+    Experiment(
+        "what the archive costs, and how fast it writes and searches",
+        section=Section("archive", f"{SUITE}.archive_speed:archive_speed"),
+    ),
+    Experiment(
         "the stream library against libnids",
         section=Section("library", f"{SUITE}.library:library"),
     ),

@@ -18,10 +18,15 @@
 /* A step that keeps only a quarter saves rewriting, but it does not cut into heads for that. */
 #define HEAD_BYTES (16 << 10)
 
+/* While flows keep this much, each keeps a packet in every segment, which says what is gone. */
+#define WITNESS_BYTES (4 << 10)
+
 struct flow {
 	union scap_flow_key key;
-	struct scap_archive_ranking ranking;
 	struct scap_archive_removal removal;
+	uint32_t lot;
+	uint32_t smallest; /* the number of its smallest packet plus one */
+	uint16_t least_rank;
 	uint32_t last_kept; /* the packet's number plus one */
 	uint8_t marks;
 };
@@ -29,6 +34,7 @@ struct flow {
 struct packet {
 	uint32_t flow, len;
 	uint16_t rank;
+	uint8_t grade;
 };
 
 /* The first pass ranks every packet, and the second copies those that are kept. */
@@ -42,6 +48,7 @@ struct work {
 	uint64_t sizes[SCAP_ARCHIVE_WHOLE]; /* by rank */
 	struct scap_archive_output *output;
 	struct scap_archive_chunk *chunk;
+	uint8_t grades[SCAP_ARCHIVE_CHUNK_SIZE / RECORD_OVERHEAD]; /* of its packets */
 };
 
 static bool fail_with(int number)
@@ -83,47 +90,62 @@ static bool rank_packet(void *context, const struct scap_archive_input *input,
 	flow = scap_key_map_add(&work->flows, &packet.key);
 	if (!flow || !make_room(work))
 		return fail_with(ENOMEM);
-	if (!flow->ranking.has_begun)
+	if (!flow->smallest) {
+		flow->lot = scap_archive_lot_of_flow(summary->salt, &packet.key);
+		flow->least_rank = UINT16_MAX;
 		flow->marks =
 			(uint8_t)(work->ageing->step.marks &
 				  scap_archive_marks_find(work->ageing->marks, &packet.key,
 							  summary->start_ns, summary->end_ns));
+	}
+	if (!flow->smallest || record->frame.captured_len < work->packets[flow->smallest - 1].len)
+		flow->smallest = work->count + 1;
 	flow->removal.packets += record->removal.packets;
 	flow->removal.bytes += record->removal.bytes;
-	rank = scap_archive_rank(&flow->ranking, summary->strategy, summary->salt, &record->frame,
-				 &packet);
-	work->sizes[rank] += record->frame.captured_len + RECORD_OVERHEAD;
+	rank = scap_archive_rank(summary->strategy, flow->lot, record->grade, &record->frame);
+	flow->least_rank = SCAP_MIN(flow->least_rank, rank);
 	work->packets[work->count++] =
-		(struct packet){ work->flows.latest, record->frame.captured_len, rank };
+		(struct packet){ work->flows.latest, record->frame.captured_len, rank,
+				 record->grade };
 	return true;
 }
 
-/* Returns the highest level that keeps no more than this. */
-static uint32_t level_for(const struct work *work, uint64_t size)
+static void choose_witnesses(struct work *work)
 {
-	uint32_t level = 0;
+	uint8_t grade = scap_archive_grade_of_position(WITNESS_BYTES);
 
-	for (; level < SCAP_ARCHIVE_WHOLE && work->sizes[level] <= size; level++)
-		size -= work->sizes[level];
-	return level;
+	for (uint32_t i = 0; i < work->flows.count; i++) {
+		const struct flow *flow = scap_key_map_at(&work->flows, i);
+		uint16_t rank = scap_archive_rank(SCAP_AGEING_CUTOFF, flow->lot, grade, NULL);
+
+		if (rank < flow->least_rank)
+			work->packets[flow->smallest - 1].rank = rank;
+	}
 }
 
 /* Marked flows count as any other here, so that they cost their neighbours nothing. */
-static uint32_t lower_level(const struct work *work, uint32_t level)
+static uint32_t lower_level(struct work *work)
 {
-	uint32_t gentle, bold;
+	uint32_t level = 0, gentle, bold;
 	uint64_t size = 0;
 
+	for (size_t i = 0; i < work->ageing->step.count; i++)
+		level = SCAP_MAX(level, work->ageing->segments[i].summary.level);
+	for (uint32_t i = 0; i < work->count; i++)
+		work->sizes[work->packets[i].rank] += work->packets[i].len + RECORD_OVERHEAD;
 	for (uint32_t rank = 0; rank < level; rank++)
 		size += work->sizes[rank];
 	if (!size)
 		return 0;
-	gentle = level_for(work, size * 2 / 3);
+	gentle = scap_archive_level_for(work->sizes, size * 2 / 3);
 	if (gentle >= SCAP_RANK_CIPHERTEXT)
 		return SCAP_RANK_CIPHERTEXT;
 	if (work->output->summary.strategy != SCAP_AGEING_CUTOFF)
-		return level > SCAP_RANK_CIPHERTEXT ? level_for(work, size / 4) : gentle;
-	bold = SCAP_MAX(level_for(work, size / 4), scap_archive_level_of_cutoff(HEAD_BYTES));
+		return level > SCAP_RANK_CIPHERTEXT ?
+			       scap_archive_level_for(work->sizes, size / 4) :
+			       gentle;
+	bold = SCAP_MAX(scap_archive_level_for(work->sizes, size / 4),
+			(uint32_t)scap_archive_grade_of_position(HEAD_BYTES) << SCAP_RANK_LOT_BITS);
 	return SCAP_MIN(gentle, bold);
 }
 
@@ -159,9 +181,10 @@ static void count_removals(struct work *work)
 
 static bool flush_chunk(struct work *work)
 {
-	bool ok =
-		!work->chunk->packets || scap_archive_output_append(work->output, &work->chunk, 1);
+	bool ok;
 
+	memcpy(scap_archive_chunk_grades(work->chunk), work->grades, work->chunk->packets);
+	ok = !work->chunk->packets || scap_archive_output_append(work->output, &work->chunk, 1);
 	scap_archive_chunk_begin(work->chunk, 0);
 	return ok;
 }
@@ -188,6 +211,7 @@ static bool copy_packet(void *context, const struct scap_archive_input *input,
 				       removal))
 		if (!flush_chunk(work))
 			return false;
+	work->grades[work->chunk->packets - 1] = packet->grade;
 	return true;
 }
 
@@ -273,8 +297,13 @@ static bool age(struct work *work)
 	if (!scap_archive_read(work->inputs, ageing->step.count, rank_packet, work))
 		return false;
 	note_damage(work);
-	if (ageing->step.action == SCAP_ARCHIVE_SHRINK)
-		summary->level = lower_level(work, summary->level);
+	if (summary->strategy == SCAP_AGEING_CUTOFF)
+		choose_witnesses(work);
+	if (ageing->step.action == SCAP_ARCHIVE_SHRINK) {
+		uint32_t level = lower_level(work);
+
+		summary->level = SCAP_MIN(summary->level, level);
+	}
 	count_removals(work);
 	return write_draft(work);
 }
@@ -289,6 +318,7 @@ bool scap_archive_age(const struct scap_archive_ageing *ageing, struct scap_arch
 	if (!work)
 		return false;
 	work->ageing = ageing;
+	*output = (struct scap_archive_output){ .fd = -1 };
 	work->output = output;
 	work->chunk = aligned_alloc(SCAP_ARCHIVE_PAGE, SCAP_ARCHIVE_CHUNK_SIZE);
 	scap_key_map_init(&work->flows, sizeof(struct flow), MOST_FLOWS);

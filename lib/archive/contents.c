@@ -25,20 +25,20 @@ void scap_archive_contents_free(struct scap_archive_contents *contents)
 }
 
 void scap_archive_contents_add(struct scap_archive_contents *contents,
-			       const struct scap_frame *frame, uint64_t offset)
+			       const struct scap_frame *frame, uint64_t offset,
+			       struct scap_packet *packet)
 {
 	uint32_t page = (uint32_t)(offset / SCAP_ARCHIVE_PAGE);
 	struct scap_archive_flow *flow;
-	struct scap_packet packet;
 
-	scap_archive_decode(&contents->decoder, frame, &packet);
-	flow = scap_key_map_add(&contents->flows, &packet.key);
+	scap_archive_decode(&contents->decoder, frame, packet);
+	flow = scap_key_map_add(&contents->flows, &packet->key);
 	if (!flow) {
 		contents->is_partial = true;
 		return;
 	}
 	flow->extent.first = flow->extent.first ? SCAP_MIN(flow->extent.first, page) : page;
 	flow->extent.last = SCAP_MAX(flow->extent.last, page);
-	if (packet.flags & SCAP_PACKET_FLOW && !scap_protocol_has_ports(packet.key.protocol))
-		scap_pseudo_ports_note(&flow->pseudo_ports, frame, &packet);
+	if (packet->flags & SCAP_PACKET_FLOW && !scap_protocol_has_ports(packet->key.protocol))
+		scap_pseudo_ports_note(&flow->pseudo_ports, frame, packet);
 }

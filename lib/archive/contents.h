@@ -31,8 +31,9 @@ scap_archive_contents_create(const struct scap_archive_origin *origin);
 /* contents may be NULL. */
 void scap_archive_contents_free(struct scap_archive_contents *contents);
 
-/* offset is that of the packet's chunk in the file. */
+/* offset is that of the frame's chunk in the file. It decodes the frame into packet. */
 void scap_archive_contents_add(struct scap_archive_contents *contents,
-			       const struct scap_frame *frame, uint64_t offset);
+			       const struct scap_frame *frame, uint64_t offset,
+			       struct scap_packet *packet);
 
 #endif

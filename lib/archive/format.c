@@ -12,10 +12,11 @@
 #define BLOCK_SUMMARY 0x80534301U
 #define BLOCK_CHUNK 0x80534302U
 #define BLOCK_PADDING 0x80534303U
+#define BLOCK_GRADES 0x80534304U
 #define OPTION_REMOVAL 0x8001U
 
 #define SUMMARY_BLOCK_AT 256
-#define SUMMARY_AT (SUMMARY_BLOCK_AT + 8)
+#define SUMMARY_AT (SUMMARY_BLOCK_AT + SCAP_PCAPNG_BODY_AT)
 #define NAME_TIME "%Y%m%dT%H%M%SZ"
 #define NAME_SUFFIX ".pcapng"
 
@@ -159,7 +160,8 @@ bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,
 	struct scap_frame kept = *frame;
 
 	kept.captured_len = SCAP_MIN(kept.captured_len, SCAP_ARCHIVE_MOST_FRAME);
-	if (chunk->packets && chunk->used + kept.captured_len + MOST_OVERHEAD > most)
+	if (chunk->packets &&
+	    chunk->used + chunk->packets + kept.captured_len + MOST_OVERHEAD > most)
 		return false;
 	chunk->used = (uint32_t)(scap_pcapng_put_packet(start + chunk->used, 0, &kept,
 							removal ? &option : NULL) -
@@ -173,7 +175,9 @@ bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,
 
 static uint64_t body_checksum(const struct scap_archive_chunk *chunk, uint64_t salt)
 {
-	return XXH3_64bits_withSeed(chunk + 1, chunk->used - sizeof(*chunk), salt);
+	return XXH3_64bits_withSeed(
+		chunk + 1, chunk->used - sizeof(*chunk) + SCAP_PCAPNG_BODY_AT + chunk->packets,
+		salt);
 }
 
 static uint32_t header_checksum(const struct scap_archive_chunk *chunk, uint64_t salt)
@@ -185,11 +189,12 @@ static uint32_t header_checksum(const struct scap_archive_chunk *chunk, uint64_t
 void scap_archive_chunk_seal(struct scap_archive_chunk *chunk, uint64_t salt)
 {
 	uint8_t *start = (uint8_t *)chunk;
-	size_t padding = scap_archive_chunk_size(chunk) - chunk->used;
+	uint8_t *padding = scap_archive_chunk_grades(chunk) + chunk->packets;
+	size_t size = scap_archive_chunk_size(chunk);
 
 	/* The buffer holds older packets, which ageing may since have removed. */
-	memset(start + chunk->used, 0, padding);
-	scap_pcapng_frame_block(start + chunk->used, BLOCK_PADDING, padding);
+	memset(padding, 0, (size_t)(start + size - padding));
+	scap_pcapng_frame_block(start + chunk->used, BLOCK_GRADES, size - chunk->used);
 	scap_pcapng_frame_block(start, BLOCK_CHUNK, sizeof(*chunk));
 	chunk->checksum = body_checksum(chunk, salt);
 	chunk->header_checksum = header_checksum(chunk, salt);
@@ -200,7 +205,8 @@ bool scap_archive_chunk_header_is_sound(const struct scap_archive_chunk *chunk, 
 	return chunk->type == BLOCK_CHUNK &&
 	       chunk->header_checksum == header_checksum(chunk, salt) &&
 	       chunk->used >= sizeof(*chunk) &&
-	       chunk->used <= SCAP_ARCHIVE_CHUNK_SIZE - SCAP_PCAPNG_FRAMING;
+	       (uint64_t)chunk->used + chunk->packets <=
+		       SCAP_ARCHIVE_CHUNK_SIZE - SCAP_PCAPNG_FRAMING;
 }
 
 bool scap_archive_chunk_is_sound(const struct scap_archive_chunk *chunk, uint64_t salt)
@@ -229,14 +235,14 @@ static void read_options(const uint8_t *at, const uint8_t *end, struct scap_arch
 }
 
 /* Whoever can write a file can also compute its checksums, so the lengths are checked too. */
-bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk, uint32_t *at,
-			     struct scap_archive_record *record)
+bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk,
+			     struct scap_archive_position *at, struct scap_archive_record *record)
 {
-	const uint8_t *block = (const uint8_t *)(chunk + 1) + *at;
-	size_t left = chunk->used - sizeof(*chunk) - *at, options_at;
+	const uint8_t *block = (const uint8_t *)(chunk + 1) + at->offset;
+	size_t left = chunk->used - sizeof(*chunk) - at->offset, options_at;
 	struct scap_pcapng_packet fields;
 
-	if (left < sizeof(fields))
+	if (left < sizeof(fields) || at->number == chunk->packets)
 		return false;
 	memcpy(&fields, block, sizeof(fields));
 	options_at = sizeof(fields) + scap_pcapng_padded(fields.captured_len);
@@ -249,6 +255,7 @@ bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk, uint32_t *a
 			   SCAP_MAX(fields.wire_len, fields.captured_len), 0 }
 	};
 	read_options(block + options_at, block + fields.len - sizeof(fields.len), record);
-	*at += fields.len;
+	record->grade = scap_archive_chunk_grades(chunk)[at->number++] % SCAP_ARCHIVE_GRADES;
+	at->offset += fields.len;
 	return true;
 }

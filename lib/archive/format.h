@@ -19,6 +19,7 @@
 /* The longest frame that libpcap reads. */
 #define SCAP_ARCHIVE_MOST_FRAME (256 * 1024U)
 
+#define SCAP_ARCHIVE_GRADES 128
 #define SCAP_ARCHIVE_MOST_LANES 256
 #define SCAP_ARCHIVE_MOST_GAPS 8
 #define SCAP_ARCHIVE_MOST_MERGED 16
@@ -78,10 +79,10 @@ struct scap_archive_summary {
 	struct scap_archive_origin origin;
 };
 
-/* Packets of one lane, in their order of arrival, follow it. */
+/* Packets of one lane follow it, in their order of arrival, and then a block with their grades. */
 struct scap_archive_chunk {
 	uint32_t type, block_len;
-	uint64_t checksum; /* XXH3-64 of the packets, seeded with the salt */
+	uint64_t checksum; /* XXH3-64 of the packets and grades, seeded with the salt */
 	uint64_t start_ns, end_ns;
 	uint32_t used; /* this header included */
 	uint32_t packets, bytes;
@@ -98,6 +99,12 @@ struct scap_archive_removal {
 struct scap_archive_record {
 	struct scap_frame frame;
 	struct scap_archive_removal removal;
+	uint8_t grade;
+};
+
+/* All zeros is the first packet of a chunk. */
+struct scap_archive_position {
+	uint32_t offset, number;
 };
 
 const char *scap_archive_cause_text(enum scap_archive_cause cause);
@@ -132,12 +139,18 @@ bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,
 			    const struct scap_frame *frame,
 			    const struct scap_archive_removal *removal);
 
+/* Returns where its grades go, once it has all its packets and before it is sealed. */
+static inline uint8_t *scap_archive_chunk_grades(const struct scap_archive_chunk *chunk)
+{
+	return (uint8_t *)chunk + chunk->used + SCAP_PCAPNG_BODY_AT;
+}
+
 void scap_archive_chunk_seal(struct scap_archive_chunk *chunk, uint64_t salt);
 
 /* Returns how many bytes it takes in a file. */
 static inline uint32_t scap_archive_chunk_size(const struct scap_archive_chunk *chunk)
 {
-	return (chunk->used + SCAP_PCAPNG_FRAMING + SCAP_ARCHIVE_PAGE - 1) &
+	return (chunk->used + chunk->packets + SCAP_PCAPNG_FRAMING + SCAP_ARCHIVE_PAGE - 1) &
 	       ~(SCAP_ARCHIVE_PAGE - 1);
 }
 
@@ -145,8 +158,8 @@ static inline uint32_t scap_archive_chunk_size(const struct scap_archive_chunk *
 bool scap_archive_chunk_header_is_sound(const struct scap_archive_chunk *chunk, uint64_t salt);
 bool scap_archive_chunk_is_sound(const struct scap_archive_chunk *chunk, uint64_t salt);
 
-/* Reads the packet at *at, which is 0 for the first. Returns false after the last. */
-bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk, uint32_t *at,
-			     struct scap_archive_record *record);
+/* Reads a packet, and moves on to the next. Returns false after the last. */
+bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk,
+			     struct scap_archive_position *at, struct scap_archive_record *record);
 
 #endif

@@ -44,13 +44,19 @@ static bool write_all(int fd, const struct iovec *pieces, int count, size_t len,
 	return written == (ssize_t)len;
 }
 
-static void note_chunk(struct scap_archive_output *output, const struct scap_archive_chunk *chunk)
+static void note_chunk(struct scap_archive_output *output, struct scap_archive_chunk *chunk)
 {
 	struct scap_archive_summary *summary = &output->summary;
+	struct scap_archive_position at = { 0 };
 	struct scap_archive_record record;
+	struct scap_packet packet;
 
-	for (uint32_t at = 0; scap_archive_chunk_next(chunk, &at, &record);)
-		scap_archive_contents_add(output->contents, &record.frame, output->size);
+	while (scap_archive_chunk_next(chunk, &at, &record)) {
+		scap_archive_contents_add(output->contents, &record.frame, output->size, &packet);
+		if (output->grader)
+			scap_archive_chunk_grades(chunk)[at.number - 1] =
+				scap_archive_grade(output->grader, &record.frame, &packet);
+	}
 	output->size += scap_archive_chunk_size(chunk);
 	summary->packets += chunk->packets;
 	summary->bytes += chunk->bytes;
@@ -67,8 +73,8 @@ bool scap_archive_output_append(struct scap_archive_output *output,
 
 	/* Each is read while it is in the cache. A flow too many in the index does no harm. */
 	for (int i = 0; i < count; i++) {
-		scap_archive_chunk_seal(chunks[i], output->summary.salt);
 		note_chunk(output, chunks[i]);
+		scap_archive_chunk_seal(chunks[i], output->summary.salt);
 		pieces[i] = (struct iovec){ chunks[i], scap_archive_chunk_size(chunks[i]) };
 	}
 	if (write_all(output->fd, pieces, count, output->size - before.size, before.size))

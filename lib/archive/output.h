@@ -4,6 +4,7 @@
 #define SCAP_ARCHIVE_OUTPUT_H
 
 #include "lib/archive/contents.h"
+#include "lib/archive/grader.h"
 
 #define SCAP_ARCHIVE_MOST_BATCH 8
 
@@ -12,6 +13,7 @@ struct scap_archive_output {
 	struct scap_archive_summary summary;
 	uint64_t size;
 	struct scap_archive_contents *contents;
+	struct scap_archive_grader *grader; /* NULL if the chunks come with their grades */
 };
 
 /* The summary has been set, and says nothing of any packets. */

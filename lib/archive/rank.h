@@ -1,38 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The three strategies of ageing, as one mechanism. Each gives every packet a rank, and a segment
- * keeps the packets that rank below its level. What is left keeps its ranks, so that a segment can
- * be aged again, and a flow that one segment has sampled is sampled in its neighbours too.
+ * keeps the packets that rank below its level. A rank never changes, so that a segment can be aged
+ * again, and a flow that one segment has sampled is sampled in its neighbours too.
  */
 #ifndef SCAP_ARCHIVE_RANK_H
 #define SCAP_ARCHIVE_RANK_H
 
-#include "lib/archive/decoder.h"
-#include "lib/triage/ciphertext.h"
+#include "lib/archive/grader.h"
+
+/* A rank is a grade, and then a lot that decides among the flows of that grade. */
+#define SCAP_RANK_LOT_BITS 9
 
 /* In every strategy, ciphertext ranks from here up, and all else below. */
-#define SCAP_RANK_CIPHERTEXT (100U << 9)
+#define SCAP_RANK_CIPHERTEXT ((uint32_t)SCAP_GRADE_CIPHERTEXT << SCAP_RANK_LOT_BITS)
 
-/* What a flow's packets so far mean for the next one's rank. All zeros at first. */
-struct scap_archive_ranking {
-	struct {
-		uint64_t bytes, empty_bytes;
-		struct scap_ciphertext ciphertext;
-		uint32_t base;
-		uint8_t last_step;
-		bool is_based;
-	} sides[2];
-	uint32_t lot;
-	bool has_begun;
-};
+uint32_t scap_archive_lot_of_flow(uint64_t salt, const union scap_flow_key *key);
 
 /* Returns a number under SCAP_ARCHIVE_WHOLE. */
-uint16_t scap_archive_rank(struct scap_archive_ranking *flow, enum scap_archive_strategy strategy,
-			   uint64_t salt, const struct scap_frame *frame,
-			   const struct scap_packet *packet);
+uint16_t scap_archive_rank(enum scap_archive_strategy strategy, uint32_t flow_lot, uint8_t grade,
+			   const struct scap_frame *frame);
 
-/* Returns the level at which the cutoff strategy keeps about this much of each direction. */
-uint32_t scap_archive_level_of_cutoff(uint64_t bytes);
+/* Returns the highest level that keeps no more than size, given the bytes of each rank. */
+uint32_t scap_archive_level_for(const uint64_t sizes[SCAP_ARCHIVE_WHOLE], uint64_t size);
 
 /*
  * Returns how much a level keeps, in a unit by which segments can be compared. For the cutoff

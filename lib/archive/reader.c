@@ -14,7 +14,7 @@ struct cursor {
 	uint32_t lane;
 	uint64_t offset, next_offset, end;
 	struct scap_archive_chunk *chunk;
-	uint32_t at;
+	struct scap_archive_position at;
 	struct scap_archive_record record;
 };
 
@@ -61,7 +61,7 @@ static bool next_chunk(struct cursor *cursor)
 		note_damage(input, bad_offset);
 	if (found)
 		input->sound_size = SCAP_MAX(input->sound_size, cursor->next_offset);
-	cursor->at = 0;
+	cursor->at = (struct scap_archive_position){ 0 };
 	return found;
 }
 

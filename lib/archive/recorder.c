@@ -169,6 +169,8 @@ void *scap_archive_recorder_run(void *argument)
 	bool goes_on;
 
 	recorder->output.fd = -1;
+	recorder->output.grader = &recorder->grader;
+	scap_archive_grader_init(&recorder->grader);
 	if (!recorder->keeper->is_patient)
 		scap_archive_queue_populate(recorder->queue);
 	do {
@@ -185,5 +187,6 @@ void *scap_archive_recorder_run(void *argument)
 		else if (is_open(recorder))
 			update_summary(recorder);
 	} while (goes_on);
+	scap_archive_grader_free(&recorder->grader);
 	return NULL;
 }

@@ -14,6 +14,7 @@ struct scap_archive_recorder {
 	uint64_t settled_ns; /* where the next segment begins; 0 for a file's first */
 
 	struct scap_archive_output output;
+	struct scap_archive_grader grader;
 	char name[SCAP_ARCHIVE_NAME_SIZE];
 	uint64_t last_ns; /* of the open segment's packets */
 	uint32_t updated_ms;

@@ -18,7 +18,7 @@ static const unsigned int mark_shares[] = { [SCAP_ARCHIVE_ALERTED] = 8, [SCAP_AR
 
 /* Merged segments get one level, so they must be of about one age and depth. */
 #define AGE_PER_MERGED_TRAFFIC 3
-#define MOST_DEPTH_RATIO 2
+#define MOST_DEPTH_RATIO 3
 
 #define ALL_MARKS ((1U << SCAP_ARCHIVE_MARKS) - 1)
 

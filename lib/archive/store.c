@@ -13,6 +13,7 @@
 #include "lib/base/system.h"
 
 #define RETRY_MS 10000
+#define LOG_BYTES_PER_POSTING 256
 
 static int open_index(struct scap_archive_store *store, struct scap_error *error)
 {
@@ -136,8 +137,10 @@ static struct scap_archive_segment *find(const struct scap_archive_store *store,
 static bool add_packet(void *contents, const struct scap_archive_input *input,
 		       const struct scap_archive_record *record, uint64_t offset)
 {
+	struct scap_packet packet;
+
 	(void)input;
-	scap_archive_contents_add(contents, &record->frame, offset);
+	scap_archive_contents_add(contents, &record->frame, offset, &packet);
 	return true;
 }
 
@@ -178,6 +181,8 @@ void scap_archive_store_index(struct scap_archive_store *store, uint32_t id,
 	if (!segment || !is_index_usable(store))
 		return;
 	scap_archive_summary_seal(&segment->summary);
+	/* Emptying the log waits for the disk twice. */
+	scap_database_bound_log(store->index, batch_size * LOG_BYTES_PER_POSTING);
 	segment->is_indexed =
 		!postings || check(store, scap_archive_index_add(store->index, &segment->summary,
 								 postings, batch_size));

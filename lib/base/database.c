@@ -15,12 +15,14 @@
 #include "lib/base/log_file.h"
 
 #define BUSY_MS 10000
+#define PAGE_SIZE 4096
 
 #define WRITER_SETTINGS              \
 	"PRAGMA synchronous=NORMAL;" \
 	"PRAGMA secure_delete=OFF; PRAGMA temp_store=MEMORY; PRAGMA cache_size=-16384;"
 
-static const char *const suffixes[] = { "-wal", "-shm", "" };
+static const char log_suffix[] = "-wal";
+static const char *const suffixes[] = { log_suffix, "-shm", "" };
 
 /* SQLite would make the file readable by all, and refuses links in the directory's path too. */
 static bool prepare_file(const char *path, bool creates, char real[PATH_MAX])
@@ -68,6 +70,7 @@ static int set_up(sqlite3 *database, const struct scap_database_form *form, uint
 	    !scap_database_run(database, WRITER_SETTINGS) ||
 	    (form->has_log && !scap_database_run(database, "PRAGMA journal_mode=WAL")))
 		return sqlite3_errcode(database);
+	scap_database_bound_log(database, 0);
 	if (*version)
 		return SQLITE_OK;
 	snprintf(stamp, sizeof(stamp), "PRAGMA user_version=%d", SCAP_DATABASE_VERSION);
@@ -116,6 +119,19 @@ void scap_database_remove(int directory_fd, const char *name)
 	}
 }
 
+static int on_commit(void *most_pages, sqlite3 *database, const char *name, int pages)
+{
+	if ((uintptr_t)pages > (uintptr_t)most_pages)
+		sqlite3_wal_checkpoint_v2(database, name, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+	return SQLITE_OK;
+}
+
+void scap_database_bound_log(sqlite3 *database, uint64_t bytes)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	sqlite3_wal_hook(database, on_commit, (void *)(uintptr_t)(bytes / PAGE_SIZE));
+}
+
 uint64_t scap_database_size(int directory_fd, const char *name)
 {
 	uint64_t size = 0;
@@ -126,7 +142,7 @@ uint64_t scap_database_size(int directory_fd, const char *name)
 
 		snprintf(file, sizeof(file), "%s%s", name, suffixes[i]);
 		if (fstatat(directory_fd, file, &status, AT_SYMLINK_NOFOLLOW) == 0)
-			size += (uint64_t)status.st_size;
+			size += (uint64_t)status.st_size * (suffixes[i] == log_suffix ? 2 : 1);
 	}
 	return size;
 }
@@ -203,7 +219,5 @@ int scap_database_commit(sqlite3 *database, bool ok)
 		code = sqlite3_errcode(database) ?: SQLITE_ERROR;
 		scap_database_run(database, "ROLLBACK");
 	}
-	/* The log counts against the archive's size, so it is emptied at once. */
-	sqlite3_wal_checkpoint_v2(database, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 	return code;
 }

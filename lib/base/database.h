@@ -33,7 +33,10 @@ static inline bool scap_database_is_damaged(int code)
 /* Deletes the file and its log. */
 void scap_database_remove(int directory_fd, const char *name);
 
-/* Returns the bytes that the file and its log take. */
+/* The log is emptied after a transaction that has left it longer than this, at first 0. */
+void scap_database_bound_log(sqlite3 *database, uint64_t bytes);
+
+/* Returns the bytes that the file and its log take, and that emptying the log may add. */
 uint64_t scap_database_size(int directory_fd, const char *name);
 
 /*

@@ -16,6 +16,13 @@ void scap_key_map_init(struct scap_key_map *map, size_t record_size, uint32_t mo
 	scap_secret_draw(&map->secret, &only_weaker);
 }
 
+void scap_key_map_clear(struct scap_key_map *map)
+{
+	if (map->slots)
+		memset(map->slots, 0, 2 * (size_t)map->capacity * sizeof(*map->slots));
+	map->count = map->latest = 0;
+}
+
 void scap_key_map_free(struct scap_key_map *map)
 {
 	free(map->records);

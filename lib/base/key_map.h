@@ -17,7 +17,8 @@ struct scap_key_map {
 
 void scap_key_map_init(struct scap_key_map *map, size_t record_size, uint32_t most);
 
-/* Leaves the table empty, and fit for use. */
+/* Each leaves the table empty, and fit for use. The first keeps its memory. */
+void scap_key_map_clear(struct scap_key_map *map);
 void scap_key_map_free(struct scap_key_map *map);
 
 /* Returns NULL if there is no such record. */

@@ -10,7 +10,6 @@
 #define LINKTYPE_RAW 101
 #define NO_SNAPLEN 0
 #define NANOSECONDS 9
-#define BODY_AT 8
 
 enum { OPTION_END = 0, OPTION_NAME = 2, OPTION_RESOLUTION = 9 };
 
@@ -52,7 +51,7 @@ static uint8_t *end_block(uint8_t *block, uint32_t type, const uint8_t *body_end
 uint8_t *scap_pcapng_put_section(uint8_t *out, const char *comment)
 {
 	const int64_t unknown_length = -1;
-	uint8_t *at = put_word(out + BODY_AT, BYTE_ORDER_MAGIC);
+	uint8_t *at = put_word(out + SCAP_PCAPNG_BODY_AT, BYTE_ORDER_MAGIC);
 
 	at = put_halves(at, 1, 0); /* the version */
 	at = put(at, &unknown_length, sizeof(unknown_length));
@@ -66,7 +65,7 @@ uint8_t *scap_pcapng_put_interface(uint8_t *out, const char *name, int datalink)
 {
 	const uint8_t resolution = NANOSECONDS;
 	/* Of the link types that a feed captures, only this one has another number in files. */
-	uint8_t *at = put_halves(out + BODY_AT,
+	uint8_t *at = put_halves(out + SCAP_PCAPNG_BODY_AT,
 				 datalink == DLT_RAW ? LINKTYPE_RAW : (uint16_t)datalink, 0);
 
 	at = put_word(at, NO_SNAPLEN);

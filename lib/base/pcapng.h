@@ -9,6 +9,7 @@
 
 /* A block's type and its two lengths. */
 #define SCAP_PCAPNG_FRAMING 12U
+#define SCAP_PCAPNG_BODY_AT 8U
 
 /* A block's fixed fields take no more than this. */
 #define SCAP_PCAPNG_MOST_FIELDS 64U
@@ -46,7 +47,7 @@ uint8_t *scap_pcapng_put_interface(uint8_t *out, const char *name, int datalink)
 uint8_t *scap_pcapng_put_packet(uint8_t *out, uint32_t interface, const struct scap_frame *frame,
 				const struct scap_pcapng_option *option);
 
-/* Frames a body that begins 8 bytes into the block. len is that of the whole block. */
+/* Frames a body that is in its place already. len is that of the whole block. */
 uint8_t *scap_pcapng_frame_block(uint8_t *block, uint32_t type, size_t len);
 
 #endif
