@@ -10,6 +10,8 @@ scap:
   - interface: eth0
     # threads: 4
     # memory: 1G
+    # archive-dir: /data/archive
+    # archive-size: 2T
 
   - interface: default
     # ledger: /var/log/suricata/scap-ledger.jsonl

@@ -3,7 +3,7 @@
 # A quick run starts an engine some seventy times, so its rules must load at once.
 EVAL_KIND = $(if $(QUICK),costly,$(BENCH_RULES))
 
-# Only the coverage experiment takes the set of 2023. The targets of capacity are for that of 2020,
+# Only coverage and the archive take the set of 2023. The targets of capacity are for that of 2020,
 # which also loads in half the time.
 EVAL_2023 = $(if $(filter public,$(EVAL_KIND)),$(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-suricata.rules.gz))
 

@@ -10,7 +10,7 @@ suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev
 	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
 	libnetfilter-queue-dev libnfnetlink-dev"
 test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark tcpdump
-	libclang-rt-dev logrotate openssl"
+	libclang-rt-dev logrotate openssl strace"
 guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1 systemd"
 debug_kernel="bc bison flex libelf-dev libssl-dev kmod xz-utils"
 lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils sparse libelf1"

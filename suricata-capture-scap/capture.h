@@ -131,7 +131,7 @@ void scap_evidence_read_outputs(void);
 void scap_evidence_review(struct scap_worker *worker);
 
 /* flows.c */
-void scap_flows_register(void);
+void scap_flows_register(bool live);
 
 /* Suricata skips a logger that has nothing to call at a thread's start. */
 TmEcode scap_logger_begin_thread(ThreadVars *thread, const void *initial, void **data);

@@ -139,7 +139,7 @@ static bool after_detection(ThreadVars *thread, void *data, const Packet *packet
 	(void)thread, (void)data;
 	if (!worker || !worker->current)
 		return false;
-	if (packet->flow)
+	if (packet->flow && worker->capture->live)
 		note_flow(worker, packet);
 	if (packet == worker->current)
 		scap_shard_end_work(worker->shard, worker->received);
@@ -172,9 +172,9 @@ static void register_logger(void *unused)
 	OutputSetupActiveLoggers();
 }
 
-void scap_flows_register(void)
+void scap_flows_register(bool live)
 {
 	if (SCRegisterOnLoggingReady(register_logger, NULL) != 0 ||
-	    !SCFlowRegisterUpdateCallback(before_stream, NULL))
+	    (live && !SCFlowRegisterUpdateCallback(before_stream, NULL)))
 		FatalError("scap: out of memory");
 }

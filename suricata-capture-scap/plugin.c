@@ -172,8 +172,9 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	scap_bypass_register();
 	scap_evidence_read_outputs();
 	scap_rules_follow_reloads(captures, capture_count);
-	if (captures[0].live)
-		scap_flows_register();
+	/* Of a file's flows, only an archive needs to hear: it spares those that alert. */
+	if (captures[0].live || scap_feed_options(captures[0].feed)->archive_dir)
+		scap_flows_register(captures[0].live);
 }
 
 static const char *default_run_mode(void)

@@ -68,3 +68,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Clients on {{ $labels.source }} slow the engine down; scapctl top names them"
+
+      - alert: ScapArchiveMisses
+        expr: increase(scap_archive_missed_packets_total[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The archive of {{ $labels.source }} misses packets; scapctl archive list says why"
+
+      - alert: ScapDebtStays
+        expr: min_over_time(scap_owed_bytes[6h]) > 0 and increase(scap_reinspected_bytes_total[6h]) == 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "Flows of {{ $labels.source }} await a second look that does not come"

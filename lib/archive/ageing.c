@@ -93,10 +93,8 @@ static bool rank_packet(void *context, const struct scap_archive_input *input,
 	if (!flow->smallest) {
 		flow->lot = scap_archive_lot_of_flow(summary->salt, &packet.key);
 		flow->least_rank = UINT16_MAX;
-		flow->marks =
-			(uint8_t)(work->ageing->step.marks &
-				  scap_archive_marks_find(work->ageing->marks, &packet.key,
-							  summary->start_ns, summary->end_ns));
+		flow->marks = (uint8_t)scap_archive_marks_find(work->ageing->marks, &packet.key,
+							       summary->start_ns, summary->end_ns);
 	}
 	if (!flow->smallest || record->frame.captured_len < work->packets[flow->smallest - 1].len)
 		flow->smallest = work->count + 1;
@@ -105,8 +103,8 @@ static bool rank_packet(void *context, const struct scap_archive_input *input,
 	rank = scap_archive_rank(summary->strategy, flow->lot, record->grade, &record->frame);
 	flow->least_rank = SCAP_MIN(flow->least_rank, rank);
 	work->packets[work->count++] =
-		(struct packet){ work->flows.latest, record->frame.captured_len, rank,
-				 record->grade };
+		(struct packet){ scap_key_map_number(&work->flows, flow),
+				 record->frame.captured_len, rank, record->grade };
 	return true;
 }
 
@@ -131,6 +129,11 @@ static uint32_t lower_level(struct work *work)
 
 	for (size_t i = 0; i < work->ageing->step.count; i++)
 		level = SCAP_MAX(level, work->ageing->segments[i].summary.level);
+	if (work->ageing->step.spares_clear_text)
+		return SCAP_RANK_CIPHERTEXT;
+	/* A sample's share does not depend on the sizes, or it would be short of large flows. */
+	if (work->output->summary.strategy != SCAP_AGEING_CUTOFF)
+		return level > SCAP_RANK_CIPHERTEXT ? SCAP_RANK_CIPHERTEXT / 2 : level * 2 / 3;
 	for (uint32_t i = 0; i < work->count; i++)
 		work->sizes[work->packets[i].rank] += work->packets[i].len + RECORD_OVERHEAD;
 	for (uint32_t rank = 0; rank < level; rank++)
@@ -138,20 +141,43 @@ static uint32_t lower_level(struct work *work)
 	if (!size)
 		return 0;
 	gentle = scap_archive_level_for(work->sizes, size * 2 / 3);
-	if (gentle >= SCAP_RANK_CIPHERTEXT)
-		return SCAP_RANK_CIPHERTEXT;
-	if (work->output->summary.strategy != SCAP_AGEING_CUTOFF)
-		return level > SCAP_RANK_CIPHERTEXT ?
-			       scap_archive_level_for(work->sizes, size / 4) :
-			       gentle;
 	bold = SCAP_MAX(scap_archive_level_for(work->sizes, size / 4),
 			(uint32_t)scap_archive_grade_of_position(HEAD_BYTES) << SCAP_RANK_LOT_BITS);
-	return SCAP_MIN(gentle, bold);
+	return SCAP_MIN(SCAP_MIN(gentle, bold), SCAP_RANK_CIPHERTEXT);
 }
 
-static bool is_kept(const struct work *work, const struct packet *packet, const struct flow *flow)
+/* Returns the kind of mark that keeps a packet above the level, or SCAP_ARCHIVE_MARKS. */
+static int kind_sparing(const struct work *work, const struct packet *packet)
 {
-	return packet->rank < work->output->summary.level || flow->marks;
+	const struct flow *flow = scap_key_map_at(&work->flows, packet->flow);
+	int kind = 0;
+
+	while (kind < SCAP_ARCHIVE_MARKS &&
+	       !(flow->marks >> kind & 1 &&
+		 packet->rank < work->output->summary.marked_levels[kind]))
+		kind++;
+	return kind;
+}
+
+static bool is_kept(const struct work *work, const struct packet *packet)
+{
+	return packet->rank < work->output->summary.level ||
+	       kind_sparing(work, packet) < SCAP_ARCHIVE_MARKS;
+}
+
+/* Marked flows that take more than their share are cut too, so that the longest give way first. */
+static uint32_t lower_marked_level(struct work *work, int kind)
+{
+	uint64_t size = 0;
+
+	for (const struct packet *packet = work->packets; packet < work->packets + work->count;
+	     packet++)
+		if (packet->rank >= work->output->summary.level &&
+		    kind_sparing(work, packet) == kind) {
+			work->sizes[packet->rank] += packet->len + RECORD_OVERHEAD;
+			size += packet->len + RECORD_OVERHEAD;
+		}
+	return scap_archive_level_for(work->sizes, size / 4);
 }
 
 static void count_removals(struct work *work)
@@ -162,7 +188,7 @@ static void count_removals(struct work *work)
 		const struct packet *packet = &work->packets[i];
 		struct flow *flow = scap_key_map_at(&work->flows, packet->flow);
 
-		if (!is_kept(work, packet, flow)) {
+		if (!is_kept(work, packet)) {
 			flow->removal.packets++;
 			flow->removal.bytes += packet->len;
 			summary->removed_packets++;
@@ -171,7 +197,7 @@ static void count_removals(struct work *work)
 		}
 		flow->last_kept = i + 1;
 		if (packet->rank >= summary->level)
-			summary->spared[__builtin_ctz(flow->marks)] +=
+			summary->spared[kind_sparing(work, packet)] +=
 				packet->len + RECORD_OVERHEAD;
 	}
 	for (uint32_t i = 0; i < work->flows.count; i++)
@@ -204,7 +230,7 @@ static bool copy_packet(void *context, const struct scap_archive_input *input,
 	if (work->copied++ == work->count || packet->len != record->frame.captured_len)
 		return fail_with(EIO);
 	flow = scap_key_map_at(&work->flows, packet->flow);
-	if (!is_kept(work, packet, flow))
+	if (!is_kept(work, packet))
 		return true;
 	removal = flow->last_kept == work->copied && flow->removal.packets ? &flow->removal : NULL;
 	while (!scap_archive_chunk_add(work->chunk, SCAP_ARCHIVE_CHUNK_SIZE, &record->frame,
@@ -243,6 +269,9 @@ static void sum_up(const struct scap_archive_ageing *ageing, struct scap_archive
 		sum->removed_bytes += part->removed_bytes;
 		sum->removed_flows += part->removed_flows;
 		sum->level = SCAP_MIN(sum->level, part->level);
+		for (int kind = 0; kind < SCAP_ARCHIVE_MARKS; kind++)
+			sum->marked_levels[kind] =
+				SCAP_MAX(sum->marked_levels[kind], part->marked_levels[kind]);
 		sum->replaces[i] = part->id;
 	}
 }
@@ -291,6 +320,8 @@ static bool age(struct work *work)
 {
 	const struct scap_archive_ageing *ageing = work->ageing;
 	struct scap_archive_summary *summary = &work->output->summary;
+	enum scap_archive_mark kind = ageing->step.kind;
+	uint32_t level;
 
 	sum_up(ageing, summary);
 	scap_archive_decoder_set(&work->decoder, &summary->origin);
@@ -299,10 +330,12 @@ static bool age(struct work *work)
 	note_damage(work);
 	if (summary->strategy == SCAP_AGEING_CUTOFF)
 		choose_witnesses(work);
-	if (ageing->step.action == SCAP_ARCHIVE_SHRINK) {
-		uint32_t level = lower_level(work);
-
+	if (kind == SCAP_ARCHIVE_MARKS) {
+		level = lower_level(work);
 		summary->level = SCAP_MIN(summary->level, level);
+	} else {
+		level = lower_marked_level(work, (int)kind);
+		summary->marked_levels[kind] = SCAP_MIN(summary->marked_levels[kind], level);
 	}
 	count_removals(work);
 	return write_draft(work);

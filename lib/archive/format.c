@@ -7,6 +7,9 @@
 #include <string.h>
 #include <time.h>
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 #define MAGIC "SCAPARCH"
 #define BLOCK_SUMMARY 0x80534301U
@@ -23,7 +26,7 @@
 /* A packet's fields and options, and the padding that may have to follow it. */
 #define MOST_OVERHEAD (SCAP_PCAPNG_MOST_FIELDS + 2 * SCAP_PCAPNG_FRAMING)
 
-_Static_assert(sizeof(struct scap_archive_summary) == 584, "the format has changed");
+_Static_assert(sizeof(struct scap_archive_summary) == 600, "the format has changed");
 _Static_assert(sizeof(struct scap_archive_chunk) == 56, "the format has changed");
 
 const char *scap_archive_cause_text(enum scap_archive_cause cause)
@@ -129,6 +132,8 @@ bool scap_archive_summary_is_sound(const struct scap_archive_summary *summary)
 	       summary->checksum == checksum_of(summary) && summary->lanes &&
 	       summary->lanes <= SCAP_ARCHIVE_MOST_LANES &&
 	       summary->gap_count <= SCAP_ARCHIVE_MOST_GAPS &&
+	       summary->marked_levels[SCAP_ARCHIVE_ALERTED] <= SCAP_ARCHIVE_WHOLE &&
+	       summary->marked_levels[SCAP_ARCHIVE_OWED] <= SCAP_ARCHIVE_WHOLE &&
 	       summary->level <= SCAP_ARCHIVE_WHOLE && summary->strategy <= SCAP_AGEING_PACKETS &&
 	       !summary->origin.source[sizeof(summary->origin.source) - 1];
 }
@@ -245,6 +250,7 @@ bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk,
 	if (left < sizeof(fields) || at->number == chunk->packets)
 		return false;
 	memcpy(&fields, block, sizeof(fields));
+	__builtin_prefetch(block + SCAP_MIN(fields.len, left));
 	options_at = sizeof(fields) + scap_pcapng_padded(fields.captured_len);
 	if (fields.len > left || fields.len < options_at + sizeof(fields.len) ||
 	    fields.captured_len > SCAP_ARCHIVE_MOST_FRAME)

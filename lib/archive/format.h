@@ -67,10 +67,12 @@ struct scap_archive_summary {
 	uint64_t start_ns, end_ns;
 	uint64_t size; /* of the file; 0 while the segment is open */
 	uint64_t packets, bytes;
+	uint64_t ciphertext; /* of those bytes, as it was recorded */
 	uint64_t removed_packets, removed_bytes;
 	uint64_t spared[SCAP_ARCHIVE_MARKS]; /* bytes above the level that marks have kept */
 	uint32_t flows, removed_flows;
-	uint32_t level; /* it holds the packets that rank below this */
+	uint32_t level;				    /* it holds the packets that rank below this */
+	uint32_t marked_levels[SCAP_ARCHIVE_MARKS]; /* the same for marked flows */
 	uint16_t lanes;
 	uint8_t strategy;
 	uint8_t gap_count;

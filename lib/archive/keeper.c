@@ -205,7 +205,7 @@ static bool take_step(struct scap_archive_keeper *keeper, uint64_t allowed,
 		if (errno != ENOSPC && errno != EDQUOT)
 			return note_step(keeper, false);
 		/* Only a deletion can make room without needing any. */
-		*step = (struct scap_archive_step){ SCAP_ARCHIVE_DELETE, 0, 1, 0 };
+		*step = (struct scap_archive_step){ .action = SCAP_ARCHIVE_DELETE, .count = 1 };
 		rewrites = false;
 	}
 	for (size_t i = 0; i < step->count; i++)

@@ -53,9 +53,12 @@ static void note_chunk(struct scap_archive_output *output, struct scap_archive_c
 
 	while (scap_archive_chunk_next(chunk, &at, &record)) {
 		scap_archive_contents_add(output->contents, &record.frame, output->size, &packet);
-		if (output->grader)
-			scap_archive_chunk_grades(chunk)[at.number - 1] =
-				scap_archive_grade(output->grader, &record.frame, &packet);
+		if (!output->grader)
+			continue;
+		record.grade = scap_archive_grade(output->grader, &record.frame, &packet);
+		scap_archive_chunk_grades(chunk)[at.number - 1] = record.grade;
+		summary->ciphertext +=
+			record.grade >= SCAP_GRADE_CIPHERTEXT ? record.frame.captured_len : 0;
 	}
 	output->size += scap_archive_chunk_size(chunk);
 	summary->packets += chunk->packets;

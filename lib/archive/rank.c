@@ -3,9 +3,12 @@
 
 #define LOTS (1U << SCAP_RANK_LOT_BITS)
 
-/* About what a flow's first packet takes, and its first payload. */
-#define FIRST_PACKET_DEPTH 64.0
-#define FIRST_PAYLOAD_DEPTH 1024.0
+/*
+ * Most alerts need no more than a flow's first messages, so below those the depth falls steeply.
+ * A flow then loses its first payload only once far younger ones are down to little more.
+ */
+#define FIRST_PACKET_DEPTH 4.0
+#define FIRST_PAYLOAD_DEPTH 64.0
 
 /* What a sample of all counts for, beside segments that were aged by cutoff. */
 #define SAMPLE_DEPTH 1048576.0

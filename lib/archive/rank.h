@@ -26,7 +26,7 @@ uint32_t scap_archive_level_for(const uint64_t sizes[SCAP_ARCHIVE_WHOLE], uint64
 
 /*
  * Returns how much a level keeps, in a unit by which segments can be compared. For the cutoff
- * strategy it is about the bytes that each direction of a flow keeps.
+ * strategy it is about the bytes that each direction of a flow keeps past its first payload.
  */
 double scap_archive_depth(enum scap_archive_strategy strategy, uint32_t level);
 

@@ -2,6 +2,7 @@
 #include "lib/archive/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ struct cursor {
 	uint32_t lane;
 	uint64_t offset, next_offset, end;
 	struct scap_archive_chunk *chunk;
+	size_t ahead_at; /* where the buffer has the page at next_offset, or 0 */
 	struct scap_archive_position at;
 	struct scap_archive_record record;
 };
@@ -30,10 +32,26 @@ static void note_damage(struct scap_archive_input *input, uint64_t offset)
 		input->damaged_at = offset;
 }
 
-static bool read_part(const struct cursor *cursor, size_t from, size_t to)
+static bool read_header(struct cursor *cursor)
 {
-	return from == to || pread(cursor->input->fd, (uint8_t *)cursor->chunk + from, to - from,
-				   (off_t)(cursor->offset + from)) == (ssize_t)(to - from);
+	size_t ahead_at = cursor->ahead_at;
+
+	cursor->ahead_at = 0;
+	if (ahead_at)
+		memcpy(cursor->chunk, (const uint8_t *)cursor->chunk + ahead_at, SCAP_ARCHIVE_PAGE);
+	return ahead_at || pread(cursor->input->fd, cursor->chunk, SCAP_ARCHIVE_PAGE,
+				 (off_t)cursor->offset) == SCAP_ARCHIVE_PAGE;
+}
+
+/* It takes the next chunk's header along, since each request to the disk costs much. */
+static bool read_body(struct cursor *cursor, size_t size)
+{
+	size_t len = cursor->next_offset < cursor->end ? size : size - SCAP_ARCHIVE_PAGE;
+	ssize_t got = pread(cursor->input->fd, (uint8_t *)cursor->chunk + SCAP_ARCHIVE_PAGE, len,
+			    (off_t)(cursor->offset + SCAP_ARCHIVE_PAGE));
+
+	cursor->ahead_at = got == (ssize_t)size ? size : 0;
+	return got >= (ssize_t)(size - SCAP_ARCHIVE_PAGE);
 }
 
 static bool next_chunk(struct cursor *cursor)
@@ -44,14 +62,14 @@ static bool next_chunk(struct cursor *cursor)
 	bool found = false;
 
 	while (!found && (cursor->offset = cursor->next_offset) < cursor->end) {
-		bool has_header = read_part(cursor, 0, SCAP_ARCHIVE_PAGE) &&
-				  scap_archive_chunk_header_is_sound(chunk, salt);
+		bool has_header =
+			read_header(cursor) && scap_archive_chunk_header_is_sound(chunk, salt);
 		size_t size = has_header ? scap_archive_chunk_size(chunk) : SCAP_ARCHIVE_PAGE;
 
 		cursor->next_offset += size;
 		if (has_header && chunk->lane != cursor->lane)
 			continue;
-		found = has_header && read_part(cursor, SCAP_ARCHIVE_PAGE, size) &&
+		found = has_header && read_body(cursor, size) &&
 			scap_archive_chunk_is_sound(chunk, salt);
 		if (!found && !bad_offset)
 			bad_offset = cursor->offset;
@@ -105,7 +123,8 @@ static bool open_input(struct merge *merge, struct scap_archive_input *input)
 			.next_offset = (uint64_t)input->extent.first * SCAP_ARCHIVE_PAGE,
 			.end = end,
 			.chunk = merge->spare ?:
-					 aligned_alloc(SCAP_ARCHIVE_PAGE, SCAP_ARCHIVE_CHUNK_SIZE),
+						aligned_alloc(SCAP_ARCHIVE_PAGE,
+							      SCAP_ARCHIVE_CHUNK_SIZE + SCAP_ARCHIVE_PAGE),
 		};
 		merge->spare = NULL;
 		if (!cursor->chunk)

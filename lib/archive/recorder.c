@@ -46,6 +46,7 @@ static bool open_segment(struct scap_archive_recorder *recorder, uint64_t first_
 		.start_ns = start_ns,
 		.end_ns = start_ns,
 		.level = SCAP_ARCHIVE_WHOLE,
+		.marked_levels = { SCAP_ARCHIVE_WHOLE, SCAP_ARCHIVE_WHOLE },
 		.lanes = (uint16_t)recorder->queue->lanes,
 		.origin = recorder->origin,
 	};

@@ -13,14 +13,15 @@
 #define SEGMENT_BYTES_PER_POSTING 1024
 
 /* The archive's size is divided by these. */
-#define WHOLE_SHARE 4
+#define WHOLE_SHARE 8
 static const unsigned int mark_shares[] = { [SCAP_ARCHIVE_ALERTED] = 8, [SCAP_ARCHIVE_OWED] = 4 };
+
+/* A step that frees less than this would leave the recorder waiting. */
+#define BYTES_PER_LEAST_CIPHERTEXT 8
 
 /* Merged segments get one level, so they must be of about one age and depth. */
 #define AGE_PER_MERGED_TRAFFIC 3
 #define MOST_DEPTH_RATIO 3
-
-#define ALL_MARKS ((1U << SCAP_ARCHIVE_MARKS) - 1)
 
 struct survey {
 	size_t young; /* the segments from here on are left alone */
@@ -77,15 +78,16 @@ static struct survey take_survey(const struct scap_archive_catalog *catalog, uin
 	return survey;
 }
 
-/* Returns how much a segment holds of what is in excess: depth, or the bytes of a kind of mark. */
-static double excess_of(const struct scap_archive_summary *summary, int kind)
+static double depth_of(const struct scap_archive_summary *summary, int kind)
 {
-	if (kind < SCAP_ARCHIVE_MARKS)
-		return (double)summary->spared[kind];
-	return scap_archive_depth(summary->strategy, summary->level);
+	if (kind == SCAP_ARCHIVE_MARKS)
+		return scap_archive_depth(summary->strategy, summary->level);
+	return summary->spared[kind] ?
+		       scap_archive_depth(summary->strategy, summary->marked_levels[kind]) :
+		       0;
 }
 
-/* Returns false if no segment holds any. */
+/* Returns false if no segment has anything of that kind left to give up. */
 static bool choose(const struct scap_archive_catalog *catalog, const struct survey *survey,
 		   int kind, size_t *chosen, double *chosen_age)
 {
@@ -96,7 +98,7 @@ static bool choose(const struct scap_archive_catalog *catalog, const struct surv
 		double score;
 
 		age += traffic_of(summary);
-		score = excess_of(summary, kind) * age;
+		score = depth_of(summary, kind) * age;
 		if (score > highest) {
 			highest = score;
 			*chosen = i;
@@ -104,6 +106,24 @@ static bool choose(const struct scap_archive_catalog *catalog, const struct surv
 		}
 	}
 	return highest > 0;
+}
+
+/*
+ * As long as giving up ciphertext is enough, nothing else goes. After that it goes together with
+ * the tails, which saves writing a segment once more.
+ */
+static bool choose_ciphertext(const struct scap_archive_catalog *catalog, size_t young,
+			      size_t *chosen)
+{
+	if (catalog->list[0].summary.level < SCAP_RANK_CIPHERTEXT)
+		return false;
+	for (size_t i = 0; i < young; i++)
+		if (catalog->list[i].summary.ciphertext >
+		    catalog->list[i].summary.size / BYTES_PER_LEAST_CIPHERTEXT) {
+			*chosen = i;
+			return true;
+		}
+	return false;
 }
 
 static bool is_alike(const struct scap_archive_segment *segment,
@@ -152,7 +172,9 @@ struct scap_archive_step scap_archive_schedule(const struct scap_archive_catalog
 					       uint64_t settled_ns)
 {
 	struct survey survey = take_survey(catalog, limits->size, settled_ns);
-	struct scap_archive_step step = { SCAP_ARCHIVE_DELETE, 0, 1, ALL_MARKS };
+	struct scap_archive_step step = { .action = SCAP_ARCHIVE_DELETE,
+					  .count = 1,
+					  .kind = SCAP_ARCHIVE_MARKS };
 	double age = 0;
 
 	if (!catalog->count)
@@ -161,17 +183,22 @@ struct scap_archive_step scap_archive_schedule(const struct scap_archive_catalog
 	for (size_t i = 0; i + 1 < survey.young; i++)
 		if (catalog->list[i].state != SCAP_SEGMENT_SOUND &&
 		    catalog->list[i + 1].summary.level < SCAP_ARCHIVE_WHOLE)
-			return (struct scap_archive_step){ SCAP_ARCHIVE_DELETE, i, 1, 0 };
+			return (struct scap_archive_step){ .action = SCAP_ARCHIVE_DELETE,
+							   .first = i,
+							   .count = 1 };
 	if (!catalog->list[0].summary.packets && survey.young)
 		return step;
 	for (int kind = 0; kind < SCAP_ARCHIVE_MARKS; kind++)
 		if (survey.spared[kind] > limits->size / mark_shares[kind] &&
 		    choose(catalog, &survey, kind, &step.first, &age)) {
-			step.action = SCAP_ARCHIVE_UNSPARE;
-			step.marks &= ~(1U << kind);
+			step.action = SCAP_ARCHIVE_SHRINK;
+			step.kind = kind;
 			return step;
 		}
-	if (choose(catalog, &survey, SCAP_ARCHIVE_MARKS, &step.first, &age)) {
+	if (choose_ciphertext(catalog, survey.young, &step.first)) {
+		step.action = SCAP_ARCHIVE_SHRINK;
+		step.spares_clear_text = true;
+	} else if (choose(catalog, &survey, SCAP_ARCHIVE_MARKS, &step.first, &age)) {
 		step.action = SCAP_ARCHIVE_SHRINK;
 		add_neighbours(catalog, limits, survey.young, age, &step);
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Decides what is aged next, once the archive is full. A segment's age is the traffic that has come
- * since, so a wrong clock or a quiet week ages nothing. The newest quarter of the archive stays
+ * since, so a wrong clock or a quiet week ages nothing. The newest eighth of the archive stays
  * whole. Beyond that, what a flow keeps is in inverse proportion to its age.
  */
 #ifndef SCAP_ARCHIVE_SCHEDULE_H
@@ -20,15 +20,17 @@ struct scap_archive_limits {
 
 enum scap_archive_action {
 	SCAP_ARCHIVE_NOTHING,
-	SCAP_ARCHIVE_SHRINK,  /* lower the level */
-	SCAP_ARCHIVE_UNSPARE, /* keep the level, but give up what the marks have kept above it */
+	SCAP_ARCHIVE_SHRINK,
 	SCAP_ARCHIVE_DELETE,
 };
 
 struct scap_archive_step {
 	enum scap_archive_action action;
 	size_t first, count; /* neighbours in the catalog, which become one segment */
-	unsigned int marks;  /* a bit for each kind that still counts */
+	/* The kind of mark whose level is to be lowered, or SCAP_ARCHIVE_MARKS for that of all
+	 * flows. */
+	enum scap_archive_mark kind;
+	bool spares_clear_text;
 };
 
 struct scap_archive_limits scap_archive_limits_for(uint64_t size);

@@ -7,6 +7,7 @@
 #include "lib/base/system.h"
 
 #define LEAST_CAPACITY 256U
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 void scap_key_map_init(struct scap_key_map *map, size_t record_size, uint32_t most)
 {
@@ -20,7 +21,7 @@ void scap_key_map_clear(struct scap_key_map *map)
 {
 	if (map->slots)
 		memset(map->slots, 0, 2 * (size_t)map->capacity * sizeof(*map->slots));
-	map->count = map->latest = 0;
+	map->count = 0;
 }
 
 void scap_key_map_free(struct scap_key_map *map)
@@ -29,7 +30,7 @@ void scap_key_map_free(struct scap_key_map *map)
 	free(map->slots);
 	map->records = NULL;
 	map->slots = NULL;
-	map->count = map->capacity = map->latest = 0;
+	map->count = map->capacity = 0;
 }
 
 /* A slot holds a record's number plus one. At most half of them are in use. */
@@ -68,10 +69,13 @@ static bool grow(struct scap_key_map *map)
 
 void *scap_key_map_add(struct scap_key_map *map, const union scap_flow_key *key)
 {
-	uint32_t *slot;
+	uint64_t mixed =
+		(key->word[0] ^ scap_rotate(key->word[2], 32) ^ key->word[1] ^ key->word[4]) *
+		GOLDEN_RATIO;
+	uint32_t *recent = &map->recent[mixed >> (64 - SCAP_KEY_MAP_RECENT_BITS)], *slot;
 
-	if (map->count && scap_key_equal(scap_key_map_at(map, map->latest), key))
-		return scap_key_map_at(map, map->latest);
+	if (*recent < map->count && scap_key_equal(scap_key_map_at(map, *recent), key))
+		return scap_key_map_at(map, *recent);
 	if (map->count == map->capacity && !grow(map))
 		return NULL;
 	slot = slot_of(map, key);
@@ -82,6 +86,6 @@ void *scap_key_map_add(struct scap_key_map *map, const union scap_flow_key *key)
 		memcpy(scap_key_map_at(map, map->count), key, sizeof(*key));
 		*slot = ++map->count;
 	}
-	map->latest = *slot - 1;
-	return scap_key_map_at(map, map->latest);
+	*recent = *slot - 1;
+	return scap_key_map_at(map, *recent);
 }

@@ -5,13 +5,17 @@
 
 #include "core/hash.h"
 
+#define SCAP_KEY_MAP_RECENT_BITS 9
+
 /* Records are numbered from 0 in their order of addition, and move when the table grows. */
 struct scap_key_map {
 	uint8_t *records;
 	uint32_t *slots;
 	size_t record_size;
 	uint32_t count, capacity, most;
-	uint32_t latest;
+	/* These spare a busy flow the keyed hash. Whoever makes them collide only brings that back.
+	 */
+	uint32_t recent[1 << SCAP_KEY_MAP_RECENT_BITS];
 	struct scap_hash_secret secret;
 };
 
@@ -30,6 +34,11 @@ void *scap_key_map_add(struct scap_key_map *map, const union scap_flow_key *key)
 static inline void *scap_key_map_at(const struct scap_key_map *map, uint32_t number)
 {
 	return map->records + number * map->record_size;
+}
+
+static inline uint32_t scap_key_map_number(const struct scap_key_map *map, const void *record)
+{
+	return (uint32_t)((size_t)((const uint8_t *)record - map->records) / map->record_size);
 }
 
 #endif

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A file as a capture, plain or gzipped, and as what scapctl reads: statistics and a ledger. */
+#include <string.h>
+
 #include "daq-scap/framing.h"
 #include "lib/source/strays.h"
 #include "tests/fuzz/fuzz.h"
@@ -46,7 +48,8 @@ static void as_capture(const char *path)
 
 static void take_record(json_t *record, void *context)
 {
-	struct question question = { .until = 1e10, .json = record_flag(record, "running") };
+	struct question question = { .selection.until = 1e10,
+				     .json = record_flag(record, "running") };
 	struct run run = { .line = record, .id = record_count(record, "run") };
 	struct runs runs = { .list = &run, .count = 1 };
 	struct sensor sensor = { .path = context, .stats = record };
@@ -58,6 +61,16 @@ static void take_record(json_t *record, void *context)
 	answer_conclude(&question);
 }
 
+static void read_alert(const uint8_t *data, size_t size)
+{
+	char *line = fuzz_text(data, size);
+	struct alert alert;
+
+	if (alert_of_line(line, &alert))
+		REQUIRE(alert.message_at <= strlen(line));
+	free(line);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *path = fuzz_file(data, size);
@@ -66,5 +79,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		ledger_read_file(path, &(struct reading){ .take = take_record, .context = path });
 	else
 		as_capture(path);
+	read_alert(data, size);
 	return 0;
 }

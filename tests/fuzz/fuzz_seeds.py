@@ -95,7 +95,23 @@ def spools():
     yield b"\0" + header + block(2) + block(1)
 
 
+def segments():
+    for frame in frames():
+        padded = frame + bytes(-len(frame) % 4) + struct.pack("=HHQQI", 0x8001, 16, 1, 2, 0)
+        size = 32 + len(padded)
+        block = struct.pack("=7I", 6, size, 0, 1, 2, len(frame), len(frame)) + padded
+        yield b"\3" + (block + struct.pack("=I", size)) * 3
+
+
+def alerts():
+    yield b"01/02-03:04:05.000006  [**] [1:2:3] m [**] [Priority: 0] {TCP} 2001:db8::1:1 -> ::2:2"
+    event = {"timestamp": "2026-01-02T03:04:05.000006+0100", "event_type": "alert", "proto": "UDP"}
+    event |= {"src_ip": "198.18.0.1", "dest_ip": "198.19.0.1", "alert": {"signature_id": 1}}
+    yield json.dumps(event).encode()
+
+
 def files():
+    yield from alerts()
     for order, magic in [("<", 0xA1B2C3D4), (">", 0xA1B23C4D)]:
         capture = struct.pack(order + "IHHiIII", magic, 2, 4, 0, 0, 65535, 1)
         capture += b"".join(struct.pack(order + "4I", 1, 2, len(f), len(f)) + f for f in frames())
@@ -120,6 +136,7 @@ SEEDS = {
     "message": messages,
     "spool": spools,
     "files": files,
+    "segment": segments,
 }
 
 

@@ -9,7 +9,7 @@ from support.paths import PROGRAMS
 from support.running import run
 
 # Each of these inputs is a script of up to 1,500 frames, or a file.
-RUNS = {"packets": 4000, "reassembly": 4000, "spool": 2000}
+RUNS = {"packets": 4000, "reassembly": 4000, "spool": 2000, "segment": 3000}
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 3, 4))])

@@ -20,8 +20,10 @@ from scap_eval.scoring.matching import score
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.accounts import ON_DEBUG_KERNEL
+from support.archive import exported
 from support.backlog import SMALL_SPOOL
 from support.paths import DAQ_DIR, ROOT, SURICATA
+from support.scapctl import PLAIN, Scapctl
 from support.traffic import MIB
 
 ENGINE_CPU = 1  # as GuestBed.spawn chooses
@@ -107,3 +109,14 @@ def test_overload_costs_only_tails_and_less_than_on_stock_capture(
     assert ours.counts.dropped == ours.stats["shed"]
     assert missed and {label.position for label in missed} == {"tail"}
     assert all(explain(label, ours.ledger, None) for label in missed)
+
+
+def test_the_module_drops_nothing_that_the_archive_wants(stock, guest_bed, trace, tmp_path):
+    options = ["backend=kmod", "cutoff=4K", f"archive-dir={tmp_path / 'archive'}"]
+    engine = replace(stock, capture="scap", memory=128 * MIB, scap_options=options)
+    engine = replace(engine, work_dir=tmp_path.parent / "guest-cache")
+    with GuestSensor(engine, guest_bed, tmp_path / "kmod") as sensor:
+        replay(guest_bed, trace, MBPS)
+        stats = sensor.finish(trace.packets).stats
+    assert stats["filtered"] and not stats["kernel_dropped"] and not stats["archive_missed"]
+    assert exported(Scapctl(PLAIN), tmp_path / "archive") == list(trace.frames())

@@ -1,5 +1,6 @@
 import pytest
-from scapctl_runner import PLAIN, SANITIZED, Scapctl
+
+from support.scapctl import PLAIN, SANITIZED, Scapctl
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import subprocess
 from ipaddress import ip_address
 
 import pytest
-from scapctl_runner import NO, UNKNOWN, YES
 
 from scap_traces.packets import Endpoint, ip_frame
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 from support.engines import Suricata
+from support.scapctl import NO, UNKNOWN, YES
 from support.sending import pour
 from support.traffic import connect, download, json_lines, saved, tagged
 

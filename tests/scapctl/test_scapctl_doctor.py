@@ -5,11 +5,11 @@ import re
 import stat
 
 import pytest
-from scapctl_runner import HOSTILE, MISUSE
 
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.backlog import in_own_mounts
+from support.scapctl import HOSTILE, MISUSE
 
 NO_SPOOL = "spool-size=0"
 AS_SURICATA = "disable-offloading"  # its default, without which the link's GRO is a finding

@@ -6,9 +6,9 @@ import os
 import shutil
 
 import pytest
-from scapctl_runner import HOSTILE, MISUSE, NO, UNKNOWN, YES
 
 from support.engines import Suricata
+from support.scapctl import HOSTILE, MISUSE, NO, UNKNOWN, YES
 from support.traffic import KIB, download, json_lines, saved
 
 START = 1_700_000_000  # 2023-11-14T22:13:20Z
@@ -232,7 +232,8 @@ def test_times_as_people_and_logs_write_them(scapctl, made_up, text, seconds):
         (["--host", ""], "--host"),
         (["--community-id", "1:LQU9qZlK+B5F3KDmev6m5PMibrg"], "--community-id"),
         (["--community-id", HOSTILE], "--community-id"),
-        (["--port", "80"], "usage"),
+        (["--service", "80"], "usage"),
+        (["--port", "http"], "--port"),
     ],
 )
 def test_a_mistyped_question_gets_no_answer(scapctl, real, arguments, cause):

@@ -6,7 +6,6 @@ import shutil
 import time
 
 import pytest
-from scapctl_runner import NO, UNKNOWN, YES
 
 from scap_eval.rig.process import wait_until
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
@@ -15,6 +14,7 @@ from support.accounts import PATIENCE
 from support.backlog import bulk, paging
 from support.engines import Snort, Suricata
 from support.running import run, worker_held
+from support.scapctl import NO, UNKNOWN, YES
 from support.sending import pour
 from support.traffic import KIB, MIB, connect, download, json_lines
 

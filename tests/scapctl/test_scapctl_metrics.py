@@ -7,12 +7,12 @@ import stat
 from pathlib import Path
 
 import pytest
-from scapctl_runner import HOSTILE
 
 from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.paths import PROGRAMS, ROOT
 from support.running import run, worker_held
+from support.scapctl import HOSTILE
 from support.traffic import MIB
 
 ALERTS = ROOT / "examples/prometheus/alerts.yml"

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from scapctl_runner import HOSTILE, MISUSE, PLAIN, UNKNOWN, Scapctl
 
+from support.scapctl import HOSTILE, MISUSE, PLAIN, UNKNOWN, Scapctl
 from support.traffic import MIB
 
 COMMANDS = ["", "check", "doctor", "ledger", "metrics", "options", "rules", "spool"]

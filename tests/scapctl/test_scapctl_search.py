@@ -5,9 +5,9 @@ import os
 import time
 
 import pytest
-from scapctl_runner import MISUSE
 
 from support.backlog import in_own_mounts
+from support.scapctl import MISUSE
 
 STRANGER = 65534
 OWN, STRANGERS = "run/streamcap", f"shm/streamcap-{STRANGER}"

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from scapctl_runner import HOSTILE, UNKNOWN
 
 from scap_eval.rig.process import wait_until
 from scap_traces import crafted
@@ -21,6 +20,7 @@ from support.accounts import PATIENCE
 from support.backlog import SMALL_SPOOL, bulk, in_own_mounts, pile_up
 from support.paths import ROOT
 from support.running import worker_held
+from support.scapctl import HOSTILE, UNKNOWN
 from support.sending import pour
 from support.traffic import KIB, MIB, download
 

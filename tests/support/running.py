@@ -129,8 +129,13 @@ def worker_held(pid, number=0):
     stop the intake and the statistics too.
     """
     workers = threads_named(pid, "W#")
-    thread = int(workers[number].name) if workers else pid
-    wait_until(lambda: _stop_if_asleep(thread), PATIENCE, "the worker to wait for packets")
+    with thread_held(int(workers[number].name) if workers else pid):
+        yield
+
+
+@contextmanager
+def thread_held(thread):
+    wait_until(lambda: _stop_if_asleep(thread), PATIENCE, "the thread to wait for work")
     try:
         yield
     finally:

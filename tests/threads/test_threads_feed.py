@@ -29,12 +29,13 @@ def traffic(first):
     return talks + bulk(12 * MIB, flows=16, first=first + 100)
 
 
-@pytest.mark.parametrize("spool", ["0", "256M"])
-def test_no_thread_races_with_another(bed, tmp_path, spool):
+@pytest.mark.parametrize(("spool", "archives"), [("0", False), ("256M", False), ("0", True)])
+def test_no_thread_races_with_another(bed, tmp_path, spool, archives):
     accounts, rules = Accounts(tmp_path), tmp_path / "test.rules"
     rules.write_text(MARKER_RULE + "\n")
     options = [*accounts.options, *paging(tmp_path, "8M", spool), f"triage-rules={rules}"]
     options += [f"interface={bed.sensor_interface}", "threads=3", "watchdog=yes"]
+    options += [f"archive-dir={tmp_path / 'archive'}", "archive-size=8M"] * archives
     first, second = traffic(1000), traffic(2000)
     command = bed.wrap([PROGRAMS / "threads/feed_workers", ",".join(options)])
     with Running(command, tmp_path, "ready") as running:
@@ -46,3 +47,4 @@ def test_no_thread_races_with_another(bed, tmp_path, spool):
     assert stalled["shed"] if spool == "0" else stalled["paged"]
     assert stats["bypassed"] and stats["flows_deferred"] and stats["delivered_by"]["merged"]
     assert accounts.ledger()
+    assert not archives or accounts.stats()["archived"] > 8 * MIB / 1500

@@ -7,13 +7,14 @@
 #include <unistd.h>
 
 #include "lib/base/pcapng.h"
-#include "lib/spool/format.h"
 #include "tools/ctl/text.h"
 
 #define PRIVATE_MODE 0600
 
-/* No frame is longer than a spool's block. */
-static _Alignas(8) uint8_t block[SCAP_SPOOL_MOST_BLOCK + CAPTURE_MOST_COMMENT + 128];
+/* No capture yields a longer one, and neither libpcap nor Wireshark would read it. */
+#define MOST_FRAME (256 * 1024U)
+
+static _Alignas(8) uint8_t block[MOST_FRAME + CAPTURE_MOST_COMMENT + 2 * SCAP_PCAPNG_MOST_FIELDS];
 
 bool capture_file_may_write(const char *path)
 {
@@ -61,6 +62,9 @@ void capture_file_put_packet(FILE *out, uint32_t interface, const struct scap_fr
 	const struct scap_pcapng_option option = { SCAP_PCAPNG_COMMENT,
 						   comment ? (uint16_t)strlen(comment) : 0,
 						   comment };
+	struct scap_frame kept = *frame;
 
-	put_block(out, scap_pcapng_put_packet(block, interface, frame, comment ? &option : NULL));
+	kept.captured_len = SCAP_MIN(kept.captured_len, MOST_FRAME);
+	kept.wire_len = SCAP_MAX(frame->wire_len, frame->captured_len);
+	put_block(out, scap_pcapng_put_packet(block, interface, &kept, comment ? &option : NULL));
 }

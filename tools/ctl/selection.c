@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "tools/ctl/selection.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -72,17 +73,15 @@ bool selection_take(struct selection *selection, int option)
 	return true;
 }
 
-static bool read_alert(struct alert *alert)
+static bool parse_alert(const char *text, size_t len, struct alert *alert)
 {
-	static char text[((size_t)MOST_EVENT_MIB << 20) + 1];
-	size_t len = fread(text, 1, sizeof(text), stdin);
 	/* An editor may have put a byte-order mark first. */
 	size_t start = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	json_error_t syntax;
 	json_t *event;
 	bool ok;
 
-	if (len == sizeof(text))
+	if (len > (size_t)MOST_EVENT_MIB << 20)
 		return ctl_say(
 			"--alert: standard input has more than %d MiB; give it one EVE event",
 			MOST_EVENT_MIB);
@@ -96,6 +95,17 @@ static bool read_alert(struct alert *alert)
 	ok = alert_of_event(event, alert) && alert->tuple.ip_version;
 	json_decref(event);
 	return ok || ctl_say("--alert: this is no EVE event with a timestamp, src_ip and dest_ip");
+}
+
+static bool read_alert(struct alert *alert)
+{
+	size_t size = ((size_t)MOST_EVENT_MIB << 20) + 1;
+	char *text = calloc(size, 1);
+	bool ok = text ? parse_alert(text, fread(text, 1, size, stdin), alert) :
+			 ctl_say("out of memory");
+
+	free(text);
+	return ok;
 }
 
 bool selection_finish(struct selection *selection)

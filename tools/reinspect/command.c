@@ -31,6 +31,7 @@ static bool add_path(struct scap_paths *paths, const char *path)
 static bool take_option(struct job *job, int option)
 {
 	job->follows |= option == 'F';
+	job->is_urgent |= option == 'U';
 	if (option == 'A')
 		job->archive = optarg;
 	if (option == 'o')
@@ -142,7 +143,7 @@ static int run(struct job *job, const char *ledger, char *const *engine)
 	    (!(is_hunt(job) && job->archive) && !find_ledger(job, ledger)) ||
 	    (is_hunt(job) && !job->archive && !find_archive(job)))
 		return CTL_EXIT_USAGE;
-	pause_set_up(&job->stats_files);
+	pause_set_up(&job->stats_files, job->is_urgent);
 	if (is_hunt(job)) {
 		job->output = job->output ?: "-";
 		ok = engine_open(&job->engine, engine, job->archive) && hunt_run(job, job->archive);
@@ -160,6 +161,7 @@ int reinspect_command(int argc, char **argv)
 	static const struct option options[] = {
 		SELECTION_OPTIONS,
 		{ "follow", no_argument, NULL, 'F' },
+		{ "urgent", no_argument, NULL, 'U' },
 		{ "archive", required_argument, NULL, 'A' },
 		{ "alerts", required_argument, NULL, 'L' },
 		{ "spool", required_argument, NULL, 'P' },

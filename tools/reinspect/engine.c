@@ -102,6 +102,32 @@ static bool run(struct engine *engine, const char *const *more)
 	return add_words(&command, more) && child_start(&engine->child, &command, engine->log);
 }
 
+static bool sets_output(const char *word)
+{
+	word += strncmp(word, "--set=", strlen("--set=")) == 0 ? strlen("--set=") : 0;
+	return strncmp(word, "outputs.", strlen("outputs.")) == 0 ||
+	       strncmp(word, "logging.outputs.", strlen("logging.outputs.")) == 0;
+}
+
+/* They would win over our file, which has taken what it needs of them. */
+static void drop_output_settings(struct scap_paths *command)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < command->count; i++) {
+		char *word = command->list[i];
+
+		if (!kept || !sets_output(word)) {
+			command->list[kept++] = word;
+			continue;
+		}
+		if (strcmp(command->list[kept - 1], "--set") == 0)
+			free(command->list[--kept]);
+		free(word);
+	}
+	command->count = kept;
+}
+
 static bool set_up_suricata(struct engine *engine)
 {
 	char path[PATH_MAX];
@@ -116,11 +142,17 @@ static bool set_up_suricata(struct engine *engine)
 	settings = dump ? fopen(path, "wxe") : NULL;
 	ok = (settings && fchmod(fileno(settings), 0644) == 0) ||
 	     ctl_say("cannot write %s: %m", path);
+	if (ok)
+		engine->writes_eve =
+			suricata_outputs_replace(dump, ALERTS_NAME, settings, engine->live_alerts);
+	drop_output_settings(&engine->command);
+	/* A second engine must not rewrite the live one's datasets, or take its socket. */
 	ok = ok &&
-	     add_words(&engine->command, (const char *[]){ "--include", path, "--runmode", "single",
-							   "-r", "/dev/stdin", NULL }) &&
-	     suricata_outputs_replace(dump, ALERTS_NAME, settings, &engine->command,
-				      engine->live_alerts, &engine->writes_eve);
+	     add_words(&engine->command,
+		       (const char *[]){ "--include", path, "--runmode=single", "-r", "/dev/stdin",
+					 "--set=unix-command.enabled=no", "--set=stats.enabled=no",
+					 "--set=datasets.rules.allow-write=false",
+					 "--set=pcap-file.delete-when-done=false", NULL });
 	if (settings && fclose(settings) != 0)
 		ok = ctl_say("cannot write %s: %m", path);
 	if (dump)

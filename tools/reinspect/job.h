@@ -13,7 +13,7 @@ struct job {
 	struct scap_paths live_alerts; /* patterns */
 	struct scap_paths spools, stats_files;
 	uint64_t delay_ms;
-	bool follows;
+	bool follows, is_urgent;
 
 	struct engine engine;
 	sqlite3 *looks;

@@ -93,14 +93,12 @@ static bool claim_in_flow(sqlite3 *looks, uint64_t pass, const struct alert *ale
 static bool was_given_whole(const struct plan *plan, sqlite3_stmt *row, int column)
 {
 	const void *stored = sqlite3_column_blob(row, column);
-	const struct plan_flow *flow;
 	union scap_flow_key key;
 
 	if (!stored || sqlite3_column_bytes(row, column) != sizeof(key))
 		return false;
-	flow = scap_key_map_find(&plan->flows, memcpy(&key, stored, sizeof(key)));
-	return flow && flow->given.end_ns && !flow->is_aged &&
-	       (flow->has_handshake || key.protocol != SCAP_PROTO_TCP);
+	return plan_flow_seems_whole(
+		scap_key_map_find(&plan->flows, memcpy(&key, stored, sizeof(key))));
 }
 
 /*

@@ -14,22 +14,24 @@
 #define LOOK_MS 250
 
 static volatile sig_atomic_t ends;
-static const struct scap_paths *named;
+static const struct scap_paths *named; /* NULL for urgent work */
 
 static void on_signal(int number)
 {
 	ends = number;
 }
 
-void pause_set_up(const struct scap_paths *stats_files)
+void pause_set_up(const struct scap_paths *stats_files, bool is_urgent)
 {
 	const struct sigaction action = { .sa_handler = on_signal };
 
-	named = stats_files;
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGHUP, &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	if (is_urgent)
+		return;
+	named = stats_files;
 	if (sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }) != 0 ||
 	    syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0,
 		    IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0)) != 0)
@@ -52,7 +54,7 @@ bool pause_is_due(void)
 	static bool is_due;
 	bool was_due = is_due;
 
-	if (looked_ms && scap_clock_ms() - looked_ms < LOOK_MS)
+	if (!named || (looked_ms && scap_clock_ms() - looked_ms < LOOK_MS))
 		return is_due;
 	looked_ms = scap_clock_ms();
 	if (named->count)

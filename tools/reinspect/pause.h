@@ -8,10 +8,11 @@
 #include "lib/base/paths.h"
 
 /*
- * Takes the idle class of the CPU and of the disks, which an engine then inherits, and has SIGTERM
- * and SIGINT end the work in good order. With no statistics files, it finds the host's sensors.
+ * Has SIGTERM and SIGINT end the work in good order. Unless the work is urgent, it takes the idle
+ * class of the CPU and of the disks, which an engine then inherits, and watches these statistics
+ * files, or without any the host's sensors.
  */
-void pause_set_up(const struct scap_paths *stats_files);
+void pause_set_up(const struct scap_paths *stats_files, bool is_urgent);
 
 bool pause_is_told_to_end(void);
 

@@ -11,6 +11,7 @@
 /* How long before a time the flows may have begun that were active in it. */
 #define LOOKBACK_NS (600 * SCAP_NS_PER_S)
 
+#define GRAIN_NS 1000
 #define MOST_FLOWS (1U << 22)
 
 struct client {
@@ -190,11 +191,26 @@ static struct plan_flow *consider(struct plan *plan, struct plan_flow *flow, uin
 	return flow;
 }
 
+static void follow_sequence(struct plan_flow *flow, const struct scap_packet *packet)
+{
+	uint32_t *next = &flow->next_seq[packet->side];
+	uint32_t end = packet->seq + scap_packet_payload_len(packet) +
+		       !!(packet->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_FIN));
+
+	if (is_syn(packet))
+		flow->synced |= 1 << packet->side;
+	else if (!(flow->synced >> packet->side & 1) || (int32_t)(packet->seq - *next) > 0)
+		flow->has_hole = true;
+	if (is_syn(packet) || (int32_t)(end - *next) > 0)
+		*next = end;
+}
+
 static void note_given(struct plan_flow *flow, const struct scap_frame *frame,
 		       const struct scap_packet *packet)
 {
 	widen(&flow->given, frame->time_ns, frame->time_ns);
-	flow->has_handshake |= is_syn(packet);
+	if (packet->flags & SCAP_PACKET_FLOW && packet->key.protocol == SCAP_PROTO_TCP)
+		follow_sequence(flow, packet);
 }
 
 bool plan_takes(struct plan *plan, const struct scap_archive_record *record,
@@ -235,39 +251,53 @@ static void append_gap(void *spans, const struct scap_archive_gap *gap)
 	append(spans, gap->start_ns, gap->end_ns);
 }
 
-void plan_judge(const struct plan *plan, const struct scap_archive_catalog *catalog,
-		struct debts *debts)
+/* The ledger's times are to the microsecond. */
+static void find_lacking(const struct scap_archive_catalog *catalog, struct plan_spans *gaps,
+			 struct plan_spans *thinned)
 {
-	struct plan_spans lacking = {
-		calloc(catalog->count * (SCAP_ARCHIVE_MOST_GAPS + 2) + 2, sizeof(*lacking.list)), 0
-	};
 	uint64_t end_ns = 0;
 
-	if (!lacking.list || !catalog->count) {
-		free(lacking.list);
-		return;
-	}
-	gaps_visit(catalog, 0, UINT64_MAX, append_gap, &lacking);
-	/* A flow of which ageing has left nothing has no packet that could say so. */
+	gaps_visit(catalog, 0, UINT64_MAX, append_gap, gaps);
 	for (size_t i = 0; i < catalog->count; i++) {
 		const struct scap_archive_summary *summary = &catalog->list[i].summary;
 
 		if (summary->removed_flows)
-			append(&lacking, summary->start_ns, summary->end_ns);
+			append(thinned, summary->start_ns, summary->end_ns);
 		end_ns = SCAP_MAX(end_ns, summary->end_ns);
 	}
-	/* The ledger's times are to the microsecond. */
-	append(&lacking, 0, less(catalog->list[0].summary.start_ns, 1000));
-	append(&lacking, end_ns + 1000, UINT64_MAX);
-	put_in_order(&lacking);
+	append(gaps, 0, less(catalog->list[0].summary.start_ns, GRAIN_NS));
+	append(gaps, end_ns + 1, UINT64_MAX);
+	put_in_order(gaps);
+	put_in_order(thinned);
+}
+
+void plan_judge(const struct plan *plan, const struct scap_archive_catalog *catalog,
+		struct debts *debts)
+{
+	struct plan_span *spans =
+		calloc(catalog->count * (SCAP_ARCHIVE_MOST_GAPS + 2) + 2, sizeof(*spans));
+	struct plan_spans thinned = { spans, 0 }, gaps;
+
+	if (!spans || !catalog->count) {
+		free(spans);
+		return;
+	}
+	gaps = (struct plan_spans){ spans + catalog->count, 0 };
+	find_lacking(catalog, &gaps, &thinned);
 	for (struct debt *debt = debts->list; debt < debts->list + debts->count; debt++) {
 		union scap_flow_key key = scap_archive_key(&debt->tuple);
 		const struct plan_flow *flow = scap_key_map_find(&plan->flows, &key);
+		uint64_t until_ns = debt->end_ns / GRAIN_NS * GRAIN_NS;
+		uint64_t from_ns = SCAP_MIN(debt->start_ns + GRAIN_NS - 1, until_ns);
 
-		debt->is_complete = debt->kind == DEBT_FLOW && flow && flow->given.end_ns &&
-				    !flow->is_aged &&
-				    (flow->has_handshake || key.protocol != SCAP_PROTO_TCP) &&
-				    !touches(&lacking, debt->start_ns, debt->end_ns);
+		if (debt->kind != DEBT_FLOW || !plan_flow_seems_whole(flow) ||
+		    touches(&gaps, from_ns, until_ns))
+			continue;
+		/* Where ageing has left nothing of some flows, only TCP can show that it is not one
+		 * of them. */
+		debt->is_complete =
+			!touches(&thinned, from_ns, until_ns) ||
+			(flow->synced && !flow->has_hole && flow->given.end_ns >= until_ns);
 	}
-	free(lacking.list);
+	free(spans);
 }

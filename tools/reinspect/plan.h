@@ -19,8 +19,18 @@ struct plan_flow {
 	union scap_flow_key key;
 	struct plan_span wanted; /* ends at 0 for a flow that is passed over */
 	struct plan_span given;	 /* of its packets that the engine has got */
-	bool has_handshake, is_aged;
+	uint32_t next_seq[2];
+	uint8_t synced; /* a bit for each side that has sent its SYN */
+	bool has_hole, is_aged;
 };
+
+/* Returns false if the engine has had to join it in the middle, or ageing is known to have cut it.
+ */
+static inline bool plan_flow_seems_whole(const struct plan_flow *flow)
+{
+	return flow && flow->given.end_ns && !flow->is_aged &&
+	       (flow->synced || flow->key.protocol != SCAP_PROTO_TCP);
+}
 
 /* Spans in order, of which no two overlap. */
 struct plan_spans {

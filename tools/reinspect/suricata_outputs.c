@@ -10,11 +10,6 @@
 
 #define KEY_SIZE 256
 
-/* A second engine must not rewrite the live one's datasets, or take its socket. */
-static const char *const fixed_settings[] = { "unix-command.enabled=no", "stats.enabled=no",
-					      "datasets.rules.allow-write=false",
-					      "pcap-file.delete-when-done=false" };
-
 /* Of an eve-log's own settings, those that say what an event looks like. */
 static const char *const format_keys[] = { "community-id", "xff.",  "metadata",
 					   "ethernet",	   "json.", "suricata-version" };
@@ -95,17 +90,17 @@ static bool find_eve(const json_t *settings, char log[KEY_SIZE], char alert[KEY_
 	return found;
 }
 
-static bool add_setting(struct scap_paths *command, const char *prefix, const char *name,
-			const char *value)
+/* The dots of a key lead into objects. */
+static void put_nested(json_t *object, const char *key, json_t *value)
 {
-	struct scap_error error = { "out of memory" };
-	char *setting = NULL;
-	bool ok = asprintf(&setting, "%s%s%s%s", prefix, name, *value ? "=" : "", value) >= 0 &&
-		  scap_paths_add(command, "--set", &error) &&
-		  scap_paths_add(command, setting, &error);
+	for (const char *dot; object && (dot = strchr(key, '.')); key = dot + 1) {
+		size_t len = (size_t)(dot - key);
 
-	free(setting);
-	return ok || ctl_say("%s", error.text);
+		if (!json_is_object(json_object_getn(object, key, len)))
+			json_object_setn_new(object, key, len, json_object());
+		object = json_object_getn(object, key, len);
+	}
+	json_object_set(object, key, value);
 }
 
 static const char *after(const char *text, const char *prefix)
@@ -113,49 +108,56 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static bool copy_format(json_t *settings, const char *log, const char *alert,
-			struct scap_paths *command)
+static json_t *make_eve(json_t *settings, const char *log, const char *alert)
 {
+	json_t *eve = json_pack("{s[{s{ss}}]}", "types", "alert", "enabled", "yes"), *value;
+	json_t *type = json_object_get(json_array_get(json_object_get(eve, "types"), 0), "alert");
 	const char *key, *name;
-	bool ok = true;
-	json_t *value;
 
 	json_object_foreach (settings, key, value) {
-		if ((name = after(key, alert)) && strcmp(name, "tagged-packets") != 0)
-			ok = ok && add_setting(command, "outputs.0.eve-log.types.0.alert.", name,
-					       json_string_value(value));
-		for (size_t i = 0; (name = after(key, log)) && i < SCAP_COUNT_OF(format_keys); i++)
+		if (*alert && (name = after(key, alert)) && strcmp(name, "tagged-packets") != 0)
+			put_nested(type, name, value);
+		for (size_t i = 0;
+		     *log && (name = after(key, log)) && i < SCAP_COUNT_OF(format_keys); i++)
 			if (after(name, format_keys[i]))
-				ok = ok && add_setting(command, "outputs.0.eve-log.", name,
-						       json_string_value(value));
+				put_nested(eve, name, value);
 	}
-	return ok;
+	return eve;
 }
 
-bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, struct scap_paths *command,
-			      char live[PATH_MAX], bool *is_eve)
+/* JSON is YAML too. */
+static void write_outputs(FILE *yaml, const char *kind, json_t *output, const char *name)
+{
+	json_t *document;
+
+	json_object_update_new(output, json_pack("{ss,ss}", "enabled", "yes", "filename", name));
+	document = json_pack("{s{s[{s{ss}}]},s[{so}]}", "logging", "outputs", "console", "enabled",
+			     "yes", "outputs", kind, output);
+	fputs("%YAML 1.1\n---\n", yaml);
+	json_dumpf(document, yaml, JSON_INDENT(2));
+	json_decref(document);
+}
+
+static void name_log(char live[PATH_MAX], const char *filename, const char *usual)
+{
+	snprintf(live, PATH_MAX, "%s", *filename ? filename : usual);
+}
+
+bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, char live[PATH_MAX])
 {
 	json_t *settings = read_dump(dump);
-	char log[KEY_SIZE], alert[KEY_SIZE], fast[KEY_SIZE];
+	char log[KEY_SIZE] = "", alert[KEY_SIZE] = "", fast[KEY_SIZE];
 	bool has_eve = find_eve(settings, log, alert);
 	bool has_fast = find_entry(settings, "outputs.", "fast", false, &(int){ 0 }, fast);
-	bool reads_eve = has_eve && is_plain_file(settings, log);
-	const char *filename =
-		reads_eve || has_fast ? lookup(settings, reads_eve ? log : fast, "filename") : "";
-	bool ok = !has_eve || copy_format(settings, log, alert, command);
+	bool is_eve = has_eve || !has_fast;
 
-	snprintf(live, PATH_MAX, "%s",
-		 *filename ? filename :
-		 reads_eve ? "eve.json" :
-		 has_fast  ? "fast.log" :
-			     "");
-	*is_eve = has_eve || !has_fast;
-	fprintf(yaml,
-		"%%YAML 1.1\n---\nlogging: {outputs: [{console: {enabled: yes}}]}\n"
-		"outputs: [{%s: {enabled: yes, filename: %s, types: [{alert: {enabled: yes}}]}}]\n",
-		*is_eve ? "eve-log" : "fast", name);
-	for (size_t i = 0; i < SCAP_COUNT_OF(fixed_settings); i++)
-		ok = ok && add_setting(command, "", fixed_settings[i], "");
+	*live = '\0';
+	if (has_eve && is_plain_file(settings, log))
+		name_log(live, lookup(settings, log, "filename"), "eve.json");
+	else if (has_fast)
+		name_log(live, lookup(settings, fast, "filename"), "fast.log");
+	write_outputs(yaml, is_eve ? "eve-log" : "fast",
+		      is_eve ? make_eve(settings, log, alert) : json_object(), name);
 	json_decref(settings);
-	return ok;
+	return is_eve;
 }

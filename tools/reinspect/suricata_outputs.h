@@ -4,16 +4,13 @@
 #define SCAP_TOOLS_REINSPECT_SURICATA_OUTPUTS_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 
-#include "lib/base/paths.h"
-
 /*
- * Reads what --dump-config has printed. Writes YAML to include, with a log of this name, and adds
- * the settings to the command. Sets live to the name of the user's own log of alerts, or empties
- * it.
+ * Reads what --dump-config has printed, and writes YAML to include, with a log of this name. Sets
+ * live to the name of the user's own log of alerts, or empties it. Returns true if ours is EVE.
  */
-bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, struct scap_paths *command,
-			      char live[PATH_MAX], bool *is_eve);
+bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, char live[PATH_MAX]);
 
 #endif

@@ -28,7 +28,7 @@ struct tail {
 	uint64_t id, read;
 };
 
-static char line[MOST_LINE];
+static char *line; /* it is kept for the next call */
 
 /* Returns false at the end, and at a line that is still being written. */
 static bool next_line(gzFile file)
@@ -37,7 +37,7 @@ static bool next_line(gzFile file)
 
 	for (;;) {
 		z_off_t before = gztell(file);
-		size_t len = gzgets(file, line, sizeof(line)) ? (size_t)(gztell(file) - before) : 0;
+		size_t len = gzgets(file, line, MOST_LINE) ? (size_t)(gztell(file) - before) : 0;
 
 		if (!len)
 			return false;
@@ -105,8 +105,10 @@ bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *conte
 	static struct rotated found[ROTATION_MOST];
 	struct tail tail = { .looks = looks, .take = take, .context = context };
 	size_t count = rotation_find(path, changed_at, found);
-	bool ok = true;
+	bool ok;
 
+	line = line ?: malloc(MOST_LINE);
+	ok = line || ctl_say("out of memory");
 	for (size_t i = 0; i < count; i++) {
 		ok = ok && read_file(&tail, found[i].path);
 		free(found[i].path);

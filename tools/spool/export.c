@@ -63,8 +63,11 @@ static bool may_write(const struct output *output, const struct spool_paths *inp
 static bool write_packet(void *context, const struct scap_frame *frame)
 {
 	struct output *output = context;
+	struct scap_frame finished = *frame;
 
-	capture_file_put_packet(output->file, output->interfaces - 1, frame, NULL);
+	/* A spool's frames have had their checksums finished. */
+	finished.flags = 0;
+	capture_file_put_packet(output->file, output->interfaces - 1, &finished, NULL);
 	output->packets++;
 	return !ferror(output->file) || fail(output);
 }

@@ -18,7 +18,12 @@ from .values import positive_count
 def suite_options(names: Sequence[str], parser: Parser) -> None:
     add_rules(parser, "--suricata-rules", required=True)
     add_rules(parser, "--snort-rules", required=False)
-    add_rules(parser, "--coverage-rules", False, "for Suricata in coverage; default: its others")
+    add_rules(
+        parser,
+        "--coverage-rules",
+        False,
+        "for Suricata in coverage and the archive; default: its others",
+    )
     add = parser.add_argument
     add("--out", type=Path, default="build/eval", metavar="DIR", help="default: %(default)s")
     add("--only", choices=names, nargs="+", help="default: all")
