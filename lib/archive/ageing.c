@@ -138,8 +138,9 @@ static uint32_t lower_level(struct work *work)
 		work->sizes[work->packets[i].rank] += work->packets[i].len + RECORD_OVERHEAD;
 	for (uint32_t rank = 0; rank < level; rank++)
 		size += work->sizes[rank];
+	/* With only marked packets left, it must come up again after their marks have gone. */
 	if (!size)
-		return 0;
+		return level * 2 / 3;
 	gentle = scap_archive_level_for(work->sizes, size * 2 / 3);
 	bold = SCAP_MAX(scap_archive_level_for(work->sizes, size / 4),
 			(uint32_t)scap_archive_grade_of_position(HEAD_BYTES) << SCAP_RANK_LOT_BITS);

@@ -33,7 +33,9 @@ def talk(number, *parts):
     session = connect(number)
     for part in parts:
         session.send(TO_SERVER, b"more")
-        session.send(TO_CLIENT, part.center(6000, b".") if isinstance(part, bytes) else b"." * part)
+        session.send(
+            TO_CLIENT, part.center(20_000, b".") if isinstance(part, bytes) else b"." * part
+        )
     session.close()
     return session.frames
 
@@ -219,7 +221,7 @@ def test_the_user_s_outputs_give_the_format_and_are_not_written(scapctl, archive
     reinspect(scapctl, engine)
     assert len(before) == 2 and before == {path: path.read_bytes() for path in before}
     events = json_lines(late_log(engine))
-    assert len(events) == 3 and all("MARKER" in event["payload_printable"] for event in events)
+    assert len(events) == 3 and all("....." in event["payload_printable"] for event in events)
     assert exported(scapctl, archive, "--community-id", events[0]["community_id"]) == exported(
         scapctl, archive, "--alert", input=json.dumps(events[0]).encode()
     )

@@ -41,6 +41,7 @@ tests:
       - {series: 'scap_up{file="late"}', values: 1x20}
       - {series: 'scap_backlog_age_seconds{file="late"}', values: 0+60x20}
       - {series: 'scap_marked_sources_total{file="costly"}', values: 0x15 1x4}
+      - {series: 'scap_archive_missed_packets_total{file="missing"}', values: 0+9x20}
     promql_expr_test:
       - expr: count by (alertname, file) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -54,3 +55,17 @@ tests:
           - {labels: '{alertname="ScapShedding",file="shedding"}', value: 1}
           - {labels: '{alertname="ScapAlertsAreLate",file="late"}', value: 1}
           - {labels: '{alertname="ScapCostlyClients",file="costly"}', value: 1}
+          - {labels: '{alertname="ScapArchiveMisses",file="missing"}', value: 1}
+
+  - name: a debt that nobody pays
+    interval: 1h
+    input_series:
+      - {series: 'scap_owed_bytes{file="unpaid"}', values: 5+5x14}
+      - {series: 'scap_reinspected_bytes_total{file="unpaid"}', values: 9x14}
+      - {series: 'scap_owed_bytes{file="paid"}', values: 5x14}
+      - {series: 'scap_reinspected_bytes_total{file="paid"}', values: 0+5x14}
+    promql_expr_test:
+      - expr: count by (alertname, file) (ALERTS{alertstate="firing"})
+        eval_time: 13h
+        exp_samples:
+          - {labels: '{alertname="ScapDebtStays",file="unpaid"}', value: 1}

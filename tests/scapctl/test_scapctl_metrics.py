@@ -39,6 +39,7 @@ def test_an_overloaded_engines_metrics(scapctl, promtool, bed, tmp_path):
     engine, frames, out = Suricata(tmp_path), bulk(8 * MIB), tmp_path / "scap.prom"
     # A spool would keep this backlog from the last step.
     options = ["threads=1", "memory=4M", "triage=no", SMALL_SPOOL]
+    options += [f"archive-dir={tmp_path / 'archive'}", "archive-size=64M"]
     with engine.listen(bed, options=options) as running:
         engine.wait_for(lambda stats: stats["running"])
         with worker_held(running.process.pid):
@@ -90,5 +91,5 @@ def test_only_a_regular_file_is_replaced(scapctl, tmp_path):
 
 
 def test_the_example_alerts_fire_when_they_should(promtool):
-    assert "SUCCESS: 9 rules found" in promtool("check", "rules", ALERTS)
+    assert "SUCCESS: 11 rules found" in promtool("check", "rules", ALERTS)
     assert "SUCCESS" in promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))

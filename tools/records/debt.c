@@ -66,8 +66,7 @@ static void add_passes(sqlite3 *looks, json_t *stats)
 	for (size_t i = 0; i < SCAP_COUNT_OF(totals); i++)
 		set_count(stats, totals[i], has_row ? scap_database_column(query, (int)i) : 0);
 	sqlite3_finalize(query);
-	if (last_ns)
-		set_count(stats, "looked_time", last_ns / SCAP_NS_PER_S);
+	set_count(stats, "looked_time", last_ns / SCAP_NS_PER_S);
 	set_count(stats, "look_rate",
 		  now_ns > since_ns ? (uint64_t)((double)recent.bytes * SCAP_NS_PER_S /
 						 (double)(now_ns - since_ns)) :
