@@ -15,9 +15,6 @@
 #define MOST_PACKETS (1U << 24)
 #define RECORD_OVERHEAD (sizeof(struct scap_pcapng_packet) + sizeof(uint32_t))
 
-/* A step that keeps only a quarter saves rewriting, but it does not cut into heads for that. */
-#define HEAD_BYTES (16 << 10)
-
 /* While flows keep this much, each keeps a packet in every segment, which says what is gone. */
 #define WITNESS_BYTES (4 << 10)
 
@@ -121,32 +118,6 @@ static void choose_witnesses(struct work *work)
 	}
 }
 
-/* Marked flows count as any other here, so that they cost their neighbours nothing. */
-static uint32_t lower_level(struct work *work)
-{
-	uint32_t level = 0, gentle, bold;
-	uint64_t size = 0;
-
-	for (size_t i = 0; i < work->ageing->step.count; i++)
-		level = SCAP_MAX(level, work->ageing->segments[i].summary.level);
-	if (work->ageing->step.spares_clear_text)
-		return SCAP_RANK_CIPHERTEXT;
-	/* A sample's share does not depend on the sizes, or it would be short of large flows. */
-	if (work->output->summary.strategy != SCAP_AGEING_CUTOFF)
-		return level > SCAP_RANK_CIPHERTEXT ? SCAP_RANK_CIPHERTEXT / 2 : level * 2 / 3;
-	for (uint32_t i = 0; i < work->count; i++)
-		work->sizes[work->packets[i].rank] += work->packets[i].len + RECORD_OVERHEAD;
-	for (uint32_t rank = 0; rank < level; rank++)
-		size += work->sizes[rank];
-	/* With only marked packets left, it must come up again after their marks have gone. */
-	if (!size)
-		return level * 2 / 3;
-	gentle = scap_archive_level_for(work->sizes, size * 2 / 3);
-	bold = SCAP_MAX(scap_archive_level_for(work->sizes, size / 4),
-			(uint32_t)scap_archive_grade_of_position(HEAD_BYTES) << SCAP_RANK_LOT_BITS);
-	return SCAP_MIN(SCAP_MIN(gentle, bold), SCAP_RANK_CIPHERTEXT);
-}
-
 /* Returns the kind of mark that keeps a packet above the level, or SCAP_ARCHIVE_MARKS. */
 static int kind_sparing(const struct work *work, const struct packet *packet)
 {
@@ -208,12 +179,8 @@ static void count_removals(struct work *work)
 
 static bool flush_chunk(struct work *work)
 {
-	bool ok;
-
 	memcpy(scap_archive_chunk_grades(work->chunk), work->grades, work->chunk->packets);
-	ok = !work->chunk->packets || scap_archive_output_append(work->output, &work->chunk, 1);
-	scap_archive_chunk_begin(work->chunk, 0);
-	return ok;
+	return !work->chunk->packets || scap_archive_output_append(work->output, &work->chunk, 1);
 }
 
 static bool copy_packet(void *context, const struct scap_archive_input *input,
@@ -234,10 +201,14 @@ static bool copy_packet(void *context, const struct scap_archive_input *input,
 	if (!is_kept(work, packet))
 		return true;
 	removal = flow->last_kept == work->copied && flow->removal.packets ? &flow->removal : NULL;
-	while (!scap_archive_chunk_add(work->chunk, SCAP_ARCHIVE_CHUNK_SIZE, &record->frame,
-				       removal))
+	if (!work->chunk->packets || !scap_archive_chunk_add(work->chunk, SCAP_ARCHIVE_CHUNK_SIZE,
+							     &record->frame, removal)) {
 		if (!flush_chunk(work))
 			return false;
+		scap_archive_chunk_begin(work->chunk, 0, record->order_ns);
+		scap_archive_chunk_add(work->chunk, SCAP_ARCHIVE_CHUNK_SIZE, &record->frame,
+				       removal);
+	}
 	work->grades[work->chunk->packets - 1] = packet->grade;
 	return true;
 }
@@ -253,7 +224,7 @@ static void sum_up(const struct scap_archive_ageing *ageing, struct scap_archive
 		.end_ns = first->end_ns,
 		.level = first->level,
 		.lanes = 1,
-		.strategy = first->level == SCAP_ARCHIVE_WHOLE ? ageing->strategy : first->strategy,
+		.strategy = first->strategy,
 		.origin = first->origin,
 	};
 	for (size_t i = 0; i < ageing->step.count; i++) {
@@ -287,7 +258,7 @@ static void note_damage(const struct work *work)
 		if (!work->inputs[i].damaged_at)
 			continue;
 		scap_log(ageing->log, SCAP_LOG_WARNING,
-			 "%s is damaged or missing; ageing keeps what can be read",
+			 "%s is damaged, missing or no plain file; ageing keeps what can be read",
 			 scap_archive_path(ageing->directory, segment->name).text);
 		scap_archive_add_gap(&work->output->summary,
 				     (struct scap_archive_gap){ segment->summary.start_ns,
@@ -305,7 +276,7 @@ static bool write_draft(struct work *work)
 	unlinkat(directory_fd, SCAP_ARCHIVE_DRAFT_NAME, 0);
 	if (!scap_archive_output_create(work->output, directory_fd, SCAP_ARCHIVE_DRAFT_NAME))
 		return false;
-	scap_archive_chunk_begin(work->chunk, 0);
+	scap_archive_chunk_begin(work->chunk, 0, 0);
 	ok = scap_archive_read(work->inputs, ageing->step.count, copy_packet, work) &&
 	     (work->copied == work->count || fail_with(EIO)) && flush_chunk(work);
 	why = errno;
@@ -322,7 +293,6 @@ static bool age(struct work *work)
 	const struct scap_archive_ageing *ageing = work->ageing;
 	struct scap_archive_summary *summary = &work->output->summary;
 	enum scap_archive_mark kind = ageing->step.kind;
-	uint32_t level;
 
 	sum_up(ageing, summary);
 	scap_archive_decoder_set(&work->decoder, &summary->origin);
@@ -331,11 +301,10 @@ static bool age(struct work *work)
 	note_damage(work);
 	if (summary->strategy == SCAP_AGEING_CUTOFF)
 		choose_witnesses(work);
-	if (kind == SCAP_ARCHIVE_MARKS) {
-		level = lower_level(work);
-		summary->level = SCAP_MIN(summary->level, level);
-	} else {
-		level = lower_marked_level(work, (int)kind);
+	summary->level = SCAP_MIN(summary->level, ageing->step.level);
+	if (kind < SCAP_ARCHIVE_MARKS) {
+		uint32_t level = lower_marked_level(work, (int)kind);
+
 		summary->marked_levels[kind] = SCAP_MIN(summary->marked_levels[kind], level);
 	}
 	count_removals(work);
@@ -360,8 +329,9 @@ bool scap_archive_age(const struct scap_archive_ageing *ageing, struct scap_arch
 		const struct scap_archive_segment *segment = &ageing->segments[opened];
 		int fd = scap_archive_segment_open(ageing->directory, segment, O_RDONLY);
 
-		/* A file that has been deleted reads as one that is all damage. */
-		ok = fd >= 0 || errno == ENOENT;
+		/* One that cannot be opened reads as all damage, or it would stop ageing for good.
+		 */
+		ok = fd >= 0 || (errno != EMFILE && errno != ENFILE && errno != ENOMEM);
 		if (fd >= 0)
 			scap_file_try_direct_io(fd);
 		work->inputs[opened] = (struct scap_archive_input){

@@ -13,7 +13,6 @@ struct scap_archive_ageing {
 	const struct scap_archive_directory *directory;
 	const struct scap_archive_segment *segments; /* the step's */
 	struct scap_archive_step step;
-	enum scap_archive_strategy strategy; /* for segments that are still whole */
 	const struct scap_archive_marks *marks;
 	const atomic_bool *gives_up;
 	scap_log_fn *log;

@@ -117,12 +117,12 @@ bool scap_archive_start(struct scap_archive *archive, struct scap_error *error)
 	archive->has_space = true;
 	keeper->store = &archive->store;
 	keeper->space = &archive->space;
-	keeper->strategy = config->strategy;
 	keeper->is_patient = !config->live;
 	if (!scap_archive_keeper_open(keeper, error))
 		return false;
 	archive->recorder.queue = &archive->queue;
 	archive->recorder.keeper = keeper;
+	archive->recorder.strategy = config->strategy;
 	archive->recorder.origin = config->origin;
 	archive->recorder.salt = settle_salt(&archive->store.catalog, salt.word[0]);
 	archive->recorder.settled_ns = config->live ? scap_clock_ns(CLOCK_REALTIME) : 0;

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include "lib/base/log_file.h"
 
 #define LOCK_NAME "lock"
+#define MOST_LOCK_WAIT_MS 1000
 
 bool scap_archive_directory_open(struct scap_archive_directory *directory, const char *path,
 				 struct scap_error *error)
@@ -27,7 +29,11 @@ bool scap_archive_directory_open(struct scap_archive_directory *directory, const
 	    (int)sizeof(directory->path))
 		return scap_fail(error, "archive %.80s...: the name is too long", path);
 	directory->fd = open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return directory->fd >= 0 || scap_fail(error, "cannot open archive %s: %m", path);
+	if (directory->fd < 0)
+		return scap_fail(error, "cannot open archive %s: %m", path);
+	directory->lock_fd =
+		openat(directory->fd, LOCK_NAME, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+	return true;
 }
 
 /*
@@ -65,6 +71,8 @@ bool scap_archive_directory_claim(struct scap_archive_directory *directory, cons
 	if (!scap_archive_directory_open(directory, path, error) ||
 	    !settle_owner(directory, is_new, error))
 		return false;
+	if (directory->lock_fd >= 0)
+		close(directory->lock_fd);
 	directory->lock_fd = scap_file_create_private(directory->fd, LOCK_NAME, O_RDWR);
 	if (directory->lock_fd < 0)
 		return scap_fail(error, "cannot write to archive %s: %m", path);
@@ -89,19 +97,17 @@ void scap_archive_directory_close(struct scap_archive_directory *directory)
 
 bool scap_archive_directory_is_claimed(const struct scap_archive_directory *directory)
 {
-	int fd = openat(directory->fd, LOCK_NAME, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
 	struct flock all = { .l_type = F_RDLCK };
-	bool claimed = fd >= 0 && fcntl(fd, F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK;
 
-	if (fd >= 0)
-		close(fd);
-	return claimed;
+	return fcntl(directory->lock_fd, F_OFD_GETLK, &all) == 0 && all.l_type != F_UNLCK;
 }
 
 void scap_archive_directory_lock(const struct scap_archive_directory *directory, int operation)
 {
-	while (flock(directory->fd, operation) != 0 && errno == EINTR)
-		continue;
+	for (int waited_ms = 0; flock(directory->lock_fd, operation | LOCK_NB) != 0 &&
+				errno == EWOULDBLOCK && waited_ms < MOST_LOCK_WAIT_MS;
+	     waited_ms++)
+		poll(NULL, 0, 1);
 }
 
 struct scap_archive_path scap_archive_path(const struct scap_archive_directory *directory,

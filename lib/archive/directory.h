@@ -16,7 +16,7 @@
 struct scap_archive_directory {
 	char path[PATH_MAX - NAME_MAX];
 	int fd;
-	int lock_fd; /* -1 for a reader */
+	int lock_fd; /* -1 if a reader has found no such file */
 };
 
 /* A file's name, by value so that it can stand in an argument list. */
@@ -38,7 +38,8 @@ bool scap_archive_directory_is_claimed(const struct scap_archive_directory *dire
 
 /*
  * Readers hold this shared while they list and open segments, and the writer holds it alone while
- * it replaces some. operation is one of flock()'s.
+ * it replaces some. operation is one of flock()'s. After a second it goes on without, since a
+ * reader that has been suspended must not stop a sensor. That reader may then miss a segment.
  */
 void scap_archive_directory_lock(const struct scap_archive_directory *directory, int operation);
 

@@ -134,7 +134,8 @@ bool scap_archive_summary_is_sound(const struct scap_archive_summary *summary)
 	       summary->gap_count <= SCAP_ARCHIVE_MOST_GAPS &&
 	       summary->marked_levels[SCAP_ARCHIVE_ALERTED] <= SCAP_ARCHIVE_WHOLE &&
 	       summary->marked_levels[SCAP_ARCHIVE_OWED] <= SCAP_ARCHIVE_WHOLE &&
-	       summary->level <= SCAP_ARCHIVE_WHOLE && summary->strategy <= SCAP_AGEING_PACKETS &&
+	       summary->level <= SCAP_ARCHIVE_WHOLE && summary->edge <= summary->level &&
+	       summary->strategy <= SCAP_AGEING_PACKETS &&
 	       !summary->origin.source[sizeof(summary->origin.source) - 1];
 }
 
@@ -149,11 +150,11 @@ bool scap_archive_summary_is_newer(const struct scap_archive_summary *summary)
 	       summary->checksum != checksum_of(&ours);
 }
 
-void scap_archive_chunk_begin(struct scap_archive_chunk *chunk, uint32_t lane)
+void scap_archive_chunk_begin(struct scap_archive_chunk *chunk, uint32_t lane, uint64_t time_ns)
 {
-	*chunk = (struct scap_archive_chunk){ .start_ns = UINT64_MAX,
-					      .used = sizeof(*chunk),
-					      .lane = lane };
+	*chunk = (struct scap_archive_chunk){
+		.start_ns = time_ns, .end_ns = time_ns, .used = sizeof(*chunk), .lane = lane
+	};
 }
 
 bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,
@@ -173,6 +174,8 @@ bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,
 				 start);
 	chunk->packets++;
 	chunk->bytes += kept.captured_len;
+	if (frame->flags & SCAP_FRAME_STRAY_TIME)
+		return true;
 	chunk->start_ns = SCAP_MIN(chunk->start_ns, frame->time_ns);
 	chunk->end_ns = SCAP_MAX(chunk->end_ns, frame->time_ns);
 	return true;
@@ -261,6 +264,10 @@ bool scap_archive_chunk_next(const struct scap_archive_chunk *chunk,
 			   SCAP_MAX(fields.wire_len, fields.captured_len), 0 }
 	};
 	read_options(block + options_at, block + fields.len - sizeof(fields.len), record);
+	record->order_ns =
+		SCAP_MIN(SCAP_MAX(record->frame.time_ns, chunk->start_ns), chunk->end_ns);
+	record->frame.flags |=
+		record->order_ns == record->frame.time_ns ? 0 : SCAP_FRAME_STRAY_TIME;
 	record->grade = scap_archive_chunk_grades(chunk)[at->number++] % SCAP_ARCHIVE_GRADES;
 	at->offset += fields.len;
 	return true;

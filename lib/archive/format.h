@@ -19,6 +19,12 @@
 /* The longest frame that libpcap reads. */
 #define SCAP_ARCHIVE_MOST_FRAME (256 * 1024U)
 
+/* How far one lane is behind another at most, while the disk keeps up. */
+#define SCAP_ARCHIVE_LANE_LAG_NS (2 * SCAP_NS_PER_S)
+
+/* A live capture's clock has been set if it leaps this far. A segment does not span such a leap. */
+#define SCAP_ARCHIVE_LEAP_NS (60 * SCAP_NS_PER_S)
+
 #define SCAP_ARCHIVE_GRADES 128
 #define SCAP_ARCHIVE_MOST_LANES 256
 #define SCAP_ARCHIVE_MOST_GAPS 8
@@ -67,11 +73,12 @@ struct scap_archive_summary {
 	uint64_t start_ns, end_ns;
 	uint64_t size; /* of the file; 0 while the segment is open */
 	uint64_t packets, bytes;
-	uint64_t ciphertext; /* of those bytes, as it was recorded */
 	uint64_t removed_packets, removed_bytes;
 	uint64_t spared[SCAP_ARCHIVE_MARKS]; /* bytes above the level that marks have kept */
 	uint32_t flows, removed_flows;
-	uint32_t level;				    /* it holds the packets that rank below this */
+	uint32_t level; /* it holds the packets that rank below this */
+	uint32_t edge;	/* a level that would remove about an eighth of it */
+	uint32_t reserved;
 	uint32_t marked_levels[SCAP_ARCHIVE_MARKS]; /* the same for marked flows */
 	uint16_t lanes;
 	uint8_t strategy;
@@ -84,9 +91,9 @@ struct scap_archive_summary {
 /* Packets of one lane follow it, in their order of arrival, and then a block with their grades. */
 struct scap_archive_chunk {
 	uint32_t type, block_len;
-	uint64_t checksum; /* XXH3-64 of the packets and grades, seeded with the salt */
-	uint64_t start_ns, end_ns;
-	uint32_t used; /* this header included */
+	uint64_t checksum;	   /* XXH3-64 of the packets and grades, seeded with the salt */
+	uint64_t start_ns, end_ns; /* without the times that stray */
+	uint32_t used;		   /* this header included */
 	uint32_t packets, bytes;
 	uint32_t lane;
 	uint32_t header_checksum; /* the low half of the same for the fields above */
@@ -101,6 +108,7 @@ struct scap_archive_removal {
 struct scap_archive_record {
 	struct scap_frame frame;
 	struct scap_archive_removal removal;
+	uint64_t order_ns; /* its time, or if that strays, the nearest of its chunk */
 	uint8_t grade;
 };
 
@@ -108,6 +116,12 @@ struct scap_archive_record {
 struct scap_archive_position {
 	uint32_t offset, number;
 };
+
+static inline bool scap_archive_is_leap(uint64_t from_ns, uint64_t to_ns)
+{
+	return from_ns &&
+	       SCAP_MAX(from_ns, to_ns) - SCAP_MIN(from_ns, to_ns) > SCAP_ARCHIVE_LEAP_NS;
+}
 
 const char *scap_archive_cause_text(enum scap_archive_cause cause);
 
@@ -133,8 +147,11 @@ bool scap_archive_summary_is_sound(const struct scap_archive_summary *summary);
 /* Returns true if it is a later release's. */
 bool scap_archive_summary_is_newer(const struct scap_archive_summary *summary);
 
-/* The chunk is the start of a buffer of SCAP_ARCHIVE_CHUNK_SIZE that is aligned to a page. */
-void scap_archive_chunk_begin(struct scap_archive_chunk *chunk, uint32_t lane);
+/*
+ * The chunk is the start of a buffer of SCAP_ARCHIVE_CHUNK_SIZE that is aligned to a page.
+ * time_ns is that of its first packet, or if that strays, of the one before.
+ */
+void scap_archive_chunk_begin(struct scap_archive_chunk *chunk, uint32_t lane, uint64_t time_ns);
 
 /* Returns false if the packet would take the chunk past this size. Any fits an empty one. */
 bool scap_archive_chunk_add(struct scap_archive_chunk *chunk, size_t most,

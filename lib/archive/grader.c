@@ -125,10 +125,11 @@ static bool is_new(const struct flow *flow)
 static bool takes_over(const struct flow *flow, const struct scap_frame *frame,
 		       const struct scap_packet *packet)
 {
-	return frame->time_ns > flow->last_ns + IDLE_NS ||
+	return (frame->time_ns > flow->last_ns + IDLE_NS &&
+		!(frame->flags & SCAP_FRAME_STRAY_TIME)) ||
 	       (packet->flags & SCAP_PACKET_FLOW && packet->key.protocol == SCAP_PROTO_TCP &&
 		(packet->tcp_flags & (SCAP_TCP_SYN | SCAP_TCP_ACK)) == SCAP_TCP_SYN &&
-		(flow->sides[0].bytes || flow->sides[1].bytes));
+		!scap_packet_payload_len(packet) && (flow->sides[0].bytes || flow->sides[1].bytes));
 }
 
 uint8_t scap_archive_grade(struct scap_archive_grader *grader, const struct scap_frame *frame,
@@ -153,7 +154,7 @@ uint8_t scap_archive_grade(struct scap_archive_grader *grader, const struct scap
 		*flow = *older;
 	if (takes_over(flow, frame, packet))
 		memset(flow->sides, 0, sizeof(flow->sides));
-	flow->last_ns = frame->time_ns;
+	flow->last_ns = frame->flags & SCAP_FRAME_STRAY_TIME ? flow->last_ns : frame->time_ns;
 	is_first = is_new(flow);
 	grade = follow(flow, frame, packet);
 	return is_first ? SCAP_GRADE_FIRST_PACKET : grade;

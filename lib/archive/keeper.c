@@ -9,6 +9,7 @@
 
 #define MOST_PENDING_MARKS 65536
 #define IDLE_MS 1000
+#define SIZE_PER_MOST_INDEX_NEED 8
 
 /* On a CPU that it shares with a busy worker, ageing may then take a quarter. */
 #define NICENESS_ABOVE_ENGINE 5
@@ -39,8 +40,11 @@ void scap_archive_keeper_destroy(struct scap_archive_keeper *keeper)
 static void review_space(struct scap_archive_keeper *keeper)
 {
 	const struct scap_archive_store *store = keeper->store;
+	uint64_t largest = 0;
 
-	scap_archive_space_review(keeper->space, scap_archive_store_index_size(store),
+	for (size_t i = 0; i < store->catalog.count; i++)
+		largest = SCAP_MAX(largest, store->catalog.list[i].summary.size);
+	scap_archive_space_review(keeper->space, scap_archive_store_index_size(store), largest,
 				  &store->directory);
 	keeper->start_ns = store->catalog.count ? store->catalog.list[0].summary.start_ns : 0;
 }
@@ -181,7 +185,7 @@ static bool take_step(struct scap_archive_keeper *keeper, uint64_t allowed,
 	struct scap_archive_store *store = keeper->store;
 	struct scap_archive_limits limits = keeper->space->limits;
 	struct scap_archive_ageing ageing = { .directory = &store->directory,
-					      .strategy = keeper->strategy,
+
 					      .marks = &keeper->marks,
 					      .gives_up = &keeper->gives_up,
 					      .log = store->log };
@@ -222,9 +226,10 @@ static bool take_step(struct scap_archive_keeper *keeper, uint64_t allowed,
 }
 
 /* The segments that this makes are read again for the index, later. It is rare. */
-static bool make_room(struct scap_archive_keeper *keeper, uint64_t bytes)
+static bool make_room(struct scap_archive_keeper *keeper, uint32_t id, uint64_t bytes)
 {
-	while (!scap_archive_space_set_aside(keeper->space, bytes)) {
+	while (scap_archive_store_has(keeper->store, id) &&
+	       !scap_archive_space_set_aside(keeper->space, bytes)) {
 		struct scap_archive_output output;
 		uint64_t allowed;
 
@@ -236,21 +241,27 @@ static bool make_room(struct scap_archive_keeper *keeper, uint64_t bytes)
 	return true;
 }
 
-/* It frees the contents, which may be NULL. Returns false if it has found no room. */
+/*
+ * It frees the contents, which may be NULL. Returns false if it has found no room. A segment that
+ * was made for a far larger archive is left to be searched by reading.
+ */
 static bool index_segment(struct scap_archive_keeper *keeper,
 			  const struct scap_archive_summary *summary,
 			  struct scap_archive_contents *contents)
 {
-	uint64_t batch_size = keeper->space->limits.batch_size;
+	const struct scap_archive_limits *limits = &keeper->space->limits;
 	struct scap_archive_postings postings = { 0 };
 	uint32_t id = summary->id;
 	bool has_postings =
 		scap_archive_postings_make(contents, summary->origin.community_seed, &postings);
-	bool has_room = make_room(keeper, scap_archive_index_need(postings.count, batch_size));
+	uint64_t need = scap_archive_index_need(postings.count, limits->batch_size);
+	bool has_room;
 
+	has_postings &= need <= limits->size / SIZE_PER_MOST_INDEX_NEED;
+	has_room = !has_postings || make_room(keeper, id, need);
 	if (has_room)
 		scap_archive_store_index(keeper->store, id, has_postings ? &postings : NULL,
-					 batch_size);
+					 limits->batch_size);
 	free(postings.list);
 	scap_archive_contents_free(contents);
 	review_space(keeper);

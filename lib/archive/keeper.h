@@ -17,7 +17,6 @@ struct scap_archive_closed {
 struct scap_archive_keeper {
 	struct scap_archive_store *store;
 	struct scap_archive_space *space;
-	enum scap_archive_strategy strategy;
 	bool is_patient; /* for a file: it finishes its work before it ends */
 	struct scap_archive_marks marks;
 	struct scap_archive_flow_mark *storing;
@@ -47,7 +46,7 @@ struct scap_archive_keeper {
 bool scap_archive_keeper_init(struct scap_archive_keeper *keeper);
 void scap_archive_keeper_destroy(struct scap_archive_keeper *keeper);
 
-/* Takes stock of an open store. The first four members have been set. */
+/* Takes stock of an open store. The first three members have been set. */
 bool scap_archive_keeper_open(struct scap_archive_keeper *keeper, struct scap_error *error);
 
 /* The thread. It returns after scap_archive_keeper_end(). */

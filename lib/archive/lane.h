@@ -20,7 +20,7 @@ struct scap_archive_lane {
 	bool waits; /* for a file, of which nothing is left out */
 	struct scap_hash_secret secret;
 	struct scap_archive_chunk *chunk;
-	bool is_chunk_old;
+	uint64_t shortage_ns; /* of the last packet that has found chunks short */
 	uint64_t latest_ns, ticked_ns;
 	bool has_had_packets; /* since the last tick */
 	uint64_t yields_until_ns;

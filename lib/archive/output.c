@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "lib/archive/rank.h"
 #include "lib/base/log_file.h"
 
 bool scap_archive_output_create(struct scap_archive_output *output, int directory_fd,
@@ -15,6 +17,7 @@ bool scap_archive_output_create(struct scap_archive_output *output, int director
 
 	output->contents = scap_archive_contents_create(&output->summary.origin);
 	output->size = SCAP_ARCHIVE_PAGE;
+	memset(output->graded, 0, sizeof(output->graded));
 	output->fd = output->contents ?
 			     scap_file_create_private(directory_fd, name, O_RDWR | O_EXCL) :
 			     -1;
@@ -53,12 +56,10 @@ static void note_chunk(struct scap_archive_output *output, struct scap_archive_c
 
 	while (scap_archive_chunk_next(chunk, &at, &record)) {
 		scap_archive_contents_add(output->contents, &record.frame, output->size, &packet);
-		if (!output->grader)
-			continue;
-		record.grade = scap_archive_grade(output->grader, &record.frame, &packet);
-		scap_archive_chunk_grades(chunk)[at.number - 1] = record.grade;
-		summary->ciphertext +=
-			record.grade >= SCAP_GRADE_CIPHERTEXT ? record.frame.captured_len : 0;
+		if (output->grader)
+			record.grade = scap_archive_chunk_grades(chunk)[at.number - 1] =
+				scap_archive_grade(output->grader, &record.frame, &packet);
+		output->graded[record.grade] += record.frame.captured_len;
 	}
 	output->size += scap_archive_chunk_size(chunk);
 	summary->packets += chunk->packets;
@@ -103,6 +104,8 @@ bool scap_archive_output_close(struct scap_archive_output *output)
 	int why;
 
 	output->summary.size = output->size;
+	output->summary.edge =
+		scap_archive_edge(output->summary.strategy, output->summary.level, output->graded);
 	ok = scap_archive_output_update(output) && fdatasync(output->fd) == 0;
 	why = errno;
 	close(output->fd);

@@ -12,6 +12,7 @@ struct scap_archive_output {
 	int fd; /* -1 while there is no segment */
 	struct scap_archive_summary summary;
 	uint64_t size;
+	uint64_t graded[SCAP_ARCHIVE_GRADES]; /* bytes */
 	struct scap_archive_contents *contents;
 	struct scap_archive_grader *grader; /* NULL if the chunks come with their grades */
 };

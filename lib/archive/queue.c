@@ -137,7 +137,9 @@ bool scap_archive_queue_peek(struct scap_archive_queue *queue, uint64_t most_byt
 
 		bytes += scap_archive_chunk_size(next->chunk);
 		packets += next->chunk->packets;
-		if (batch->count && (bytes > most_bytes || packets > most_packets))
+		if (batch->count &&
+		    (bytes > most_bytes || packets > most_packets ||
+		     scap_archive_is_leap(batch->chunks[0]->start_ns, next->chunk->start_ns)))
 			break;
 		batch->chunks[batch->count] = next->chunk;
 		batch->settled_ns = next->settled_ns;

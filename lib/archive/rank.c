@@ -13,6 +13,9 @@
 /* What a sample of all counts for, beside segments that were aged by cutoff. */
 #define SAMPLE_DEPTH 1048576.0
 
+/* A step of ageing that frees less than this part would leave the recorder waiting. */
+#define BYTES_PER_EDGE 8
+
 uint32_t scap_archive_lot_of_flow(uint64_t salt, const union scap_flow_key *key)
 {
 	return scap_hash_flow(&(struct scap_hash_secret){ { salt } }, key);
@@ -61,6 +64,33 @@ double scap_archive_depth(enum scap_archive_strategy strategy, uint32_t level)
 		return FIRST_PACKET_DEPTH + (FIRST_PAYLOAD_DEPTH - FIRST_PACKET_DEPTH) * part;
 	return FIRST_PAYLOAD_DEPTH + (double)scap_archive_position_of_grade(grade) * (1 - part) +
 	       (double)scap_archive_position_of_grade(grade + 1) * part;
+}
+
+uint32_t scap_archive_level_of_depth(enum scap_archive_strategy strategy, double depth)
+{
+	uint32_t level = 0;
+
+	for (uint32_t bit = SCAP_ARCHIVE_WHOLE / 2; bit; bit /= 2)
+		if (scap_archive_depth(strategy, level | bit) <= depth)
+			level |= bit;
+	return level;
+}
+
+uint32_t scap_archive_edge(enum scap_archive_strategy strategy, uint32_t level,
+			   const uint64_t graded[SCAP_ARCHIVE_GRADES])
+{
+	uint32_t grades = SCAP_ARCHIVE_GRADES;
+	uint64_t bytes = 0, above = 0;
+
+	for (uint32_t grade = 0; grade < grades; grade++)
+		bytes += graded[grade];
+	if (!bytes)
+		return 0;
+	while ((above += graded[grades - 1]) * BYTES_PER_EDGE < bytes)
+		grades--;
+	if (strategy != SCAP_AGEING_CUTOFF)
+		grades = SCAP_MAX(grades, SCAP_GRADE_CIPHERTEXT);
+	return SCAP_MIN(grades << SCAP_RANK_LOT_BITS, level);
 }
 
 struct scap_error scap_archive_level_text(enum scap_archive_strategy strategy, uint32_t level)

@@ -30,6 +30,13 @@ uint32_t scap_archive_level_for(const uint64_t sizes[SCAP_ARCHIVE_WHOLE], uint64
  */
 double scap_archive_depth(enum scap_archive_strategy strategy, uint32_t level);
 
+/* Returns the highest level that is no deeper than this. */
+uint32_t scap_archive_level_of_depth(enum scap_archive_strategy strategy, double depth);
+
+/* Returns the edge of a segment of this level, which has so many bytes of each grade. */
+uint32_t scap_archive_edge(enum scap_archive_strategy strategy, uint32_t level,
+			   const uint64_t graded[SCAP_ARCHIVE_GRADES]);
+
 /* Says in words what a level keeps. */
 struct scap_error scap_archive_level_text(enum scap_archive_strategy strategy, uint32_t level);
 

@@ -129,7 +129,7 @@ static bool open_input(struct merge *merge, struct scap_archive_input *input)
 		merge->spare = NULL;
 		if (!cursor->chunk)
 			return false;
-		scap_archive_chunk_begin(cursor->chunk, lane);
+		scap_archive_chunk_begin(cursor->chunk, lane, 0);
 		if (advance(cursor))
 			merge->count++;
 		else
@@ -143,7 +143,7 @@ static struct cursor *earliest(struct merge *merge)
 	struct cursor *best = merge->count ? merge->cursors : NULL;
 
 	for (size_t i = 1; i < merge->count; i++)
-		if (merge->cursors[i].record.frame.time_ns < best->record.frame.time_ns)
+		if (merge->cursors[i].record.order_ns < best->record.order_ns)
 			best = &merge->cursors[i];
 	return best;
 }
@@ -169,9 +169,9 @@ bool scap_archive_read(struct scap_archive_input *inputs, size_t count,
 	while (ok && (merge->count || opened < count)) {
 		struct cursor *cursor = earliest(merge);
 
-		if (!cursor || (opened < count &&
-				inputs[opened].summary->start_ns < cursor->record.frame.time_ns &&
-				merge->count + inputs[opened].summary->lanes <= MOST_CURSORS)) {
+		if (!cursor ||
+		    (opened < count && inputs[opened].summary->start_ns < cursor->record.order_ns &&
+		     merge->count + inputs[opened].summary->lanes <= MOST_CURSORS)) {
 			ok = open_input(merge, &inputs[opened++]);
 			continue;
 		}

@@ -34,7 +34,6 @@ static bool note_write(struct scap_archive_recorder *recorder, bool ok)
 static bool open_segment(struct scap_archive_recorder *recorder, uint64_t first_ns)
 {
 	struct scap_archive_keeper *keeper = recorder->keeper;
-	/* A clock that has been set back begins anew. */
 	uint64_t start_ns =
 		recorder->settled_ns ? SCAP_MIN(recorder->settled_ns, first_ns) : first_ns;
 
@@ -48,6 +47,7 @@ static bool open_segment(struct scap_archive_recorder *recorder, uint64_t first_
 		.level = SCAP_ARCHIVE_WHOLE,
 		.marked_levels = { SCAP_ARCHIVE_WHOLE, SCAP_ARCHIVE_WHOLE },
 		.lanes = (uint16_t)recorder->queue->lanes,
+		.strategy = recorder->strategy,
 		.origin = recorder->origin,
 	};
 	recorder->last_ns = 0;
@@ -67,7 +67,9 @@ static void close_segment(struct scap_archive_recorder *recorder)
 
 	summary->end_ns =
 		SCAP_MAX(SCAP_MAX(summary->end_ns, recorder->settled_ns), recorder->last_ns);
-	recorder->settled_ns = SCAP_MAX(recorder->settled_ns, recorder->last_ns);
+	/* Other lanes may be behind, so a live archive is settled no further than they say. */
+	if (recorder->keeper->is_patient)
+		recorder->settled_ns = SCAP_MAX(recorder->settled_ns, recorder->last_ns);
 	scap_archive_queue_take_gaps(recorder->queue, summary);
 	if (!scap_archive_output_close(&recorder->output))
 		note_write(recorder, false);
@@ -163,6 +165,20 @@ static bool peek(struct scap_archive_recorder *recorder, struct scap_archive_bat
 		limits->segment_flows - (is_open(recorder) ? output->summary.flows : 0), batch);
 }
 
+/* A segment that spanned the leap would vouch for all the time between, and hide its gaps. */
+static void follow_clock(struct scap_archive_recorder *recorder,
+			 const struct scap_archive_batch *batch)
+{
+	uint64_t time_ns = batch->count ? batch->chunks[0]->start_ns : batch->settled_ns;
+
+	if (recorder->keeper->is_patient || !time_ns ||
+	    !scap_archive_is_leap(recorder->settled_ns, time_ns))
+		return;
+	if (is_open(recorder))
+		close_segment(recorder);
+	recorder->settled_ns = time_ns;
+}
+
 void *scap_archive_recorder_run(void *argument)
 {
 	struct scap_archive_recorder *recorder = argument;
@@ -176,12 +192,15 @@ void *scap_archive_recorder_run(void *argument)
 		scap_archive_queue_populate(recorder->queue);
 	do {
 		goes_on = peek(recorder, &batch);
+		follow_clock(recorder, &batch);
 		/* A live archive also vouches for the times without packets, and tells of its gaps.
 		 */
 		if (!batch.count && !is_open(recorder) && !recorder->keeper->is_patient)
 			open_segment(recorder, recorder->settled_ns);
 		if ((!batch.count || record(recorder, &batch)) && is_open(recorder) &&
-		    batch.settled_ns)
+		    batch.settled_ns &&
+		    (recorder->keeper->is_patient ||
+		     !scap_archive_is_leap(recorder->settled_ns, batch.settled_ns)))
 			recorder->settled_ns = batch.settled_ns;
 		if (is_open(recorder) && (!goes_on || is_full(recorder)))
 			close_segment(recorder);

@@ -10,6 +10,7 @@ struct scap_archive_recorder {
 	struct scap_archive_queue *queue;
 	struct scap_archive_keeper *keeper;
 	struct scap_archive_origin origin;
+	enum scap_archive_strategy strategy;
 	uint64_t salt;
 	uint64_t settled_ns; /* where the next segment begins; 0 for a file's first */
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/archive/recovery.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,7 +11,7 @@
 #include "lib/archive/reader.h"
 
 struct count {
-	struct scap_archive_summary *summary;
+	struct scap_archive_output *output;
 	uint64_t last_ns;
 };
 
@@ -18,12 +19,14 @@ static bool count_packet(void *context, const struct scap_archive_input *input,
 			 const struct scap_archive_record *record, uint64_t offset)
 {
 	struct count *count = context;
+	struct scap_archive_summary *summary = &count->output->summary;
 
 	(void)input, (void)offset;
-	count->summary->packets++;
-	count->summary->bytes += record->frame.captured_len;
-	count->summary->start_ns = SCAP_MIN(count->summary->start_ns, record->frame.time_ns);
-	count->last_ns = SCAP_MAX(count->last_ns, record->frame.time_ns);
+	summary->packets++;
+	summary->bytes += record->frame.captured_len;
+	summary->start_ns = SCAP_MIN(summary->start_ns, record->order_ns);
+	count->output->graded[record->grade] += record->frame.captured_len;
+	count->last_ns = SCAP_MAX(count->last_ns, record->order_ns);
 	return true;
 }
 
@@ -37,7 +40,7 @@ static bool close_segment(const struct scap_archive_directory *directory,
 	struct scap_archive_summary *summary = &output.summary;
 	struct scap_archive_input input = { &segment->summary, output.fd, SCAP_ARCHIVE_EVERYWHERE,
 					    0, 0 };
-	struct count count = { summary, 0 };
+	struct count count = { &output, 0 };
 
 	if (output.fd < 0)
 		return false;
@@ -47,12 +50,15 @@ static bool close_segment(const struct scap_archive_directory *directory,
 		close(output.fd);
 		return false;
 	}
-	/* One lane's last packets are all that there were so far. Of several, some may be behind.
+	/* Of several lanes, some may have been behind, also behind the end of the segment before.
 	 */
-	if (count.last_ns > summary->end_ns && summary->lanes > 1)
-		scap_archive_add_gap(summary,
-				     (struct scap_archive_gap){ summary->end_ns, count.last_ns, 0,
-								SCAP_MISSED_STOP });
+	if (summary->lanes > 1)
+		scap_archive_add_gap(
+			summary,
+			(struct scap_archive_gap){
+				summary->end_ns,
+				SCAP_MAX(count.last_ns, summary->end_ns + SCAP_ARCHIVE_LANE_LAG_NS),
+				0, SCAP_MISSED_STOP });
 	summary->end_ns = SCAP_MAX(summary->end_ns, count.last_ns);
 	output.size = input.sound_size;
 	if (!scap_archive_output_close(&output))
@@ -77,6 +83,14 @@ bool scap_archive_recover(const struct scap_archive_directory *directory,
 			return scap_fail(error,
 					 "%s has a later format; use the release that wrote it",
 					 scap_archive_path(directory, catalog->list[i].name).text);
+	/* Ageing would take them for damaged, and delete them one by one. */
+	for (size_t i = 0; i < catalog->count; i++)
+		if (faccessat(directory->fd, catalog->list[i].name, R_OK, AT_EACCESS) != 0 &&
+		    errno == EACCES)
+			return scap_fail(
+				error,
+				"cannot read %s: %m; the archive must belong to the user that the engine runs as",
+				scap_archive_path(directory, catalog->list[i].name).text);
 	unlinkat(directory->fd, SCAP_ARCHIVE_DRAFT_NAME, 0);
 	for (size_t i = catalog->count; i--;) {
 		struct scap_archive_segment *segment = &catalog->list[i];

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/archive/schedule.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "lib/archive/rank.h"
@@ -16,12 +17,13 @@
 #define WHOLE_SHARE 8
 static const unsigned int mark_shares[] = { [SCAP_ARCHIVE_ALERTED] = 8, [SCAP_ARCHIVE_OWED] = 4 };
 
-/* A step that frees less than this would leave the recorder waiting. */
-#define BYTES_PER_LEAST_CIPHERTEXT 8
+/* A quiet link leaves most of each page empty. This much can be had without removing a packet. */
+#define LEAST_PADDING (4 * SCAP_ARCHIVE_PAGE)
+#define MOST_PACKET_OVERHEAD 64
 
 /* Merged segments get one level, so they must be of about one age and depth. */
 #define AGE_PER_MERGED_TRAFFIC 3
-#define MOST_DEPTH_RATIO 3
+#define MOST_DEPTH_RATIO 1.5
 
 struct survey {
 	size_t young; /* the segments from here on are left alone */
@@ -50,7 +52,7 @@ struct scap_archive_limits scap_archive_limits_for(uint64_t size)
 
 static double traffic_of(const struct scap_archive_summary *summary)
 {
-	return (double)summary->size + (double)summary->removed_bytes;
+	return (double)summary->bytes + (double)summary->removed_bytes + 1;
 }
 
 static struct survey take_survey(const struct scap_archive_catalog *catalog, uint64_t size,
@@ -78,10 +80,11 @@ static struct survey take_survey(const struct scap_archive_catalog *catalog, uin
 	return survey;
 }
 
+/* A segment is judged by what it would have to give up next, and not by what it might hold. */
 static double depth_of(const struct scap_archive_summary *summary, int kind)
 {
 	if (kind == SCAP_ARCHIVE_MARKS)
-		return scap_archive_depth(summary->strategy, summary->level);
+		return scap_archive_depth(summary->strategy, summary->edge);
 	return summary->spared[kind] ?
 		       scap_archive_depth(summary->strategy, summary->marked_levels[kind]) :
 		       0;
@@ -108,35 +111,62 @@ static bool choose(const struct scap_archive_catalog *catalog, const struct surv
 	return highest > 0;
 }
 
-/*
- * As long as giving up ciphertext is enough, nothing else goes. After that it goes together with
- * the tails, which saves writing a segment once more.
- */
-static bool choose_ciphertext(const struct scap_archive_catalog *catalog, size_t young,
-			      size_t *chosen)
+/* Returns the least product of depth and age of the segments that have lost clear text. */
+static double least_score(const struct scap_archive_catalog *catalog, const struct survey *survey)
 {
-	if (catalog->list[0].summary.level < SCAP_RANK_CIPHERTEXT)
-		return false;
-	for (size_t i = 0; i < young; i++)
-		if (catalog->list[i].summary.ciphertext >
-		    catalog->list[i].summary.size / BYTES_PER_LEAST_CIPHERTEXT) {
+	double age = survey->young_traffic, least = INFINITY;
+
+	for (size_t i = survey->young; i--;) {
+		const struct scap_archive_summary *summary = &catalog->list[i].summary;
+
+		age += traffic_of(summary);
+		if (summary->level && summary->level < SCAP_RANK_CIPHERTEXT)
+			least = SCAP_MIN(
+				least, scap_archive_depth(summary->strategy, summary->level) * age);
+	}
+	return least;
+}
+
+/*
+ * As long as giving up ciphertext is enough, nothing else goes. Otherwise a segment loses half of
+ * its depth, or at once all that others of its age have lost, which saves writing it again.
+ */
+static uint32_t next_level(const struct scap_archive_summary *summary, double usual_depth)
+{
+	double depth = scap_archive_depth(summary->strategy, summary->edge) / 2;
+
+	if (summary->edge > SCAP_RANK_CIPHERTEXT && isinf(usual_depth))
+		return SCAP_RANK_CIPHERTEXT;
+	return SCAP_MIN(
+		scap_archive_level_of_depth(summary->strategy, SCAP_MIN(depth, usual_depth)),
+		SCAP_RANK_CIPHERTEXT);
+}
+
+static bool choose_padded(const struct scap_archive_catalog *catalog, size_t young, size_t *chosen)
+{
+	for (size_t i = 0; i < young; i++) {
+		const struct scap_archive_summary *summary = &catalog->list[i].summary;
+		uint64_t packed = summary->bytes + summary->packets * MOST_PACKET_OVERHEAD;
+
+		if (summary->level == SCAP_ARCHIVE_WHOLE &&
+		    summary->size > 2 * packed + LEAST_PADDING) {
 			*chosen = i;
 			return true;
 		}
+	}
 	return false;
 }
 
 static bool is_alike(const struct scap_archive_segment *segment,
-		     const struct scap_archive_summary *chosen)
+		     const struct scap_archive_summary *chosen, uint32_t level)
 {
 	const struct scap_archive_summary *other = &segment->summary;
-	double depth = scap_archive_depth(chosen->strategy, chosen->level);
-	double other_depth = scap_archive_depth(other->strategy, other->level);
 
 	return segment->state == SCAP_SEGMENT_SOUND && other->strategy == chosen->strategy &&
 	       other->salt == chosen->salt &&
 	       memcmp(&other->origin, &chosen->origin, sizeof(other->origin)) == 0 &&
-	       other_depth * MOST_DEPTH_RATIO >= depth && other_depth <= depth * MOST_DEPTH_RATIO;
+	       scap_archive_depth(other->strategy, other->level) * MOST_DEPTH_RATIO >=
+		       scap_archive_depth(chosen->strategy, level);
 }
 
 /* Aged segments are small, and each costs a file and a row of the index. */
@@ -154,7 +184,7 @@ static void add_neighbours(const struct scap_archive_catalog *catalog,
 			const struct scap_archive_segment *next =
 				&catalog->list[newer ? step->first + step->count : step->first - 1];
 
-			if (!is_alike(next, chosen) ||
+			if (!is_alike(next, chosen, step->level) ||
 			    size + next->summary.size > limits->segment_size ||
 			    flows + next->summary.flows > limits->segment_flows ||
 			    (traffic + traffic_of(&next->summary)) * AGE_PER_MERGED_TRAFFIC > age)
@@ -174,7 +204,8 @@ struct scap_archive_step scap_archive_schedule(const struct scap_archive_catalog
 	struct survey survey = take_survey(catalog, limits->size, settled_ns);
 	struct scap_archive_step step = { .action = SCAP_ARCHIVE_DELETE,
 					  .count = 1,
-					  .kind = SCAP_ARCHIVE_MARKS };
+					  .kind = SCAP_ARCHIVE_MARKS,
+					  .level = SCAP_ARCHIVE_WHOLE };
 	double age = 0;
 
 	if (!catalog->count)
@@ -195,11 +226,12 @@ struct scap_archive_step scap_archive_schedule(const struct scap_archive_catalog
 			step.kind = kind;
 			return step;
 		}
-	if (choose_ciphertext(catalog, survey.young, &step.first)) {
+	if (choose_padded(catalog, survey.young, &step.first)) {
 		step.action = SCAP_ARCHIVE_SHRINK;
-		step.spares_clear_text = true;
 	} else if (choose(catalog, &survey, SCAP_ARCHIVE_MARKS, &step.first, &age)) {
 		step.action = SCAP_ARCHIVE_SHRINK;
+		step.level = next_level(&catalog->list[step.first].summary,
+					least_score(catalog, &survey) / age);
 		add_neighbours(catalog, limits, survey.young, age, &step);
 	}
 	return step;

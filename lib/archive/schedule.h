@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * Decides what is aged next, once the archive is full. A segment's age is the traffic that has come
- * since, so a wrong clock or a quiet week ages nothing. The newest eighth of the archive stays
- * whole. Beyond that, what a flow keeps is in inverse proportion to its age.
+ * since, so a quiet week ages nothing. The newest eighth of the archive stays whole. Beyond that,
+ * what a flow keeps is in inverse proportion to its age.
  */
 #ifndef SCAP_ARCHIVE_SCHEDULE_H
 #define SCAP_ARCHIVE_SCHEDULE_H
@@ -27,10 +27,9 @@ enum scap_archive_action {
 struct scap_archive_step {
 	enum scap_archive_action action;
 	size_t first, count; /* neighbours in the catalog, which become one segment */
-	/* The kind of mark whose level is to be lowered, or SCAP_ARCHIVE_MARKS for that of all
-	 * flows. */
+	/* The kind of mark whose own level is to be lowered, or SCAP_ARCHIVE_MARKS for none. */
 	enum scap_archive_mark kind;
-	bool spares_clear_text;
+	uint32_t level;
 };
 
 struct scap_archive_limits scap_archive_limits_for(uint64_t size);

@@ -46,10 +46,30 @@ static uint64_t used(const struct scap_archive_space *space)
 	return space->segments + space->index + space->marks;
 }
 
+static uint64_t needed(const struct scap_archive_space *space)
+{
+	uint64_t reserve =
+		SCAP_MAX(space->limits.reserve, space->largest + SCAP_ARCHIVE_MOST_FRAME);
+
+	return used(space) + SCAP_MAX(reserve, space->wanted);
+}
+
 static bool has_room(const struct scap_archive_space *space, uint64_t bytes)
 {
-	return used(space) + SCAP_MAX(space->limits.reserve, space->wanted) + bytes <=
-	       space->allowed;
+	return needed(space) + bytes <= space->allowed + space->excess;
+}
+
+/* While an archive ages down to a lower size, the recorder gets half of what each step frees. */
+static void review_excess(struct scap_archive_space *space)
+{
+	uint64_t wanted = needed(space) + slack(&space->limits);
+	uint64_t over = wanted - SCAP_MIN(wanted, space->limits.size);
+
+	if (space->is_reviewed)
+		space->excess = SCAP_MIN(space->excess, over);
+	else if (space->segments + space->index > space->limits.size)
+		space->excess = over;
+	space->is_reviewed = true;
 }
 
 bool scap_archive_space_claim(struct scap_archive_space *space, uint64_t bytes)
@@ -70,20 +90,24 @@ void scap_archive_space_add(struct scap_archive_space *space, int64_t bytes)
 {
 	pthread_mutex_lock(&space->lock);
 	space->segments += (uint64_t)bytes;
-	if (bytes < 0)
+	if (bytes < 0) {
+		space->excess -= SCAP_MIN(space->excess, (uint64_t)-bytes / 2);
 		pthread_cond_signal(&space->has_changed);
+	}
 	pthread_mutex_unlock(&space->lock);
 }
 
 void scap_archive_space_review(struct scap_archive_space *space, uint64_t index_size,
-			       const struct scap_archive_directory *directory)
+			       uint64_t largest, const struct scap_archive_directory *directory)
 {
 	uint64_t disk_size, free = scap_archive_directory_free(directory, &disk_size);
 	uint64_t margin = SCAP_MIN(disk_size / DISK_PER_MARGIN, MOST_MARGIN), held, least, before;
 
 	pthread_mutex_lock(&space->lock);
-	before = space->allowed - used(space);
+	before = space->allowed - needed(space);
 	space->index = index_size;
+	space->largest = largest;
+	review_excess(space);
 	held = space->segments + index_size;
 	space->most_held = SCAP_MAX(space->most_held, held);
 	/* Whatever else fills the disk may take a quarter of the archive, but not all of the past.
@@ -91,7 +115,7 @@ void scap_archive_space_review(struct scap_archive_space *space, uint64_t index_
 	least = space->most_held / 4 * 3 + scap_archive_space_overhead(space->limits.size);
 	space->allowed = SCAP_MIN(space->limits.size,
 				  SCAP_MAX(held + free - SCAP_MIN(held + free, margin), least));
-	if (space->allowed - used(space) != before)
+	if (space->allowed - needed(space) != before)
 		pthread_cond_signal(&space->has_changed);
 	pthread_mutex_unlock(&space->lock);
 }
@@ -104,7 +128,7 @@ bool scap_archive_space_set_aside(struct scap_archive_space *space, uint64_t byt
 	if (space->wanted > SCAP_MAX(bytes, space->limits.reserve))
 		pthread_cond_signal(&space->has_changed);
 	space->wanted = bytes;
-	is_free = used(space) + bytes <= space->limits.size;
+	is_free = used(space) + bytes <= space->limits.size + space->excess;
 	pthread_mutex_unlock(&space->lock);
 	return is_free;
 }
@@ -114,7 +138,7 @@ bool scap_archive_space_is_full(struct scap_archive_space *space, uint64_t *allo
 	bool is_full;
 
 	pthread_mutex_lock(&space->lock);
-	is_full = !has_room(space, slack(&space->limits));
+	is_full = needed(space) + slack(&space->limits) > space->allowed;
 	*allowed = space->allowed;
 	pthread_mutex_unlock(&space->lock);
 	return is_full;

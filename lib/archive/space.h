@@ -18,7 +18,10 @@ struct scap_archive_space {
 	uint64_t segments, index, marks;
 	uint64_t most_held; /* by segments and the index, in this run */
 	uint64_t allowed;   /* the size, or less while the disk is nearly full */
-	uint64_t wanted;    /* by the index, for a moment */
+	uint64_t largest;   /* of the segments, which ageing must be able to copy */
+	uint64_t excess;    /* what the recorder may use beyond a size that has been lowered */
+	bool is_reviewed;
+	uint64_t wanted; /* by the index, for a moment */
 };
 
 /* Returns how much of an archive of this size holds no segment and no index, once it is full. */
@@ -34,9 +37,9 @@ bool scap_archive_space_claim(struct scap_archive_space *space, uint64_t bytes);
 /* Books a change in the segments' size that needs no claim. */
 void scap_archive_space_add(struct scap_archive_space *space, int64_t bytes);
 
-/* Takes the index's size, and looks at the disk. */
+/* Takes the sizes of the index and of the largest segment, and looks at the disk. */
 void scap_archive_space_review(struct scap_archive_space *space, uint64_t index_size,
-			       const struct scap_archive_directory *directory);
+			       uint64_t largest, const struct scap_archive_directory *directory);
 
 /* Keeps this much from the segments until the next call. Returns true if it is free now. */
 bool scap_archive_space_set_aside(struct scap_archive_space *space, uint64_t bytes);

@@ -134,6 +134,11 @@ static struct scap_archive_segment *find(const struct scap_archive_store *store,
 	return NULL;
 }
 
+bool scap_archive_store_has(const struct scap_archive_store *store, uint32_t id)
+{
+	return find(store, id);
+}
+
 static bool add_packet(void *contents, const struct scap_archive_input *input,
 		       const struct scap_archive_record *record, uint64_t offset)
 {

@@ -26,6 +26,8 @@ void scap_archive_store_close(struct scap_archive_store *store);
 
 uint64_t scap_archive_store_index_size(const struct scap_archive_store *store);
 
+bool scap_archive_store_has(const struct scap_archive_store *store, uint32_t id);
+
 /* Returns a segment that the index lacks and may be given now, or NULL. */
 const struct scap_archive_segment *scap_archive_store_unindexed(struct scap_archive_store *store);
 

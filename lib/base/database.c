@@ -62,7 +62,7 @@ static int set_up(sqlite3 *database, const struct scap_database_form *form, uint
 	if (code != SQLITE_ROW)
 		return code;
 	if (*version > SCAP_DATABASE_VERSION)
-		return SQLITE_MISMATCH;
+		return *version <= UINT8_MAX ? SQLITE_MISMATCH : SQLITE_CORRUPT;
 	if (!form)
 		return *version ? SQLITE_OK : SQLITE_EMPTY;
 	/* auto_vacuum must come before the first table. It gives deleted rows' space back. */

@@ -24,13 +24,33 @@ static int open_file(const struct scap_run_log *log)
 				 O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
 }
 
+static struct flock byte_of(const char *source)
+{
+	return (struct flock){ .l_type = F_WRLCK,
+			       .l_start = (off_t)(XXH3_64bits(source, strlen(source)) >> 2),
+			       .l_len = 1 };
+}
+
 bool scap_run_log_lock(int fd, const char *source)
 {
-	struct flock byte = { .l_type = F_WRLCK,
-			      .l_start = (off_t)(XXH3_64bits(source, strlen(source)) >> 2),
-			      .l_len = 1 };
+	struct flock byte = byte_of(source);
 
 	return fcntl(fd, F_OFD_SETLK, &byte) == 0;
+}
+
+bool scap_run_log_is_locked(const char *ledger, const char *source)
+{
+	char path[PATH_MAX + sizeof(SCAP_RUN_LOG_SUFFIX)];
+	struct flock byte = byte_of(source);
+	bool is_locked;
+	int fd;
+
+	snprintf(path, sizeof(path), "%s" SCAP_RUN_LOG_SUFFIX, ledger);
+	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	is_locked = fd >= 0 && fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+	if (fd >= 0)
+		close(fd);
+	return is_locked;
 }
 
 void scap_run_log_open(struct scap_run_log *log, int directory_fd, const char *ledger_name,

@@ -42,6 +42,7 @@ struct scap_run_log {
  * until it closes fd. Returns false if another capture has that byte.
  */
 bool scap_run_log_lock(int fd, const char *source);
+bool scap_run_log_is_locked(const char *ledger, const char *source);
 
 /* A failure is only logged, since the ledger is of use without it. */
 void scap_run_log_open(struct scap_run_log *log, int directory_fd, const char *ledger_name,

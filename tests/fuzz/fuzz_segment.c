@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!size || size > MOST_BODY)
 		return 0;
-	scap_archive_chunk_begin(chunk, 0);
+	scap_archive_chunk_begin(chunk, 0, 0);
 	chunk->packets = data[0];
 	chunk->used += (uint32_t)size - 1;
 	memcpy(chunk + 1, data + 1, size - 1);

@@ -6,6 +6,7 @@
 
 #include "lib/archive/archive.h"
 #include "lib/config/options.h"
+#include "lib/source/strays.h"
 #include "tools/archive/commands.h"
 #include "tools/ctl/text.h"
 
@@ -69,7 +70,8 @@ static bool import_files(const struct scap_options *options, char *const *paths)
 
 	for (; *paths && goes_on; paths++) {
 		struct scap_error error;
-		struct scap_source *source = scap_file_open(&config, *paths, &error);
+		struct scap_source *source =
+			scap_strays_mark(scap_file_open(&config, *paths, &error), &error);
 
 		if (!source) {
 			is_whole = ctl_say("%s", error.text);

@@ -259,7 +259,12 @@ uint64_t view_end_ns(const struct view *view)
 
 	if (!view->is_written)
 		return UINT64_MAX;
-	for (size_t i = 0; i < view->catalog.count; i++)
-		end_ns = SCAP_MAX(end_ns, view->catalog.list[i].summary.end_ns);
-	return end_ns;
+	for (size_t i = 0; i < view->catalog.count; i++) {
+		const struct scap_archive_summary *summary = &view->catalog.list[i].summary;
+
+		if (!summary->size)
+			return summary->end_ns;
+		end_ns = SCAP_MAX(end_ns, summary->end_ns);
+	}
+	return end_ns - SCAP_MIN(end_ns, SCAP_ARCHIVE_LANE_LAG_NS);
 }

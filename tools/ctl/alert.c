@@ -28,6 +28,7 @@ bool alert_of_event(const json_t *event, struct alert *alert)
 		.rule = record_count(rule, "gid") << 32 | record_count(rule, "signature_id"),
 		.time_ns = time_of(event, "timestamp"),
 		.flow_start_ns = time_of(flow, "start"),
+		.is_at_timeout = strstr(record_text(event, "pkt_src"), "flow timeout"),
 	};
 	tuple->port[0] = (uint16_t)record_count(event, "src_port");
 	tuple->port[1] = (uint16_t)record_count(event, "dest_port");

@@ -11,7 +11,7 @@ struct alert {
 	/* A fast log names no time zone, so its times are read as UTC. */
 	uint64_t time_ns;
 	uint64_t flow_start_ns; /* 0 if it is not told */
-	bool is_fast;
+	bool is_fast, is_at_timeout;
 	size_t message_at; /* in a fast line */
 };
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "tools/records/debt.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "lib/base/system.h"
 #include "tools/records/looks.h"
 #include "tools/records/run_list.h"
@@ -85,7 +88,7 @@ void debt_add_to_stats(json_t *stats)
 	looks = looks_open_to_read(ledger);
 	runs_read(&runs, ledger, record_text(stats, "source"));
 	for (size_t i = 0; i < runs.count; i++)
-		if (*record_text(runs.list[i].line, "archive"))
+		if (access(record_text(runs.list[i].line, "archive"), F_OK) == 0 || errno == EACCES)
 			add_run(looks, &runs.list[i], &debt);
 	runs_free(&runs);
 	set_count(stats, "owed_flows", debt.flows);

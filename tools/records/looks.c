@@ -15,6 +15,8 @@ static const char schema[] =
 	" seen_ns INTEGER);"
 	"CREATE TABLE IF NOT EXISTS runs(run INTEGER PRIMARY KEY, flows INTEGER, bytes INTEGER,"
 	" records INTEGER);"
+	"CREATE TABLE IF NOT EXISTS last_records(run INTEGER PRIMARY KEY, number INTEGER,"
+	" written_ns INTEGER);"
 	"CREATE TABLE IF NOT EXISTS marked(archive TEXT PRIMARY KEY, alert INTEGER);"
 	"CREATE TABLE IF NOT EXISTS debts(run INTEGER, number INTEGER, kind INTEGER, tuple BLOB,"
 	" start_ns INTEGER, end_ns INTEGER, bytes INTEGER, ongoing INTEGER, state INTEGER,"
@@ -22,7 +24,7 @@ static const char schema[] =
 	"CREATE INDEX IF NOT EXISTS owed ON debts(run, ongoing, kind, bytes) WHERE state = 0;"
 	"CREATE INDEX IF NOT EXISTS ongoing ON debts(run, tuple) WHERE ongoing;"
 	"CREATE TABLE IF NOT EXISTS alerts(rule INTEGER, source BLOB, flow BLOB, time_ns INTEGER,"
-	" matched INTEGER);"
+	" is_fast INTEGER, matched INTEGER);"
 	"CREATE INDEX IF NOT EXISTS by_flow ON alerts(rule, flow, time_ns);"
 	"CREATE INDEX IF NOT EXISTS by_source ON alerts(rule, source, time_ns);"
 	"CREATE TABLE IF NOT EXISTS spools(start_ns INTEGER, packets INTEGER,"
@@ -85,7 +87,8 @@ struct look looks_find(sqlite3 *looks, const json_t *record)
 	sqlite3_stmt *query =
 		looks ? scap_database_query(
 				looks,
-				"SELECT state, looked_ns FROM debts WHERE run = ? AND number = ?",
+				"SELECT state, looked_ns FROM debts WHERE run = ? AND number = ?"
+				" AND kind = 0",
 				"ii", (uint64_t)record_count(record, "run"),
 				(uint64_t)record_count(record, "number")) :
 			NULL;

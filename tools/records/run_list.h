@@ -10,6 +10,7 @@ struct run {
 	unsigned long long id;
 	unsigned long long last_number; /* of the records that have been read */
 	double whole_from;		/* when the first one after a missing one was written */
+	bool is_over; /* it will write no more records; only the second look sets this */
 };
 
 /* Zero it. */

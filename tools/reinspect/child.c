@@ -55,8 +55,9 @@ static _Noreturn void become(char **words, int input, int log)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGPIPE, SIG_DFL);
-	/* It must not tell systemd anything in our name. */
+	/* It must not tell systemd anything in our name, or leave out what we read in its log. */
 	unsetenv("NOTIFY_SOCKET");
+	unsetenv("SC_LOG_LEVEL");
 	if (dup2(input, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
 	    dup2(log, STDERR_FILENO) >= 0)
 		execvp(words[0], words);

@@ -146,10 +146,9 @@ static int run(struct job *job, const char *ledger, char *const *engine)
 	pause_set_up(&job->stats_files, job->is_urgent);
 	if (is_hunt(job)) {
 		job->output = job->output ?: "-";
-		ok = engine_open(&job->engine, engine, job->archive) && hunt_run(job, job->archive);
+		ok = engine_open(&job->engine, engine) && hunt_run(job, job->archive);
 	} else {
-		ok = engine_open(&job->engine, engine, beside_ledger(job, ".")) &&
-		     settle_files(job) && second_look_run(job);
+		ok = engine_open(&job->engine, engine) && settle_files(job) && second_look_run(job);
 	}
 	engine_close(&job->engine);
 	return ctl_finish(ok || (job->follows && pause_is_told_to_end()) ? EXIT_SUCCESS :

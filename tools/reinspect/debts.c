@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/system.h"
+#include "lib/report/run_log.h"
 #include "tools/ctl/moment.h"
 #include "tools/reinspect/tail.h"
 
@@ -12,30 +13,37 @@
 #define MOST_PER_PASS 200000
 #define MOST_BYTES_PER_PASS ((uint64_t)8 << 30)
 
+/* Twice as many are kept if they are still owed. */
 #define MOST_DEBTS 4000000
 #define MOST_PASSES 1000
 
 /* A run rewrites its line each second. */
 #define SILENCE_SECONDS 60
+#define LISTING_LAG_NS (660 * SCAP_NS_PER_S) /* a flow is listed when it has timed out */
 #define LINE_AGE_NS (2 * SCAP_NS_PER_S)
 
 struct reading {
 	sqlite3 *looks;
-	sqlite3_stmt *insert, *supersede;
+	const struct runs *runs;
+	sqlite3_stmt *insert, *supersede, *find_last, *set_last;
 };
 
-bool debts_run_is_over(const struct runs *runs, const struct run *run)
+/* A capture of a file has no clock to be silent by, but it holds a lock while it runs. */
+static bool is_over(const char *ledger, const struct runs *runs, const struct run *run)
 {
 	double now = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S;
+	const char *source = record_text(run->line, "source");
 
+	if (!record_flag(run->line, "running"))
+		return true;
 	for (const struct run *later = run + 1; later < runs->list + runs->count; later++)
-		if (strcmp(record_text(later->line, "source"), record_text(run->line, "source")) ==
-			    0 &&
-		    record_seconds(later->line, "start") > record_seconds(run->line, "end"))
+		if (strcmp(record_text(later->line, "source"), source) == 0 &&
+		    (!record_flag(run->line, "live") ||
+		     record_seconds(later->line, "start") > record_seconds(run->line, "end")))
 			return true;
-	return !record_flag(run->line, "running") ||
-	       (record_flag(run->line, "live") &&
-		record_seconds(run->line, "end") + SILENCE_SECONDS < now);
+	return record_flag(run->line, "live") ?
+		       record_seconds(run->line, "end") + SILENCE_SECONDS < now :
+		       !scap_run_log_is_locked(ledger, source);
 }
 
 static bool insert(const struct reading *reading, uint64_t run, uint64_t number,
@@ -70,6 +78,38 @@ static bool read_debt(const json_t *record, struct debt *debt)
 	return is_owed && tuple_of_record(record, &debt->tuple);
 }
 
+/*
+ * Notes that a run's records before this number have been read. If some have not, because they were
+ * rotated away or damaged, then any flow of their time may be owed.
+ */
+static bool note_number(const struct reading *reading, uint64_t run_id, uint64_t number,
+			uint64_t written_ns, bool is_read)
+{
+	const struct run *run = runs_find(reading->runs, run_id);
+	bool has_last =
+		sqlite3_step(scap_database_bind(reading->find_last, "i", run_id)) == SQLITE_ROW;
+	uint64_t last = has_last ? scap_database_column(reading->find_last, 0) : 0;
+	uint64_t last_ns = has_last ? scap_database_column(reading->find_last, 1) : 0;
+	struct debt missing = { .kind = DEBT_ALL_FLOWS };
+
+	sqlite3_reset(reading->find_last);
+	if (number <= last)
+		return true;
+	if (run && number - is_read > last) {
+		missing.start_ns = moment_ns(record_seconds(run->line, "start"));
+		missing.end_ns = moment_ns(record_seconds(run->line, "end"));
+		if (record_flag(run->line, "live")) {
+			missing.start_ns = SCAP_MAX(missing.start_ns + LISTING_LAG_NS, last_ns) -
+					   LISTING_LAG_NS;
+			missing.end_ns = SCAP_MIN(missing.end_ns + LINE_AGE_NS, written_ns);
+		}
+		if (!insert(reading, run_id, last + 1, &missing, false))
+			return false;
+	}
+	return sqlite3_step(scap_database_bind(reading->set_last, "iii", run_id, number,
+					       written_ns)) == SQLITE_DONE;
+}
+
 /* scapctl ledger names the lines that are damaged. */
 static bool take_line(void *context, const char *line)
 {
@@ -78,10 +118,12 @@ static bool take_line(void *context, const char *line)
 	uint64_t run = record_count(record, "run"), number = record_count(record, "number");
 	struct scap_error unused;
 	struct debt debt;
-	bool ok = true;
+	bool is_record = record_check_version(record, &unused);
+	bool ok = !is_record || note_number(reading, run, number,
+					    moment_ns(record_seconds(record, "written")), true);
 
 	/* An overflow record has no number, and its time is far from any. */
-	if (record_check_version(record, &unused) && read_debt(record, &debt))
+	if (ok && is_record && read_debt(record, &debt))
 		ok = sqlite3_step(scap_database_bind(reading->supersede, "ibi", run, &debt.tuple,
 						     sizeof(debt.tuple), number)) == SQLITE_DONE &&
 		     insert(reading, run, number ?: debt.end_ns, &debt,
@@ -90,7 +132,7 @@ static bool take_line(void *context, const char *line)
 	return ok;
 }
 
-static bool note_run(const struct reading *reading, const struct runs *runs, const struct run *run)
+static bool note_run(const struct reading *reading, const struct run *run)
 {
 	/* A run that was killed has not listed what it withheld last, or what still waited. */
 	const struct debt unsettled = {
@@ -98,9 +140,11 @@ static bool note_run(const struct reading *reading, const struct runs *runs, con
 		.start_ns = moment_ns(record_seconds(run->line, "settled")),
 		.end_ns = moment_ns(record_seconds(run->line, "end")) + LINE_AGE_NS,
 	};
-	bool was_killed = record_flag(run->line, "running") && debts_run_is_over(runs, run);
+	bool was_killed = record_flag(run->line, "running") && run->is_over;
 
-	return (!was_killed || insert(reading, run->id, 0, &unsettled, false)) &&
+	return note_number(reading, run->id, record_count(run->line, "records"),
+			   moment_ns(record_seconds(run->line, "last_record")), false) &&
+	       (!was_killed || insert(reading, run->id, 0, &unsettled, false)) &&
 	       scap_database_finish(scap_database_query(
 		       reading->looks, "REPLACE INTO runs VALUES(?, ?, ?, ?)", "iiii",
 		       (uint64_t)run->id, (uint64_t)record_count(run->line, "owed_flows"),
@@ -108,10 +152,11 @@ static bool note_run(const struct reading *reading, const struct runs *runs, con
 		       (uint64_t)record_count(run->line, "records")));
 }
 
-bool debts_read_ledger(sqlite3 *looks, const char *ledger, const struct runs *runs)
+bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs)
 {
 	struct reading reading = {
 		looks,
+		runs,
 		scap_database_query(
 			looks, "INSERT OR IGNORE INTO debts VALUES(?, ?, ?, ?, ?, ?, ?, ?, 0, 0)",
 			""),
@@ -120,19 +165,29 @@ bool debts_read_ledger(sqlite3 *looks, const char *ledger, const struct runs *ru
 			"DELETE FROM debts INDEXED BY ongoing WHERE ongoing AND run = ? AND"
 			" tuple = ? AND number < ?",
 			""),
+		scap_database_query(
+			looks, "SELECT number, written_ns FROM last_records WHERE run = ?", ""),
+		scap_database_query(looks, "REPLACE INTO last_records VALUES(?, ?, ?)", ""),
 	};
 	bool was_read = tail_read(looks, ledger, take_line, &reading);
 	bool ok = was_read && scap_database_run(looks, "BEGIN IMMEDIATE");
 
-	for (size_t i = 0; ok && i < runs->count; i++)
-		ok = note_run(&reading, runs, &runs->list[i]);
+	for (size_t i = 0; ok && i < runs->count; i++) {
+		runs->list[i].is_over = is_over(ledger, runs, &runs->list[i]);
+		ok = note_run(&reading, &runs->list[i]);
+	}
+	sqlite3_finalize(reading.find_last);
+	sqlite3_finalize(reading.set_last);
 	sqlite3_finalize(reading.insert);
 	sqlite3_finalize(reading.supersede);
-	return was_read && looks_commit(looks, ok && scap_database_finish(scap_database_query(
-							     looks,
-							     "DELETE FROM debts WHERE rowid <="
-							     " (SELECT max(rowid) FROM debts) - ?",
-							     "i", (uint64_t)MOST_DEBTS)));
+	return was_read &&
+	       looks_commit(looks,
+			    ok && scap_database_finish(scap_database_query(
+					  looks,
+					  "DELETE FROM debts WHERE rowid <="
+					  " (SELECT max(rowid) FROM debts) - ?1 AND (state OR"
+					  " rowid <= (SELECT max(rowid) FROM debts) - 2 * ?1)",
+					  "i", (uint64_t)MOST_DEBTS)));
 }
 
 static bool has_room(const struct debts *debts)
@@ -140,15 +195,13 @@ static bool has_room(const struct debts *debts)
 	return debts->count < MOST_PER_PASS && debts->bytes < MOST_BYTES_PER_PASS;
 }
 
-bool debts_take(sqlite3 *looks, const struct runs *runs, const struct run *run, uint64_t until_ns,
-		struct debts *debts)
+bool debts_take(sqlite3 *looks, const struct run *run, uint64_t until_ns, struct debts *debts)
 {
 	sqlite3_stmt *query = scap_database_query(
 		looks,
 		"SELECT rowid, kind, tuple, start_ns, end_ns, bytes FROM debts INDEXED BY owed"
 		" WHERE run = ? AND state = 0 AND ongoing <= ? AND end_ns <= ? ORDER BY end_ns",
-		"iii", (uint64_t)run->id, (uint64_t)debts_run_is_over(runs, run),
-		SCAP_MIN(until_ns, INT64_MAX));
+		"iii", (uint64_t)run->id, (uint64_t)run->is_over, SCAP_MIN(until_ns, INT64_MAX));
 	int code = SQLITE_DONE;
 
 	debts->list = debts->list ?: calloc(MOST_PER_PASS, sizeof(*debts->list));
@@ -216,6 +269,8 @@ bool debts_is_paid(void *looks, uint64_t run, uint64_t number)
 	return scap_database_number(scap_database_query(
 		looks,
 		"SELECT coalesce((SELECT state != 0 FROM debts WHERE run = ?1 AND number = ?2),"
+		" (SELECT 0 FROM debts INDEXED BY owed WHERE run = ?1 AND state = 0 AND ongoing = 0"
+		" AND kind = 2),"
 		" (SELECT records >= ?2 FROM runs WHERE run = ?1))",
 		"ii", run, number));
 }

@@ -29,15 +29,11 @@ struct debts {
 	uint64_t bytes;
 };
 
-/* Returns true if the run will write no more records. */
-bool debts_run_is_over(const struct runs *runs, const struct run *run);
-
-/* The runs have been read just before. */
-bool debts_read_ledger(sqlite3 *looks, const char *ledger, const struct runs *runs);
+/* The runs have been read just before. It notes which of them are over. */
+bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs);
 
 /* Adds a run's debts that have ended by this time, as far as one pass has room. */
-bool debts_take(sqlite3 *looks, const struct runs *runs, const struct run *run, uint64_t until_ns,
-		struct debts *debts);
+bool debts_take(sqlite3 *looks, const struct run *run, uint64_t until_ns, struct debts *debts);
 
 /* Records the outcome of a pass that has begun at start_ns. */
 bool debts_settle(sqlite3 *looks, const struct debts *debts, uint64_t start_ns, uint64_t alerts);

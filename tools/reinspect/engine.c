@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "tools/reinspect/engine.h"
 
+#include <ctype.h>
 #include <ftw.h>
+#include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,7 +42,7 @@ static bool is_ours_to_give(const char *word, bool is_suricata)
 	for (size_t i = 0; i < SCAP_COUNT_OF(longs); i++)
 		if (strncmp(word, longs[i], strlen(longs[i])) == 0)
 			return true;
-	return word[0] == '-' && word[1] && strchr(is_suricata ? "Dilrq" : "ADiKlrQt", word[1]);
+	return word[0] == '-' && word[1] && strchr(is_suricata ? "DilrqT" : "ADiKlnqrQtT", word[1]);
 }
 
 bool engine_check(char *const *words)
@@ -73,20 +76,44 @@ static bool add_words(struct scap_paths *command, const char *const *words)
 	return true;
 }
 
-static bool make_directory(struct engine *engine, const char *owned_path)
+/* Its settings lie beside its log directory, where the user that it becomes cannot change them. */
+static bool make_directories(struct engine *engine)
 {
 	char path[sizeof(engine->directory)];
-	struct stat owned;
 
 	snprintf(path, sizeof(path), "%s/scap-reinspect-XXXXXX", secure_getenv("TMPDIR") ?: "/tmp");
 	if (!mkdtemp(path))
 		return ctl_say("cannot create %s: %m", path);
 	memcpy(engine->directory, path, sizeof(path));
-	snprintf(engine->alerts, sizeof(engine->alerts), "%s/" ALERTS_NAME, path);
+	snprintf(engine->log_directory, sizeof(engine->log_directory), "%s/logs", path);
+	snprintf(engine->alerts, sizeof(engine->alerts), "%s/logs/" ALERTS_NAME, path);
 	snprintf(engine->log, sizeof(engine->log), "%s/output", path);
-	return geteuid() != 0 || stat(owned_path, &owned) != 0 ||
-	       chown(path, owned.st_uid, owned.st_gid) == 0 ||
-	       ctl_say("cannot set the owner of %s: %m", path);
+	return (chmod(path, 0711) == 0 && mkdir(engine->log_directory, 0700) == 0) ||
+	       ctl_say("cannot create %s: %m", engine->log_directory);
+}
+
+/* Returns the value of the last such option, as in -u NAME, -uNAME or --user=NAME, or otherwise. */
+static const char *value_of(const struct scap_paths *command, const char *flag,
+			    const char *otherwise)
+{
+	for (size_t i = command->count; --i;) {
+		const char *rest = command->list[i] + strlen(flag);
+
+		if (strncmp(command->list[i], flag, strlen(flag)) == 0 &&
+		    (*rest || i + 1 < command->count))
+			return *rest ? rest + (*rest == '=') : command->list[i + 1];
+	}
+	return otherwise;
+}
+
+static bool hand_over_logs(const struct engine *engine, const char *name)
+{
+	const struct passwd *user =
+		*name ? getpwnam(name) ?: getpwuid((uid_t)strtoul(name, NULL, 10)) : NULL;
+
+	return !user || geteuid() != 0 ||
+	       chown(engine->log_directory, user->pw_uid, user->pw_gid) == 0 ||
+	       ctl_say("cannot give %s to %s: %m", engine->log_directory, name);
 }
 
 static bool run(struct engine *engine, const char *const *more)
@@ -104,9 +131,13 @@ static bool run(struct engine *engine, const char *const *more)
 
 static bool sets_output(const char *word)
 {
+	static const char *const replaced[] = { "outputs.", "logging.", "datasets." };
+
 	word += strncmp(word, "--set=", strlen("--set=")) == 0 ? strlen("--set=") : 0;
-	return strncmp(word, "outputs.", strlen("outputs.")) == 0 ||
-	       strncmp(word, "logging.outputs.", strlen("logging.outputs.")) == 0;
+	for (size_t i = 0; i < SCAP_COUNT_OF(replaced); i++)
+		if (strncmp(word, replaced[i], strlen(replaced[i])) == 0)
+			return true;
+	return false;
 }
 
 /* They would win over our file, which has taken what it needs of them. */
@@ -131,6 +162,7 @@ static void drop_output_settings(struct scap_paths *command)
 static bool set_up_suricata(struct engine *engine)
 {
 	char path[PATH_MAX];
+	struct suricata_findings found = { 0 };
 	FILE *dump, *settings;
 	bool ok;
 
@@ -143,15 +175,17 @@ static bool set_up_suricata(struct engine *engine)
 	ok = (settings && fchmod(fileno(settings), 0644) == 0) ||
 	     ctl_say("cannot write %s: %m", path);
 	if (ok)
-		engine->writes_eve =
-			suricata_outputs_replace(dump, ALERTS_NAME, settings, engine->live_alerts);
+		suricata_outputs_replace(dump, ALERTS_NAME, settings, &found);
+	engine->writes_eve = found.is_eve;
+	memcpy(engine->live_alerts, found.live_alerts, sizeof(engine->live_alerts));
+	ok = ok && hand_over_logs(engine, value_of(&engine->command, "--user", found.user));
 	drop_output_settings(&engine->command);
-	/* A second engine must not rewrite the live one's datasets, or take its socket. */
+	/* A second engine must not take the live one's socket. */
 	ok = ok &&
 	     add_words(&engine->command,
 		       (const char *[]){ "--include", path, "--runmode=single", "-r", "/dev/stdin",
 					 "--set=unix-command.enabled=no", "--set=stats.enabled=no",
-					 "--set=datasets.rules.allow-write=false",
+
 					 "--set=pcap-file.delete-when-done=false", NULL });
 	if (settings && fclose(settings) != 0)
 		ok = ctl_say("cannot write %s: %m", path);
@@ -160,18 +194,18 @@ static bool set_up_suricata(struct engine *engine)
 	return ok;
 }
 
-bool engine_open(struct engine *engine, char *const *words, const char *owned_path)
+bool engine_open(struct engine *engine, char *const *words)
 {
 	*engine = (struct engine){ .is_suricata = is_named(program_of(words), "suricata") };
-	if (!make_directory(engine, owned_path) ||
-	    !add_words(&engine->command, (const char *const *)words) ||
-	    !add_words(&engine->command, (const char *[]){ "-l", engine->directory, NULL }))
+	if (!make_directories(engine) || !add_words(&engine->command, (const char *const *)words) ||
+	    !add_words(&engine->command, (const char *[]){ "-l", engine->log_directory, NULL }))
 		return false;
 	if (engine->is_suricata)
 		return set_up_suricata(engine);
 	/* These take the place of every output in snort.conf, and of its capture module. */
 	snprintf(engine->live_alerts, sizeof(engine->live_alerts), ALERTS_NAME);
-	return add_words(&engine->command, (const char *[]){ "-A", "fast", "-K", "none", "--daq",
+	return hand_over_logs(engine, value_of(&engine->command, "-u", "")) &&
+	       add_words(&engine->command, (const char *[]){ "-A", "fast", "-K", "none", "--daq",
 							     "pcap", "-r", "-", NULL });
 }
 
@@ -181,6 +215,47 @@ bool engine_start(struct engine *engine, bool midstream)
 					 "stream.midstream-policy=ignore", NULL };
 
 	return run(engine, midstream && engine->is_suricata ? settings : (const char *[]){ NULL });
+}
+
+/* If the line has these words, sets the number that stands just before them. */
+static void find_count(const char *line, const char *words, uint64_t *count)
+{
+	const char *at = strstr(line, words);
+
+	while (at && at > line && isdigit((unsigned char)at[-1]))
+		at--;
+	if (at && isdigit((unsigned char)*at))
+		*count = strtoull(at, NULL, 10);
+}
+
+/* Both engines end with status 0 after a signal, and Suricata also without any rule. */
+bool engine_confirm(const struct engine *engine, uint64_t packets)
+{
+	FILE *log = child_open_output(engine->log);
+	uint64_t rules = 0, read = 0;
+	bool has_files = true;
+	char line[1024];
+
+	while (log && fgets(line, sizeof(line), log)) {
+		find_count(line,
+			   engine->is_suricata ? " rules successfully loaded" : " Snort rules read",
+			   &rules);
+		if (engine->is_suricata)
+			find_count(line, " packets, ", &read);
+		else if (strstr(line, "Received:"))
+			read = strtoull(strchr(line, ':') + 1, NULL, 10);
+		if (strstr(line, "No rule files match") || strstr(line, "opening rule file"))
+			has_files = ctl_say("  %.*s", (int)strcspn(line, "\n"), line);
+	}
+	if (log)
+		fclose(log);
+	if (!has_files || !rules)
+		return ctl_say(
+			"%s has not loaded %s, so its run does not count", engine->command.list[0],
+			has_files ? "any rule, or is set to be quiet" : "all its rule files");
+	return read == packets || ctl_say("%s has read %" PRIu64 " of %" PRIu64
+					  " packets, so its run does not count; give it no filter",
+					  engine->command.list[0], read, packets);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

@@ -7,13 +7,15 @@
 #define SCAP_TOOLS_REINSPECT_ENGINE_H
 
 #include <limits.h>
+#include <stdint.h>
 
 #include "tools/reinspect/child.h"
 
 struct engine {
 	bool is_suricata, writes_eve;
 	struct scap_paths command;
-	char directory[PATH_MAX / 2]; /* empty until it has been made */
+	char directory[PATH_MAX / 2];		     /* empty until it has been made */
+	char log_directory[PATH_MAX / 2 + NAME_MAX]; /* in that; the engine may own it */
 	char alerts[PATH_MAX], log[PATH_MAX];
 	char live_alerts[PATH_MAX]; /* as the configuration names that log, or empty */
 	struct child child;
@@ -22,14 +24,16 @@ struct engine {
 /* Returns false, and says why, if the second look cannot use this command line. */
 bool engine_check(char *const *words);
 
-/*
- * An engine that changes its user gets the directory from the owner of this path. After this, also
- * if it has failed, the engine is to be closed. Each function says what goes wrong.
- */
-bool engine_open(struct engine *engine, char *const *words, const char *owned_path);
+/* After this, also if it has failed, the engine is to be closed. Each function says what goes
+ * wrong. */
+bool engine_open(struct engine *engine, char *const *words);
 void engine_close(struct engine *engine);
 
 /* Its child is then to be written to and finished. With midstream, flows need no handshake. */
 bool engine_start(struct engine *engine, bool midstream);
+
+/* Is for after its child has succeeded. Returns true if it has had rules, and read so many packets.
+ */
+bool engine_confirm(const struct engine *engine, uint64_t packets);
 
 #endif

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/log_file.h"
@@ -82,15 +83,28 @@ static void put_line(const struct late_log *log, const char *line, FILE *out)
 	json_decref(event);
 }
 
-/* Root may write it in a directory of the engine's user, so it follows no link. */
+/* Root may write it in a directory of the engine's user, who could have planted a link there. */
 static FILE *open_log(const char *path)
 {
-	int fd = strcmp(path, "-") == 0 ?
-			 dup(STDOUT_FILENO) :
-			 open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, MODE);
+	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	char parent[PATH_MAX];
+	int directory_fd, fd;
 
-	if (fd >= 0 && strcmp(path, "-") != 0)
-		scap_file_end_line(fd, AT_FDCWD, path);
+	if (strcmp(path, "-") == 0)
+		return fdopen(dup(STDOUT_FILENO), "w");
+	snprintf(parent, sizeof(parent), "%.*s.", (int)(name - path), path);
+	directory_fd = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (directory_fd < 0)
+		return NULL;
+	fd = scap_file_create_private(directory_fd, name, O_WRONLY | O_APPEND | O_EXCL);
+	if (fd >= 0)
+		fchmod(fd, MODE);
+	else if (errno == EEXIST)
+		fd = scap_file_open_in(directory_fd, name,
+				       O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0);
+	if (fd >= 0 && fcntl(fd, F_SETFL, O_APPEND) == 0)
+		scap_file_end_line(fd, directory_fd, name);
+	close(directory_fd);
 	return fd < 0 ? NULL : fdopen(fd, "w");
 }
 

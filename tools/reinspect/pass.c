@@ -27,7 +27,7 @@ static uint64_t horizon_of(const struct job *job, const struct run *run)
 {
 	uint64_t delayed_ns = scap_clock_ns(CLOCK_REALTIME) - job->delay_ms * SCAP_NS_PER_MS;
 
-	if (debts_run_is_over(&job->runs, run))
+	if (run->is_over)
 		return UINT64_MAX;
 	return SCAP_MIN(moment_ns(record_seconds(run->line, "settled")), delayed_ns);
 }
@@ -49,7 +49,7 @@ static bool take_debts(struct pass *pass)
 		}
 	for (const struct run *run = runs->list; ok && run < runs->list + runs->count; run++)
 		if (is_ours(pass, run))
-			ok = debts_take(pass->job->looks, runs, run, pass->until_ns, &pass->debts);
+			ok = debts_take(pass->job->looks, run, pass->until_ns, &pass->debts);
 	return ok;
 }
 

@@ -52,5 +52,8 @@ bool replay_visit(void *context, const struct scap_archive_origin *origin,
 
 bool replay_finish(struct replay *replay, bool is_whole)
 {
-	return replay->packets ? child_finish(&replay->engine->child, is_whole) : is_whole;
+	if (!replay->packets)
+		return is_whole;
+	return child_finish(&replay->engine->child, is_whole) &&
+	       engine_confirm(replay->engine, replay->packets);
 }

@@ -13,6 +13,8 @@
 #include "tools/reinspect/spare.h"
 #include "tools/reinspect/spools.h"
 
+#define GZIP_FIRST_BYTE 0x1f
+
 #define LEAST_REST_MS 1000
 #define MOST_REST_MS 60000
 
@@ -72,8 +74,17 @@ static bool has_debts(const struct job *job, const char *archive, uint64_t *flow
 
 static bool pay_archive(struct job *job, const char *archive, uint64_t *waiting)
 {
+	uint64_t flows = 0;
 	bool ok = true;
 
+	/* Its debts stay, since its disk may only be unmounted. */
+	if (!job->archive && access(archive, F_OK) != 0 && errno == ENOENT) {
+		if (has_debts(job, archive, &flows) && !job->follows)
+			ctl_print("%s is gone, with %" PRIu64
+				  " flows that were owed; if it has moved, name it with --archive.",
+				  archive, flows);
+		return true;
+	}
 	for (size_t paid = 1; ok && paid && has_debts(job, archive, &(uint64_t){ 0 });) {
 		while (pause_is_due() && pause_sleep(LEAST_REST_MS))
 			continue;
@@ -82,8 +93,7 @@ static bool pay_archive(struct job *job, const char *archive, uint64_t *waiting)
 			spare_update(job, archive);
 		fflush(stdout);
 	}
-	/* An archive of the past that owes nothing may be long gone. */
-	if (ok && access(archive, F_OK) == 0)
+	if (ok)
 		spare_update(job, archive);
 	has_debts(job, archive, waiting);
 	return ok;
@@ -127,29 +137,32 @@ static bool do_round(struct job *job)
 	return ok;
 }
 
+static bool check_live_log(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char first[64] = "";
+	ssize_t len;
+
+	if (fd < 0)
+		return ctl_say(
+			"cannot open the live engine's alerts, %s: %m; name them with --alerts",
+			path);
+	len = pread(fd, first, sizeof(first) - 1, 0);
+	close(fd);
+	return !len || *first == '{' || *first == GZIP_FIRST_BYTE || strstr(first, "  [") ||
+	       ctl_say("%s is neither an EVE log nor a fast log; have the live engine write one, and name it with --alerts",
+		       path);
+}
+
 /* Without the live engine's alerts, every one of them would be written again. */
 static bool check_live_alerts(const struct job *job)
 {
 	for (size_t i = 0; i < job->live_alerts.count; i++) {
-		const char *pattern = job->live_alerts.list[i];
-		char first[64] = "";
 		glob_t found;
-		FILE *log = glob(pattern, GLOB_NOCHECK, NULL, &found) == 0 ?
-				    fopen(found.gl_pathv[0], "re") :
-				    NULL;
 		bool is_readable =
-			log || ctl_say("cannot open the live engine's alerts, %s: %m; name "
-				       "them with --alerts",
-				       pattern);
+			glob(job->live_alerts.list[i], GLOB_NOCHECK, NULL, &found) == 0 &&
+			check_live_log(found.gl_pathv[0]);
 
-		if (log && fgets(first, sizeof(first), log) && *first != '{' && *first != '\x1f' &&
-		    !strstr(first, "  ["))
-			is_readable =
-				ctl_say("%s is neither an EVE log nor a fast log; have the live "
-					"engine write one, and name it with --alerts",
-					found.gl_pathv[0]);
-		if (log)
-			fclose(log);
 		globfree(&found);
 		if (!is_readable)
 			return false;

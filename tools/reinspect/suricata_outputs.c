@@ -125,14 +125,36 @@ static json_t *make_eve(json_t *settings, const char *log, const char *alert)
 	return eve;
 }
 
-/* JSON is YAML too. */
-static void write_outputs(FILE *yaml, const char *kind, json_t *output, const char *name)
+/* A dataset's state is loaded, but the live engine's file is not written. */
+static json_t *make_datasets(json_t *settings)
+{
+	json_t *datasets = json_object(), *value, *set, *no = json_string("no");
+	const char *key, *name;
+
+	json_object_foreach (settings, key, value)
+		if ((name = after(key, "datasets.")))
+			put_nested(datasets, name, value);
+	json_object_foreach (datasets, key, set) {
+		if (json_object_get(set, "state"))
+			json_object_set(set, "load", json_object_get(set, "state"));
+		json_object_del(set, "state");
+		json_object_del(set, "save");
+	}
+	put_nested(datasets, "rules.allow-write", no);
+	json_decref(no);
+	return datasets;
+}
+
+/* JSON is YAML too. At the level info, Suricata says how many rules it has loaded. */
+static void write_outputs(FILE *yaml, const char *kind, json_t *output, const char *name,
+			  json_t *datasets)
 {
 	json_t *document;
 
 	json_object_update_new(output, json_pack("{ss,ss}", "enabled", "yes", "filename", name));
-	document = json_pack("{s{s[{s{ss}}]},s[{so}]}", "logging", "outputs", "console", "enabled",
-			     "yes", "outputs", kind, output);
+	document = json_pack("{s{ss,s[{s{ss}}]},s[{so}],so}", "logging", "default-log-level",
+			     "info", "outputs", "console", "enabled", "yes", "outputs", kind,
+			     output, "datasets", datasets);
 	fputs("%YAML 1.1\n---\n", yaml);
 	json_dumpf(document, yaml, JSON_INDENT(2));
 	json_decref(document);
@@ -143,7 +165,8 @@ static void name_log(char live[PATH_MAX], const char *filename, const char *usua
 	snprintf(live, PATH_MAX, "%s", *filename ? filename : usual);
 }
 
-bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, char live[PATH_MAX])
+void suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml,
+			      struct suricata_findings *found)
 {
 	json_t *settings = read_dump(dump);
 	char log[KEY_SIZE] = "", alert[KEY_SIZE] = "", fast[KEY_SIZE];
@@ -151,13 +174,14 @@ bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, char liv
 	bool has_fast = find_entry(settings, "outputs.", "fast", false, &(int){ 0 }, fast);
 	bool is_eve = has_eve || !has_fast;
 
-	*live = '\0';
+	*found = (struct suricata_findings){ .is_eve = is_eve };
+	snprintf(found->user, sizeof(found->user), "%s", record_text(settings, "run-as.user"));
 	if (has_eve && is_plain_file(settings, log))
-		name_log(live, lookup(settings, log, "filename"), "eve.json");
+		name_log(found->live_alerts, lookup(settings, log, "filename"), "eve.json");
 	else if (has_fast)
-		name_log(live, lookup(settings, fast, "filename"), "fast.log");
+		name_log(found->live_alerts, lookup(settings, fast, "filename"), "fast.log");
 	write_outputs(yaml, is_eve ? "eve-log" : "fast",
-		      is_eve ? make_eve(settings, log, alert) : json_object(), name);
+		      is_eve ? make_eve(settings, log, alert) : json_object(), name,
+		      make_datasets(settings));
 	json_decref(settings);
-	return is_eve;
 }

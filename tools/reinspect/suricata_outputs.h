@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Gives a second Suricata one output, which writes alerts as the user's configuration does. */
+/* Gives a second Suricata one output, which writes alerts as the user's configuration does, and no
+ * dataset to save. */
 #ifndef SCAP_TOOLS_REINSPECT_SURICATA_OUTPUTS_H
 #define SCAP_TOOLS_REINSPECT_SURICATA_OUTPUTS_H
 
@@ -7,10 +8,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/*
- * Reads what --dump-config has printed, and writes YAML to include, with a log of this name. Sets
- * live to the name of the user's own log of alerts, or empties it. Returns true if ours is EVE.
- */
-bool suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml, char live[PATH_MAX]);
+struct suricata_findings {
+	char live_alerts[PATH_MAX]; /* the name of the user's own log, or empty */
+	char user[LOGIN_NAME_MAX];  /* that it becomes, or empty */
+	bool is_eve;		    /* our log is; otherwise it is a fast log */
+};
+
+/* Reads what --dump-config has printed, and writes YAML to include, with a log of this name. */
+void suricata_outputs_replace(FILE *dump, const char *name, FILE *yaml,
+			      struct suricata_findings *found);
 
 #endif

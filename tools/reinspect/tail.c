@@ -76,9 +76,13 @@ static bool read_file(struct tail *tail, const char *path)
 	struct stat status;
 	bool ok = true;
 
-	tail->file = stat(path, &status) == 0 ? gzopen(path, "rbe") : NULL;
-	if (!tail->file)
+	if (stat(path, &status) != 0)
 		return errno == ENOENT || ctl_say("cannot open %s: %m", path);
+	if (!S_ISREG(status.st_mode))
+		return ctl_say("%s is not a regular file", path);
+	tail->file = gzopen(path, "rbe");
+	if (!tail->file)
+		return ctl_say("cannot open %s: %m", path);
 	if (next_line(tail->file)) {
 		tail->id = XXH3_64bits(line, strlen(line));
 		tail->read = scap_database_number(scap_database_query(
