@@ -185,7 +185,6 @@ static bool take_step(struct scap_archive_keeper *keeper, uint64_t allowed,
 	struct scap_archive_store *store = keeper->store;
 	struct scap_archive_limits limits = keeper->space->limits;
 	struct scap_archive_ageing ageing = { .directory = &store->directory,
-
 					      .marks = &keeper->marks,
 					      .gives_up = &keeper->gives_up,
 					      .log = store->log };

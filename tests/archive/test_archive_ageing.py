@@ -10,7 +10,7 @@ from scap_eval.experiments.suite.scapctl import directory_size, watching_size
 from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
 from scap_traces.protocols.tls import records
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
-from support.archive import export, exported, imported, is_subsequence, listed
+from support.archive import START, export, exported, imported, is_subsequence, listed
 from support.backlog import by_flow
 from support.engines import Suricata
 from support.traffic import KIB, MIB, connect, download, interleave, saved, with_payload
@@ -168,3 +168,21 @@ def test_flows_that_have_alerted_take_no_more_than_their_share(shipped, archive,
     assert all(
         ours[:5] == whole[:5] for ours, whole in kept_of_each(exported(shipped, archive), wire)
     )
+
+
+def test_an_archive_of_many_flows_can_be_made_far_smaller(shipped, archive):
+    """The index of one old segment would not fit in the new size."""
+    rng = Random(3)
+    frames = [datagram(rng) for _ in range(70_000)]
+    imported(shipped, archive, frames, "--size", "8G")
+    imported(shipped, archive, download(1, KIB), "--size", SIZE, start=START + 100)
+    assert directory_size(archive) <= SIZE
+    assert exported(shipped, archive, "--host", "198.18.0.1") == download(1, KIB)
+
+
+def test_small_flows_stay_while_long_ones_have_more_to_give(shipped, archive):
+    rng, frames, small = Random(4), [], []
+    for number in range(30):
+        small.append([datagram(rng) for _ in range(300)])
+        frames += download(number, 700 * KIB) + small[-1]
+    assert set(aged(shipped, archive, frames)).issuperset(f for part in small for f in part)

@@ -1,5 +1,7 @@
 """Damage costs only itself, and a crash at any moment leaves all that was complete."""
 
+import fcntl
+import os
 import shutil
 import sqlite3
 import struct
@@ -8,6 +10,8 @@ from contextlib import closing
 
 import pytest
 
+from scap_eval.experiments.suite.scapctl import directory_size
+from scap_traces.pcap import PcapWriter
 from support.archive import (
     START,
     export,
@@ -20,9 +24,10 @@ from support.archive import (
 )
 from support.backlog import by_flow
 from support.scapctl import PLAIN
-from support.traffic import KIB, download
+from support.traffic import KIB, MIB, download
 
 PAGE, VERSION_AT = 4096, 272
+USER_VERSION_AT = 60  # in SQLite's header
 WIRE = [frame for number in range(60) for frame in download(number, 30 * KIB)]
 ONE = ["--host", "198.18.0.50"]
 
@@ -75,21 +80,62 @@ def test_a_deleted_segment_shows_as_a_gap(scapctl, filled):
     assert len(frames) == len(WIRE) - lost["packets"] and "may be missing" in result.err
 
 
+def overfill(scapctl, archive):
+    """Returns the frames that it has added, and what the import has said."""
+    more = [frame for number in range(100, 200) for frame in download(number, 150 * KIB)]
+    path = timed(archive.with_suffix(".pcap"), more, START + 10)
+    result = scapctl("archive", "import", archive, "--size", "8M", path)
+    assert result.status == 0 and directory_size(archive) <= 8 * MIB
+    return more, result.err
+
+
 def test_ageing_goes_on_past_damage(shipped, filled):
     DAMAGE["a flipped byte"](segments(filled)[1])
     segments(filled)[2].unlink()
-    more = [frame for number in range(100, 200) for frame in download(number, 150 * KIB)]
-    path = timed(filled.with_suffix(".pcap"), more, START + 10)
-    result = shipped("archive", "import", filled, "--size", "8M", path)
-    assert result.status == 0 and "is damaged" in result.err
-    assert is_subsequence(exported(shipped, filled), WIRE + more)
+    more, said = overfill(shipped, filled)
+    assert "is damaged" in said and is_subsequence(exported(shipped, filled), WIRE + more)
     assert any("damaged" in gap["why"] for gap in listed(shipped, filled, "gap"))
+
+
+@pytest.mark.parametrize("kind", ["link", "pipe"])
+def test_ageing_goes_on_past_a_segment_that_is_no_plain_file(shipped, filled, tmp_path, kind):
+    path = segments(filled)[1]
+    moved = path.rename(tmp_path / "moved")
+    before = moved.read_bytes()
+    path.symlink_to(moved) if kind == "link" else os.mkfifo(path)
+    more, said = overfill(shipped, filled)
+    assert path.name in said and moved.read_bytes() == before
+    assert exported(shipped, filled)[-500:] == more[-500:]
+
+
+@pytest.mark.full
+def test_a_reader_that_stands_still_does_not_stop_ageing(shipped, archive):
+    imported(shipped, archive, WIRE * 3, "--size", "8M")
+    with (archive / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        imported(shipped, archive, WIRE[:500], "--size", "8M", start=START + 10)
+    assert any(segment["removed_packets"] for segment in listed(shipped, archive))
+
+
+@pytest.mark.parametrize("leap", [-9 * 10**8, 9 * 10**8], ids=["past", "future"])
+def test_one_stray_time_hides_no_gap(scapctl, archive, tmp_path, leap):
+    with (tmp_path / "stray.pcap").open("wb") as file:
+        writer = PcapWriter(file)
+        for number, frame in enumerate(WIRE):
+            writer.write((START + leap * (number == 700)) * 10**6 + 100 * number, frame)
+    assert scapctl("archive", "import", archive, "--size", "32M", file.name).status == 0
+    assert exported(scapctl, archive) == WIRE
+    found = listed(scapctl, archive)
+    assert all(START <= segment["start"] <= segment["end"] <= START + 1 for segment in found)
+    (archive / found[5]["file"]).unlink()
+    assert len(listed(scapctl, archive, "gap")) == 1
 
 
 INDEX_DAMAGE = {
     "deleted": lambda path: path.unlink(),
     "empty": lambda path: path.write_bytes(b""),
     "not a database": lambda path: path.write_bytes(b"x" * 20_000),
+    "a version that no release has": lambda path: overwrite(path, USER_VERSION_AT, b"\x7f"),
     "pages of junk": lambda path: overwrite(
         path, 2 * PAGE, b"\xee" * (path.stat().st_size - 2 * PAGE)
     ),

@@ -16,9 +16,10 @@ from second_engine import by_client_port, late_alerts, late_log, offline, reinsp
 
 from scap_eval.formats.alerts import read_alerts
 from scap_eval.rig.process import wait_until
+from scap_traces.pcap import PcapWriter
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
-from support.archive import START, exported, imported, listed, segments
+from support.archive import START, exported, imported, listed, segments, timed
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.paths import SURICATA, SURICATA_YAML
 from support.running import Running
@@ -241,6 +242,109 @@ def test_an_engine_that_fails_leaves_the_debt(scapctl, suricata):
     assert scapctl("ledger", suricata.ledger_file).status == NO
     reinspect(scapctl, suricata)
     assert by_client_port(late_alerts(suricata)) == LATE
+
+
+@pytest.mark.parametrize(
+    ("rules", "more", "words"),
+    [
+        ("empty.rules", [], "has not loaded any rule"),
+        ("none.rules", [], "has not loaded all its rule files"),
+        (None, [f"port {DEEP}"], "give it no filter"),
+    ],
+    ids=["no rule", "no rule file", "a filter"],
+)
+def test_an_engine_that_succeeds_without_inspecting_pays_nothing(
+    scapctl, suricata, rules, more, words
+):
+    (suricata.directory / "empty.rules").touch()
+    command = [*offline(suricata, rules and suricata.directory / rules), *more]
+    result = scapctl("reinspect", "--urgent", suricata.ledger_file, "--", *command)
+    assert result.status == 1 and words in result.err
+    assert scapctl("ledger", suricata.ledger_file).status == NO
+
+
+def test_a_snort_without_rules_pays_nothing(scapctl, archive, tmp_path):
+    engine = cut(Snort(tmp_path, RULE), archive)
+    engine.rules.write_text("")
+    result = scapctl("reinspect", "--urgent", engine.ledger_file, "--", *offline(engine))
+    assert result.status == 1 and "has not loaded any rule" in result.err
+
+
+def test_an_alert_of_an_earlier_flow_with_the_tuple_hides_no_late_one(scapctl, archive, tmp_path):
+    engine, first = Suricata(tmp_path), talk(1, b"MARKER")
+    with (path := tmp_path / "wire.pcap").open("wb") as file:
+        writer = PcapWriter(file)
+        for number, frame in enumerate(first + talk(1, 90 * KIB, b"MARKER")):
+            writer.write((START + 400 * (number >= len(first))) * 10**6 + 100 * number, frame)
+    engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
+    reinspect(scapctl, engine)
+    times = [
+        [int(a.time) - START for a in own] for own in (engine.alert_list(), late_alerts(engine))
+    ]
+    assert times == [[0], [400]]
+
+
+def test_an_alert_on_a_flow_that_is_not_repeated_hides_none_of_its_source(
+    scapctl, archive, tmp_path
+):
+    """The server is the source of both alerts, and the first flow is neither owed nor context."""
+    engine = cut(Suricata(tmp_path), archive, talk(1, b"MARKER") + talk(2, 90 * KIB, b"MARKER"))
+    reinspect(scapctl, engine)
+    assert by_client_port(late_alerts(engine)) == {DEEP: 1}
+
+
+def test_a_fast_log_in_local_time_is_matched_with_eve(scapctl, archive, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "XXX-5:30")
+    engine = Suricata(tmp_path)
+    path = timed(tmp_path / "wire.pcap", WIRE, int(time.time()) - 3600)
+    engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
+    reinspect(scapctl, engine, "--alerts", tmp_path / "fast.log")
+    assert by_client_port(late_alerts(engine)) == LATE
+
+
+def test_a_record_that_the_ledger_has_lost_is_still_looked_at(scapctl, suricata):
+    lines = suricata.ledger_file.read_text().splitlines(keepends=True)
+    suricata.ledger_file.write_text("".join(line for line in lines if f":{DEEP}," not in line))
+    assert len(json_lines(suricata.ledger_file)) == len(lines) - 1
+    reinspect(scapctl, suricata)
+    assert by_client_port(late_alerts(suricata)) == LATE
+
+
+def test_a_file_s_run_that_was_killed_is_looked_at_whole(scapctl, suricata):
+    runs = suricata.ledger_file.with_suffix(".jsonl.runs")
+    (line,) = json_lines(runs)
+    killed = line | {"running": True, "records": 0, "settled": line["start"]}
+    runs.write_text(json.dumps(killed).ljust(runs.stat().st_size - 1) + "\n")
+    suricata.ledger_file.write_text("")
+    reinspect(scapctl, suricata)
+    assert by_client_port(late_alerts(suricata)) == LATE
+
+
+def test_an_archive_that_has_moved_keeps_its_debts(scapctl, suricata, archive):
+    moved = archive.rename(archive.with_name("moved"))
+    assert "is gone, with 4 flows" in reinspect(scapctl, suricata).out
+    reinspect(scapctl, suricata, "--archive", moved)
+    assert by_client_port(late_alerts(suricata)) == LATE
+
+
+def test_the_live_engine_s_dataset_is_not_written(scapctl, archive, tmp_path):
+    engine, state = Suricata(tmp_path), tmp_path / "seen.lst"
+    state.write_text("YQ==\n")
+    (tmp_path / "sets.yaml").write_text(
+        f"%YAML 1.1\n---\ndatasets:\n  seen: {{type: string, state: {state}}}\n"
+    )
+    engine.arguments += ["--include", tmp_path / "sets.yaml"]
+    cut(engine, archive)
+    written_ns = state.stat().st_mtime_ns
+    reinspect(scapctl, engine)
+    assert state.stat().st_mtime_ns == written_ns and by_client_port(late_alerts(engine)) == LATE
+
+
+def test_a_link_in_place_of_the_late_log_is_not_followed(scapctl, suricata, tmp_path):
+    (target := tmp_path / "target").touch()
+    late_log(suricata).symlink_to(target)
+    result = scapctl("reinspect", "--urgent", suricata.ledger_file, "--", *offline(suricata))
+    assert result.status == 1 and "cannot write" in result.err and not target.read_bytes()
 
 
 @pytest.mark.parametrize(

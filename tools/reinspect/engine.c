@@ -185,7 +185,6 @@ static bool set_up_suricata(struct engine *engine)
 	     add_words(&engine->command,
 		       (const char *[]){ "--include", path, "--runmode=single", "-r", "/dev/stdin",
 					 "--set=unix-command.enabled=no", "--set=stats.enabled=no",
-
 					 "--set=pcap-file.delete-when-done=false", NULL });
 	if (settings && fclose(settings) != 0)
 		ok = ctl_say("cannot write %s: %m", path);

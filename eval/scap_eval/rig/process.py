@@ -142,6 +142,13 @@ class Process:
                 seconds[name] += int((task / "schedstat").read_text().split()[0]) / 1e9
         return dict(seconds)
 
+    def move_threads(self, prefix: str, core: int) -> None:
+        """Pins the threads whose names begin with the prefix."""
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has ended
+                if (task / "comm").read_text(errors="replace").startswith(prefix):
+                    os.sched_setaffinity(int(task.name), {core})
+
     def resident_bytes(self) -> int:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE")

@@ -7,15 +7,19 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from ...bed import Bed
 from ...engines.engine import LEDGER_FILE, Engine
-from ...engines.runs import run_file, run_live
+from ...engines.runs import Run, run_file
 from ...formats.alerts import Alert, read_alerts
 from ...formats.files import RULE_BYTES
 from ...formats.jsonl import Record
 from ...formats.rules import index_rules
+from ...replay import replay
 from ...report.sections import median, plot, section, show, valid
+from ...rig.process import replayer_core
 from ...rig.scratch import scratch
 from ...scoring.coverage import ALL_ALERTS, CLASS_GROUPS, coverage
+from ...sensor import Sensor
 from ...trace import Trace
 from .ageing import archive_engine
 from .lab import SENSOR_MIX, Lab
@@ -23,9 +27,13 @@ from .scapctl import run_tool, scapctl
 from .subject import Subject
 
 LOAD = 3
-PLAIN, ARCHIVING = "no archive", "archive"
+PLAIN, SHARED, APART = "no archive", "one core", "capture on another core"
 # The second look chooses the input and the logs itself. Each of these has a value.
 CHOSEN_FLAGS = ("-l", "-r", "-A", "-K", "--runmode", "--daq")
+HEADING = (
+    *("Sensor", "Live", "With late", "Worst class", "Calm alerts", "Late alerts", "Lacking"),
+    *("Surplus, late", "Surplus, live", "Packets missed", "Export is the wire", "Seconds"),
+)
 
 
 def second_look(lab: Lab) -> Iterator[Record]:
@@ -67,32 +75,46 @@ def _look_again(lab: Lab, subject: Subject, directory: Path, live: Sequence[Aler
     seconds = time.monotonic() - started
     both = [*live, *(read_alerts(late_log, RULE_BYTES) if late_log.exists() else [])]
     run_tool(scapctl(lab), "archive", "export", directory / "archive", "-o", export)
-    exported = Trace(export)
-    frames = zip_longest(exported.frames(), subject.bench.trace.frames())
-    # This run has the live one's clock, so that its thresholds fire as often.
-    calm = Counter(alert.sid for alert in run_file(stock, exported).outcome.alerts)
+    exported, wire = Trace(export), subject.bench.trace
+    is_wire = all(ours == sent for ours, sent in zip_longest(exported.frames(), wire.frames()))
+    # A whole export has the live run's clock, so that its thresholds fire as often.
+    calm_run = run_file(stock, exported if is_wire else wire)
+    calm = Counter(alert.sid for alert in calm_run.outcome.alerts)
     raised = Counter(alert.sid for alert in both)
+    # After a gap the live engine may raise alerts that a calm one does not, as with stock loss.
+    false_live = Counter(alert.sid for alert in live) - calm
     return {
         "both": _share(subject, both),
         "calm_alerts": calm.total(),
         "late_alerts": len(both) - len(live),
         "lacking": dict(calm - raised),
-        "surplus": dict(raised - calm),
-        "export_is_wire": all(ours == wire for ours, wire in frames),
+        "false_live": dict(false_live),
+        "surplus": dict(raised - calm - false_live),
+        "export_is_wire": is_wire,
         "seconds": seconds,
         "said": said,
     }
 
 
+def _replay(subject: Subject, engine: Engine, directory: Path, variant: str) -> Run:
+    trace = subject.bench.trace
+    with Bed(trace.mtu) as bed, Sensor(engine, bed, directory) as sensor:
+        if variant == APART:
+            sensor.process.move_threads("scap-", replayer_core())
+        sent = replay(bed, trace, LOAD * subject.limit_mbps)
+        sensor.wait_drained()
+        return Run(engine, sensor.stop(), sent.packets, sent)
+
+
 def _run(lab: Lab, subject: Subject, variant: str) -> Record:
     engine = subject.engine.as_variant(variant, "spool-size=0")
     with scratch(engine.work_dir) as directory:
-        if variant == ARCHIVING:
+        if variant != PLAIN:
             engine = engine.with_defaults(f"archive-dir={directory / 'archive'}")
-        run = run_live(engine, subject.bench.trace, LOAD * subject.limit_mbps, directory / "live")
+        run = _replay(subject, engine, directory / "live", variant)
         stats, alerts = run.outcome.stats or {}, run.outcome.alerts
         record = {"invalid": run.invalid(), "live": _share(subject, alerts), "lost": stats["lost"]}
-        if variant == ARCHIVING and not run.invalid():
+        if variant != PLAIN and not run.invalid():
             record |= _look_again(lab, subject, directory, alerts)
             record["missed"] = stats["archive_missed"]
     return record
@@ -100,6 +122,7 @@ def _run(lab: Lab, subject: Subject, variant: str) -> Record:
 
 def _row(run: Record) -> list[object]:
     return [
+        run["variant"],
         f"{run['live']['all']:.1f}%",
         f"{run['both']['all']:.1f}%",
         f"{run['both']['worst_class']:.1f}%",
@@ -107,42 +130,44 @@ def _row(run: Record) -> list[object]:
         run["late_alerts"],
         sum(run["lacking"].values()),
         sum(run["surplus"].values()),
+        sum(run["false_live"].values()),
         run["missed"],
         "yes" if run["export_is_wire"] else "NO",
         f"{run['seconds']:.0f}",
     ]
 
 
+def _verdict(runs: Sequence[Record], variant: str) -> str:
+    looked = [run for run in valid(runs) if run["variant"] == variant]
+    live = show(median(looked, lambda run: run["live"]["all"]), unit="%")
+    both = show(median(looked, lambda run: run["both"]["all"]), unit="%")
+    exact = sum(
+        run["export_is_wire"] and not (run["lacking"] or run["surplus"] or run["false_live"])
+        for run in looked
+    )
+    return (
+        f"With {variant} it finds {live}, and {both} with the late ones; the export is the wire "
+        f"and each rule has alerted as often as in a calm run in {exact} of {len(looked)} runs."
+    )
+
+
 def _section(lab: Lab, engine: Engine, title: str) -> Record:
     subject = lab.subject(engine, SENSOR_MIX, LOAD)
     runs = lab.sweep(
-        ["second look", subject.name], partial(_run, lab, subject), variant=[PLAIN, ARCHIVING]
+        ["second look", subject.name], partial(_run, lab, subject), variant=[PLAIN, SHARED, APART]
     )
-    looked = [run for run in valid(runs) if run["variant"] == ARCHIVING]
-    exact = sum(not run["lacking"] and not run["surplus"] for run in looked)
     live = (lambda run: run["live"]["all"], "% of calm")
-    plain, archiving = (
-        show(median(runs, live[0], variant=v), unit="%") for v in (PLAIN, ARCHIVING)
-    )
-    both = show(median(looked, lambda run: run["both"]["all"]), unit="%")
-    heading = [
-        "Live",
-        "With late",
-        "Worst class",
-        "Calm alerts",
-        "Late alerts",
-        "Lacking",
-        "Surplus",
-    ]
-    heading += ["Packets missed", "Export is the wire", "Seconds"]
+    plain = show(median(runs, live[0], variant=PLAIN), unit="%")
     part = section(
         title,
-        f"At {LOAD} L without a spool, the live engine finds {archiving} of the alerts, or {plain} "
-        f"without an archive. With the late ones it is {both}. Each rule has alerted exactly as "
-        f"often as in a calm run in {exact} of {len(looked)} runs.",
+        f"At {LOAD} L without a spool or an archive, the live engine finds {plain} of the alerts. "
+        f"{_verdict(runs, SHARED)} {_verdict(runs, APART)}",
         runs,
         [plot("Live alerts", runs, ("variant", "capture"), live)],
-        [[heading, *map(_row, looked)]],
+        [[[*HEADING], *(_row(run) for run in valid(runs) if run["variant"] != PLAIN)]],
         "Section 8.1.3 gives a second engine the packets that can wait.",
     )
-    return part | {"notes": [f"{subject.pace}."]}
+    apart = (
+        f"With \"{APART}\", scap's threads share the replayer's core, and the engine has its own."
+    )
+    return part | {"notes": [f"{subject.pace}.", apart]}
