@@ -11,6 +11,11 @@
 #define MOST_POSTING_BYTES 96
 #define FIXED_NEED ((uint64_t)96 << 10)
 
+/* Each search by ID asks for this rare term too, so it has an index that spans the batches. */
+#define UNLISTED_IDS "x'63'"
+
+#define SELECT_POSTINGS "SELECT segment, first_page, last_page FROM postings "
+
 /*
  * In one order by term, each new flow would dirty a page of its own. In an order by segment, a
  * search would have to probe every segment. So terms are in order within a batch of segments.
@@ -20,7 +25,8 @@ static const char schema[] =
 	" end_ns INTEGER, batch INTEGER, postings INTEGER, summary BLOB);"
 	"CREATE INDEX IF NOT EXISTS batches ON segments(batch, postings);"
 	"CREATE TABLE IF NOT EXISTS postings(batch INTEGER, term BLOB, segment INTEGER,"
-	" first_page INTEGER, last_page INTEGER, PRIMARY KEY(batch, term, segment)) WITHOUT ROWID;";
+	" first_page INTEGER, last_page INTEGER, PRIMARY KEY(batch, term, segment)) WITHOUT ROWID;"
+	"CREATE INDEX IF NOT EXISTS unlisted ON postings(segment) WHERE term = " UNLISTED_IDS;
 
 const struct scap_database_form scap_archive_index_form = { schema, true };
 
@@ -231,12 +237,18 @@ int scap_archive_index_find(sqlite3 *index, const struct scap_archive_terms *ter
 					  struct scap_archive_extent extent),
 			    void *context)
 {
-	sqlite3_stmt *query = scap_database_query(
-		index,
-		"SELECT segment, first_page, last_page FROM postings WHERE term BETWEEN ? AND ?"
-		" AND batch IN (SELECT DISTINCT batch FROM segments)",
-		"bb", terms->first.bytes, (size_t)terms->first.len, terms->last.bytes,
-		(size_t)terms->last.len);
+	sqlite3_stmt *query =
+		terms->first.len == term_of_id(NULL).len ?
+			scap_database_query(index,
+					    SELECT_POSTINGS
+					    "INDEXED BY unlisted WHERE term = " UNLISTED_IDS,
+					    "") :
+			scap_database_query(index,
+					    SELECT_POSTINGS
+					    "WHERE term BETWEEN ? AND ? AND"
+					    " batch IN (SELECT DISTINCT batch FROM segments)",
+					    "bb", terms->first.bytes, (size_t)terms->first.len,
+					    terms->last.bytes, (size_t)terms->last.len);
 
 	while (query && sqlite3_step(query) == SQLITE_ROW)
 		visit(context, (uint32_t)scap_database_column(query, 0),

@@ -25,6 +25,9 @@ static const unsigned int mark_shares[] = { [SCAP_ARCHIVE_ALERTED] = 8, [SCAP_AR
 #define AGE_PER_MERGED_TRAFFIC 3
 #define MOST_DEPTH_RATIO 1.5
 
+/* Finer steps keep a few more alerts, but each of them writes the segment again. */
+#define DEPTH_PER_STEP 4
+
 struct survey {
 	size_t young; /* the segments from here on are left alone */
 	double young_traffic;
@@ -128,12 +131,12 @@ static double least_score(const struct scap_archive_catalog *catalog, const stru
 }
 
 /*
- * As long as giving up ciphertext is enough, nothing else goes. Otherwise a segment loses half of
- * its depth, or at once all that others of its age have lost, which saves writing it again.
+ * As long as giving up ciphertext is enough, nothing else goes. Otherwise a segment keeps a quarter
+ * of its depth, or at once only what others of its age have kept, which saves writing it again.
  */
 static uint32_t next_level(const struct scap_archive_summary *summary, double usual_depth)
 {
-	double depth = scap_archive_depth(summary->strategy, summary->edge) / 2;
+	double depth = scap_archive_depth(summary->strategy, summary->edge) / DEPTH_PER_STEP;
 
 	if (summary->edge > SCAP_RANK_CIPHERTEXT && isinf(usual_depth))
 		return SCAP_RANK_CIPHERTEXT;

@@ -72,6 +72,14 @@ def test_an_export_has_the_frames_and_times_that_were_imported(scapctl, filled):
     assert sum(segment["packets"] for segment in listed(scapctl, filled)) == len(WIRE)
 
 
+def test_an_id_is_found_among_more_of_two_hosts_than_the_index_lists(scapctl, archive):
+    frames = [icmp(kind) for kind in range(100, 140)]
+    imported(scapctl, archive, WIRE + frames + WIRE, "--size", "16M")
+    assert exported(scapctl, archive, "icmp[0] = 139") == frames[-1:]
+    (community_id,) = tshark(archive.with_suffix(".pcapng"), "-ecommunityid")
+    assert exported(scapctl, archive, "--community-id", community_id) == frames[-1:]
+
+
 def test_every_file_is_private(scapctl, filled):
     exported(scapctl, filled)
     paths = [*filled.iterdir(), filled.with_suffix(".pcapng")]
