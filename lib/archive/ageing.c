@@ -15,9 +15,6 @@
 #define MOST_PACKETS (1U << 24)
 #define RECORD_OVERHEAD (sizeof(struct scap_pcapng_packet) + sizeof(uint32_t))
 
-/* While flows keep this much, each keeps a packet in every segment, which says what is gone. */
-#define WITNESS_BYTES (4 << 10)
-
 struct flow {
 	union scap_flow_key key;
 	struct scap_archive_removal removal;
@@ -105,13 +102,13 @@ static bool rank_packet(void *context, const struct scap_archive_input *input,
 	return true;
 }
 
+/* While a flow keeps its first payload, it keeps a packet in each segment to say what is gone. */
 static void choose_witnesses(struct work *work)
 {
-	uint8_t grade = scap_archive_grade_of_position(WITNESS_BYTES);
-
 	for (uint32_t i = 0; i < work->flows.count; i++) {
 		const struct flow *flow = scap_key_map_at(&work->flows, i);
-		uint16_t rank = scap_archive_rank(SCAP_AGEING_CUTOFF, flow->lot, grade, NULL);
+		uint16_t rank = scap_archive_rank(SCAP_AGEING_CUTOFF, flow->lot,
+						  SCAP_GRADE_FIRST_PAYLOAD, NULL);
 
 		if (rank < flow->least_rank)
 			work->packets[flow->smallest - 1].rank = rank;

@@ -76,6 +76,14 @@ def test_an_export_says_what_ageing_has_removed(shipped, archive, wire):
     assert "removed" not in newest.err
 
 
+def test_the_comments_add_up_to_all_that_is_gone_or_the_export_says_so(shipped, tmp_path, wire):
+    aged(shipped, tmp_path / "cutoff", wire)
+    result, frames = export(shipped, tmp_path / "cutoff")
+    assert f"removed {len(wire) - len(frames)} packets" in result.err.splitlines()[1]
+    aged(shipped, tmp_path / "packets", wire, "--ageing", "packets")
+    assert "removed at least " in export(shipped, tmp_path / "packets")[0].err
+
+
 def test_a_long_flow_has_one_head_and_not_one_in_each_segment(shipped, archive, wire):
     long = download(999, 6 * MIB)
     aged(shipped, archive, long + wire)

@@ -99,10 +99,10 @@ static int export_view(struct export *export, struct view *view)
 	if (!ok)
 		return EXIT_FAILURE;
 	if (export->removed.packets)
-		ctl_say("ageing has removed %" PRIu64
-			" packets (%s) of the exported flows; each has a "
-			"comment on its last packet",
-			export->removed.packets, ctl_size(export->removed.bytes).text);
+		ctl_say("ageing has removed %s%" PRIu64 " packets (%s) of the exported flows; each "
+			"has a comment on its last packet",
+			export->remarks.lacks_flows ? "at least " : "", export->removed.packets,
+			ctl_size(export->removed.bytes).text);
 	if (export->packets)
 		ctl_say("exported %" PRIu64 " packet%s to %s", export->packets,
 			export->packets == 1 ? "" : "s",

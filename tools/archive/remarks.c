@@ -42,6 +42,7 @@ static void remark_on_ageing(struct remarks *remarks, const struct view *view)
 		aged.end_ns = SCAP_MAX(aged.end_ns, summary->end_ns);
 		aged.packets += summary->removed_packets;
 		bytes += summary->removed_bytes;
+		remarks->lacks_flows |= summary->removed_flows > 0;
 		least = least && least->level <= summary->level ? least : summary;
 	}
 	if (!least)

@@ -10,6 +10,7 @@
 struct remarks {
 	char text[CAPTURE_MOST_COMMENT]; /* the lines that have been said */
 	size_t gaps;
+	bool lacks_flows; /* some segment has no packet left to tell of a flow's removals */
 };
 
 void remarks_make(struct remarks *remarks, const struct view *view);
