@@ -61,6 +61,15 @@ def test_the_first_day_is_still_there_after_the_last(shipped, archive, wire, day
     assert not listed(shipped, archive, "gap")
 
 
+def test_the_list_has_a_row_for_each_doubling_of_the_age(scapctl, shipped, archive, wire):
+    kept = aged(shipped, archive, wire)
+    _, *rows, newest, total = scapctl("archive", "list", archive).out.splitlines()
+    assert 2 <= len(rows) <= 5 < len(listed(shipped, archive)) and newest.endswith("everything")
+    cutoffs = [int(re.search(r"first (\d+) bytes", row)[1]) for row in rows]
+    assert cutoffs[0] < cutoffs[-1]
+    assert sum(int(row.split()[2]) for row in [*rows, newest]) == int(total.split()[2]) == len(kept)
+
+
 def test_an_export_says_what_ageing_has_removed(shipped, archive, wire):
     kept = aged(shipped, archive, wire)
     assert sum(one["removed_packets"] for one in listed(shipped, archive)) == len(wire) - len(kept)

@@ -11,7 +11,10 @@
 
 #define MOST_GAPS_SHOWN 20
 
-/* Neighbours that keep the same. */
+/* The age at least doubles with each. */
+#define MOST_INTERVALS 64
+
+/* Neighbours of about one age. The level is that of the one that keeps least. */
 struct interval {
 	struct scap_archive_summary sum;
 	size_t segments;
@@ -30,6 +33,12 @@ static void add(struct interval *interval, const struct scap_archive_summary *su
 		*sum = *summary;
 		return;
 	}
+	if (scap_archive_depth(summary->strategy, summary->level) <
+	    scap_archive_depth(sum->strategy, sum->level)) {
+		sum->level = summary->level;
+		sum->strategy = summary->strategy;
+	}
+	sum->start_ns = SCAP_MIN(sum->start_ns, summary->start_ns);
 	sum->end_ns = SCAP_MAX(sum->end_ns, summary->end_ns);
 	sum->packets += summary->packets;
 	sum->bytes += summary->bytes;
@@ -59,31 +68,43 @@ static void print_gap(void *context, const struct scap_archive_gap *gap)
 		ctl_print("%s", gap_text(gap).text);
 }
 
+/* From the newest, which is all that ageing has not reached. Returns how many there are. */
+static size_t divide(const struct scap_archive_catalog *catalog, struct interval *intervals)
+{
+	uint64_t age = 0, begun_at = 0;
+	size_t last = 0;
+
+	for (size_t i = catalog->count; i--;) {
+		const struct scap_archive_summary *summary = &catalog->list[i].summary;
+
+		if (intervals[last].segments && last + 1 < MOST_INTERVALS &&
+		    (last ? age / 2 >= begun_at : summary->level < SCAP_ARCHIVE_WHOLE)) {
+			last++;
+			begun_at = age;
+		}
+		add(&intervals[last], summary);
+		age += summary->bytes + summary->removed_bytes;
+	}
+	return last + 1;
+}
+
 static void print_table(const struct view *view)
 {
 	const struct scap_archive_catalog *catalog = &view->catalog;
-	struct interval interval = { 0 }, total = { 0 };
-	size_t gaps = 0;
+	struct interval intervals[MOST_INTERVALS] = { 0 }, total = { 0 };
+	size_t count = divide(catalog, intervals), gaps = 0;
 
 	if (!catalog->count) {
 		ctl_print("%s holds no packets", view->directory.path);
 		return;
 	}
 	ctl_print("%-20s  %-20s  %11s  %10s  %6s  %s", "from", "until", "packets", "frames", "kept",
-		  "what is kept");
-	for (size_t i = 0; i < catalog->count; i++) {
-		const struct scap_archive_summary *summary = &catalog->list[i].summary;
-
-		if (interval.segments &&
-		    strcmp(keeps(&interval.sum).text, keeps(summary).text) != 0) {
-			print_interval(&interval, false);
-			interval.segments = 0;
-		}
-		add(&interval, summary);
-		add(&total, summary);
+		  "the least that is kept");
+	for (size_t i = count; i--;) {
+		print_interval(&intervals[i], false);
+		add(&total, &intervals[i].sum);
 	}
-	print_interval(&interval, false);
-	if (interval.segments < total.segments)
+	if (count > 1)
 		print_interval(&total, true);
 	gaps_visit(catalog, 0, UINT64_MAX, print_gap, &gaps);
 	if (gaps > MOST_GAPS_SHOWN)
