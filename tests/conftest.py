@@ -7,6 +7,7 @@ pytest_plugins = [
     "support.cmocka",
     "support.fixtures",
     "support.guest.fixtures",
+    "support.scapctl",
     "support.skips",
     "support.tiers",
 ]

@@ -212,7 +212,7 @@ struct scap_archive_step scap_archive_schedule(const struct scap_archive_catalog
 	double age = 0;
 
 	if (!catalog->count)
-		return (struct scap_archive_step){ SCAP_ARCHIVE_NOTHING };
+		return (struct scap_archive_step){ .action = SCAP_ARCHIVE_NOTHING };
 	/* A segment that cannot be read is kept for its owner until it is among the aged ones. */
 	for (size_t i = 0; i + 1 < survey.young; i++)
 		if (catalog->list[i].state != SCAP_SEGMENT_SOUND &&

@@ -1,4 +1,4 @@
-"""The archive of a running sensor: it has the wire's packets, and its disk never holds up the engine."""
+"""A running sensor's archive has the wire's packets, and its disk never holds up the engine."""
 
 import os
 import signal

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import shutil
 import signal
 import sqlite3
@@ -386,14 +385,15 @@ def test_a_hunt_runs_other_rules_over_a_time_and_pays_nothing(
 def test_it_waits_for_a_sensor_with_a_backlog_and_runs_at_idle_priority(suricata, tmp_path):
     stats, wrapper = tmp_path / "busy.json", tmp_path / "suricata-wrapper"
     wrapper.write_text(
-        f'#!/bin/sh\n{{ chrt -p $$; ionice; }} >{tmp_path}/priority\nexec chrt --other 0 {SURICATA} "$@"\n'
+        f"#!/bin/sh\n{{ chrt -p $$; ionice; }} >{tmp_path}/priority\n"
+        f'exec chrt --other 0 {SURICATA} "$@"\n'
     )
     wrapper.chmod(0o755)
 
     def report(step):
         state = {"version": 1, "source": "eth9", "running": True, "seen": 0, "step": step}
         (tmp_path / "next").write_text(json.dumps(state | {"time": time.time() + 3600}))
-        os.replace(tmp_path / "next", stats)
+        (tmp_path / "next").replace(stats)
 
     report(3)
     command = [
@@ -425,7 +425,8 @@ def test_it_resumes_after_a_stop_in_a_pass_and_only_one_runs(
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     wrapper, started = tmp_path / "suricata-wrapper", tmp_path / "started"
     wrapper.write_text(
-        f'#!/bin/sh\ncase "$*" in *dump-config*) exec {SURICATA} "$@";; esac\ntouch {started}\nexec sleep 60\n'
+        f'#!/bin/sh\ncase "$*" in *dump-config*) exec {SURICATA} "$@";; esac\n'
+        f"touch {started}\nexec sleep 60\n"
     )
     wrapper.chmod(0o755)
     with Running(

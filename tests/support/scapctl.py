@@ -5,6 +5,8 @@ import re
 import subprocess
 from typing import NamedTuple
 
+import pytest
+
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS, STAGE
 
@@ -34,3 +36,15 @@ class Scapctl:
         assert "Sanitizer" not in result.err and "runtime error" not in result.err, result.err
         assert not CONTROLS.search(result.out + result.err)
         return result
+
+
+@pytest.fixture
+def scapctl():
+    """Under ASan and UBSan."""
+    return Scapctl(SANITIZED)
+
+
+@pytest.fixture
+def shipped():
+    """For tests that write much, or that trace it."""
+    return Scapctl(PLAIN)

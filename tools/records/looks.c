@@ -92,7 +92,7 @@ struct look looks_find(sqlite3 *looks, const json_t *record)
 				"ii", (uint64_t)record_count(record, "run"),
 				(uint64_t)record_count(record, "number")) :
 			NULL;
-	struct look look = { LOOK_OWED };
+	struct look look = { .state = LOOK_OWED };
 
 	if (query && sqlite3_step(query) == SQLITE_ROW)
 		look = (struct look){ (enum look_state)scap_database_column(query, 0),

@@ -75,9 +75,8 @@ bool child_start(struct child *child, const struct scap_paths *command, const ch
 	/* An engine may have become another user by the time that it opens /dev/stdin. */
 	if (words && log_fd >= 0 && pipe2(ends, O_CLOEXEC) == 0 && fchmod(ends[0], 0644) == 0 &&
 	    (child->input =
-		     fopencookie(child, "w", (cookie_io_functions_t){ .write = write_input })))
-		child->pid = fork();
-	if (child->pid == 0)
+		     fopencookie(child, "w", (cookie_io_functions_t){ .write = write_input })) &&
+	    (child->pid = fork()) == 0)
 		become(memcpy(words, command->list, command->count * sizeof(*words)), ends[0],
 		       log_fd);
 	if (child->pid < 0)

@@ -71,7 +71,7 @@ static bool check_mode(const struct job *job)
 static bool find_ledger(struct job *job, const char *given)
 {
 	char *path = given ? strdup(given) : ledger_search(job->selection.source);
-	struct stat status;
+	struct stat status = { 0 };
 	bool ok = path && ((realpath(path, job->ledger) && stat(path, &status) == 0) ||
 			   ctl_say("cannot open %s: %m", path));
 

@@ -1,4 +1,4 @@
-"""RRDtrace (section 8.2): which alerts an engine still finds in an archive of a tenth of the size."""
+"""RRDtrace (section 8.2): which alerts an engine still finds in a tenth of the size."""
 
 import shutil
 import zlib
@@ -78,7 +78,7 @@ def _uniform(lab: Lab, engine: Engine, trace: Trace) -> Record:
         "generated attacks": {one for one in calm if one[1] in labelled},
         "other rules": {one for one in calm if one[1] not in labelled},
     }
-    runs = []
+    runs: list[Record] = []
     with scratch(engine.work_dir) as directory:
         for strategy in STRATEGIES:
             sample = directory / f"{strategy}.pcap"
@@ -172,7 +172,9 @@ def _hundred_days(lab: Lab, engine: Engine, trace: Trace, title: str) -> Record:
             run_tool(scapctl(lab), "archive", "export", archive, "-o", kept)
             found[variant] = _inspect(engine, kept)
             shutil.rmtree(archive)
-    calm = {(day, *rest) for part, *rest in turn for day in range(part, DAYS, DAYS_PER_TRACE)}
+    calm = {
+        (day, sid, ends) for part, sid, ends in turn for day in range(part, DAYS, DAYS_PER_TRACE)
+    }
     wanted = Counter(_age_of(day) for day, *_ in calm)
     runs, percents = [], {}
     for variant, own in found.items():

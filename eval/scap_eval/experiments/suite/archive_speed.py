@@ -74,8 +74,8 @@ def _writing(lab: Lab, days: Path) -> Record:
     disk, tcpdump, ours = (median(runs, rate[0], variant=name) or 0 for name in variants)
     return section(
         "Archive: writing",
-        f"It writes and indexes {ours:,.0f} Mbit/s, which is {ours / min(disk, tcpdump):.0%} of the "
-        f"lower of the disk's {disk:,.0f} and tcpdump's {tcpdump:,.0f} (target 80%).",
+        f"It writes and indexes {ours:,.0f} Mbit/s, which is {ours / min(disk, tcpdump):.0%} of "
+        f"the lower of the disk's {disk:,.0f} and tcpdump's {tcpdump:,.0f} (target 80%).",
         runs,
         [plot("Rate", runs, ("variant", "writer"), rate)],
     )
