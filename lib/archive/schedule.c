@@ -114,16 +114,23 @@ static bool choose(const struct scap_archive_catalog *catalog, const struct surv
 	return highest > 0;
 }
 
-/* Returns the least product of depth and age of the segments that have lost clear text. */
+/*
+ * Returns the least product of depth and age of the segments that have lately lost clear text. One
+ * that was aged before the young ones began, as its id shows, may have had a smaller archive to
+ * fit.
+ */
 static double least_score(const struct scap_archive_catalog *catalog, const struct survey *survey)
 {
 	double age = survey->young_traffic, least = INFINITY;
+	uint32_t young_id =
+		survey->young < catalog->count ? catalog->list[survey->young].summary.id : 0;
 
 	for (size_t i = survey->young; i--;) {
 		const struct scap_archive_summary *summary = &catalog->list[i].summary;
 
 		age += traffic_of(summary);
-		if (summary->level && summary->level < SCAP_RANK_CIPHERTEXT)
+		if (summary->id > young_id && summary->level &&
+		    summary->level < SCAP_RANK_CIPHERTEXT)
 			least = SCAP_MIN(
 				least, scap_archive_depth(summary->strategy, summary->level) * age);
 	}

@@ -159,6 +159,17 @@ def test_a_smaller_size_ages_what_is_there_and_no_size_does_not(shipped, archive
     )
 
 
+def test_a_larger_size_keeps_as_much_of_new_traffic_as_if_it_had_always_had_it(shipped, tmp_path):
+    kept, size = [], 4 * SIZE
+    for first_size in (SIZE, size):
+        archive = tmp_path / str(first_size)
+        imported(shipped, archive, downloads(1200), "--size", first_size)
+        imported(shipped, archive, downloads(400, first=2000), "--size", size, start=START + 100)
+        kept.append(len(exported(shipped, archive, "--port", "22000-22050")))
+    # Each archive draws its own lots, so two of one size differ by a tenth too.
+    assert kept[0] >= 0.75 * kept[1]
+
+
 def alerting(number, size):
     session = connect(number)
     session.send(TO_SERVER, b"MARKER")
