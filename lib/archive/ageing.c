@@ -326,9 +326,8 @@ bool scap_archive_age(const struct scap_archive_ageing *ageing, struct scap_arch
 		const struct scap_archive_segment *segment = &ageing->segments[opened];
 		int fd = scap_archive_segment_open(ageing->directory, segment, O_RDONLY);
 
-		/* One that cannot be opened reads as all damage, or it would stop ageing for good.
-		 */
-		ok = fd >= 0 || (errno != EMFILE && errno != ENFILE && errno != ENOMEM);
+		/* One that is lost reads as all damage, or it would stop ageing for good. */
+		ok = fd >= 0 || scap_archive_segment_is_lost(errno);
 		if (fd >= 0)
 			scap_file_try_direct_io(fd);
 		work->inputs[opened] = (struct scap_archive_input){

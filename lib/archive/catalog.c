@@ -83,6 +83,14 @@ int scap_archive_segment_open(const struct scap_archive_directory *directory,
 	return scap_file_open_in(directory->fd, segment->name, mode | O_NONBLOCK | O_CLOEXEC, 0);
 }
 
+bool scap_archive_segment_is_lost(int number)
+{
+	bool is_no_plain_file = number == ELOOP || number == EMLINK || number == ENXIO;
+
+	return number == ENOENT || is_no_plain_file || number == EIO || number == EUCLEAN ||
+	       number == EBADMSG;
+}
+
 static bool list_names(struct scap_archive_catalog *catalog,
 		       const struct scap_archive_directory *directory)
 {
@@ -127,7 +135,8 @@ static void take_indexed(void *context, uint32_t id, const struct scap_archive_s
 	}
 }
 
-static bool read_summary(const struct scap_archive_directory *directory,
+static bool read_summary(struct scap_archive_catalog *catalog,
+			 const struct scap_archive_directory *directory,
 			 struct scap_archive_segment *segment, struct scap_error *error)
 {
 	int fd = scap_archive_segment_open(directory, segment, O_RDONLY);
@@ -135,8 +144,9 @@ static bool read_summary(const struct scap_archive_directory *directory,
 	uint8_t page[SCAP_ARCHIVE_PAGE];
 	struct stat status;
 
+	catalog->is_outdated |= fd < 0 && errno == ENOENT;
 	if (fd < 0)
-		return (errno != EACCES && errno != EMFILE) ||
+		return scap_archive_segment_is_lost(errno) ||
 		       scap_fail(error, "cannot open %s: %m",
 				 scap_archive_path(directory, segment->name).text);
 	for (int i = 0; i < READ_ATTEMPTS && !scap_archive_summary_is_sound(&summary) &&
@@ -183,7 +193,7 @@ bool scap_archive_catalog_load(struct scap_archive_catalog *catalog,
 
 		segment->is_indexed &= catalog->index_code == SQLITE_OK;
 		if (segment->state != SCAP_SEGMENT_SOUND &&
-		    !read_summary(directory, segment, error))
+		    !read_summary(catalog, directory, segment, error))
 			return false;
 	}
 	for (size_t i = 0; i < catalog->count; i++)

@@ -27,6 +27,7 @@ struct scap_archive_catalog {
 	int index_code;	    /* what SQLite has said of the index */
 	uint32_t stale[64]; /* some ids that only the index still has */
 	size_t stale_count;
+	bool is_outdated; /* a segment that was listed has since been replaced or deleted */
 };
 
 /* index may be NULL. A damaged one is no failure: its segments count as not indexed. */
@@ -44,5 +45,9 @@ void scap_archive_catalog_remove(struct scap_archive_catalog *catalog, size_t fi
  */
 int scap_archive_segment_open(const struct scap_archive_directory *directory,
 			      const struct scap_archive_segment *segment, int mode);
+
+/* Returns true if this errno of an opening is the segment's own fault, so that trying again is
+ * vain. */
+bool scap_archive_segment_is_lost(int number);
 
 #endif

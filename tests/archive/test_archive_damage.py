@@ -111,10 +111,35 @@ def test_ageing_goes_on_past_a_segment_that_is_no_plain_file(shipped, filled, tm
 @pytest.mark.full
 def test_a_reader_that_stands_still_does_not_stop_ageing(shipped, archive):
     imported(shipped, archive, WIRE * 3, "--size", "8M")
+    before = sum(segment["removed_packets"] for segment in listed(shipped, archive))
     with (archive / "lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         imported(shipped, archive, WIRE[:500], "--size", "8M", start=START + 10)
-    assert any(segment["removed_packets"] for segment in listed(shipped, archive))
+    assert sum(segment["removed_packets"] for segment in listed(shipped, archive)) > before
+
+
+def refusing(segment, error, times):
+    """Returns what makes the opening of a segment fail."""
+    inject = f"-einject=openat:error={error}:when={times}"
+    return lambda words: ["strace", "-f", "-o/dev/null", "-P", segment.name, inject, *words]
+
+
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_a_segment_that_is_replaced_while_a_reader_starts_is_no_damage(shipped, filled, is_indexed):
+    if not is_indexed:
+        (filled / "index.sqlite").unlink()
+    assert exported(shipped, filled, wrap=refusing(segments(filled)[1], "ENOENT", "1")) == WIRE
+
+
+@pytest.mark.parametrize("error", ["EACCES", "EPERM", "ENFILE"])
+def test_a_segment_that_only_cannot_be_opened_now_is_not_taken_for_damaged(shipped, filled, error):
+    wrap = refusing(segments(filled)[1], error, "1+")
+    result, _ = export(shipped, filled, wrap=wrap)
+    assert result.status == 1 and "cannot open" in result.err and "is damaged" not in result.err
+    more = timed(filled.with_suffix(".pcap"), WIRE * 6, START + 10)
+    result = shipped("archive", "import", filled, "--size", "8M", more, wrap=wrap)
+    assert result.status == 1 and "cannot age" in result.err
+    assert not any("damaged" in gap["why"] for gap in listed(shipped, filled, "gap"))
 
 
 @pytest.mark.parametrize("leap", [-9 * 10**8, 9 * 10**8], ids=["past", "future"])

@@ -20,6 +20,8 @@
 /* A time that is given to the microsecond, as logs give it, covers all of that microsecond. */
 #define GRAIN_NS 999
 
+#define MOST_LOADS 5
+
 struct view_request view_request_for(const struct selection *selection)
 {
 	struct view_request request = {
@@ -103,7 +105,8 @@ static bool open_inputs(struct view *view, const struct scap_archive_extent *ext
 		    !is_wanted(&view->request, &segment->summary))
 			continue;
 		fd = scap_archive_segment_open(&view->directory, segment, O_RDONLY);
-		if (fd < 0 && (errno == EMFILE || errno == EACCES))
+		view->catalog.is_outdated |= fd < 0 && errno == ENOENT;
+		if (fd < 0 && !scap_archive_segment_is_lost(errno))
 			return ctl_say("cannot open %s: %m%s",
 				       scap_archive_path(&view->directory, segment->name).text,
 				       errno == EMFILE ? "; ask for a shorter time" : "");
@@ -161,27 +164,41 @@ static bool load(struct view *view)
 	return ok;
 }
 
-bool view_open(struct view *view, const char *path, const struct view_request *request)
-{
-	struct scap_error error;
-	bool ok;
-
-	*view = (struct view){ .request = *request };
-	if (!scap_archive_directory_open(&view->directory, path, &error))
-		return ctl_say("%s", error.text);
-	view->is_written = scap_archive_directory_is_claimed(&view->directory);
-	scap_archive_directory_lock(&view->directory, LOCK_SH);
-	ok = load(view);
-	scap_archive_directory_lock(&view->directory, LOCK_UN);
-	return ok;
-}
-
-void view_close(struct view *view)
+static void close_inputs(struct view *view)
 {
 	for (size_t i = 0; i < view->input_count; i++)
 		if (view->inputs[i].fd >= 0)
 			close(view->inputs[i].fd);
 	free(view->inputs);
+	view->inputs = NULL;
+	view->input_count = 0;
+}
+
+bool view_open(struct view *view, const char *path, const struct view_request *request)
+{
+	struct scap_error error;
+
+	*view = (struct view){ .request = *request };
+	if (!scap_archive_directory_open(&view->directory, path, &error))
+		return ctl_say("%s", error.text);
+	view->is_written = scap_archive_directory_is_claimed(&view->directory);
+	/* Ageing waits only briefly for the lock, so it may overtake a reader at idle priority. */
+	for (int loads = 0; loads < MOST_LOADS; loads++) {
+		bool ok;
+
+		scap_archive_directory_lock(&view->directory, LOCK_SH);
+		ok = load(view);
+		scap_archive_directory_lock(&view->directory, LOCK_UN);
+		if (!ok || !view->catalog.is_outdated)
+			return ok;
+		close_inputs(view);
+	}
+	return ctl_say("%s ages faster than its segments can be opened; try again", path);
+}
+
+void view_close(struct view *view)
+{
+	close_inputs(view);
 	scap_archive_catalog_free(&view->catalog);
 	scap_archive_directory_close(&view->directory);
 }
