@@ -269,12 +269,56 @@ def test_a_snort_without_rules_pays_nothing(scapctl, archive, tmp_path):
     assert result.status == 1 and "has not loaded any rule" in result.err
 
 
-def test_an_alert_of_an_earlier_flow_with_the_tuple_hides_no_late_one(scapctl, archive, tmp_path):
-    engine, first = Suricata(tmp_path), talk(1, b"MARKER")
-    with (path := tmp_path / "wire.pcap").open("wb") as file:
+def apart(directory, first, seconds, second):
+    with (path := directory / "wire.pcap").open("wb") as file:
         writer = PcapWriter(file)
-        for number, frame in enumerate(first + talk(1, 90 * KIB, b"MARKER")):
-            writer.write((START + 400 * (number >= len(first))) * 10**6 + 100 * number, frame)
+        for number, frame in enumerate(first + second):
+            writer.write((START + seconds * (number >= len(first))) * 10**6 + 100 * number, frame)
+    return path
+
+
+def test_an_aged_flow_is_no_yes_if_a_later_one_has_its_tuple(shipped, archive, tmp_path):
+    """Only the later flow's last packet then says what the segment has lost of the two."""
+    engine = Suricata(tmp_path)
+    path = apart(tmp_path, talk(1, 40 * KIB), 400, talk(1, 100))
+    engine.read(path, options=["cutoff=30K"])
+    assert shipped("archive", "import", archive, "--size", "64M", path).status == 0
+    others = [frame for number in range(100, 700) for frame in download(number, 25 * KIB)]
+    imported(shipped, archive, others, "--size", "8M", start=START + 500)
+    assert listed(shipped, archive)[0]["removed_packets"]
+    assert "1 were incomplete" in reinspect(shipped, engine, "--archive", archive).out
+
+
+@pytest.mark.parametrize(
+    ("outputs", "live_log"),
+    [
+        (None, "eve.json"),
+        (None, "fast.log"),
+        ("{fast: {enabled: yes, filename: fast.log}}", "fast.log"),
+        (
+            "{eve-log: {enabled: yes, filename: eve.json, types: [alert: {metadata: no}]}}",
+            "eve.json",
+        ),
+    ],
+    ids=["EVE", "fast log and EVE", "fast log", "EVE without the flow"],
+)
+def test_an_alert_at_a_flow_s_timeout_is_not_repeated(
+    scapctl, archive, tmp_path, outputs, live_log
+):
+    engine, session = Suricata(tmp_path, RULE), connect(1, 7001)
+    if outputs:
+        engine.use_outputs(outputs)
+    session.send(TO_SERVER, b"MARKER")
+    unanswered = session.frames[:4]
+    path = apart(tmp_path, talk(1, 90 * KIB) + unanswered, 500, talk(2, 100))
+    engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
+    assert len(read_alerts(tmp_path / live_log)) == 1
+    assert "; 0 late alerts" in reinspect(scapctl, engine, "--alerts", tmp_path / live_log).out
+
+
+def test_an_alert_of_an_earlier_flow_with_the_tuple_hides_no_late_one(scapctl, archive, tmp_path):
+    engine = Suricata(tmp_path)
+    path = apart(tmp_path, talk(1, b"MARKER"), 400, talk(1, 90 * KIB, b"MARKER"))
     engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
     reinspect(scapctl, engine)
     times = [
@@ -309,6 +353,20 @@ def test_a_record_that_the_ledger_has_lost_is_still_looked_at(scapctl, suricata)
     assert by_client_port(late_alerts(suricata)) == LATE
 
 
+def test_a_time_whose_ledger_and_alerts_are_both_gone_repeats_no_alert(scapctl, archive, tmp_path):
+    engine, parts = Suricata(tmp_path), (b"MARKER", 90 * KIB, b"MARKER")
+    path = apart(tmp_path, talk(1, *parts), 5000, talk(2, *parts))
+    engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
+    runs = engine.ledger_file.with_suffix(".jsonl.runs")
+    runs.write_text(runs.read_text().replace('"live":false', '"live":true '))
+    engine.ledger_file.write_text("")
+    newer = [event for event in engine.events("alert") if event["dest_port"] == 20002]
+    (tmp_path / "eve.json.1").write_text("".join(json.dumps(event) + "\n" for event in newer))
+    (tmp_path / "eve.json").write_text("")
+    assert "gets no second look" in reinspect(scapctl, engine).err
+    assert by_client_port(late_alerts(engine)) == {20002: 1}
+
+
 def test_a_file_s_run_that_was_killed_is_looked_at_whole(scapctl, suricata):
     runs = suricata.ledger_file.with_suffix(".jsonl.runs")
     (line,) = json_lines(runs)
@@ -321,7 +379,12 @@ def test_a_file_s_run_that_was_killed_is_looked_at_whole(scapctl, suricata):
 
 def test_an_archive_that_has_moved_keeps_its_debts(scapctl, suricata, archive):
     moved = archive.rename(archive.with_name("moved"))
-    assert "is gone, with 4 flows" in reinspect(scapctl, suricata).out
+    said = reinspect(scapctl, suricata).out
+    assert "is gone, with 4 flows" in said and "Nothing is owed" not in said
+    command = [PLAIN, "reinspect", "--urgent", "--follow", suricata.ledger_file, "--"]
+    (service := suricata.directory / "service").mkdir()
+    with Running([*command, *offline(suricata)], service, "is gone, with 4 flows") as follower:
+        follower.stop()
     reinspect(scapctl, suricata, "--archive", moved)
     assert by_client_port(late_alerts(suricata)) == LATE
 

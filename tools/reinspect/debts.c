@@ -25,6 +25,7 @@
 struct reading {
 	sqlite3 *looks;
 	const struct runs *runs;
+	uint64_t logged_since_ns;
 	sqlite3_stmt *insert, *supersede, *find_last, *set_last;
 };
 
@@ -79,6 +80,23 @@ static bool read_debt(const json_t *record, struct debt *debt)
 }
 
 /*
+ * With neither the flows nor the live alerts of a time, a look would repeat all of those alerts.
+ * Returns false if nothing of the debt is left.
+ */
+static bool leave_out_unlogged(const struct reading *reading, struct debt *missing)
+{
+	uint64_t since_ns = SCAP_MIN(reading->logged_since_ns, missing->end_ns);
+
+	if (since_ns <= missing->start_ns)
+		return true;
+	ctl_say("%s to %s gets no second look: the ledger's records and the live alerts of that time "
+		"have both been rotated away; a hunt can still search it",
+		ctl_time_ns(missing->start_ns).text, ctl_time_ns(since_ns).text);
+	missing->start_ns = since_ns;
+	return since_ns < missing->end_ns;
+}
+
+/*
  * Notes that a run's records before this number have been read. If some have not, because they were
  * rotated away or damaged, then any flow of their time may be owed.
  */
@@ -91,6 +109,7 @@ static bool note_number(const struct reading *reading, uint64_t run_id, uint64_t
 	uint64_t last = has_last ? scap_database_column(reading->find_last, 0) : 0;
 	uint64_t last_ns = has_last ? scap_database_column(reading->find_last, 1) : 0;
 	struct debt missing = { .kind = DEBT_ALL_FLOWS };
+	bool is_owed = true;
 
 	sqlite3_reset(reading->find_last);
 	if (number <= last)
@@ -102,8 +121,9 @@ static bool note_number(const struct reading *reading, uint64_t run_id, uint64_t
 			missing.start_ns = SCAP_MAX(missing.start_ns + LISTING_LAG_NS, last_ns) -
 					   LISTING_LAG_NS;
 			missing.end_ns = SCAP_MIN(missing.end_ns + LINE_AGE_NS, written_ns);
+			is_owed = leave_out_unlogged(reading, &missing);
 		}
-		if (!insert(reading, run_id, last + 1, &missing, false))
+		if (is_owed && !insert(reading, run_id, last + 1, &missing, false))
 			return false;
 	}
 	return sqlite3_step(scap_database_bind(reading->set_last, "iii", run_id, number,
@@ -152,11 +172,13 @@ static bool note_run(const struct reading *reading, const struct run *run)
 		       (uint64_t)record_count(run->line, "records")));
 }
 
-bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs)
+bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs,
+		       uint64_t logged_since_ns)
 {
 	struct reading reading = {
 		looks,
 		runs,
+		logged_since_ns,
 		scap_database_query(
 			looks, "INSERT OR IGNORE INTO debts VALUES(?, ?, ?, ?, ?, ?, ?, ?, 0, 0)",
 			""),
@@ -169,13 +191,15 @@ bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs)
 			looks, "SELECT number, written_ns FROM last_records WHERE run = ?", ""),
 		scap_database_query(looks, "REPLACE INTO last_records VALUES(?, ?, ?)", ""),
 	};
-	bool was_read = tail_read(looks, ledger, take_line, &reading);
-	bool ok = was_read && scap_database_run(looks, "BEGIN IMMEDIATE");
+	bool was_read, ok;
 
-	for (size_t i = 0; ok && i < runs->count; i++) {
+	/* First, since a run that ends while the ledger is read has written more than was read. */
+	for (size_t i = 0; i < runs->count; i++)
 		runs->list[i].is_over = is_over(ledger, runs, &runs->list[i]);
+	was_read = tail_read(looks, ledger, take_line, &reading);
+	ok = was_read && scap_database_run(looks, "BEGIN IMMEDIATE");
+	for (size_t i = 0; ok && i < runs->count; i++)
 		ok = note_run(&reading, &runs->list[i]);
-	}
 	sqlite3_finalize(reading.find_last);
 	sqlite3_finalize(reading.set_last);
 	sqlite3_finalize(reading.insert);

@@ -29,8 +29,12 @@ struct debts {
 	uint64_t bytes;
 };
 
-/* The runs have been read just before. It notes which of them are over. */
-bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs);
+/*
+ * The runs have been read just before. It notes which of them are over. The live engine's alerts
+ * before logged_since_ns may have been deleted.
+ */
+bool debts_read_ledger(sqlite3 *looks, const char *ledger, struct runs *runs,
+		       uint64_t logged_since_ns);
 
 /* Adds a run's debts that have ended by this time, as far as one pass has room. */
 bool debts_take(sqlite3 *looks, const struct run *run, uint64_t until_ns, struct debts *debts);

@@ -16,13 +16,49 @@ const char *job_archive_of(const struct job *job, const struct run *run)
 	return job->archive ?: *own ? own : NULL;
 }
 
-bool job_read_alerts(struct job *job)
+static glob_t find_live_logs(const struct job *job)
 {
 	glob_t found = { 0 };
-	bool ok = true;
 
 	for (size_t i = 0; i < job->live_alerts.count; i++)
 		glob(job->live_alerts.list[i], GLOB_NOCHECK | (i ? GLOB_APPEND : 0), NULL, &found);
+	return found;
+}
+
+/* A fast log may be in UTC or in local time, so it is given the earlier of the two. */
+static uint64_t time_of_line(const char *line)
+{
+	json_t *event = json_loads(line, JSON_ALLOW_NUL, NULL);
+	struct alert alert;
+	bool has_time = event ? alert_of_event(event, &alert) : alert_of_line(line, &alert);
+
+	json_decref(event);
+	if (!has_time)
+		return 0;
+	return alert.time_ns -
+	       (uint64_t)(alert.is_fast ? SCAP_MAX(alert_zone_ns(alert.time_ns), 0) : 0);
+}
+
+uint64_t job_logged_since_ns(const struct job *job)
+{
+	glob_t found = find_live_logs(job);
+	uint64_t since_ns = UINT64_MAX;
+
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *line = tail_oldest_line(found.gl_pathv[i]);
+		uint64_t time_ns = line ? time_of_line(line) : 0;
+
+		since_ns = SCAP_MIN(since_ns, time_ns);
+	}
+	globfree(&found);
+	return since_ns == UINT64_MAX ? 0 : since_ns;
+}
+
+bool job_read_alerts(struct job *job)
+{
+	glob_t found = find_live_logs(job);
+	bool ok = true;
+
 	for (size_t i = 0; ok && i < found.gl_pathc; i++)
 		ok = tail_read(job->looks, found.gl_pathv[i], known_add_line, job->looks);
 	globfree(&found);

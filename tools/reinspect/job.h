@@ -18,11 +18,15 @@ struct job {
 	struct engine engine;
 	sqlite3 *looks;
 	struct runs runs;
+	bool has_told_of_loss; /* of an archive, in the last round */
 };
 
 /* Returns the archive that holds a run's packets, or NULL if there is none or the run is left out.
  */
 const char *job_archive_of(const struct job *job, const struct run *run);
+
+/* Returns the time before which rotation may have deleted the live engine's alerts, or 0. */
+uint64_t job_logged_since_ns(const struct job *job);
 
 /* Reads what the live engine and earlier passes have raised since the last call. */
 bool job_read_alerts(struct job *job);

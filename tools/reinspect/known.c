@@ -9,12 +9,15 @@
 /* Snort may give the alert of a stream the time of the packet before or after. */
 #define SLACK_NS SCAP_NS_PER_S
 
+/* Suricata's usual timeout, and the time that it may take to notice one. */
+#define TIMEOUT_NS (660 * SCAP_NS_PER_S)
+
 #define GRAIN_NS 1000
 
 #define SELECT_ALERTS(index, column)                                     \
 	"SELECT rowid, flow, time_ns - ?5 FROM alerts INDEXED BY " index \
 	" WHERE rule = ?1 AND " column                                   \
-	" = ?2 AND time_ns BETWEEN ?3 AND ?4 AND (is_fast OR ?5 = 0) AND matched != ?6"
+	" = ?2 AND time_ns BETWEEN ?3 AND ?4 AND (is_fast OR NOT ?7) AND matched != ?6"
 
 struct names {
 	union scap_flow_key source, flow;
@@ -55,6 +58,7 @@ struct claim {
 	uint64_t pass, rule;
 	struct names names;
 	const struct plan *plan;
+	bool only_fast;
 };
 
 static struct plan_span around(uint64_t start_ns, uint64_t end_ns, uint64_t margin_ns)
@@ -90,8 +94,9 @@ static uint64_t find(const struct claim *claim, bool by_source, struct plan_span
 	sqlite3_stmt *query = scap_database_query(
 		claim->looks,
 		by_source ? SELECT_ALERTS("by_source", "source") : SELECT_ALERTS("by_flow", "flow"),
-		"ibiiii", claim->rule, key, sizeof(*key), span.start_ns + shift_ns,
-		span.end_ns + shift_ns, shift_ns, claim->pass);
+		"ibiiiii", claim->rule, key, sizeof(*key), span.start_ns + shift_ns,
+		span.end_ns + shift_ns, shift_ns, claim->pass,
+		(uint64_t)(claim->only_fast || shift_ns));
 	uint64_t row = 0;
 
 	while (!row && sqlite3_step(query) == SQLITE_ROW)
@@ -117,7 +122,11 @@ static bool claim_within(const struct claim *claim, bool by_source, struct plan_
 bool known_claim(sqlite3 *looks, uint64_t pass, enum known_match match, const struct alert *alert,
 		 const struct plan *plan)
 {
-	const struct claim claim = { looks, pass, alert->rule, names_of(alert), plan };
+	/* If this alert names its flow's start, then so does a live one in EVE. */
+	const struct claim claim = {
+		looks,		 pass, alert->rule,
+		names_of(alert), plan, match == KNOWN_AT_TIMEOUT && alert->flow_start_ns
+	};
 	const struct plan_flow *flow = scap_key_map_find(&plan->flows, &claim.names.flow);
 	uint64_t time_ns = claim.names.time_ns;
 	struct plan_span given =
@@ -125,6 +134,10 @@ bool known_claim(sqlite3 *looks, uint64_t pass, enum known_match match, const st
 	struct plan_span life = around(given.start_ns, given.end_ns, SLACK_NS);
 	uint64_t utc_ns = time_ns - (uint64_t)alert_zone_ns(given.start_ns);
 
+	/* A log that names no flow's start dates an alert at a timeout only by the timeout. */
+	if (match == KNOWN_AT_TIMEOUT)
+		return claim_within(&claim, false,
+				    (struct plan_span){ life.start_ns, life.end_ns + TIMEOUT_NS });
 	if (alert->is_fast && !holds(life, time_ns) && holds(life, utc_ns))
 		time_ns = utc_ns;
 	/* Without a year, an old capture's alerts are dated alike in both logs, but wrongly. */

@@ -12,7 +12,13 @@ bool known_add_line(void *looks, const char *line);
 void known_trim(sqlite3 *looks);
 
 /* From the closest match. Each is tried on all of a pass's alerts before the next. */
-enum known_match { KNOWN_SAME_PACKET, KNOWN_SAME_FLOW, KNOWN_SAME_SOURCE, KNOWN_MATCHES };
+enum known_match {
+	KNOWN_SAME_PACKET,
+	KNOWN_SAME_FLOW,
+	KNOWN_AT_TIMEOUT,
+	KNOWN_SAME_SOURCE,
+	KNOWN_MATCHES
+};
 
 /* Returns true if a known alert stands for this one. In one pass, each stands for only one. */
 bool known_claim(sqlite3 *looks, uint64_t pass, enum known_match match, const struct alert *alert,

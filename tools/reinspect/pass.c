@@ -58,7 +58,7 @@ static bool open_view(struct pass *pass, struct view *view, bool is_survey)
 	static const struct selection everything;
 
 	return view_open(view, pass->archive,
-			 &(struct view_request){ &everything, 0, pass->until_ns,
+			 &(struct view_request){ &everything, 0, UINT64_MAX,
 						 is_survey ? plan_wants_survey : plan_wants,
 						 &pass->plan });
 }

@@ -149,9 +149,11 @@ bool plan_survey(void *context, const struct scap_archive_origin *origin,
 	return true;
 }
 
-bool plan_wants(void *plan, uint64_t start_ns, uint64_t end_ns)
+bool plan_wants(void *context, uint64_t start_ns, uint64_t end_ns)
 {
-	return touches(&((const struct plan *)plan)->read, start_ns, end_ns);
+	const struct plan *plan = context;
+
+	return start_ns <= plan->until_ns && touches(&plan->read, start_ns, end_ns);
 }
 
 /* lead_ns widens the windows towards the past. */
@@ -219,6 +221,9 @@ bool plan_takes(struct plan *plan, const struct scap_archive_record *record,
 	struct plan_flow *flow = scap_key_map_find(&plan->flows, &packet->key);
 	uint64_t time_ns = record->frame.time_ns;
 
+	/* A segment tells once for a tuple what is gone, perhaps on a later flow's packet. */
+	if (flow)
+		flow->is_aged |= record->removal.packets > 0;
 	if (time_ns > plan->until_ns)
 		return false;
 	/* A fragment that has come before its first could be any flow's of its hosts. */

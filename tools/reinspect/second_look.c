@@ -21,6 +21,12 @@
 /* SQLite locks other bytes of the file. */
 #define LOCK_OFFSET ((off_t)1 << 62)
 
+/* What a round has left unpaid. */
+struct rest {
+	uint64_t waiting;
+	bool lacks_archive;
+};
+
 /* Returns a descriptor that holds the lock, or -1. */
 static int claim_ledger(const char *ledger)
 {
@@ -72,14 +78,17 @@ static bool has_debts(const struct job *job, const char *archive, uint64_t *flow
 	return has_any;
 }
 
-static bool pay_archive(struct job *job, const char *archive, uint64_t *waiting)
+static bool pay_archive(struct job *job, const char *archive, struct rest *rest)
 {
 	uint64_t flows = 0;
 	bool ok = true;
 
 	/* Its debts stay, since its disk may only be unmounted. */
 	if (!job->archive && access(archive, F_OK) != 0 && errno == ENOENT) {
-		if (has_debts(job, archive, &flows) && !job->follows)
+		if (!has_debts(job, archive, &flows))
+			return true;
+		rest->lacks_archive = true;
+		if (!job->has_told_of_loss)
 			ctl_print("%s is gone, with %" PRIu64
 				  " flows that were owed; if it has moved, name it with --archive.",
 				  archive, flows);
@@ -95,11 +104,11 @@ static bool pay_archive(struct job *job, const char *archive, uint64_t *waiting)
 	}
 	if (ok)
 		spare_update(job, archive);
-	has_debts(job, archive, waiting);
+	has_debts(job, archive, &rest->waiting);
 	return ok;
 }
 
-static void report_rest(const struct job *job, uint64_t waiting)
+static void report_rest(const struct job *job, struct rest rest)
 {
 	uint64_t unarchived = 0;
 
@@ -109,16 +118,16 @@ static void report_rest(const struct job *job, uint64_t waiting)
 		ctl_print("%" PRIu64
 			  " flows cannot have a second look, since their runs had no archive-dir.",
 			  unarchived);
-	if (waiting)
+	if (rest.waiting)
 		ctl_print("%" PRIu64 " flows are still owed: they go on, or have only just ended.",
-			  waiting);
-	else if (!unarchived)
+			  rest.waiting);
+	else if (!unarchived && !rest.lacks_archive)
 		ctl_print("Nothing is owed.");
 }
 
 static bool do_round(struct job *job)
 {
-	uint64_t waiting = 0;
+	struct rest rest = { 0 };
 	bool ok, is_current;
 
 	runs_free(&job->runs);
@@ -126,13 +135,15 @@ static bool do_round(struct job *job)
 	/* First, since it must not count records that are written after the ledger was read. */
 	runs_read(&job->runs, job->ledger, NULL);
 	ok = is_current =
-		debts_read_ledger(job->looks, job->ledger, &job->runs) && job_read_alerts(job);
+		debts_read_ledger(job->looks, job->ledger, &job->runs, job_logged_since_ns(job)) &&
+		job_read_alerts(job);
 	for (size_t i = 0; is_current && i < job->runs.count; i++)
 		if (is_first_of_its_archive(job, i))
-			ok &= pay_archive(job, job_archive_of(job, &job->runs.list[i]), &waiting);
+			ok &= pay_archive(job, job_archive_of(job, &job->runs.list[i]), &rest);
+	job->has_told_of_loss = rest.lacks_archive;
 	ok &= is_current && spools_inspect(job);
 	if (ok && !job->follows && !pause_is_told_to_end())
-		report_rest(job, waiting);
+		report_rest(job, rest);
 	fflush(stdout);
 	return ok;
 }

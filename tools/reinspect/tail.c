@@ -28,7 +28,8 @@ struct tail {
 	uint64_t id, read;
 };
 
-static char *line; /* it is kept for the next call */
+static char line[MOST_LINE];
+static struct rotated found[ROTATION_MOST];
 
 /* Returns false at the end, and at a line that is still being written. */
 static bool next_line(gzFile file)
@@ -106,13 +107,10 @@ static double changed_at(const char *path)
 
 bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *context)
 {
-	static struct rotated found[ROTATION_MOST];
 	struct tail tail = { .looks = looks, .take = take, .context = context };
 	size_t count = rotation_find(path, changed_at, found);
-	bool ok;
+	bool ok = true;
 
-	line = line ?: malloc(MOST_LINE);
-	ok = line || ctl_say("out of memory");
 	for (size_t i = 0; i < count; i++) {
 		ok = ok && read_file(&tail, found[i].path);
 		free(found[i].path);
@@ -120,4 +118,21 @@ bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *conte
 	scap_database_finish(scap_database_query(looks, "DELETE FROM files WHERE seen_ns < ?", "i",
 						 scap_clock_ns(CLOCK_REALTIME) - FORGET_NS));
 	return ok && read_file(&tail, path);
+}
+
+const char *tail_oldest_line(const char *path)
+{
+	size_t count = rotation_find(path, changed_at, found);
+	bool has_line = false;
+
+	for (size_t i = 0; i < count; i++) {
+		gzFile file = has_line ? NULL : gzopen(found[i].path, "rbe");
+
+		if (file) {
+			has_line = next_line(file);
+			gzclose(file);
+		}
+		free(found[i].path);
+	}
+	return has_line ? line : NULL;
 }

@@ -15,4 +15,8 @@ typedef bool tail_take_fn(void *context, const char *line);
  */
 bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *context);
 
+/* Returns the first line of the oldest file that a log has been rotated to, or NULL. It lasts until
+ * the next call. */
+const char *tail_oldest_line(const char *path);
+
 #endif
