@@ -61,6 +61,7 @@ static void print_archive(const json_t *stats)
 {
 	double start = record_seconds(stats, "archive_start"),
 	       last = record_seconds(stats, "looked_time");
+	unsigned long long owed = record_count(stats, "owed_flows");
 
 	if (!json_object_get(stats, "archive"))
 		return;
@@ -70,10 +71,9 @@ static void print_archive(const json_t *stats)
 		  start > 0 ? ctl_time(start).text : "", record_count(stats, "archive_missed"),
 		  record_flag(stats, "archive_fails") ? "; ITS DISK FAILS" : "");
 	if (json_object_get(stats, "owed_flows"))
-		ctl_print("  debt       %s in %llu flows; the second look pays %s/s, %s%s",
-			  ctl_size(record_count(stats, "owed_bytes")).text,
-			  record_count(stats, "owed_flows"),
-			  ctl_size(record_count(stats, "look_rate")).text,
+		ctl_print("  debt       %s in %llu flow%s; the second look pays %s/s, %s%s",
+			  ctl_size(record_count(stats, "owed_bytes")).text, owed,
+			  owed == 1 ? "" : "s", ctl_size(record_count(stats, "look_rate")).text,
 			  last > 0 ? "last at " : "and has not run",
 			  last > 0 ? ctl_time(last).text : "");
 }
