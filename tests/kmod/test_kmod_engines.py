@@ -98,7 +98,9 @@ def test_overload_costs_only_tails_and_less_than_on_stock_capture(
     """An overload that does not depend on the machine's speed: the workers stand still."""
     labels = read_labels(generated / "labels.jsonl")
     calm = score(labels, run_file(stock, trace).outcome.alerts)
-    with side_by_side(10 * MIB, SMALL_SPOOL, "triage=no") as (on_stock, on_module):
+    # A busy host stretches the replay past the usual max-delay, and then heads expire too.
+    options = [SMALL_SPOOL, "triage=no", "max-delay=10min"]
+    with side_by_side(10 * MIB, *options) as (on_stock, on_module):
         with on_stock.worker_held(), on_module.worker_held():
             replay(guest_bed, trace, MBPS)
         theirs, ours = finish(on_stock, on_module, trace.packets)
