@@ -100,13 +100,24 @@ def test_a_missing_right_is_named(shipped, bed, lacking, options, status, named)
     ("mount", "cause"),
     [("size=2m", "has only 2.0 MiB free"), ("size=1g", "is in memory"), ("ro", "Read-only")],
 )
-def test_a_poor_place_for_the_spool_is_named(scapctl, bed, tmp_path, mount, cause):
+@pytest.mark.parametrize(("use", "other"), [("spool", ""), ("archive", NO_SPOOL)])
+def test_a_poor_disk_is_named(scapctl, bed, tmp_path, mount, cause, use, other):
     mounted = in_own_mounts(f"mount -t tmpfs -o {mount} none {tmp_path}")
-    arguments = ["doctor", "sensor0", f"spool-dir={tmp_path},spool-size=64M"]
+    arguments = ["doctor", "sensor0", f"{use}-dir={tmp_path},{use}-size=64M,{other}"]
     result = scapctl(*arguments, wrap=lambda command: bed.wrap(mounted + command))
     assert result.status == 1
-    assert any(cause in finding for finding in findings(result, "WARN", "FAIL"))
+    assert any(f.startswith(use) and cause in f for f in findings(result, "WARN", "FAIL"))
+    assert f"hint: set {use}-dir" in result.out
     assert not any("install" in command for command in fixes(result))
+
+
+def test_an_archive_needs_no_room_for_what_it_holds(scapctl, bed, tmp_path):
+    filled = in_own_mounts(
+        f"mount -t tmpfs -o size=20m none {tmp_path} && fallocate -l 14m {tmp_path}/1.pcapng"
+    )
+    arguments = ["doctor", "sensor0", f"{NO_SPOOL},archive-dir={tmp_path},archive-size=16M"]
+    result = scapctl(*arguments, wrap=lambda command: bed.wrap(filled + command))
+    assert f"archive: {tmp_path} has 6.0 MiB free" in findings(result, "ok")
 
 
 def test_it_does_not_offer_to_take_over_a_directory_of_others(shipped, bed, tmp_path):

@@ -38,6 +38,7 @@ int doctor_command(int argc, char **argv)
 		doctor_check_host(&doctor);
 		check_interfaces(&doctor, argv[optind]);
 		doctor_check_spool(&doctor);
+		doctor_check_archive(&doctor);
 	} else {
 		ctl_say("%s", error.text);
 	}

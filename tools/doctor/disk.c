@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The doctor's look at the spool's disk: its space and its speed. */
+/* The doctor's look at the disks of the spool and the archive: their space and their speed. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -7,9 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/archive/archive.h"
 #include "lib/base/log_file.h"
 #include "lib/base/system.h"
 #include "lib/spool/place.h"
@@ -25,7 +28,19 @@
 /* Slower than this is of little use on any link. */
 #define LEAST_MBPS 400
 
-#define OTHER_DISK "set spool-dir to a directory on %s; \"df -hT\" lists the disks"
+struct disk_use {
+	const char *topic; /* with which the names of its options begin */
+	const char *directory;
+	bool is_named, is_sized; /* by those options */
+	uint64_t needs;		 /* free bytes */
+	const char *if_slow;
+};
+
+static void hint_at_other_disk(const struct disk_use *use, const char *disk)
+{
+	doctor_hint("set %s-dir to a directory on %s; \"df -hT\" lists the disks", use->topic,
+		    disk);
+}
 
 /* It has no name from the start, or at once, so nothing is left behind. */
 static int open_scratch(const char *directory)
@@ -42,7 +57,8 @@ static int open_scratch(const char *directory)
 	return fd;
 }
 
-static void check_speed(struct doctor *doctor, int fd, uint64_t free_bytes)
+static void check_speed(struct doctor *doctor, const struct disk_use *use, int fd,
+			uint64_t free_bytes)
 {
 	static _Alignas(SCAP_SPOOL_PAGE) uint8_t block[BLOCK];
 	uint64_t most = SCAP_MIN(MOST_BLOCKS, free_bytes / 8 / BLOCK), blocks = 0, began_ns, mbps;
@@ -58,46 +74,45 @@ static void check_speed(struct doctor *doctor, int fd, uint64_t free_bytes)
 	     blocks++)
 		ok = write(fd, block, BLOCK) == (ssize_t)BLOCK;
 	if (!ok || fdatasync(fd) != 0) {
-		doctor_find(doctor, FINDING_FAILURE, "spool", "a test write failed: %m");
-		doctor_hint(OTHER_DISK, "a disk that works");
+		doctor_find(doctor, FINDING_FAILURE, use->topic, "a test write failed: %m");
+		hint_at_other_disk(use, "a disk that works");
 		return;
 	}
 	mbps = blocks * BLOCK * 8000 / (scap_clock_ns(CLOCK_MONOTONIC) - began_ns + 1);
 	if (mbps >= SCAP_MAX(doctor->link_mbps, LEAST_MBPS)) {
-		doctor_find(doctor, FINDING_OK, "spool", "its disk writes %llu Mbit/s",
+		doctor_find(doctor, FINDING_OK, use->topic, "its disk writes %llu Mbit/s",
 			    (unsigned long long)mbps);
 		return;
 	}
-	doctor_find(doctor, FINDING_NOTE, "spool",
-		    "its disk writes %llu Mbit/s; a burst that outruns the engine by more is not "
-		    "paged whole",
-		    (unsigned long long)mbps);
-	doctor_hint(OTHER_DISK, "a faster disk");
+	doctor_find(doctor, FINDING_NOTE, use->topic, "its disk writes %llu Mbit/s; %s",
+		    (unsigned long long)mbps, use->if_slow);
+	hint_at_other_disk(use, "a faster disk");
 }
 
-static void check_disk(struct doctor *doctor, int fd, const char *directory)
+static void check_disk(struct doctor *doctor, const struct disk_use *use, int fd)
 {
-	uint64_t size = doctor->options.spool_size, free_bytes;
-	bool automatic = size == SCAP_SPOOL_AUTO_SIZE;
+	const char *directory = use->directory;
 	struct statfs disk = { 0 };
+	uint64_t free_bytes;
 
 	fstatfs(fd, &disk);
 	free_bytes = (uint64_t)disk.f_bavail * (uint64_t)disk.f_frsize;
-	if (free_bytes < (automatic ? AUTO_NEEDS : size)) {
-		doctor_find(doctor, FINDING_WARNING, "spool", "%s has only %s free", directory,
+	if (free_bytes < use->needs) {
+		doctor_find(doctor, FINDING_WARNING, use->topic, "%s has only %s free", directory,
 			    ctl_size(free_bytes).text);
-		doctor_hint("%s" OTHER_DISK, automatic ? "" : "lower spool-size, or ",
-			    "a larger disk");
+		if (use->is_sized)
+			doctor_hint("lower %s-size", use->topic);
+		hint_at_other_disk(use, "a larger disk");
 	} else {
-		doctor_find(doctor, FINDING_OK, "spool", "%s has %s free", directory,
+		doctor_find(doctor, FINDING_OK, use->topic, "%s has %s free", directory,
 			    ctl_size(free_bytes).text);
 	}
 	if (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC) {
-		doctor_find(doctor, FINDING_WARNING, "spool", "%s is in memory, not on a disk",
+		doctor_find(doctor, FINDING_WARNING, use->topic, "%s is in memory, not on a disk",
 			    directory);
-		doctor_hint(OTHER_DISK, "a disk");
+		hint_at_other_disk(use, "a disk");
 	} else {
-		check_speed(doctor, fd, free_bytes);
+		check_speed(doctor, use, fd, free_bytes);
 	}
 }
 
@@ -115,39 +130,85 @@ static int open_where_it_would_be(const char *directory, bool named)
 	return fd;
 }
 
+static void check_use(struct doctor *doctor, const struct disk_use *use)
+{
+	int fd = open_where_it_would_be(use->directory, use->is_named), cause = errno;
+
+	if (fd >= 0) {
+		check_disk(doctor, use, fd);
+		close(fd);
+		return;
+	}
+	doctor_find(doctor, use->is_named || use->is_sized ? FINDING_FAILURE : FINDING_WARNING,
+		    use->topic, "cannot write in %s: %s", use->directory, strerror(cause));
+	/* One that exists may be others' too, and is not to be taken from them. */
+	if ((cause == ENOENT || cause == EACCES) && access(use->directory, F_OK) != 0 &&
+	    errno == ENOENT)
+		doctor_fix("install -d -m 700 -o %u -- %s", (unsigned int)geteuid(),
+			   doctor_quote(use->directory).text);
+	else
+		doctor_hint("set %s-dir to a directory of this user's own", use->topic);
+}
+
 void doctor_check_spool(struct doctor *doctor)
 {
 	const struct scap_options *options = &doctor->options;
-	bool asked_for = options->spool_dir || options->spool_size != SCAP_SPOOL_AUTO_SIZE;
+	bool is_sized = options->spool_size != SCAP_SPOOL_AUTO_SIZE;
 	char directory[PATH_MAX];
+	const struct disk_use use = {
+		.topic = "spool",
+		.directory = directory,
+		.is_named = options->spool_dir,
+		.is_sized = is_sized,
+		.needs = is_sized ? options->spool_size : AUTO_NEEDS,
+		.if_slow = "a burst that outruns the engine by more is not paged whole",
+	};
 	struct scap_error error;
-	int fd;
 
 	if (!options->spool_size) {
-		doctor_find(doctor, FINDING_OK, "spool", "paging is off");
-		return;
+		doctor_find(doctor, FINDING_OK, use.topic, "paging is off");
+	} else if (scap_spool_name_directory(options->spool_dir, directory, sizeof(directory),
+					     &error)) {
+		check_use(doctor, &use);
+	} else {
+		doctor_find(doctor, FINDING_FAILURE, use.topic, "%s", error.text);
+		hint_at_other_disk(&use, "a disk with room");
 	}
-	if (!scap_spool_name_directory(options->spool_dir, directory, sizeof(directory), &error)) {
-		doctor_find(doctor, FINDING_FAILURE, "spool", "%s", error.text);
-		doctor_hint(OTHER_DISK, "a disk with room");
-		return;
-	}
-	fd = open_where_it_would_be(directory, options->spool_dir);
-	if (fd < 0) {
-		/* One that exists may be others' too, and is not to be taken from them. */
-		int cause = errno;
-		bool can_be_made = (cause == ENOENT || cause == EACCES) &&
-				   access(directory, F_OK) != 0 && errno == ENOENT;
+}
 
-		doctor_find(doctor, asked_for ? FINDING_FAILURE : FINDING_WARNING, "spool",
-			    "cannot write in %s: %s", directory, strerror(cause));
-		if (can_be_made)
-			doctor_fix("install -d -m 700 -o %u -- %s", (unsigned int)geteuid(),
-				   doctor_quote(directory).text);
-		else
-			doctor_hint("set spool-dir to a directory of this user's own");
+static uint64_t bytes_held_in(const char *path)
+{
+	DIR *directory = opendir(path);
+	struct dirent *entry;
+	struct stat status;
+	uint64_t bytes = 0;
+
+	if (!directory)
+		return 0;
+	while ((entry = readdir(directory)))
+		if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISREG(status.st_mode))
+			bytes += (uint64_t)status.st_size;
+	closedir(directory);
+	return bytes;
+}
+
+void doctor_check_archive(struct doctor *doctor)
+{
+	const struct scap_options *options = &doctor->options;
+	struct disk_use use = {
+		.topic = "archive",
+		.directory = options->archive_dir,
+		.is_named = true,
+		.is_sized = options->archive_size,
+		.needs = options->archive_size ?: SCAP_ARCHIVE_LEAST_SIZE,
+		.if_slow = "of faster traffic, tails are not archived",
+	};
+	uint64_t held;
+
+	if (!use.directory)
 		return;
-	}
-	check_disk(doctor, fd, directory);
-	close(fd);
+	held = bytes_held_in(use.directory);
+	use.needs -= SCAP_MIN(use.needs, held);
+	check_use(doctor, &use);
 }

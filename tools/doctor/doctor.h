@@ -36,5 +36,6 @@ struct shell_word doctor_quote(const char *name);
 void doctor_check_host(struct doctor *doctor);
 void doctor_check_card(struct doctor *doctor, const char *name);
 void doctor_check_spool(struct doctor *doctor);
+void doctor_check_archive(struct doctor *doctor);
 
 #endif
