@@ -159,6 +159,7 @@ def test_a_smaller_size_ages_what_is_there_and_no_size_does_not(shipped, archive
     )
 
 
+@pytest.mark.full
 def test_a_larger_size_keeps_as_much_of_new_traffic_as_if_it_had_always_had_it(shipped, tmp_path):
     kept, size = [], 4 * SIZE
     for first_size in (SIZE, size):

@@ -9,7 +9,7 @@ import pytest
 
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
-from support.archive import export, exported, is_subsequence, listed, timed
+from support.archive import export, exported, imported, is_subsequence, listed, timed
 from support.backlog import bulk, by_flow, in_own_mounts, pile_up
 from support.engines import Snort, Suricata
 from support.running import Running, thread_held, threads_named, worker_held
@@ -62,6 +62,24 @@ def test_several_workers_keep_the_wire_s_order(bed, shipped, archive, tmp_path):
         assert len(threads_named(running.process.pid, "scap-intake")) == 3
         running.stop()
     assert exported(shipped, archive) == frames
+
+
+@pytest.mark.full
+def test_a_quiet_time_is_packed_before_anything_is_cut(bed, shipped, archive, tmp_path):
+    """Each flush takes a page, however few packets it has."""
+    engine, flows = Suricata(tmp_path), [download(number, 10) for number in range(20)]
+    quiet = [frame for flow in flows for frame in flow]
+    with archiving(bed, engine, archive, "archive-size=64M") as running:
+        for number, flow in enumerate(flows, 1):
+            play(bed, flow)
+            engine.wait_for(lambda stats, n=number: stats["archived"] == n * len(flows[0]))
+        running.stop()
+    (padded,) = listed(shipped, archive)
+    size = (archive / padded["file"]).stat().st_size
+    imported(shipped, archive, bulk(12 * MIB), "--size", "8M", start=padded["end"] + 10)
+    packed = listed(shipped, archive)[0]
+    assert packed["keeps"] == "everything" and (archive / packed["file"]).stat().st_size < size / 2
+    assert exported(shipped, archive)[: len(quiet)] == quiet
 
 
 def test_what_the_filter_rejects_is_not_kept(bed, shipped, archive, tmp_path):

@@ -20,11 +20,12 @@ from scap_eval.scoring.matching import score
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.accounts import ON_DEBUG_KERNEL
-from support.archive import exported
+from support.archive import exported, listed
 from support.backlog import SMALL_SPOOL
 from support.paths import DAQ_DIR, ROOT, SURICATA
 from support.scapctl import PLAIN, Scapctl
-from support.traffic import MIB
+from support.sending import play
+from support.traffic import KIB, MIB, download
 
 ENGINE_CPU = 1  # as GuestBed.spawn chooses
 # What the softirq must carry with time to spare for the intake thread, under KASAN too.
@@ -113,12 +114,41 @@ def test_overload_costs_only_tails_and_less_than_on_stock_capture(
     assert all(explain(label, ours.ledger, None) for label in missed)
 
 
-def test_the_module_drops_nothing_that_the_archive_wants(stock, guest_bed, trace, tmp_path):
-    options = ["backend=kmod", "cutoff=4K", f"archive-dir={tmp_path / 'archive'}"]
+def archiving(stock, bed, directory, *options):
+    options = ["backend=kmod", f"archive-dir={directory / 'archive'}", *options]
     engine = replace(stock, capture="scap", memory=128 * MIB, scap_options=options)
-    engine = replace(engine, work_dir=tmp_path.parent / "guest-cache")
-    with GuestSensor(engine, guest_bed, tmp_path / "kmod") as sensor:
+    engine = replace(engine, work_dir=directory.parent / "guest-cache")
+    return GuestSensor(engine, bed, directory / "kmod")
+
+
+def test_the_module_drops_nothing_that_the_archive_wants(stock, guest_bed, trace, tmp_path):
+    with archiving(stock, guest_bed, tmp_path, "cutoff=4K") as sensor:
         replay(guest_bed, trace, MBPS)
         stats = sensor.finish(trace.packets).stats
     assert stats["filtered"] and not stats["kernel_dropped"] and not stats["archive_missed"]
     assert exported(Scapctl(PLAIN), tmp_path / "archive") == list(trace.frames())
+
+
+# Suricata's flow manager waits by the wall clock, and may not stop once that has been set back.
+@pytest.mark.parametrize("stock", ["snort"], indirect=True)
+@pytest.mark.full
+def test_no_segment_of_the_archive_spans_a_leap_of_the_clock(stock, guest_bed, shipped, tmp_path):
+    """It is here because only a guest has a clock that a test may set."""
+    day, flows = 86_400, [download(number, 8 * KIB) for number in range(3)]
+
+    def set_clock(seconds):
+        guest_bed.guest.shell(f"date -s @$(($(date +%s) + {seconds}))")
+
+    with archiving(stock, guest_bed, tmp_path) as sensor:
+        play(guest_bed, flows[0])
+        set_clock(day)
+        try:
+            play(guest_bed, flows[1])
+        finally:
+            set_clock(2 - day)  # each setting loses a fraction of a second
+        play(guest_bed, flows[2])
+        sensor.finish(sum(map(len, flows)))
+    held = [segment for segment in listed(shipped, tmp_path / "archive") if segment["packets"]]
+    assert [segment["packets"] for segment in held] == list(map(len, flows))
+    assert all(segment["end"] - segment["start"] < day / 2 for segment in held)
+    assert exported(shipped, tmp_path / "archive") == flows[0] + flows[2] + flows[1]
