@@ -20,13 +20,18 @@ KERNEL_TIDY_FLAGS = --target=x86_64-linux-gnu -std=gnu11 -O2 -nostdinc -fshort-w
 	-DKBUILD_MODNAME='"streamcap"' -DKBUILD_BASENAME='"streamcap"' -D__KBUILD_MODNAME=kmod_streamcap \
 	-Wall -Wno-pointer-sign -Wno-gnu
 
-.PHONY: lint lint-all lint-format lint-python lint-shell lint-circles format $(TIDY_TARGETS)
+.PHONY: lint lint-quick lint-tidy lint-format lint-python lint-shell lint-circles format $(TIDY_TARGETS)
 lint:
+	+$(MAKE) --no-print-directory --keep-going -j1 lint-quick lint-tidy
+
+lint-quick:
 	scripts/install-packages.sh build lint
 	+$(SUBMAKE) $(SURICATA_HEADERS_READY) $(VENV)/dev-installed $(TIDY_LINUX)/vmlinuz
-	+$(SUBMAKE) --keep-going --output-sync lint-all
+	+$(SUBMAKE) --keep-going --output-sync lint-format lint-python lint-shell lint-circles
 
-lint-all: lint-format lint-python lint-shell lint-circles $(TIDY_TARGETS)
+# It reads what lint-quick has built and writes nothing, so it can run beside the tests.
+lint-tidy:
+	+$(SUBMAKE) --keep-going --output-sync $(TIDY_TARGETS)
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)

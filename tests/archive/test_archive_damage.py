@@ -247,7 +247,7 @@ KILLS = [
 
 
 @pytest.mark.parametrize(
-    ("call", "count"), [pytest.param(*kill, marks=pytest.mark.sampled(2)) for kill in KILLS]
+    ("call", "count"), [pytest.param(*kill, marks=pytest.mark.sampled(4)) for kill in KILLS]
 )
 def test_kill_9_at_any_step_leaves_all_that_was_complete(
     shipped, archive, nearly_full, call, count
