@@ -179,7 +179,8 @@ def test_what_is_owed_is_spared_until_it_is_paid(shipped, archive, tmp_path):
     assert listed(shipped, archive)[0]["owed_bytes"]
     assert exported(shipped, archive, "--port", "20999") == owed
     assert "0 were incomplete" in reinspect(shipped, engine).out
-    imported(shipped, archive, others, "--size", "8M", start=START + 20)
+    # A segment is not cut again until it is up to four times as old.
+    imported(shipped, archive, 4 * others, "--size", "8M", start=START + 20)
     assert len(exported(shipped, archive, "--port", "20999")) < len(owed) / 4
 
 
