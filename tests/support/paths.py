@@ -16,6 +16,8 @@ SURICATA_RULES = STAGE / "share/suricata/rules"
 PLUGIN = STAGE / "lib/suricata/scap.so"
 DAQ_DIR = STAGE / "lib/daq"
 SNORT = shutil.which(os.environ.get("SNORT") or "snort")
+SNORT3 = shutil.which(os.environ.get("SNORT3", ""))
+DAQ3_DIR = STAGE / "lib/daq3"
 SPD = STAGE / "lib/snort_dynamicpreprocessor/libsf_spd_preproc.so"
 
 # Of the C clients. TSan is slow, so only make test-threads gives it to every test.
