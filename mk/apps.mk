@@ -5,16 +5,17 @@ APP_SOURCES := $(wildcard tools/app/*.c) tools/ctl/flags.c lib/base/json.c lib/b
 SCAN_SOURCES := $(wildcard tools/scan/*.c)
 HTTP_SOURCES := $(wildcard tools/http/*.c)
 
-# Debian ships llhttp as C sources, in node-llhttp.
+# Debian 12 ships llhttp only as C sources, in node-llhttp. Without those, it is a library.
 LLHTTP_SRC ?= /usr/share/llhttp
 LLHTTP_INCLUDE ?= /usr/share/include/llhttp
-LLHTTP_SOURCES := $(addprefix llhttp/,api.c http.c llhttp.c)
+LLHTTP_SOURCES := $(if $(wildcard $(LLHTTP_SRC)/llhttp.c),$(addprefix llhttp/,api.c http.c llhttp.c))
 
 scap-match_SOURCES := $(SCAN_SOURCES)
 scap-match_LIBS := -lhs -lpcre2-8
 scap-classify_SOURCES := $(scap-match_SOURCES)
 scap-classify_LIBS := $(scap-match_LIBS)
 scap-http_SOURCES := $(HTTP_SOURCES) $(LLHTTP_SOURCES)
+scap-http_LIBS := $(if $(LLHTTP_SOURCES),,-lllhttp)
 app_sources = tools/$(1).c $(APP_SOURCES) $($(1)_SOURCES)
 
 .PHONY: apps

@@ -41,7 +41,7 @@ bench-programs: $(BENCH_CLIENTS) \
 		scale_generator shards_client triage_scan)
 
 bench-library:
-	scripts/install-packages.sh build test bench
+	scripts/install-packages.sh build replay bench
 	+$(SUBMAKE) apps bench-programs $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench delivery --trace $(TRACE)/trace.pcap
 	$(VENV)/bin/python -m bench scale
@@ -54,7 +54,7 @@ bench-library:
 TRIAGE_RULES = $(foreach engine,suricata snort,$(TRACE)/$(BENCH_RULES)-$(engine).rules)
 
 bench-triage:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) $(BENCH)/triage_scan $(TRACE)/trace.pcap $(TRIAGE_RULES)
 	$(VENV)/bin/python -m bench triage --trace $(TRACE)/trace.pcap --rules $(TRIAGE_RULES)
 
@@ -63,7 +63,7 @@ $(TRACE)/kmod/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
 	$(VENV)/bin/scap-traces generate --seed 1 --size 42M --out $(@D)
 
 bench-kmod:
-	scripts/install-packages.sh build test guest
+	scripts/install-packages.sh build replay guest
 	+$(SUBMAKE) stage guest-programs $(BENCH)/delivery_live $(BENCH)/delivery_sender \
 		$(TRACE)/kmod/trace.pcap
 	$(AS_ROOT) $(VENV)/bin/python -m bench kmod --kernels $(KERNELS)

@@ -16,7 +16,7 @@ COSTLY_FROM_snort := 3000
 
 .PHONY: eval
 eval:
-	scripts/install-packages.sh build test bench
+	scripts/install-packages.sh build replay bench
 	+$(SUBMAKE) stage bench-programs $(VENV)/installed \
 		$(foreach engine,$(BENCH_ENGINES),$(TRACE)/$(EVAL_KIND)-$(engine).rules)
 	$(SCAP_EVAL) suite --out $(BUILD)/eval $(if $(QUICK),--quick) $(EVAL_ARGS) \

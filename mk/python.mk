@@ -42,7 +42,7 @@ LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
 demo-inputs: $(TRACE)/sensor/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
 
 demo:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage demo-inputs
 	$(SCAP_EVAL) demo --trace $(TRACE)/sensor/trace.pcap --labels $(TRACE)/sensor/labels.jsonl \
 		$(foreach engine,suricata snort,--$(engine)-rules rules/$(engine).rules \
@@ -57,7 +57,7 @@ BENCH_ENGINES ?= suricata $(if $(shell command -v $(or $(SNORT),snort)),snort)
 BENCH_RULES ?= $(if $(wildcard $(SCAP_TEST_DATA)/rules/et-open-*),public,load)
 
 bench:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage $(TRACE)/trace.pcap $(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
 	mkdir -p $(BUILD)/bench
 	set -e; for engine in $(BENCH_ENGINES); do \
@@ -76,7 +76,7 @@ $(TRACE)/short/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
 	$(VENV)/bin/scap-traces generate --seed 1 --size 30M --out $(@D)
 
 bench-paging:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage $(BUILD)/bench/pager_feed $(TRACE)/trace.pcap $(TRACE)/short/trace.pcap \
 		$(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
 	$(SCAP_EVAL) paging --rules rules/suricata.rules --trace $(TRACE)/trace.pcap --memory 128M \
@@ -108,7 +108,7 @@ discarding-inputs: $(addsuffix /trace.pcap,$(TRACE) $(TRACE)/deep $(TRACE)/light
 	$(BENCH_ENGINES:%=$(TRACE)/$(BENCH_RULES)-%.rules)
 
 bench-discarding:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage discarding-inputs
 	mkdir -p $(BUILD)/bench
 	set -e; for engine in $(BENCH_ENGINES); do \
@@ -136,7 +136,7 @@ FULL_RULES = $(FEW_RULES) $(or $(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-s
 
 .PHONY: bench-overhead
 bench-overhead:
-	scripts/install-packages.sh build test
+	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage $(addprefix $(TRACE)/,trace.pcap small-flows.pcap many-flows.pcap \
 		below-mss/trace.pcap $(BENCH_RULES)-suricata.rules)
 	$(SCAP_EVAL) cost $(FEW_RULES) --trace $(TRACE)/small-flows.pcap

@@ -1,58 +1,23 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for a purpose: build, test, guest,
-# debug-kernel, lint, bench, deb or test-packages.
-# Elsewhere, or with SCAP_NO_INSTALL=1, it does nothing and the build says what is missing.
+# Installs the Debian packages that are missing for the purposes in needs.sh.
+# Without apt, or with SCAP_NO_INSTALL=1, it only says what is missing, and fails if anything is.
 set -eu
 
-build="build-essential pkg-config clang libbpf-dev libpcap-dev libdaq-dev libxxhash-dev node-llhttp
-	libmd-dev libsqlite3-dev"
-suricata="ca-certificates debian-archive-keyring dpkg-dev patch libhyperscan-dev libpcre2-dev
-	libyaml-dev libjansson-dev libcap-ng-dev libmagic-dev liblz4-dev zlib1g-dev libnet1-dev
-	libnetfilter-queue-dev libnfnetlink-dev"
-test="python3-venv tcpreplay iproute2 ethtool util-linux libcmocka-dev tshark tcpdump
-	libclang-rt-dev logrotate openssl strace"
-guest="qemu-system-x86 busybox-static cpio kmod mount xz-utils sparse libelf1 systemd"
-debug_kernel="bc bison flex libelf-dev libssl-dev kmod xz-utils"
-lint="python3-venv clang-format clang-tidy shellcheck libcmocka-dev libnids-dev kmod xz-utils sparse libelf1"
-bench="libnids-dev valgrind"
-deb="debhelper dh-dkms"
-test_packages="debootstrap git lintian mount"
-
-if [ -n "${SCAP_NO_INSTALL:-}" ] || ! command -v dpkg-query >/dev/null; then
-	exit 0
-fi
-[ "$(uname -m)" = x86_64 ] || suricata=$(echo "$suricata" | sed 's/libhyperscan/libvectorscan/')
-
-# Suricata 8 needs Rust 1.75; Debian 12's own rustc is 1.63.
-rust_minor=$(rustc --version 2>/dev/null | sed -n 's/^rustc 1\.\([0-9]*\).*/\1/p')
-if [ -z "${SURICATA_INCLUDE:-}" ] && { [ "${rust_minor:-0}" -lt 75 ] || ! command -v cargo >/dev/null; }; then
-	if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
-		suricata="$suricata rustc-web cargo-web"
-	else
-		suricata="$suricata rustc cargo"
-	fi
+if [ -n "${SCAP_NO_INSTALL:-}" ] || ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+	exec "$(dirname "$0")/check-needs.sh" "$@"
 fi
 
-wanted=
-for purpose; do
-	case $purpose in
-	build) wanted="$wanted $build $suricata" ;;
-	test) wanted="$wanted $test" ;;
-	guest) [ "$(uname -m)" != x86_64 ] || wanted="$wanted $guest" ;;
-	debug-kernel) wanted="$wanted $debug_kernel" ;;
-	lint) wanted="$wanted $lint" ;;
-	bench) wanted="$wanted $bench" ;;
-	deb) wanted="$wanted $deb" ;;
-	test-packages) wanted="$wanted $test_packages" ;;
-	*) echo "install-packages: unknown purpose $purpose" >&2 && exit 2 ;;
-	esac
-done
+missing=
+need() {
+	case "$missing " in *" $1 "*) return ;; esac
+	[ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ] || missing="$missing $1"
+}
 
-set --
-for package in $wanted; do
-	[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
-		set -- "$@" "$package"
-done
+# shellcheck source=scripts/needs.sh
+. "$(dirname "$0")/needs.sh"
+
+# shellcheck disable=SC2086 # one word for each package
+set -- $missing
 [ $# -gt 0 ] || exit 0
 
 as_root() {
@@ -63,7 +28,7 @@ if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
 	echo "install-packages: as root, run: apt-get install $*" >&2
 	exit 1
 fi
-echo "Installing $*"
+echo "Installing $* (to decline, set SCAP_NO_INSTALL=1)"
 # One unreachable third-party source should not stop the rest.
 as_root apt-get -qq update || true
 # rustc-web would replace an older rustc, which is for the user to decide.
