@@ -6,7 +6,7 @@
 #include <strings.h>
 
 #include "core/port.h"
-#include "daq-scap/checksum_mode.h"
+#include "lib/base/checksum_mode.h"
 #include "lib/triage/statements.h"
 #include "lib/triage/variables.h"
 

@@ -18,7 +18,7 @@ $(BUILD)/fuzzed/lib/source/cut_program.o: $(BPF_OBJECTS)
 
 # An archive, so that each target takes only what it uses.
 $(BUILD)/fuzzed/all.a: $(call fuzzed,$(sort $(LIB_SOURCES) tests/fuzz/fuzz.c tests/fuzz/script.c \
-		tests/unit/craft.c $(patsubst %,daq-scap/%.c,checksum_mode framing snort_conf) \
+		tests/unit/craft.c $(patsubst %,daq-scap/%.c,framing snort_conf) \
 		snort-preproc-spd/config.c tools/scan/pattern_line.c \
 		$(wildcard $(patsubst %,tools/%/*.c,archive ctl ledger records spool status))))
 	rm -f $@

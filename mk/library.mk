@@ -38,6 +38,7 @@ $(BPF_OBJECTS): $(BPF_DIRECTORY)/%.o: lib/source/%.c
 	$(CLANG) $(BPF_FLAGS) -O2 -g -Wall -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/lib/source/cut_program.o $(BUILD)/sanitized/lib/source/cut_program.o: $(BPF_OBJECTS)
+$(patsubst %,$(BUILD)/%/lib/snort3/probe.o,obj sanitized fuzzed threads): lib/snort3/probe.lua
 
 $(BUILD)/libstreamcap.map: lib/libstreamcap.map Makefile
 	mkdir -p $(@D)

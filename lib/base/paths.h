@@ -13,6 +13,8 @@ struct scap_paths {
 };
 
 bool scap_paths_add(struct scap_paths *paths, const char *path, struct scap_error *error);
+bool scap_paths_print(struct scap_paths *paths, struct scap_error *error, const char *format, ...)
+	SCAP_PRINTF(3);
 void scap_paths_free(struct scap_paths *paths);
 
 #endif

@@ -11,6 +11,19 @@
 #define SCAP_ADDRESS_GROUPS "vars.address-groups."
 #define SCAP_MAX_SETTING_KEY 256
 
+/*
+ * With the first of these, every rule file has Snort 3's syntax, and the configuration that it
+ * names stands for the others. They are taken in order, and the top policy's come first.
+ */
+#define SCAP_SNORT3_CONFIG "snort3.config"
+#define SCAP_SNORT3_INCLUDE_PATH "snort3.include-path"
+#define SCAP_SNORT3_POLICY "snort3.policy"     /* another begins, with variables of its own */
+#define SCAP_SNORT3_NET "snort3.net"	       /* NAME=VALUE, if it is not the top policy's */
+#define SCAP_SNORT3_PATH "snort3.path"	       /* NAME=VALUE */
+#define SCAP_SNORT3_INCLUDER "snort3.includer" /* the file beside which the next are sought */
+#define SCAP_SNORT3_INCLUDE "snort3.include"   /* a rule file */
+#define SCAP_SNORT3_TEXT "snort3.text"	       /* rules and includes */
+
 /* Adds the setting if triage has a use for it. False without memory, or if there are too many. */
 bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,
 		       struct scap_error *error);

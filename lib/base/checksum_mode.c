@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "daq-scap/checksum_mode.h"
+#include "lib/base/checksum_mode.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "core/frame.h"
-#include "lib/triage/statements.h"
+
+#define DIVIDERS " \t\r\n\v\f:"
 
 static uint32_t flag_of(const char *protocol)
 {
@@ -20,14 +22,15 @@ static uint32_t flag_of(const char *protocol)
 }
 
 /* Once any word turns a test on, Snort makes only the tests that are named. */
-uint32_t scap_checksum_mode_ignores(char *words)
+uint32_t scap_checksum_mode_ignores(const char *words)
 {
 	uint32_t named = 0, excluded = 0;
 	bool names_any = false;
-	char *rest;
+	char text[4096], *rest;
 
-	for (const char *word = strtok_r(words, SCAP_SPACE ":", &rest); word;
-	     word = strtok_r(NULL, SCAP_SPACE ":", &rest)) {
+	snprintf(text, sizeof(text), "%s", words);
+	for (const char *word = strtok_r(text, DIVIDERS, &rest); word;
+	     word = strtok_r(NULL, DIVIDERS, &rest)) {
 		/* "none" is "no" and a word for every protocol, as "all" is. */
 		bool negative = strncasecmp(word, "no", 2) == 0;
 		uint32_t flag = flag_of(negative ? word + 2 : word);

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/snort3/engine.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/snort3/profile.h"
+#include "lib/snort3/rule_sources.h"
+
+/* Snort opens a feed for each file that it reads, and may by then be in a chroot. */
+static struct {
+	pthread_mutex_t lock;
+	struct scap_snort3_config config;
+	bool is_read;
+} kept = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static bool read_command_line(struct scap_paths *words, struct scap_error *error)
+{
+	FILE *file = fopen("/proc/self/cmdline", "re");
+	char *word = NULL;
+	size_t size = 0;
+	bool ok = true;
+
+	if (!file)
+		return scap_fail(error, "cannot read Snort's command line in /proc: %m");
+	while (ok && getdelim(&word, &size, '\0', file) > 0)
+		ok = scap_paths_add(words, word, error);
+	free(word);
+	fclose(file);
+	return ok;
+}
+
+/* This name still stands for the running program once an upgrade has replaced its file. */
+static bool read_own_config(struct scap_snort3_config *config, struct scap_error *error)
+{
+	struct scap_paths words = { 0 };
+	bool ok = read_command_line(&words, error) &&
+		  scap_snort3_config_read(config, "/proc/self/exe", &words, error);
+
+	scap_paths_free(&words);
+	return ok;
+}
+
+bool scap_snort3_follow(struct scap_options *options, struct scap_error *error)
+{
+	bool ok;
+
+	pthread_mutex_lock(&kept.lock);
+	if (!kept.is_read) {
+		scap_snort3_config_free(&kept.config);
+		kept.is_read = read_own_config(&kept.config, error);
+	}
+	ok = kept.is_read && scap_snort3_profile(&kept.config, options, error) &&
+	     scap_snort3_rule_sources(&kept.config, &options->host.rules,
+				      &options->host.rule_settings, error);
+	pthread_mutex_unlock(&kept.lock);
+	return ok;
+}
+
+bool scap_snort3_find_rules(struct scap_paths *found, struct scap_paths *settings,
+			    struct scap_error *error)
+{
+	struct scap_snort3_config config = { 0 };
+
+	if (!read_own_config(&config, error) ||
+	    !scap_snort3_rule_sources(&config, found, settings, error)) {
+		scap_snort3_config_free(&config);
+		return false;
+	}
+	pthread_mutex_lock(&kept.lock);
+	scap_snort3_config_free(&kept.config);
+	kept.config = config;
+	kept.is_read = true;
+	pthread_mutex_unlock(&kept.lock);
+	return true;
+}
