@@ -5,13 +5,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <syslog.h>
-#include <unistd.h>
 
 #include "daq-scap/framing.h"
+#include "daq-scap/log.h"
 #include "daq-scap/readiness.h"
 #include "daq-scap/sweep.h"
+#include "daq-scap/totals.h"
 #include "daq-scap/variables.h"
 #include "lib/base/system.h"
 #include "lib/feed/feed.h"
@@ -43,19 +42,6 @@ static struct scap_counters earlier_files;
 /* Snort goes on after a damaged file, and takes its exit status from the last file alone. */
 static struct scap_error earlier_damage;
 
-static void log_line(enum scap_log_level level, const char *text)
-{
-	struct stat target, null;
-	bool daemon = fstat(STDERR_FILENO, &target) != 0 ||
-		      (stat("/dev/null", &null) == 0 && S_ISCHR(target.st_mode) &&
-		       target.st_rdev == null.st_rdev);
-
-	if (daemon)
-		syslog(level == SCAP_LOG_WARNING ? LOG_WARNING : LOG_NOTICE, "scap: %s", text);
-	else
-		fprintf(stderr, "%sscap: %s\n", level == SCAP_LOG_WARNING ? "WARNING: " : "", text);
-}
-
 static void set_error(void *handle, const char *text)
 {
 	struct context *context = handle;
@@ -81,7 +67,7 @@ static int initialize(const DAQ_Config_t *config, void **handle, char *errbuf, s
 	/* Snort logs an alert's packets by default, and gains little from merging. */
 	options.host.logs_packets = true;
 	if (context && scap_daq_read_config(config, &options, &error))
-		context->feed = scap_feed_open(&options, log_line, &error);
+		context->feed = scap_feed_open(&options, scap_daq_log, &error);
 	scap_options_free(&options);
 	if (!context || !context->feed) {
 		snprintf(errbuf, len, "%s", error.text);
@@ -121,7 +107,7 @@ static int start(void *handle)
 		return fail(context, error.text);
 	context->state = DAQ_STATE_STARTED;
 	if (!scap_readiness_announce(&error))
-		log_line(SCAP_LOG_WARNING, error.text);
+		scap_daq_log(SCAP_LOG_WARNING, error.text);
 	return DAQ_SUCCESS;
 }
 
@@ -308,28 +294,17 @@ static DAQ_State check_status(void *handle)
 	return ((struct context *)handle)->state;
 }
 
-static uint64_t since_reset(const struct context *context, const struct scap_counters *now,
-			    enum scap_outcome outcome)
-{
-	return scap_counters_total(now, outcome) - scap_counters_total(&context->reset, outcome);
-}
-
-/*
- * As with the stock modules, "received" leaves out what was dropped. So it must leave out what
- * waits, which may yet be shed: perfmonitor takes a total that falls for a new start.
- */
 static int get_stats(void *handle, DAQ_Stats_t *stats)
 {
 	struct context *context = handle;
 	struct scap_status status;
-	const struct scap_counters *now = &status.counters;
 
 	scap_feed_status(context->feed, &status);
 	*stats = context->stats;
 	stats->hw_packets_dropped =
-		since_reset(context, now, SCAP_SHED) + since_reset(context, now, SCAP_LOST);
+		scap_daq_dropped(&status.counters) - scap_daq_dropped(&context->reset);
 	stats->packets_filtered =
-		since_reset(context, now, SCAP_FILTERED) + since_reset(context, now, SCAP_BYPASSED);
+		scap_daq_filtered(&status.counters) - scap_daq_filtered(&context->reset);
 	stats->hw_packets_received = stats->packets_received + stats->packets_filtered;
 	return DAQ_SUCCESS;
 }

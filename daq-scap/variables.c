@@ -4,52 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daq-scap/checksum_mode.h"
+#include "daq-scap/daq_var.h"
 #include "daq-scap/snort_conf.h"
+#include "lib/base/checksum_mode.h"
 #include "lib/base/snort_command.h"
 #include "lib/source/source.h"
 
 #define SNORT_DEFAULT_TIMEOUT_MS 30000
 #define SNORT_DEFAULT_LOG_DIR "/var/log/snort"
-
-static bool set_variable(struct scap_options *options, const char *name, const char *value,
-			 struct scap_error *error)
-{
-	char *text;
-	bool ok;
-
-	if (asprintf(&text, "%s%s%s", name, value ? "=" : "", value ? value : "") < 0)
-		return scap_fail(error, "out of memory");
-	ok = scap_options_parse(options, text, error);
-	free(text);
-	return ok;
-}
-
-struct overwritten {
-	struct scap_options *options;
-	const DAQ_Dict *kept;
-	struct scap_error *error;
-};
-
-/*
- * Of a repeated --daq-var, libdaq keeps only the last. Losing part of a list in silence would
- * be worse than looking at the command line for the others.
- */
-static bool set_if_overwritten(const char *variable, void *context)
-{
-	const struct overwritten *search = context;
-	size_t len = strlen(search->kept->key);
-
-	return strncmp(variable, search->kept->key, len) != 0 || variable[len] != '=' ||
-	       strcmp(variable + len + 1, search->kept->value) == 0 ||
-	       scap_options_parse(search->options, variable, search->error);
-}
-
-static bool is_list(const char *key)
-{
-	return strcmp(key, "priority") == 0 || strcmp(key, "triage-rules") == 0 ||
-	       strcmp(key, "never-cut") == 0;
-}
 
 /* A new command line loses the old one's -Q, and Snort would go passive with a mere warning. */
 static bool refuse_inline(const struct scap_snort_command *command,
@@ -108,36 +70,16 @@ static bool follow_engine(struct scap_options *options, struct scap_error *error
 	return ok;
 }
 
-static bool set_source(struct scap_options *options, const DAQ_Config_t *config,
-		       struct scap_error *error)
-{
-	const char *prefix = config->mode == DAQ_MODE_READ_FILE ? SCAP_FILE_PREFIX : "";
-	char *source;
-	bool ok;
-
-	if (!config->name || !*config->name)
-		return options->interface ||
-		       scap_fail(error, "no interface or file to read; use -i or -r");
-	if (asprintf(&source, "%s%s", prefix, config->name) < 0)
-		return scap_fail(error, "out of memory");
-	ok = scap_options_set(options, "interface", source, error);
-	free(source);
-	return ok;
-}
-
 bool scap_daq_read_config(const DAQ_Config_t *config, struct scap_options *options,
 			  struct scap_error *error)
 {
 	options->promiscuous = config->flags & DAQ_CFG_PROMISC;
-	for (const DAQ_Dict *entry = config->values; entry; entry = entry->next) {
-		if (!set_variable(options, entry->key, entry->value, error))
+	for (const DAQ_Dict *entry = config->values; entry; entry = entry->next)
+		if (!scap_daq_set_variable(options, entry->key, entry->value, error))
 			return false;
-		if (entry->value && is_list(entry->key) &&
-		    !scap_snort_command_each("--daq-var", set_if_overwritten,
-					     &(struct overwritten){ options, entry, error }))
-			return false;
-	}
 	if (options->threads > 1)
 		return scap_fail(error, "option threads must be 1: Snort 2 has one packet thread");
-	return set_source(options, config, error) && follow_engine(options, error);
+	return scap_daq_set_input(options, config->name, config->mode == DAQ_MODE_READ_FILE,
+				  error) &&
+	       follow_engine(options, error);
 }

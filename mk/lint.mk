@@ -1,6 +1,6 @@
 # Formatters and linters, over all code including the tests.
 
-C_DIRECTORIES := core kmod lib daq-scap snort-preproc-spd suricata-capture-scap pcap-shim tools \
+C_DIRECTORIES := core kmod lib daq-scap daq3-scap snort-preproc-spd suricata-capture-scap pcap-shim tools \
 	tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
 SHELL_FILES := .ci/run $(wildcard scripts/*.sh eval/scap_eval/rig/guest/*.sh)
@@ -31,7 +31,7 @@ lint-quick:
 
 # It reads what lint-quick has built and writes nothing, so it can run beside the tests.
 lint-tidy:
-	+$(SUBMAKE) --keep-going --output-sync $(TIDY_TARGETS)
+	+$(SUBMAKE) --keep-going --output-sync $(filter-out $(DAQ3_UNBUILT:%=tidy/%),$(TIDY_TARGETS))
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
