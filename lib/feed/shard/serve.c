@@ -200,6 +200,9 @@ static int take_batch(struct scap_shard *shard, struct scap_feed_packet **packet
 	*again |= shard->store.counters.queued != queued;
 	scap_paging_prompt(&shard->paging);
 	wake_intake_if_room(shard);
+	/* An engine that holds a file's whole read-ahead may need a later packet to let it go. */
+	if (shard->intake_waits && shard->worker.held)
+		pthread_cond_signal(&shard->room);
 	return *again || shard->paging.packets || shard->watchdog.deferral.packets ? 0 : shard->end;
 }
 
