@@ -9,21 +9,14 @@
 
 #define OPTION_IN_LUA "snort."
 
-const char *scap_snort3_value(const char *entry, const char *key)
-{
-	size_t len = strlen(key);
-
-	return strncmp(entry, key, len) == 0 && entry[len] == '=' ? entry + len + 1 : NULL;
-}
-
 const char *scap_snort3_fact(const struct scap_snort3_config *config, const char *key)
 {
 	const char *value = NULL;
 
 	for (size_t i = 0; i < config->facts.count; i++) {
-		if (i && scap_snort3_value(config->facts.list[i], "policy"))
+		if (i && scap_settings_value(config->facts.list[i], "policy"))
 			break;
-		value = scap_snort3_value(config->facts.list[i], key) ?: value;
+		value = scap_settings_value(config->facts.list[i], key) ?: value;
 	}
 	return value;
 }
@@ -37,12 +30,12 @@ const char *scap_snort3_option(const struct scap_snort3_config *config, const ch
  * Snort needs no table to tell an option's value: it is the rest of the word, or else the next
  * word unless that begins with a dash. So switches cannot be joined, as Snort 2's can.
  */
-bool scap_snort3_split_options(const struct scap_paths *words, struct scap_paths *options,
-			       struct scap_error *error)
+bool scap_snort3_split_options(const struct scap_paths *words, size_t first,
+			       struct scap_paths *options, struct scap_error *error)
 {
 	bool ok = true;
 
-	for (size_t i = 1; ok && i < words->count; i++) {
+	for (size_t i = first; ok && i < words->count; i++) {
 		const char *word = words->list[i], *value;
 		size_t len;
 
@@ -64,41 +57,47 @@ static bool bears_on_lua(const char *option)
 					     "--script-path" };
 
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
-		if (scap_snort3_value(option, names[i]))
+		if (scap_settings_value(option, names[i]))
 			return true;
 	return false;
 }
 
-/* Snort gets no other option, so that it opens no interface, log or pid file. */
-static bool evaluate(const char *program, const struct scap_paths *given, struct scap_paths *facts,
-		     struct scap_error *error)
+bool scap_snort3_add_word(struct scap_paths *words, const char *option, struct scap_error *error)
 {
-	struct scap_paths arguments = { 0 };
-	bool ok = true;
+	const char *equals = strchrnul(option, '=');
+	const char *value = equals + (*equals == '=');
 
-	for (size_t i = 0; ok && i < given->count; i++) {
-		const char *option = given->list[i], *file = scap_snort3_value(option, "-c");
+	return scap_paths_print(words, error, "%.*s%s%s", (int)(equals - option), option,
+				*value && option[1] == '-' ? "=" : "", value);
+}
 
-		if (bears_on_lua(option))
-			ok = scap_paths_print(&arguments, error, "%s%s", file ? "-c" : "",
-					      file ?: option);
-	}
-	ok = ok && scap_snort3_probe(program, &arguments, scap_settings_get(given, "--lua-sandbox"),
-				     facts, error);
-	scap_paths_free(&arguments);
+/* Snort gets no other option, so that it opens no interface, log or pid file. */
+static bool evaluate(const struct scap_paths *program, const struct scap_paths *given,
+		     struct scap_paths *facts, struct scap_error *error)
+{
+	struct scap_paths command = { 0 };
+	bool ok = scap_settings_copy(&command, program, error);
+
+	for (size_t i = 0; ok && i < given->count; i++)
+		if (bears_on_lua(given->list[i]))
+			ok = scap_snort3_add_word(&command, given->list[i], error);
+	ok = ok &&
+	     scap_snort3_probe(&command, scap_settings_get(given, "--lua-sandbox"), facts, error);
+	scap_paths_free(&command);
 	return ok;
 }
 
-bool scap_snort3_config_read(struct scap_snort3_config *config, const char *program,
-			     const struct scap_paths *words, struct scap_error *error)
+bool scap_snort3_config_read(struct scap_snort3_config *config, const struct scap_paths *words,
+			     size_t first, struct scap_error *error)
 {
 	struct scap_paths given = { 0 };
-	bool ok = scap_snort3_split_options(words, &given, error);
+	bool ok = scap_snort3_split_options(words, first, &given, error);
 	const char *file = scap_settings_get(&given, "-c");
 
 	/* Without a file, Snort evaluates no Lua at all. */
 	if (ok && file && *file)
-		ok = evaluate(program, &given, &config->facts, error);
+		ok = evaluate(&(struct scap_paths){ words->list, first }, &given, &config->facts,
+			      error);
 	for (size_t i = 0; ok && i < config->facts.count; i++)
 		if (strncmp(config->facts.list[i], OPTION_IN_LUA, strlen(OPTION_IN_LUA)) == 0)
 			ok = scap_paths_add(&config->options,

@@ -14,24 +14,25 @@ struct scap_snort3_config {
 };
 
 /*
- * Has the program, which may be in PATH, evaluate the configuration that the words name. The first
- * word is skipped, as argv[0]. The configuration is the caller's to free even on failure.
+ * Has Snort evaluate the configuration that a command line names. Its options begin at the word
+ * first, and the words before that run it. The configuration is the caller's to free even on
+ * failure.
  */
-bool scap_snort3_config_read(struct scap_snort3_config *config, const char *program,
-			     const struct scap_paths *words, struct scap_error *error);
+bool scap_snort3_config_read(struct scap_snort3_config *config, const struct scap_paths *words,
+			     size_t first, struct scap_error *error);
 void scap_snort3_config_free(struct scap_snort3_config *config);
 
 /* Adds the options that the words have, and evaluates nothing. */
-bool scap_snort3_split_options(const struct scap_paths *words, struct scap_paths *options,
-			       struct scap_error *error);
-
-/* Returns the value if the entry has this key, and otherwise NULL. */
-const char *scap_snort3_value(const char *entry, const char *key);
+bool scap_snort3_split_options(const struct scap_paths *words, size_t first,
+			       struct scap_paths *options, struct scap_error *error);
 
 /* Returns the last value of the key among the facts of the top policy, or NULL. */
 const char *scap_snort3_fact(const struct scap_snort3_config *config, const char *key);
 
 /* Returns the last value of the option, which is empty for a switch; or NULL. */
 const char *scap_snort3_option(const struct scap_snort3_config *config, const char *name);
+
+/* Adds one of the options as the word that Snort takes for it. */
+bool scap_snort3_add_word(struct scap_paths *words, const char *option, struct scap_error *error);
 
 #endif

@@ -15,6 +15,7 @@ static struct {
 	bool is_read;
 } kept = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
+/* The first word becomes a name that outlasts an upgrade of the program's file. */
 static bool read_command_line(struct scap_paths *words, struct scap_error *error)
 {
 	FILE *file = fopen("/proc/self/cmdline", "re");
@@ -25,18 +26,17 @@ static bool read_command_line(struct scap_paths *words, struct scap_error *error
 	if (!file)
 		return scap_fail(error, "cannot read Snort's command line in /proc: %m");
 	while (ok && getdelim(&word, &size, '\0', file) > 0)
-		ok = scap_paths_add(words, word, error);
+		ok = scap_paths_add(words, words->count ? word : "/proc/self/exe", error);
 	free(word);
 	fclose(file);
 	return ok;
 }
 
-/* This name still stands for the running program once an upgrade has replaced its file. */
 static bool read_own_config(struct scap_snort3_config *config, struct scap_error *error)
 {
 	struct scap_paths words = { 0 };
 	bool ok = read_command_line(&words, error) &&
-		  scap_snort3_config_read(config, "/proc/self/exe", &words, error);
+		  scap_snort3_config_read(config, &words, 1, error);
 
 	scap_paths_free(&words);
 	return ok;

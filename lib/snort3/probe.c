@@ -27,16 +27,11 @@ extern const char probe_script[] __attribute__((visibility("hidden")));
  * Snort reads the script from its standard input. A sandbox would keep the script from printing,
  * so there it takes the place of the sandbox's file, which it then loads.
  */
-static bool make_command(struct scap_paths *command, const char *program,
-			 const struct scap_paths *arguments, bool has_sandbox,
-			 struct scap_error *error)
+static bool complete_command(struct scap_paths *command, bool has_sandbox, struct scap_error *error)
 {
 	/* With -T, a Snort that does not reach the script still captures nothing. */
-	bool ok = scap_paths_add(command, program, error) && scap_paths_add(command, "-T", error) &&
-		  scap_paths_add(command, "-q", error);
+	bool ok = scap_paths_add(command, "-T", error) && scap_paths_add(command, "-q", error);
 
-	for (size_t i = 0; ok && i < arguments->count; i++)
-		ok = scap_paths_add(command, arguments->list[i], error);
 	/* Snort joins the texts of --lua, and the user's last may end in a comment. */
 	if (!has_sandbox)
 		return ok && scap_paths_add(command, "--lua=\ndofile() scap_report()", error);
@@ -183,15 +178,14 @@ static bool run(const struct scap_paths *command, const struct scap_paths *envir
 	return ok;
 }
 
-bool scap_snort3_probe(const char *program, const struct scap_paths *arguments, const char *sandbox,
-		       struct scap_paths *facts, struct scap_error *error)
+bool scap_snort3_probe(struct scap_paths *command, const char *sandbox, struct scap_paths *facts,
+		       struct scap_error *error)
 {
-	struct scap_paths command = { 0 }, environment = { 0 };
-	bool ok = make_command(&command, program, arguments, sandbox && *sandbox, error) &&
+	struct scap_paths environment = { 0 };
+	bool ok = complete_command(command, sandbox && *sandbox, error) &&
 		  make_environment(&environment, sandbox, error) &&
-		  run(&command, &environment, facts, error);
+		  run(command, &environment, facts, error);
 
-	scap_paths_free(&command);
 	scap_paths_free(&environment);
 	return ok;
 }

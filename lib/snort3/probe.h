@@ -5,8 +5,9 @@
 
 #include "lib/base/paths.h"
 
-/* The sandbox is the file of --lua-sandbox, or NULL. It adds each fact as KEY=VALUE. */
-bool scap_snort3_probe(const char *program, const struct scap_paths *arguments, const char *sandbox,
-		       struct scap_paths *facts, struct scap_error *error);
+/* It adds to the command. The sandbox is the file of --lua-sandbox, or NULL. A fact is KEY=VALUE.
+ */
+bool scap_snort3_probe(struct scap_paths *command, const char *sandbox, struct scap_paths *facts,
+		       struct scap_error *error);
 
 #endif

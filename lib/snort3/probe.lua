@@ -8,8 +8,8 @@
 
 local MOST_POLICIES, MOST_DEPTH = 1024, 8
 local TABLES = {
-    "alert_csv", "alert_fast", "alert_json", "daq", "esp", "network", "output", "packets", "process",
-    "snort", "stream", "stream_tcp", "udp",
+    "alert_fast", "alert_json", "daq", "esp", "network", "output", "packets", "process",
+    "snort", "stream_tcp", "udp",
 }
 
 local ffi = require("ffi")
@@ -25,7 +25,8 @@ local function flatten(key, value, depth)
             flatten(type(name) == "string" and key .. "." .. name or key, item, depth + 1)
         end
     elseif type(value) == "string" or type(value) == "number" or type(value) == "boolean" then
-        say(key, value)
+        -- An option that takes no value is on whether it is true or false.
+        say(key, type(value) == "boolean" and key:find("^snort%.") and "" or value)
     end
 end
 

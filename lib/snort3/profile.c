@@ -7,6 +7,7 @@
 #include "core/frame.h"
 #include "lib/base/checksum_mode.h"
 #include "lib/source/source.h"
+#include "lib/triage/settings.h"
 #include "lib/triage/words.h"
 
 #define DEFAULT_SESSION_TIMEOUT_S 180
@@ -23,7 +24,7 @@ static bool is_true(const struct scap_snort3_config *config, const char *key)
 static const char *find_any(const struct scap_paths *entries, const char *key, const char *values)
 {
 	for (size_t i = 0; i < entries->count; i++) {
-		const char *value = scap_snort3_value(entries->list[i], key);
+		const char *value = scap_settings_value(entries->list[i], key);
 
 		if (value && scap_is_one_of(value, values))
 			return value;
@@ -62,13 +63,13 @@ static uint64_t tcp_timeout_s(const struct scap_paths *facts)
 	for (size_t i = 0; i < facts->count; i++) {
 		const char *fact = facts->list[i], *value;
 
-		if (scap_snort3_value(fact, "stream_tcp")) {
+		if (scap_settings_value(fact, "stream_tcp")) {
 			least = SCAP_MIN(least, SCAP_MIN(session, idle));
 			session = DEFAULT_SESSION_TIMEOUT_S;
 			idle = DEFAULT_IDLE_TIMEOUT_S;
-		} else if ((value = scap_snort3_value(fact, "stream_tcp.session_timeout"))) {
+		} else if ((value = scap_settings_value(fact, "stream_tcp.session_timeout"))) {
 			session = strtoul(value, NULL, 10);
-		} else if ((value = scap_snort3_value(fact, "stream_tcp.idle_timeout"))) {
+		} else if ((value = scap_settings_value(fact, "stream_tcp.idle_timeout"))) {
 			idle = strtoul(value, NULL, 10);
 		}
 	}
@@ -85,7 +86,7 @@ static uint32_t ignored_checksums(const struct scap_snort3_config *config)
 	if (mode)
 		return scap_checksum_mode_ignores(mode);
 	for (size_t i = 0; i < config->facts.count; i++)
-		if ((mode = scap_snort3_value(config->facts.list[i], "network.checksum_eval")))
+		if ((mode = scap_settings_value(config->facts.list[i], "network.checksum_eval")))
 			ignored |= scap_checksum_mode_ignores(mode);
 	return ignored;
 }

@@ -50,13 +50,13 @@ static bool add_options(const struct sources *sources, const struct scap_paths *
 	for (size_t i = 0; ok && i < options->count; i++) {
 		const char *option = options->list[i], *value;
 
-		if ((value = scap_snort3_value(option, "-R")))
+		if ((value = scap_settings_value(option, "-R")))
 			ok = add(sources, SCAP_SNORT3_INCLUDE, value);
-		else if ((value = scap_snort3_value(option, "--rule")))
-			ok = add(sources, SCAP_SNORT3_TEXT, value);
-		else if ((value = scap_snort3_value(option, "--rule-path")))
+		else if (scap_settings_value(option, "--rule"))
+			ok = add(sources, SCAP_SNORT3_TEXT, option);
+		else if ((value = scap_settings_value(option, "--rule-path")))
 			ok = add_directory(sources, value);
-		else if (scap_snort3_value(option, "--stdin-rules"))
+		else if (scap_settings_value(option, "--stdin-rules"))
 			ok = add(sources, SCAP_SNORT3_INCLUDE, "/dev/stdin");
 	}
 	return ok;
@@ -72,15 +72,15 @@ static bool add_fact(struct sources *sources, const char *fact)
 					fact + strlen(NETS));
 	if (strncmp(fact, PATHS, strlen(PATHS)) == 0)
 		return add(sources, SCAP_SNORT3_PATH, fact + strlen(PATHS));
-	if ((value = scap_snort3_value(fact, "ips.includer")))
+	if ((value = scap_settings_value(fact, "ips.includer")))
 		sources->includer = value;
-	if ((value = scap_snort3_value(fact, "ips.include")) && *value)
+	if ((value = scap_settings_value(fact, "ips.include")) && *value)
 		return add(sources, SCAP_SNORT3_INCLUDER, sources->includer ?: sources->file) &&
 		       add(sources, SCAP_SNORT3_INCLUDE, value);
-	if ((value = scap_snort3_value(fact, "ips.rules") ?: scap_snort3_value(fact, "ips.states")))
+	if (scap_settings_value(fact, "ips.rules") || scap_settings_value(fact, "ips.states"))
 		return add(sources, SCAP_SNORT3_INCLUDER,
 			   sources->includer ?: IN_WORKING_DIRECTORY) &&
-		       add(sources, SCAP_SNORT3_TEXT, value);
+		       add(sources, SCAP_SNORT3_TEXT, fact);
 	return true;
 }
 
@@ -109,7 +109,7 @@ bool scap_snort3_rule_sources(const struct scap_snort3_config *config, struct sc
 	     add(&sources, SCAP_SNORT3_CONFIG, found->list[found->count - 1]) &&
 	     (!include_path || add(&sources, SCAP_SNORT3_INCLUDE_PATH, include_path));
 	for (size_t i = 1; ok && i < config->facts.count; i++) {
-		const char *policy = scap_snort3_value(config->facts.list[i], "policy");
+		const char *policy = scap_settings_value(config->facts.list[i], "policy");
 
 		/* The rules of the command line belong to the top policy. */
 		if (policy && sources.is_top)

@@ -5,9 +5,14 @@
 
 #include "lib/triage/fingerprint.h"
 #include "lib/triage/scope.h"
+#include "lib/triage/words.h"
 
 #define COUNT(array) (sizeof(array) / sizeof(*(array)))
 #define IN_REQUEST(text) .direction = SCAP_TO_SERVER, .landmark = text
+
+/* Snort 3's options that are named like a buffer but have a value, and those that have none. */
+#define SNORT3_TESTS "sip_method sip_stat_code socks_remote_address"
+#define SNORT3_SWITCHES "base64_decode cip_req cip_rsp enip_req enip_rsp"
 
 /*
  * Suricata's dotted names are listed with underscores, which is their older spelling too.
@@ -127,6 +132,25 @@ static const struct entry {
 	STICKY("luaxform", .form = SCAP_FORM_DECODED),
 	STICKY("gunzip", .form = SCAP_FORM_DECODED),
 	STICKY("zlib_deflate", .form = SCAP_FORM_DECODED),
+}, snort3_buffers[] = {
+	/* It also has those of the first list, and all of its buffers are sticky. */
+	STICKY("http_decoded_uri", .form = SCAP_FORM_URI, IN_REQUEST(" http/1.")),
+	STICKY("http_param", .form = SCAP_FORM_URI, .direction = SCAP_TO_SERVER),
+	STICKY("http_raw_body", .form = SCAP_FORM_BODY),
+	STICKY("http_raw_request", IN_REQUEST(" http/1.")),
+	STICKY("http_raw_status", .direction = SCAP_TO_CLIENT),
+	STICKY("http_raw_trailer", .form = SCAP_FORM_WIRE),
+	STICKY("http_trailer", .form = SCAP_FORM_NORMALIZED),
+	STICKY("http_true_ip", .form = SCAP_FORM_NORMALIZED, .direction = SCAP_TO_SERVER),
+	STICKY("http_version", .form = SCAP_FORM_WIRE),
+	STICKY("http2_decoded_header", .form = SCAP_FORM_DECODED),
+	STICKY("http2_frame_*", .form = SCAP_FORM_WIRE),
+	/* The names in a script are replaced, and a macro is compressed. */
+	STICKY("js_data", .form = SCAP_FORM_DECODED),
+	STICKY("vba_data", .form = SCAP_FORM_DECODED),
+	STICKY("mms_data", .form = SCAP_FORM_NORMALIZED),
+	STICKY("s7commplus_content", .form = SCAP_FORM_WIRE),
+	STICKY("socks_remote_address", .form = SCAP_FORM_DECODED),
 };
 
 static bool is_named(const char *keyword, const char *name)
@@ -164,6 +188,18 @@ enum scap_keyword_role scap_buffer_find(const char *keyword, bool has_value,
 		return SCAP_KEYWORD_OTHER;
 	*buffer = entry ? entry->buffer : (struct scap_buffer){ .form = SCAP_FORM_UNKNOWN };
 	return entry && entry->modifies && !dotted ? SCAP_KEYWORD_MODIFIER : SCAP_KEYWORD_STICKY;
+}
+
+bool scap_buffer_find_snort3(const char *keyword, bool has_value, struct scap_buffer *buffer)
+{
+	const struct entry *entry = find(snort3_buffers, COUNT(snort3_buffers), keyword) ?:
+					    find(buffers, COUNT(buffers), keyword);
+
+	if (has_value ? !entry || scap_is_one_of(keyword, SNORT3_TESTS) :
+			scap_is_one_of(keyword, SNORT3_SWITCHES))
+		return false;
+	*buffer = entry ? entry->buffer : (struct scap_buffer){ .form = SCAP_FORM_UNKNOWN };
+	return true;
 }
 
 bool scap_buffer_transform(const char *keyword, struct scap_buffer *buffer)

@@ -46,6 +46,9 @@ enum scap_keyword_role {
 enum scap_keyword_role scap_buffer_find(const char *keyword, bool has_value,
 					struct scap_buffer *buffer);
 
+/* The same for Snort 3. Any unknown keyword without a value is taken for a buffer. */
+bool scap_buffer_find_snort3(const char *keyword, bool has_value, struct scap_buffer *buffer);
+
 /* False if the keyword is not a transform. */
 bool scap_buffer_transform(const char *keyword, struct scap_buffer *buffer);
 

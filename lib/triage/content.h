@@ -23,6 +23,12 @@ struct scap_content {
 /* Takes the option's value, such as !"a|0d 0a|". Returns what is wrong with it, or NULL. */
 const char *scap_content_parse(const char *text, struct scap_content *content);
 
+/* The same for Snort 3, which has C's escapes, and resolves them before it looks for bars. */
+const char *scap_content_parse_snort3(const char *text, struct scap_content *content);
+
+/* Gives each byte a width of 2 or 4, with zeros after it or before it. */
+void scap_content_widen(struct scap_content *content, size_t width, bool is_little_endian);
+
 /* Undoes what the buffer did where that is possible, and elsewhere marks the bytes. */
 void scap_content_to_wire(struct scap_content *content);
 

@@ -10,13 +10,14 @@
 #define HELLOS (SCAP_MESSAGE_BIT(TLS_HELLO) | SCAP_MESSAGE_BIT(QUIC_HELLO))
 
 /* These test a packet's headers or nothing at all, or else the buffer of a content says what. */
-#define UNDEMANDING                                                                                \
-	"msg sid gid rev metadata classtype reference priority target requires threshold "         \
-	"detection_filter tag noalert alert bypass config prefilter logto resp react ttl tos id "  \
-	"ipopts ip_proto fragbits fragoffset sameip geoip iprep itype icode icmp_id icmp_seq seq " \
-	"ack window tcp.seq tcp.ack tcp.window tcp.mss tcp.wscale icmpv6.mtu vlan.id vlan.layers " \
-	"ip.src ip.dst tcp.hdr udp.hdr ipv4.hdr ipv6.hdr icmpv4.hdr icmpv6.hdr content nocase "    \
-	"depth offset distance within startswith endswith fast_pattern"
+#define UNDEMANDING                                                                                              \
+	"msg sid gid rev metadata classtype reference priority target requires threshold "                       \
+	"detection_filter tag noalert alert bypass config prefilter logto resp react ttl tos id "                \
+	"ipopts ip_proto fragbits fragoffset sameip geoip iprep itype icode icmp_id icmp_seq seq "               \
+	"ack window tcp.seq tcp.ack tcp.window tcp.mss tcp.wscale icmpv6.mtu vlan.id vlan.layers "               \
+	"ip.src ip.dst tcp.hdr udp.hdr ipv4.hdr ipv6.hdr icmpv4.hdr icmpv6.hdr content nocase "                  \
+	"depth offset distance within startswith endswith fast_pattern fast_pattern_offset fast_pattern_length " \
+	"width endian rem replace"
 
 uint8_t scap_demands_messages(const char *name)
 {
@@ -42,7 +43,10 @@ uint8_t scap_demands_messages(const char *name)
 	for (size_t i = 0; i < SCAP_COUNT_OF(families); i++)
 		if (strlen(families[i].family) == len &&
 		    strncasecmp(name, families[i].family, len) == 0)
-			return strstr(name, "body") ? 0 : families[i].messages;
+			return strstr(name, "body") || strstr(name, "trailer") ||
+					       strstr(name, "param") ?
+				       0 :
+				       families[i].messages;
 	return 0;
 }
 
@@ -104,10 +108,13 @@ void scap_demands_note_option(struct scap_demands *demands, const char *keyword,
 {
 	if (strcmp(keyword, "pcre") == 0) {
 		note_pcre(demands, value, sticky);
-	} else if (scap_is_one_of(keyword, "byte_test byte_jump byte_extract byte_math isdataat "
-					   "bsize entropy dataset datarep")) {
+	} else if (scap_is_one_of(keyword,
+				  "byte_test byte_jump byte_extract byte_math isdataat "
+				  "bsize entropy dataset datarep bufferlen regex sd_pattern "
+				  "md5 sha256 sha512 ber_data ber_skip")) {
 		note_test(demands, strstr(value, "relative"), sticky);
-	} else if (strncmp(keyword, "file", strlen("file")) == 0 || strstr(keyword, "body")) {
+	} else if (strncmp(keyword, "file", strlen("file")) == 0 || strstr(keyword, "body") ||
+		   scap_is_one_of(keyword, "so soid")) {
 		demands->payload = true;
 	} else {
 		demands->messages |= scap_demands_messages(keyword);

@@ -39,8 +39,7 @@ int scap_lines_close(struct scap_lines *lines)
 	return is_endless(lines) ? EMSGSIZE : failure;
 }
 
-/* Gives every kind of line end as a newline. */
-static int next_byte(struct scap_lines *lines)
+int scap_lines_next_byte(struct scap_lines *lines)
 {
 	int byte = getc_unlocked(lines->file);
 	uint32_t returns = 0;
@@ -73,7 +72,7 @@ static size_t append_line(struct scap_lines *lines, struct scap_statement *state
 	int byte;
 
 	lines->line_len = 0;
-	while ((byte = next_byte(lines)) != EOF && byte != '\n' &&
+	while ((byte = scap_lines_next_byte(lines)) != EOF && byte != '\n' &&
 	       ++lines->line_len <= SCAP_LONGEST_LINE) {
 		comment |= len == start && begins_comment(byte, text, len);
 		if (comment)

@@ -23,6 +23,9 @@ int scap_lines_open(struct scap_lines *lines, const char *path);
 /* Fills all but the path; the text has room for SCAP_MAX_STATEMENT bytes. False at the end. */
 bool scap_lines_next(struct scap_lines *lines, struct scap_statement *statement);
 
+/* Gives every kind of line end as a newline. */
+int scap_lines_next_byte(struct scap_lines *lines);
+
 /* Returns 0, or an errno if reading had failed, which is EMSGSIZE for too long a line. */
 int scap_lines_close(struct scap_lines *lines);
 

@@ -89,7 +89,8 @@ struct scap_literal_set *scap_triage_load(const struct scap_triage_config *confi
 	struct load load = { .config = config, .watch = watch, .error = error, .again = again };
 	struct scap_statement_reader reader = { .statement = note_statement,
 						.file = note_file,
-						.context = &load };
+						.context = &load,
+						.settings = config->settings };
 	struct scap_literal_set *set = NULL;
 
 	load.protector = scap_protector_create(config->settings,

@@ -9,6 +9,7 @@
 #include "lib/base/quantity.h"
 #include "lib/triage/choice.h"
 #include "lib/triage/rule_header.h"
+#include "lib/triage/snort3_options.h"
 #include "lib/triage/surprise.h"
 
 struct parser {
@@ -19,6 +20,8 @@ struct parser {
 	struct scap_choice choice;
 	bool moved_on; /* the cursor may no longer be at that content's end */
 	bool silent, sets_state;
+	bool is_snort3;
+	struct scap_snort3_options snort3;
 };
 
 /* The buffer as the rule's protocol puts it on the wire. */
@@ -52,6 +55,8 @@ static void finish_content(struct parser *parser)
 
 	if (!content->len)
 		return;
+	if (parser->is_snort3)
+		scap_snort3_options_finish_content(&parser->snort3, content);
 	scap_demands_note_buffer(&parser->rule->demands, &content->buffer);
 	if (content->buffer.fingerprint)
 		note_fingerprint(parser->rule, *content);
@@ -64,7 +69,8 @@ static const char *read_content(struct parser *parser, char *value)
 	finish_content(parser);
 	parser->content.buffer = parser->sticky;
 	parser->moved_on = false;
-	return scap_content_parse(value, &parser->content);
+	return parser->is_snort3 ? scap_content_parse_snort3(value, &parser->content) :
+				   scap_content_parse(value, &parser->content);
 }
 
 static const char *read_uricontent(struct parser *parser, char *value)
@@ -121,6 +127,13 @@ static const char *read_pcre(struct parser *parser, char *value)
 	/* It may capture into a variable of the flow. */
 	parser->sets_state |= strstr(value, "flow:") || strstr(value, "<flow_");
 	scap_choice_refuse(&parser->choice, *value == '!' ? SCAP_REASON_NEGATED : SCAP_REASON_PCRE);
+	return NULL;
+}
+
+static const char *read_hash(struct parser *parser, char *value)
+{
+	(void)value;
+	scap_choice_refuse(&parser->choice, SCAP_REASON_DECODED);
 	return NULL;
 }
 
@@ -184,7 +197,7 @@ static const char *read_message(struct parser *parser, char *value)
 	}
 	for (; *value; value++) {
 		value += *value == '\\' && value[1];
-		*to++ = (char)(*value == '\n' ? ' ' : *value);
+		*to++ = (char)(*value == '\n' || *value == '\r' ? ' ' : *value);
 	}
 	*to = '\0';
 	return NULL;
@@ -223,6 +236,11 @@ static const struct {
 	{ "fast_pattern", read_fast_pattern },
 	{ "isdataat", read_isdataat },
 	{ "pcre", read_pcre },
+	{ "regex", read_pcre },
+	{ "sd_pattern", read_pcre },
+	{ "md5", read_hash },
+	{ "sha256", read_hash },
+	{ "sha512", read_hash },
 	{ "flow", read_flow },
 	{ "flowbits", read_bits },
 	{ "xbits", read_bits },
@@ -255,6 +273,9 @@ static const char *read_option(struct parser *parser, const char *keyword, char 
 		content->nocase = true;
 		return content->len ? NULL : "nocase has no content before it";
 	}
+	if (parser->is_snort3)
+		return scap_snort3_options_read(&parser->snort3, keyword, value, &parser->header,
+						content, &parser->sticky);
 	content->ends_buffer |= strcmp(keyword, "endswith") == 0;
 	parser->moved_on |= strncmp(keyword, "byte_", 5) == 0;
 	parser->silent |= strcmp(keyword, "noalert") == 0;
@@ -324,11 +345,26 @@ static const char *read_options(struct parser *parser, char *text)
 	return problem || !*text || *text == '#' ? problem : "text follows the closing parenthesis";
 }
 
+static const char *read_snort3_options(struct parser *parser, char *text)
+{
+	const char *problem = NULL;
+
+	for (char *end; !problem && (end = strchr(text, '\n')); text = end + 1) {
+		*end = '\0';
+		problem = split_option(parser, text);
+	}
+	return problem;
+}
+
 static void conclude(struct parser *parser)
 {
 	struct scap_rule *rule = parser->rule;
 
 	finish_content(parser);
+	if (parser->snort3.is_stub)
+		parser->choice = (struct scap_choice){ 0 };
+	if (parser->is_snort3 && parser->choice.literal.len)
+		scap_snort3_options_free_ports(&parser->snort3, &parser->header);
 	rule->condition.scope = parser->header.scope;
 	if (parser->header.spans_directions)
 		rule->condition.scope.directions = SCAP_TO_EITHER;
@@ -353,15 +389,20 @@ static void conclude(struct parser *parser)
 
 bool scap_rule_parse(const struct scap_statement *statement, struct scap_rule *rule)
 {
-	struct parser parser = { .rule = rule };
+	struct parser parser = { .rule = rule, .is_snort3 = statement->is_snort3 };
 
-	if (*statement->text && scap_rule_header_is_directive(statement->text))
+	if (!parser.is_snort3 && *statement->text && scap_rule_header_is_directive(statement->text))
 		return false;
 	*rule = (struct scap_rule){ .gid = 1, .message = "", .problem = statement->problem };
 	if (!rule->problem)
-		rule->problem = scap_rule_header_parse(statement->text, &parser.header);
+		rule->problem =
+			scap_rule_header_parse(statement->text, parser.is_snort3, &parser.header);
 	if (!rule->problem && parser.header.options)
-		rule->problem = read_options(&parser, parser.header.options);
+		rule->problem = parser.is_snort3 ?
+					read_snort3_options(&parser, parser.header.options) :
+					read_options(&parser, parser.header.options);
+	if (!rule->problem && parser.snort3.is_state)
+		return false;
 	if (rule->problem)
 		rule->reason = SCAP_REASON_SYNTAX;
 	else

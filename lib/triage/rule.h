@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reduces a rule of Snort 2 or Suricata to one literal and the traffic that it applies to. */
+/* Reduces a rule of Snort or Suricata to one literal and the traffic that it applies to. */
 #ifndef SCAP_TRIAGE_RULE_H
 #define SCAP_TRIAGE_RULE_H
 
@@ -46,7 +46,7 @@ struct scap_rule {
 	uint8_t fingerprint_kind;
 };
 
-/* Changes the statement's text. False for a part of Snort's configuration that is no rule. */
+/* Changes the statement's text. False for a part of Snort's configuration, or a rule's state. */
 bool scap_rule_parse(const struct scap_statement *statement, struct scap_rule *rule);
 
 #endif

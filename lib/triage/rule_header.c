@@ -51,7 +51,7 @@ static uint8_t protocols_of(const char *name)
 {
 	if (scap_is_one_of(name,
 			   "tcp tcp-pkt tcp-stream http http1 http2 tls ssl ssh smtp imap pop3 ftp "
-			   "ftp-data smb rdp rfb mqtt telnet websocket pgsql modbus"))
+			   "ftp-data smb rdp rfb mqtt telnet websocket pgsql modbus netbios-ssn"))
 		return SCAP_OVER_TCP;
 	if (scap_is_one_of(name, "udp quic ntp dhcp tftp snmp ike mdns"))
 		return SCAP_OVER_UDP;
@@ -93,7 +93,33 @@ static void find_ports_of_protocol(struct scap_rule_header *header)
 	}
 }
 
-const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
+void scap_rule_header_add_service(struct scap_rule_header *header, const char *service)
+{
+	header->scope.protocols |= protocols_of(service) & ~SCAP_OVER_OTHER;
+}
+
+/* Snort 3 needs nothing but the protocol, and neither port. Returns the new count. */
+static int fill_in(char **fields, int count)
+{
+	static char any[] = "any", arrow[] = "->";
+
+	if (count == SOURCE) {
+		fields[count++] = any;
+		fields[count++] = arrow;
+		fields[count++] = any;
+	}
+	if (count > SOURCE_PORTS && count < FIELDS &&
+	    scap_is_one_of(fields[SOURCE_PORTS], "-> <>")) {
+		memmove(fields + ARROW, fields + SOURCE_PORTS,
+			(size_t)(count++ - SOURCE_PORTS) * sizeof(*fields));
+		fields[SOURCE_PORTS] = any;
+	}
+	if (count == DESTINATION_PORTS)
+		fields[count++] = any;
+	return count;
+}
+
+const char *scap_rule_header_parse(char *text, bool is_snort3, struct scap_rule_header *header)
 {
 	struct scap_scope *scope = &header->scope;
 	char *fields[FIELDS];
@@ -116,6 +142,8 @@ const char *scap_rule_header_parse(char *text, struct scap_rule_header *header)
 	/* The rules of Snort's decoder and preprocessors have an action alone. */
 	if (count == 1 && header->options)
 		return NULL;
+	if (is_snort3)
+		count = fill_in(fields, count);
 	if (count < FIELDS || *text)
 		return "expected action, protocol, address, port, direction, address and port";
 	if (!scap_is_one_of(fields[ARROW], "-> <> =>"))

@@ -19,6 +19,10 @@ struct scap_rule_header {
 bool scap_rule_header_is_directive(const char *text);
 
 /* Changes the text. Returns what is wrong with it, or NULL. */
-const char *scap_rule_header_parse(char *text, struct scap_rule_header *header);
+const char *scap_rule_header_parse(char *text, bool is_snort3, struct scap_rule_header *header);
+
+/* Adds what carries a service of Snort 3, which matches its rules whatever the header's protocol.
+ */
+void scap_rule_header_add_service(struct scap_rule_header *header, const char *service);
 
 #endif

@@ -48,20 +48,25 @@ bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *ot
 	return true;
 }
 
+const char *scap_settings_value(const char *setting, const char *key)
+{
+	size_t len = strlen(key);
+
+	return strncmp(setting, key, len) == 0 && setting[len] == '=' ? setting + len + 1 : NULL;
+}
+
 const char *scap_settings_get(const struct scap_paths *settings, const char *format, ...)
 {
 	va_list arguments;
 	char key[SCAP_MAX_SETTING_KEY];
-	size_t len;
+	const char *value = NULL;
 
 	va_start(arguments, format);
 	vsnprintf(key, sizeof(key), format, arguments);
 	va_end(arguments);
-	len = strlen(key);
-	for (size_t i = settings->count; i--;)
-		if (strncmp(settings->list[i], key, len) == 0 && settings->list[i][len] == '=')
-			return settings->list[i] + len + 1;
-	return NULL;
+	for (size_t i = settings->count; !value && i--;)
+		value = scap_settings_value(settings->list[i], key);
+	return value;
 }
 
 const char *scap_settings_item(const char *setting, const char *list)

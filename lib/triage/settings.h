@@ -22,7 +22,7 @@
 #define SCAP_SNORT3_PATH "snort3.path"	       /* NAME=VALUE */
 #define SCAP_SNORT3_INCLUDER "snort3.includer" /* the file beside which the next are sought */
 #define SCAP_SNORT3_INCLUDE "snort3.include"   /* a rule file */
-#define SCAP_SNORT3_TEXT "snort3.text"	       /* rules and includes */
+#define SCAP_SNORT3_TEXT "snort3.text"	       /* NAME=TEXT, of rules and includes */
 
 /* Adds the setting if triage has a use for it. False without memory, or if there are too many. */
 bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,
@@ -35,6 +35,9 @@ bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *ot
 /* Returns the last value of the key, or NULL. */
 const char *scap_settings_get(const struct scap_paths *settings, const char *format, ...)
 	SCAP_PRINTF(2);
+
+/* Returns the value if the setting has this key, and otherwise NULL. */
+const char *scap_settings_value(const char *setting, const char *key);
 
 /* Returns the value if the setting is the list of this name, or one of its items. Else NULL. */
 const char *scap_settings_item(const char *setting, const char *list);

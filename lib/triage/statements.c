@@ -12,9 +12,12 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "lib/base/paths.h"
+#include "core/port.h"
 #include "lib/triage/file_names.h"
 #include "lib/triage/lines.h"
+#include "lib/triage/settings.h"
+#include "lib/triage/snort3_lines.h"
+#include "lib/triage/syntax.h"
 #include "lib/triage/variables.h"
 
 #define MAX_DEPTH 16
@@ -27,6 +30,8 @@ struct walk {
 	struct {
 		struct scap_lines lines;
 		char path[2 * PATH_MAX];
+		bool is_snort3;
+		bool is_text; /* and no file, so that the path is only a name */
 	} open[MAX_DEPTH];
 	int depth;
 	struct {
@@ -37,6 +42,9 @@ struct walk {
 	struct scap_variables variables;
 	struct scap_paths policies; /* bound to some VLANs or networks, and still to be read */
 	char text[SCAP_MAX_STATEMENT];
+	bool is_snort3; /* the file that was entered last */
+	/* From the settings of a Snort 3, or NULL. */
+	const char *snort3_config, *include_path, *includer;
 };
 
 const char *scap_statements_failure(int failure)
@@ -88,6 +96,10 @@ static void enter(struct walk *walk, const char *path)
 	report(walk, path, failure);
 	if (failure)
 		return;
+	if (walk->reader->syntax == SCAP_SYNTAX_GUESSED && !walk->snort3_config)
+		walk->is_snort3 = scap_syntax_looks_like_snort3(path, walk->is_snort3);
+	walk->open[walk->depth].is_snort3 = walk->is_snort3;
+	walk->open[walk->depth].is_text = false;
 	snprintf(walk->open[walk->depth++].path, sizeof(walk->open->path), "%s", path);
 	walk->seen[walk->seen_count].device = status.st_dev;
 	walk->seen[walk->seen_count++].inode = status.st_ino;
@@ -101,6 +113,41 @@ static void include(struct walk *walk, const char *name)
 	scap_variables_expand(&walk->variables, name, path, sizeof(path));
 	snprintf(beside, sizeof(beside), "%s/%s", walk->directory, path);
 	enter(walk, *path == '/' || access(path, F_OK) == 0 ? path : beside);
+}
+
+/* Enters the file if the directory, which is the first len bytes of a path, has it. */
+static bool enter_in(struct walk *walk, const char *directory, size_t len, const char *name)
+{
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%.*s/%s", (int)SCAP_MIN(len, PATH_MAX - 1), directory, name);
+	if (access(path, F_OK) != 0)
+		return false;
+	enter(walk, strncmp(path, "./", 2) == 0 ? path + 2 : path);
+	return true;
+}
+
+static bool enter_beside(struct walk *walk, const char *file, const char *name)
+{
+	const char *slash = strrchr(file, '/');
+
+	return slash ? enter_in(walk, file, (size_t)(slash - file), name) :
+		       enter_in(walk, ".", 1, name);
+}
+
+/* Snort 3 tries --include-path, the includer's directory, the configuration's and its own. */
+static void include_as_snort3(struct walk *walk, const char *name)
+{
+	bool is_in_file = walk->depth && !walk->open[walk->depth - 1].is_text;
+	const char *includer = is_in_file ? walk->open[walk->depth - 1].path : walk->includer;
+	const char *first = walk->include_path ?: "";
+	char path[PATH_MAX];
+
+	scap_variables_expand(&walk->variables, name, path, sizeof(path));
+	if (*path == '/' || !((*first && enter_in(walk, first, strlen(first), path)) ||
+			      enter_beside(walk, includer ?: "", path) ||
+			      enter_in(walk, walk->directory, strlen(walk->directory), path)))
+		enter(walk, path);
 }
 
 static void bind_policy(struct walk *walk, const char *name)
@@ -143,7 +190,9 @@ static bool follow(struct walk *walk)
 		return false;
 	first = strtok_r(rest ? rest : policy, SCAP_SPACE, &rest);
 	second = strtok_r(NULL, SCAP_SPACE, &rest);
-	if (first && file)
+	if (first && file && walk->open[walk->depth - 1].is_snort3)
+		include_as_snort3(walk, first);
+	else if (first && file)
 		include(walk, first);
 	else if (first && policy)
 		bind_policy(walk, first);
@@ -160,9 +209,12 @@ static bool read_entered(struct walk *walk)
 		struct scap_lines *lines = &walk->open[walk->depth - 1].lines;
 		struct scap_statement statement = { .path = walk->open[walk->depth - 1].path,
 						    .text = walk->text,
-						    .variables = &walk->variables };
+						    .variables = &walk->variables,
+						    .is_snort3 =
+							    walk->open[walk->depth - 1].is_snort3 };
 
-		if (!going || !scap_lines_next(lines, &statement)) {
+		if (!going || !(statement.is_snort3 ? scap_snort3_lines_next(lines, &statement) :
+						      scap_lines_next(lines, &statement))) {
 			int failure = scap_lines_close(lines);
 
 			if (failure)
@@ -171,6 +223,63 @@ static bool read_entered(struct walk *walk)
 		} else if (statement.problem || !follow(walk)) {
 			going = walk->reader->statement(&statement, walk->reader->context);
 		}
+	}
+	return going;
+}
+
+/* Takes NAME=TEXT. */
+static void enter_text(struct walk *walk, const char *value)
+{
+	const char *equals = strchrnul(value, '=');
+
+	if (!*equals || !equals[1])
+		return;
+	snprintf(walk->open->path, sizeof(walk->open->path), "%.*s", (int)(equals - value), value);
+	walk->open->lines = (struct scap_lines){ .file = fmemopen((char *)equals + 1,
+								  strlen(equals + 1), "r") };
+	walk->open->is_snort3 = walk->open->is_text = true;
+	if (walk->open->lines.file)
+		walk->depth++;
+	else
+		report(walk, walk->open->path, ENOMEM);
+}
+
+/* Takes NAME=VALUE, and does what the statement of Snort 2 with this keyword would. */
+static bool define(struct walk *walk, const char *keyword, const char *value)
+{
+	struct scap_statement statement = { .path = walk->snort3_config,
+					    .text = walk->text,
+					    .variables = &walk->variables };
+	const char *equals = strchrnul(value, '=');
+
+	return snprintf(walk->text, sizeof(walk->text), "%s %.*s %s", keyword,
+			(int)(equals - value), value,
+			equals + (*equals == '=')) >= (int)sizeof(walk->text) ||
+	       follow(walk) || walk->reader->statement(&statement, walk->reader->context);
+}
+
+static bool read_snort3_config(struct walk *walk)
+{
+	const struct scap_paths *settings = walk->reader->settings;
+	bool going = true;
+
+	report(walk, walk->snort3_config, access(walk->snort3_config, R_OK) == 0 ? 0 : errno);
+	for (size_t i = 0; going && i < settings->count; i++) {
+		const char *setting = settings->list[i], *value;
+
+		if (scap_settings_value(setting, SCAP_SNORT3_POLICY))
+			walk->variables.count = 0;
+		else if ((value = scap_settings_value(setting, SCAP_SNORT3_NET)))
+			going = define(walk, "ipvar", value);
+		else if ((value = scap_settings_value(setting, SCAP_SNORT3_PATH)))
+			going = define(walk, "var", value);
+		else if ((value = scap_settings_value(setting, SCAP_SNORT3_INCLUDER)))
+			walk->includer = value;
+		else if ((value = scap_settings_value(setting, SCAP_SNORT3_INCLUDE)))
+			include_as_snort3(walk, value);
+		else if ((value = scap_settings_value(setting, SCAP_SNORT3_TEXT)))
+			enter_text(walk, value);
+		going = going && read_entered(walk);
 	}
 	return going;
 }
@@ -187,6 +296,8 @@ static bool read_outermost(const char *path, int failure, void *context)
 	}
 	snprintf(copy, sizeof(copy), "%s", path);
 	snprintf(walk->directory, sizeof(walk->directory), "%s", dirname(copy));
+	if (walk->snort3_config && strcmp(path, walk->snort3_config) == 0)
+		return read_snort3_config(walk);
 	enter(walk, path);
 	going = read_entered(walk);
 	/* Snort reads these last, each with variables of its own. */
@@ -208,6 +319,11 @@ bool scap_statements_read(char *const *paths, size_t count,
 	if (!walk)
 		return false;
 	walk->reader = reader;
+	if (reader->settings) {
+		walk->snort3_config = scap_settings_get(reader->settings, SCAP_SNORT3_CONFIG);
+		walk->include_path = scap_settings_get(reader->settings, SCAP_SNORT3_INCLUDE_PATH);
+	}
+	walk->is_snort3 = walk->snort3_config || reader->syntax == SCAP_SYNTAX_SNORT3;
 	for (size_t i = 0; i < reader->definition_count; i++)
 		scap_variables_fix(&walk->variables, reader->definitions[i]);
 	finished = scap_file_names_each(paths, count, read_outermost, walk);

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lib/base/message.h"
+#include "lib/base/paths.h"
 #include "lib/triage/words.h"
 
 #define SCAP_MAX_STATEMENT 65536
@@ -18,6 +18,13 @@ struct scap_statement {
 	char *text;
 	const char *problem;			/* if set, the text is incomplete */
 	const struct scap_variables *variables; /* as they stand here; the text is not expanded */
+	bool is_snort3;				/* the text is as snort3_lines.h says */
+};
+
+enum scap_syntax {
+	SCAP_SYNTAX_SNORT2, /* and Suricata's */
+	SCAP_SYNTAX_SNORT3,
+	SCAP_SYNTAX_GUESSED, /* for each file */
 };
 
 struct scap_statement_reader {
@@ -29,6 +36,10 @@ struct scap_statement_reader {
 	/* Optional: each NAME=VALUE of Snort's -S, which no var replaces. */
 	char *const *definitions;
 	size_t definition_count;
+	enum scap_syntax syntax;
+	/* Optional. Those of a Snort 3 set the syntax, and say what its configuration stands for.
+	 */
+	const struct scap_paths *settings;
 };
 
 /* Takes files, directories and globs, and reads each file once. False if it did not finish. */

@@ -29,7 +29,7 @@ static const char usage[] =
 	"                                hunt: give it all that the archive has of that time\n"
 	"  options [--markdown|--man]    list the capture options\n"
 	"  check OPTIONS                 check a list such as memory=64M,cutoff=1M\n"
-	"  rules [--each|--json] [--settings FILE] [--set KEY=VALUE] PATH...\n"
+	"  rules [--each|--json] [--engine NAME] [--settings FILE] [--set KEY=VALUE] PATH...\n"
 	"                                show how rules are protected under load\n"
 	"  spool list PATH...            show what spool files, or directories of them, hold\n"
 	"  spool export PATH... -o OUT   write their packets as pcapng; - is standard output\n"

@@ -79,12 +79,14 @@ static bool note_statement(const struct scap_statement *statement, void *context
 }
 
 bool rules_report(char *const *paths, size_t count, const struct scap_paths *settings,
-		  enum rules_format format)
+		  enum scap_syntax syntax, enum rules_format format)
 {
 	struct report report = { .format = format };
 	struct scap_statement_reader reader = { .statement = note_statement,
 						.file = note_file,
-						.context = &report };
+						.context = &report,
+						.syntax = syntax,
+						.settings = settings };
 	bool finished;
 
 	report.protector = scap_protector_create(

@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "lib/base/paths.h"
+#include "lib/triage/statements.h"
 
 enum rules_format { RULES_SUMMARY, RULES_EACH, RULES_JSON };
 
 /* False if a file could not be read or a rule parsed; the rest are still reported. */
 bool rules_report(char *const *paths, size_t count, const struct scap_paths *settings,
-		  enum rules_format format);
+		  enum scap_syntax syntax, enum rules_format format);
 
 #endif
