@@ -30,8 +30,12 @@ streamcap ($version) unstable; urgency=medium
 END
 
 # With SURICATA_INCLUDE there is only the plugin.
-[ -e installed/usr/bin/suricata-scap ] || sed -i '/bin\/\|share\/streamcap/d' debian/streamcap-suricata.install
-[ -e installed/usr/lib/snort_dynamicpreprocessor ] || sed -i /preprocessor/d debian/streamcap-snort.install
+[ -e installed/usr/bin/suricata-scap ] ||
+	sed -i '/bin\/\|lib\/suricata-scap\|share\/streamcap/d' debian/streamcap-suricata.install
+# These are built only where the user's Snort has lent its headers.
+for directory in snort_dynamicpreprocessor daq3 snort3; do
+	[ ! -e "installed/usr/lib/$directory" ] || echo "usr/lib/$directory" >>debian/streamcap-snort.install
+done
 
 dpkg-buildpackage --build=binary --no-sign >../build.log 2>&1 || {
 	tail -n 30 ../build.log >&2

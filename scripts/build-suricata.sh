@@ -1,13 +1,15 @@
 #!/bin/sh
 # Builds Suricata 8 under CACHE, from SURICATA_SRC or from Debian's source package.
 #
-# Leaves CACHE/install (the unpatched engine, its headers and configuration) and
+# Leaves CACHE/install (the unpatched engine, its tools, headers and configuration) and
 # CACHE/suricata-patched (the same build with PATCH applied). A changed patch
-# costs one compile and one link.
+# costs one compile and one link. Other arguments for configure need another CACHE.
 set -eu
 
-cache=${1:?usage: build-suricata.sh CACHE PATCH}
-patch_file=$(realpath "${2:?usage: build-suricata.sh CACHE PATCH}")
+[ $# -ge 2 ] || { echo "usage: build-suricata.sh CACHE PATCH [CONFIGURE-ARGUMENT...]" >&2 && exit 2; }
+cache=$1
+patch_file=$(realpath "$2")
+shift 2
 here=$(dirname "$(realpath "$0")")
 mkdir -p "$cache"
 cache=$(realpath "$cache")
@@ -27,14 +29,8 @@ logged() {
 # Debug information doubles the time that the Rust half takes.
 export CARGO_PROFILE_RELEASE_DEBUG=false
 
-# Hardened as Debian's packages are. A cache that was built with other defaults is built again.
-cppflags=-D_FORTIFY_SOURCE=2
-cflags='-O2 -fstack-protector-strong'
-ldflags=-Wl,-z,relro,-z,now
-defaults="$cppflags $cflags $ldflags"
-
-if ! grep -qsxFe "$defaults" "$cache/built"; then
-	rm -f "$cache/built" "$cache/applied.patch"
+if [ ! -e "$cache/built" ]; then
+	rm -f "$cache/applied.patch"
 	: >"$log"
 	if [ -n "${SURICATA_SRC:-}" ]; then
 		grep -qs '^ *AC_INIT(\[suricata\],\[8\.0\.' "$SURICATA_SRC/configure.ac" || {
@@ -49,16 +45,15 @@ if ! grep -qsxFe "$defaults" "$cache/built"; then
 	echo "Building Suricata in $cache (once; about five minutes)"
 	cd "$cache/source"
 	[ -x configure ] || logged ./autogen.sh
-	# NFQUEUE is the lightest option that defines CAPTURE_OFFLOAD, as distributions' builds do.
-	logged ./configure --prefix="$cache/install" --enable-nfqueue --disable-shared \
-		--disable-gccmarch-native --disable-python --disable-suricata-update \
-		--disable-af-xdp CFLAGS="$cflags" CPPFLAGS="${CPPFLAGS-$cppflags}" \
-		LDFLAGS="${LDFLAGS-$ldflags}"
+	logged ./configure --prefix="$cache/install" "$@"
 	logged make -j"$(nproc)"
 	logged make install install-conf
 	logged make install-headers
+	# The directory of the command socket is compiled into suricatasc. This one suits an install.
+	logged make -C rust e_localstatedir=/var/run/suricata
+	cp rust/target/release/suricatasc "$cache/suricatasc-system"
 	cp src/suricata.c "$cache/suricata.c.orig"
-	echo "$defaults" >"$cache/built"
+	touch "$cache/built"
 fi
 
 if ! cmp -s "$patch_file" "$cache/applied.patch"; then

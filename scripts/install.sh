@@ -83,13 +83,20 @@ install_programs() {
 		put 755 "$program" "$prefix/bin/${program##*/}"
 	done
 	put 644 "$stage/lib/libstreamcap-pcap.so" "$prefix/lib/streamcap/libstreamcap-pcap.so"
-	for plugin in daq/daq_scap.so suricata/scap.so snort_dynamicpreprocessor/libsf_spd_preproc.so; do
-		[ ! -e "$stage/lib/$plugin" ] || put 644 "$stage/lib/$plugin" "$prefix/lib/$plugin"
+	for plugin in "$stage"/lib/daq/daq_scap.so "$stage"/lib/daq3/daq_scap.so "$stage"/lib/snort3/*.so \
+		"$stage"/lib/suricata/scap.so "$stage"/lib/snort_dynamicpreprocessor/libsf_spd_preproc.so; do
+		[ ! -e "$plugin" ] || put 644 "$plugin" "$prefix${plugin#"$stage"}"
 	done
 }
 
 install_suricata() {
-	put 755 "$1/suricata" "$prefix/bin/suricata-scap"
+	# The plain names belong to the user's own Suricata.
+	for program in suricata suricatasc suricatactl; do
+		put 755 "$1/$program" "$prefix/bin/$program-scap"
+	done
+	for file in "$1"/*.bpf; do
+		put 644 "$file" "$prefix/lib/suricata-scap/ebpf/${file##*/}"
+	done
 	for file in "$1"/*.config; do
 		put 644 "$file" "$share/suricata/${file##*/}"
 	done

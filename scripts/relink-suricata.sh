@@ -1,6 +1,6 @@
 #!/bin/sh
 # Makes DEST/suricata: the patched engine in CACHE, with /etc and /var as its built-in paths in
-# place of the cache's. Beside it go its stock configuration files.
+# place of the cache's. Beside it go its tools, eBPF programs and stock configuration files.
 #
 # Only the few objects that hold such a path are compiled again, in a copy of the tree.
 set -eu
@@ -41,5 +41,7 @@ if [ -z "$(find "$made" -newer "$cache/suricata-patched" 2>/dev/null)" ]; then
 fi
 
 install -D "$made" "$dest/suricata"
-install -m 644 "$prefix"/etc/suricata/*.config "$dest"
+install "$cache/suricatasc-system" "$dest/suricatasc"
+install "$prefix/bin/suricatactl" "$dest"
+install -m 644 "$prefix"/etc/suricata/*.config "$cache"/source/ebpf/*.bpf "$dest"
 with_system_paths "$prefix/etc/suricata/suricata.yaml" >"$dest/suricata.yaml"

@@ -1,16 +1,19 @@
 """The example drop-ins: their own command lines, with their own capabilities and with fewer."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 import signal
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
 from installed import attempt, succeed
 
+from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE, Accounts
 from support.engines import MARKER_RULE, Snort, Suricata
 from support.running import Running
@@ -161,3 +164,14 @@ def test_systemd_accepts_a_drop_in_over_a_forking_unit(prefix, tmp_path, request
     (tmp_path / f"{unit.name}.d").mkdir()
     (tmp_path / f"{unit.name}.d/scap.conf").write_text(text)
     assert engine not in succeed("systemd-analyze", "verify", "--man=no", unit)
+
+
+def test_suricatasc_talks_to_the_service(suricata, prefix):
+    path = suricata.root / "run/suricata/command.socket"
+    suricata.command[-1] = "unix-command.enabled=yes"
+    suricata.command += ["--set", f"unix-command.filename={path}"]
+    with suricata.run(0):
+        seen = suricata.detects()["seen"]
+        question = f"iface-stat {suricata.bed.sensor_interface}"
+        ask = partial(succeed, prefix / "bin/suricatasc-scap", "-c", question, path)
+        wait_until(lambda: json.loads(ask())["message"]["pkts"] >= seen, PATIENCE, "the count")
