@@ -8,7 +8,7 @@ from .sessions import TO_CLIENT, TO_SERVER, TcpSession, UdpSession
 
 SERVER = Endpoint.parse("198.19.255.0", 7300)
 SLOW_SID = 9000100
-MARKER, MARKER_SID = b"inert-9000014-tcp-raw", 9000014  # in rules/snort.rules and suricata.rules
+MARKER, MARKER_SID = b"inert-9000014-tcp-raw", 9000014  # in each engine's rules
 MAX_SOURCES = 256
 PAYLOAD_SIZE = 1400
 DEFAULT_COST_MS = 20.0
@@ -18,7 +18,7 @@ MAX_COST_MS = 100.0
 SURICATA_ARGUMENTS = ("--set", "pcre.match-limit=1000000000")
 
 # A run of n x's can be split in 2**n ways. Measured on the machine of docs/traces.md.
-_SPLITS_PER_MS = {"snort": 18_000, "suricata": 220_000}
+_SPLITS_PER_MS = {"snort": 18_000, "snort3": 220_000, "suricata": 220_000}
 _KEYWORD = b"inert-slow="
 _SIGNIFICANT_BITS = 5
 _FIRST_PORT, _PORTS = 1024, 64000

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .content import Content
 
-ENGINES = ("suricata", "snort")
+ENGINES = ("suricata", "snort", "snort3")
 FIRST_SID = 9_100_001
 
 _WORD_PATTERN_SHARE, _SHORT_PATTERN_SHARE = 0.03, 0.02
@@ -27,8 +27,8 @@ class _Target(NamedTuple):
     port: str
     flow: str
     sticky_buffer: str = ""  # Suricata
-    modifier: str = ""  # Snort
-    pcre_flag: str = ""  # Snort
+    modifier: str = ""  # Snort 2.9; in Snort 3 it is a sticky buffer
+    pcre_flag: str = ""  # Snort 2.9
 
 
 _TO_SERVER, _TO_CLIENT = "established,to_server", "established,to_client"
@@ -49,7 +49,7 @@ _TARGETS = (
 
 
 def load_rules(engine: str, count: int, seed: int, costly_only: bool = False) -> Iterator[str]:
-    """One seed gives both engines the same patterns under the same sids.
+    """One seed gives every engine the same patterns under the same sids.
 
     `costly_only` keeps those whose fast pattern is ordinary, which load in a fraction of the time.
     """
@@ -66,24 +66,37 @@ def load_rules(engine: str, count: int, seed: int, costly_only: bool = False) ->
 
 
 def _rule(engine: str, sid: int, target: _Target, fast_pattern: str, content: Content) -> str:
-    snort = engine == "snort"
     options = [f'msg:"SCAP load {sid}"', f"flow:{target.flow}"]
-    if target.sticky_buffer and not snort:
-        options.append(target.sticky_buffer)
-    elif target.sticky_buffer == "file.data":
-        options.append("file_data")
-    modifier = f"; {target.modifier}" if snort and target.modifier else ""
-    options.append(f'content:"{fast_pattern}"; nocase; fast_pattern{modifier}')
+    if buffer := _sticky_buffer(engine, target):
+        options += ["service:http", buffer] if engine == "snort3" else [buffer]
+    options.append(_content(engine, target, fast_pattern, "nocase", "fast_pattern"))
     for word in content.words(content.rng.randint(0, 2)):
-        options.append(f'content:"{word}"; nocase; distance:0{modifier}')
+        options.append(_content(engine, target, word, "nocase", "distance:0"))
     if content.rng.random() < _PCRE_SHARE:
-        options.append(f'pcre:"/{_expression(content)}/i{target.pcre_flag if snort else ""}"')
+        flag = target.pcre_flag if engine == "snort" else ""
+        options.append(f'pcre:"/{_expression(content)}/i{flag}"')
     # 64 random bits that the traffic never holds.
-    options.append(f'content:"~{content.token(8)}"{modifier}')
+    options.append(_content(engine, target, f"~{content.token(8)}"))
     options += [f"sid:{sid}", "rev:1"]
     ports = ("any", target.port) if target.flow != _TO_CLIENT else (target.port, "any")
-    protocol = target.transport if snort else target.app_protocol
+    protocol = target.app_protocol if engine == "suricata" else target.transport
     return f"alert {protocol} any {ports[0]} -> any {ports[1]} ({'; '.join(options)};)"
+
+
+def _sticky_buffer(engine: str, target: _Target) -> str:
+    if engine == "suricata":
+        return target.sticky_buffer
+    if target.sticky_buffer == "file.data":
+        return "file_data"
+    return target.modifier if engine == "snort3" else ""
+
+
+def _content(engine: str, target: _Target, pattern: str, *modifiers: str) -> str:
+    option = f'content:"{pattern}"'
+    if engine == "snort3":
+        return ",".join([option, *(modifier.replace(":", " ") for modifier in modifiers)])
+    buffer = [target.modifier] if engine == "snort" and target.modifier else []
+    return "; ".join([option, *modifiers, *buffer])
 
 
 def _fast_pattern(target: _Target, content: Content, draw: float) -> str:

@@ -133,7 +133,7 @@ def test_initial_keys_are_those_of_rfc_9001():
     assert server.key.hex() == "cf3a5331653c364c88f0f379b6067e37"
 
 
-@pytest.mark.parametrize("engine", ["suricata", "snort"])
+@pytest.mark.parametrize("engine", ["suricata", "snort", "snort3"])
 def test_rules_state_their_class_and_priority(engine):
     text = (RULES / f"{engine}-classes.rules").read_text()
     rules = re.findall(r"metadata: scap_class (\S+); priority:(\d); sid:(90002\d\d);", text)

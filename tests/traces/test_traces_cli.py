@@ -119,5 +119,6 @@ def test_load_rules_repeat_and_agree_between_engines(capsys):
     snort, patterns = rules("snort", "1"), re.compile(r'content:"(.*?)"')
     assert snort == rules("snort", "1") != rules("snort", "2")
     assert patterns.findall(snort) == patterns.findall(rules("suricata", "1"))
+    assert patterns.findall(snort) == patterns.findall(rules("snort3", "1"))
     assert re.findall(r"sid:(\d+)", snort) == [str(9100001 + index) for index in range(300)]
     assert all(re.search(r'content:"~[0-9a-f]{16}"', rule) for rule in snort.splitlines())

@@ -11,7 +11,7 @@ def splits(payload):
     return sum(2 ** len(run) for run in re.findall(rb"=(x+)", payload))
 
 
-@pytest.mark.parametrize("engine", ["snort", "suricata"])
+@pytest.mark.parametrize("engine", ["snort", "snort3", "suricata"])
 def test_the_work_follows_the_cost_and_nothing_can_match(engine):
     cheap, dear = (crafted.slow_payload(engine, cost) for cost in (0.2, 20))
     assert len(cheap) == len(dear) == crafted.PAYLOAD_SIZE

@@ -250,7 +250,7 @@ def test_most_attacks_are_early_and_some_are_far(trace):
     assert sum(200_000 < label["offset"] < 1 << 20 for label in trace.labels) >= 6
 
 
-@pytest.mark.parametrize("engine", ["suricata", "snort"])
+@pytest.mark.parametrize("engine", ["suricata", "snort", "snort3"])
 def test_each_kind_has_its_rule(engine):
     assert rule_contents(engine) == {kind.sid: kind.marker for kind in KINDS}
 
