@@ -13,6 +13,7 @@ $(TRACE)/costly-%.rules: $(VENV)/installed $(TRACE_SOURCES)
 
 COSTLY_FROM_suricata := 30000
 COSTLY_FROM_snort := 3000
+COSTLY_FROM_snort3 := 3000
 
 .PHONY: eval
 eval:

@@ -5,6 +5,7 @@ PYTHON ?= python3
 VENV := $(BUILD)/venv
 SCAP_TEST_DATA ?= ../shared
 TRACE := $(BUILD)/trace
+ENGINES := suricata snort snort3
 export SCAP_TEST_DATA
 
 $(VENV)/installed: eval/pyproject.toml attack-traces/pyproject.toml
@@ -28,24 +29,26 @@ $(TRACE)/sensor/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
 
 LOAD_RULES_suricata := 15000
 LOAD_RULES_snort := 1500
+LOAD_RULES_snort3 := 1500
 $(TRACE)/load-%.rules: $(VENV)/installed $(TRACE_SOURCES)
 	mkdir -p $(@D)
 	$(VENV)/bin/scap-traces load-rules --engine $* --count $(LOAD_RULES_$*) >$@
 
 # Replaying needs a network namespace. Without root or sudo, the live tests report a skip.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,$(if $(shell command -v sudo),sudo \
-	--preserve-env=SNORT$(comma)SCAP_TEST_DATA env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1))
+	--preserve-env=SNORT$(comma)SNORT3$(comma)SCAP_TEST_DATA \
+	env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1))
 SCAP_EVAL := $(AS_ROOT) $(VENV)/bin/scap-eval
 LABELLED_TRACE := --trace $(TRACE)/trace.pcap --labels $(TRACE)/labels.jsonl
 
 .PHONY: demo demo-inputs bench bench-paging
-demo-inputs: $(TRACE)/sensor/trace.pcap $(TRACE)/load-suricata.rules $(TRACE)/load-snort.rules
+demo-inputs: $(TRACE)/sensor/trace.pcap $(ENGINES:%=$(TRACE)/load-%.rules)
 
 demo:
 	scripts/install-packages.sh build replay
 	+$(SUBMAKE) stage demo-inputs
 	$(SCAP_EVAL) demo --trace $(TRACE)/sensor/trace.pcap --labels $(TRACE)/sensor/labels.jsonl \
-		$(foreach engine,suricata snort,--$(engine)-rules rules/$(engine).rules \
+		$(foreach engine,$(ENGINES),--$(engine)-rules rules/$(engine).rules \
 			rules/$(engine)-classes.rules $(TRACE)/load-$(engine).rules)
 
 # Six of these rules need Snort's SSL preprocessor, which rules/snort.conf does not load.
@@ -53,8 +56,18 @@ $(TRACE)/public-%.rules: $(SCAP_TEST_DATA)/rules/et-open-%.rules.gz
 	mkdir -p $(@D)
 	zcat $< $(if $(filter snort,$*),| grep -vE 'ssl_(version|state)') >$@
 
-BENCH_ENGINES ?= suricata $(if $(shell command -v $(or $(SNORT),snort)),snort)
-BENCH_RULES ?= $(if $(wildcard $(SCAP_TEST_DATA)/rules/et-open-*),public,load)
+$(TRACE)/public-snort3.rules: $(SCAP_TEST_DATA)/rules/snort3-community.rules.gz
+	mkdir -p $(@D)
+	zcat $< >$@
+
+# Both Snorts are called snort, so only its version tells which engine a program is.
+snort_engine = $(if $(shell command -v '$1'),$(if $(shell '$1' -V 2>&1 | grep 'Version 3\.'),snort3,snort))
+BENCH_ENGINES ?= suricata $(filter snort,$(call snort_engine,$(or $(SNORT),snort))) \
+	$(filter snort3,$(call snort_engine,$(or $(SNORT3),snort)))
+
+PUBLIC_SETS = $(patsubst %,$(SCAP_TEST_DATA)/rules/%.rules.gz,\
+	$(subst et-open-snort3,snort3-community,$(BENCH_ENGINES:%=et-open-%)))
+BENCH_RULES ?= $(if $(filter-out $(wildcard $(PUBLIC_SETS)),$(PUBLIC_SETS)),load,public)
 
 bench:
 	scripts/install-packages.sh build replay
@@ -71,7 +84,7 @@ bench:
 # The burst must be ten times the memory, and only four fifths of the trace are in it.
 PAGING_MEMORY := --memory 24M
 
-# Crafted traffic lasts as long as the background, and Snort is ten times slower than Suricata.
+# Crafted traffic lasts as long as the background, and Snort 2.9 is ten times slower than Suricata.
 $(TRACE)/short/trace.pcap: $(VENV)/installed $(TRACE_SOURCES)
 	$(VENV)/bin/scap-traces generate --seed 1 --size 30M --out $(@D)
 
@@ -83,7 +96,7 @@ bench-paging:
 		--feeder $(BUILD)/bench/pager_feed --loops 4 --json $(BUILD)/bench/pager.json
 	set -e; for engine in $(BENCH_ENGINES); do \
 		slow=rules/$$engine-slow.rules; out=$(BUILD)/bench/$$engine; \
-		background=$(TRACE); [ $$engine = suricata ] || background=$(TRACE)/short; \
+		background=$(TRACE); [ $$engine != snort ] || background=$(TRACE)/short; \
 		set -- --engine $$engine --rules rules/$$engine.rules $(TRACE)/$(BENCH_RULES)-$$engine.rules; \
 		$(SCAP_EVAL) burst "$$@" $(LABELLED_TRACE) $(PAGING_MEMORY) --json $$out-burst.json; \
 		$(SCAP_EVAL) paging "$$@" --trace $(TRACE)/trace.pcap --json $$out-paging.json; \

@@ -181,7 +181,10 @@ class Sensor:
         if status == 0 and not isinstance(self._source, Bed):
             return True
         if status is not None:
-            raise self.process.failure(f"{self.engine} did not start")
+            # Snort 3 reads on after an error, so its last lines do not have the cause.
+            error = re.search(r"^ERROR: (.*)", self.process.output(), re.MULTILINE)
+            cause = f": {error[1].strip()}" if error else ""
+            raise self.process.failure(f"{self.engine} did not start{cause}")
         return False
 
     def _has_settled(self) -> bool:

@@ -47,6 +47,13 @@ def test_fast_alert_tuples(tail, flow):
     assert alert.time == 1_700_000_000.5
 
 
+def test_snort3_quotes_the_message_and_writes_the_year_first():
+    tail = "[Priority: 3] [AppID: DNS] {UDP} 2001:db8::1:4000 -> 2001:db8::2:53"
+    alert = parse_fast(f'23/11/14-22:13:20.500000 [**] [1:77:2] "marker" [**] {tail}')
+    assert (alert.sid, alert.message, alert.time) == (77, "marker", 1_700_000_000.5)
+    assert (alert.severity, alert.flow) == (3, Flow(17, "2001:db8::1", 4000, "2001:db8::2", 53))
+
+
 def test_a_message_cannot_pose_as_the_tuple():
     message = "[**] [1:5:1] x [**] {TCP} 198.18.9.9:1 -> 198.18.9.9:2"
     alert = parse_fast(f"{PREFIX}{message} [**] [Priority: 3] {{UDP}} 198.18.0.1:3 -> 198.19.0.1:4")

@@ -38,7 +38,9 @@ def shares(comparison, variant):
     }
 
 
-@pytest.mark.parametrize("engine", ["suricata", "snort"])
+@pytest.mark.parametrize(
+    "engine", ["suricata", "snort", pytest.param("snort3", marks=pytest.mark.full)]
+)
 def test_coverage_scores_each_row_and_keeps_its_calm_run(command, engine, capsys):
     options = ["--limit", "5", "--load", "2", "--repeats", "1", "--capture"]
     (part,) = command("coverage", engine, *options, "stock", "full-spool")["sections"]
@@ -51,7 +53,7 @@ def test_coverage_scores_each_row_and_keeps_its_calm_run(command, engine, capsys
     )
     printed = capsys.readouterr()
     assert "NOT sustained" in printed.out and "spool did NOT fill" in printed.out
-    assert ("Snort writes none" in printed.out) == (engine == "snort")
+    assert ("Snort writes none" in printed.out) == (engine != "suricata")
     assert "as a file" in printed.err
 
     (again,) = command("coverage", engine, *options, "no-spool")["sections"]

@@ -9,6 +9,7 @@ from scap_eval.bed import Bed
 from scap_eval.engines.engine import MIB
 from scap_eval.engines.runs import run_file
 from scap_eval.engines.snort import Snort
+from scap_eval.engines.snort3 import Snort3
 from scap_eval.errors import EvalError
 from scap_eval.formats.labels import read_labels
 from scap_eval.replay import replay
@@ -17,6 +18,7 @@ from scap_eval.scoring.matching import score
 from scap_eval.sensor import Sensor
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
+from support.paths import ROOT
 
 
 @pytest.fixture
@@ -26,12 +28,12 @@ def workload(tmp_path):
     return write_workload(directory)
 
 
-@pytest.fixture(params=[Suricata, Snort], ids=["suricata", "snort"])
+@pytest.fixture(params=[Suricata, Snort, Snort3], ids=["suricata", "snort", "snort3"])
 def engine(request, workload):
     kind = request.param
     packed = workload / "my [rules].gz"
     packed.write_bytes(gzip.compress(RULE.replace("\n", "\r\n").encode("utf-8-sig")))
-    config = workload / "snort.conf" if kind is Snort else None
+    config = {Snort: workload / "snort.conf", Snort3: ROOT / "rules/snort3.lua"}.get(kind)
     return kind(need_engine(kind.name), [packed], memory=16 * MIB, config=config, work_dir=workload)
 
 
@@ -44,7 +46,9 @@ def test_a_file_run_finds_the_labels(engine, workload):
 
 def test_a_live_engine_is_pinned_has_the_memory_and_sees_every_packet(engine, workload):
     need_bed()
-    with Bed() as bed, Sensor(engine.using("tuned"), bed) as sensor:
+    # Snort 3 takes so long over its first packet that the fast path may skip the marker there.
+    capture = "stock" if engine.name == "snort3" else "tuned"
+    with Bed() as bed, Sensor(engine.using(capture), bed) as sensor:
         assert 16 * MIB <= sensor.ring_bytes() <= 17 * MIB
         for thread in Path(f"/proc/{sensor.process.pid}/task").iterdir():
             assert os.sched_getaffinity(int(thread.name)) == {engine_core()}

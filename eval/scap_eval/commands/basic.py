@@ -28,12 +28,20 @@ from .options import (
     add_number,
     add_one_engine,
     add_rules,
+    add_rules_of_each,
     add_search,
     add_set_up,
     add_slow,
 )
 from .parser import Parser
-from .shared import each_capture_is_valid, make_bench, make_result, present_engines, the_engine
+from .shared import (
+    each_capture_is_valid,
+    make_bench,
+    make_result,
+    present_engines,
+    say_skipped,
+    the_engine,
+)
 from .values import output_file
 
 
@@ -209,8 +217,7 @@ def speedup_command(options: Namespace) -> Record:
 def demo_options(parser: Parser) -> None:
     add_file(parser, "--trace", "pcap or pcapng", required=True)
     add_file(parser, "--labels", "JSON Lines or CSV", required=True)
-    add_rules(parser, "--suricata-rules", required=True)
-    add_rules(parser, "--snort-rules", required=False)
+    add_rules_of_each(parser)
     add_number(parser, "--load", "the rate as a multiple of the estimated capacity", 2)
     add_set_up(parser)
 
@@ -221,8 +228,6 @@ def demo_command(options: Namespace) -> Record:
     results = demo(bench, engines, options.load)
     for result in results:
         print_demo(result)
-    for name, reason in skipped.items():
-        say()
-        say(f"== {name} was skipped: {reason}.")
+    say_skipped(skipped)
     valid = all(map(each_capture_is_valid, results))
     return make_result(bench, valid, engines=results, skipped=skipped)

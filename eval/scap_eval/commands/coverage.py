@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..bed import require_bed
-from ..engines.engine import Engine
-from ..engines.locate import find_binary, find_rules, make_engine
+from ..engines.engine import ENGINES, Engine
+from ..engines.locate import find_rules, make_engine, why_absent
 from ..errors import EvalError
 from ..experiments.crafting import require_generator
 from ..formats.jsonl import Record
@@ -14,7 +14,6 @@ from ..report.sections import has_every_variant
 from ..rig.scratch import scratch
 from ..terminal import say, table
 from .options import (
-    ENGINES,
     add_count,
     add_file,
     add_generated,
@@ -24,21 +23,22 @@ from .options import (
     add_slow,
 )
 from .parser import Parser
-from .shared import make_bench
+from .shared import make_bench, say_skipped
 from .values import positive_number
 
 CAPTURES = ("stock", "tuned", "no-spool", "full-spool")
-# Emerging Threats Open, in SCAP_TEST_DATA.
+# Emerging Threats Open and Snort 3's community rules, in SCAP_TEST_DATA.
 PUBLIC_RULES = {
     "suricata": "rules/et-open-2023-suricata.rules.gz",
     "snort": "rules/et-open-snort.rules.gz",
+    "snort3": "rules/snort3-community.rules.gz",
 }
 NEEDS_SSL_PREPROCESSOR = (b"ssl_version", b"ssl_state")  # which rules/snort.conf does not load
 
 
 def coverage_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--engine", choices=ENGINES, help="default: both")
+    add("--engine", choices=ENGINES, help="default: all that are installed")
     add("--capture", choices=CAPTURES, nargs="+", default=CAPTURES, help="default: all")
     add("--load", type=positive_number, nargs="+", metavar="N", help="in L; default: 0.8 1 2 5 10")
     add_count(parser, "--repeats", "runs of each capture at each load", 3)
@@ -50,7 +50,7 @@ def coverage_options(parser: Parser) -> None:
     add_file(parser, "--labels", "those of --trace")
     add("--fresh", action="store_true", help="make the calm run again")
     add_generated(parser)
-    add_set_up(parser, memory="32M for Suricata and 8M for Snort")
+    add_set_up(parser, memory="8M for Snort 2.9, and 32M for the others")
     parser.set_defaults(memory=0, quick=False, only=None)
 
 
@@ -65,8 +65,8 @@ def coverage_command(options: Namespace) -> Record:
     from ..experiments.suite.journal import Journal
     from ..experiments.suite.lab import Lab
 
-    absent = not options.engine and find_binary("snort", options) is None
-    names = [options.engine] if options.engine else ["suricata"] if absent else ENGINES
+    absent = {} if options.engine else {name: why_absent(name, options) for name in ENGINES}
+    names = [options.engine] if options.engine else [name for name in absent if not absent[name]]
     engines = [_engine(name, options) for name in names]
     for engine in engines:
         engine.using("scap").check()
@@ -87,9 +87,7 @@ def coverage_command(options: Namespace) -> Record:
             part["notes"] += [] if own else [coverage.describe_traffic(lab)]
             sections.append(part)
             _print(part)
-    if absent:
-        say()
-        say("== snort was skipped: it is not installed (set SNORT, or put snort on PATH).")
+    say_skipped({name: reason for name, reason in absent.items() if reason})
     return {"valid": all(map(has_every_variant, sections)), "sections": sections}
 
 

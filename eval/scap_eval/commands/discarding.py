@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..engines.engine import Engine
+from ..engines.engine import ENGINES, Engine
 from ..engines.locate import with_spd
 from ..errors import EvalError
 from ..experiments.ceiling import Step, find_ceiling
@@ -16,7 +16,7 @@ from ..report import discarding as report
 from ..scoring.matching import Score
 from ..scoring.measure import Bench
 from ..trace import Trace
-from .options import ENGINES, add_against_calm, add_count, add_file, add_number
+from .options import add_against_calm, add_count, add_file, add_number
 from .parser import Parser
 from .shared import calm_and_limit, each_capture_is_valid, make_bench, make_result, the_engine
 

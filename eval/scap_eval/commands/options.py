@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..engines.engine import default_work_dir
+from ..engines.engine import ENGINES, default_work_dir
 from ..rig.limit import DEFAULT_REPLAYS, DEFAULT_TOLERANCE
 from .parser import Parser
 from .values import (
@@ -15,8 +15,6 @@ from .values import (
     scap_option,
     slowing,
 )
-
-ENGINES = ("suricata", "snort")
 
 
 def add_against_calm(parser: Parser, engines: Sequence[str] = ENGINES) -> None:
@@ -58,6 +56,12 @@ def add_rules(parser: Parser, flag: str, required: bool, purpose: str = "") -> N
         metavar="FILE",
         help=purpose or "rule files, plain or gzipped; may be repeated",
     )
+
+
+def add_rules_of_each(parser: Parser) -> None:
+    """For the commands that run every engine for which there are rules."""
+    for name in ENGINES:
+        add_rules(parser, f"--{name}-rules", required=False)
 
 
 def add_search(parser: Parser) -> None:
@@ -117,8 +121,10 @@ def add_set_up(parser: Parser, sets_memory: bool = False, memory: str = "32M") -
     add("--stage", type=Path, metavar="DIR", help="default: build/stage, then scapctl's prefix")
     add("--suricata", metavar="PROGRAM", help="default: the stage's, $SURICATA, then PATH")
     add("--snort", metavar="PROGRAM", help="default: $SNORT, then PATH")
+    add("--snort3", metavar="PROGRAM", help="default: $SNORT3, then a snort of version 3 on PATH")
     add("--suricata-config", type=readable_file, metavar="FILE", help="default: its own")
     add("--snort-config", type=readable_file, metavar="FILE", help="default: the project's")
+    add("--snort3-config", type=readable_file, metavar="FILE", help="default: the project's")
     add("--home-net", metavar="NETS", help="Suricata's HOME_NET; Snort's is in its configuration")
     add("--work-dir", type=Path, default=default_work_dir(), metavar="DIR", help="for caches")
     add("--keep", type=Path, metavar="DIR", help="keep each run's logs under this directory")

@@ -1,12 +1,12 @@
 """What the commands share: engines and a bench from the options, and the result record."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from ..bed import require_bed
-from ..engines.engine import Engine
-from ..engines.locate import find_binary, make_engine
+from ..engines.engine import ENGINES, Engine
+from ..engines.locate import make_engine, why_absent
 from ..errors import EvalError
 from ..formats.alerts import read_alerts
 from ..formats.jsonl import Record
@@ -20,7 +20,7 @@ from ..rig.slowing import require_slowing
 from ..scoring.calm import Calm, make_calm
 from ..scoring.matching import Score
 from ..scoring.measure import Bench
-from ..terminal import progress
+from ..terminal import progress, say
 from ..trace import Trace
 
 
@@ -29,16 +29,24 @@ def the_engine(options: Namespace) -> Engine:
 
 
 def present_engines(options: Namespace) -> tuple[list[Engine], dict[str, str]]:
-    """Suricata and, if it can run, Snort; otherwise the reason."""
-    engines = [make_engine("suricata", options.suricata_rules, options)]
-    skipped = {}
-    if not options.snort_rules:
-        skipped["snort"] = "no --snort-rules were given"
-    elif find_binary("snort", options) is None:
-        skipped["snort"] = "it is not installed (set SNORT, or put snort on PATH)"
-    else:
-        engines.append(make_engine("snort", options.snort_rules, options))
+    """The engines that have rules and can run, and the reason for each of the others."""
+    engines, skipped = [], {}
+    for name in ENGINES:
+        rules = getattr(options, f"{name}_rules")
+        if reason := why_absent(name, options) if rules else f"no --{name}-rules were given":
+            skipped[name] = reason
+        else:
+            engines.append(make_engine(name, rules, options))
+    if not engines:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
+        raise EvalError(f"no engine can run; {reasons}")
     return engines, skipped
+
+
+def say_skipped(reasons: Mapping[str, str]) -> None:
+    for name, reason in reasons.items():
+        say()
+        say(f"== {name} was skipped: {reason}.")
 
 
 def make_bench(options: Namespace, engines: Sequence[Engine], live: bool = True) -> Bench:

@@ -9,15 +9,14 @@ from ..bed import require_bed
 from ..experiments.crafting import require_generator
 from ..formats.jsonl import Record
 from ..report.page import require_plots
-from .options import add_generated, add_rules, add_set_up, add_slow
+from .options import add_generated, add_rules, add_rules_of_each, add_set_up, add_slow
 from .parser import Parser
 from .shared import present_engines
 from .values import positive_count
 
 
 def suite_options(names: Sequence[str], parser: Parser) -> None:
-    add_rules(parser, "--suricata-rules", required=True)
-    add_rules(parser, "--snort-rules", required=False)
+    add_rules_of_each(parser)
     add_rules(
         parser,
         "--coverage-rules",

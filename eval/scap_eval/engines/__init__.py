@@ -1,1 +1,1 @@
-"""Starts, follows and stops Suricata and Snort."""
+"""Starts, follows and stops Suricata, Snort 2.9 and Snort 3."""

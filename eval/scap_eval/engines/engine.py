@@ -1,4 +1,4 @@
-"""What the harness needs to know about an engine, and what both engines share."""
+"""What the harness needs to know about an engine, and what all engines share."""
 
 import os
 from abc import ABC, abstractmethod
@@ -18,6 +18,8 @@ STATS_FILE = "scap-stats.json"
 LEDGER_FILE = "scap-ledger.jsonl"
 SPOOL_DIRECTORY = "scap-spool"
 RULES_DIRECTORY = "scap-eval-rules"
+PROPER_NAMES = {"suricata": "Suricata", "snort": "Snort", "snort3": "Snort 3"}
+ENGINES = tuple(PROPER_NAMES)
 
 Source = Bed | Path
 
@@ -58,6 +60,10 @@ class Engine(ABC):
 
     def __str__(self) -> str:
         return f"{self.name} {self.title}"
+
+    @property
+    def proper_name(self) -> str:
+        return PROPER_NAMES[self.name]
 
     @property
     def title(self) -> str:

@@ -12,7 +12,7 @@ LOADED_LIST = re.compile(rb"([;(]\s*data(?:set|rep)\s*:[^;\n]*?,\s*load\s+)([^\s
 
 
 def copy_rules(paths: Sequence[Path], target: Path) -> list[Path]:
-    """Unpacks the files under names that are safe in either engine's configuration."""
+    """Unpacks the files under names that are safe in every engine's configuration."""
     target.mkdir()
     copies = []
     for number, path in enumerate(paths):

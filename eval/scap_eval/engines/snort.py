@@ -10,31 +10,27 @@ from ..errors import EvalError
 from ..formats.alerts import Alert, read_alerts
 from ..formats.files import RULE_BYTES
 from ..trace import DEFAULT_MTU, ETHERNET_HEADER
-from .engine import MIB, Counts, Engine, Source
+from .daq import DaqEngine
+from .engine import Counts, Source
 
 # Stop inspecting a packet after 250 us: the value in the snort.conf that Snort ships.
 FAST_PATH = "config ppm: max-pkt-time 250, fastpath-expensive-packets"
 
-DAQ = "daq_scap.so"
 SPD_STATS_FILE = "spd-stats.jsonl"
 
 
 @dataclass(frozen=True)
-class Snort(Engine):
+class Snort(DaqEngine):
     name = "snort"
-    ready_text = "Commencing packet processing"
     alert_file = "alert"
     reload_signal, reloaded_text = signal.SIGHUP, "Reload Complete"
+    own_config, own_daq_dir = "snort.conf", "lib/daq"
 
-    daq_dir: Path | None = None  # holds daq_scap.so
     spd_library: Path | None = None  # loads the SPD preprocessor
     spd_options: str = ""
 
     def check(self) -> None:
-        if self.config is None:
-            raise EvalError("Snort needs a configuration; pass --snort-config rules/snort.conf")
-        if self.capture == "scap" and not (self.daq_dir and (self.daq_dir / DAQ).is_file()):
-            raise EvalError(f"{DAQ} was not found; install Scap, or pass --stage build/stage")
+        super().check()
         if self.spd_library and not self.spd_library.is_file():
             raise EvalError(f"{self.spd_library} was not found; run make spd, or pass --stage DIR")
 
@@ -56,7 +52,7 @@ class Snort(Engine):
                 command += ["-P", str(source.mtu + ETHERNET_HEADER)]
         else:
             command += ["-r", str(source.absolute())]
-        return [*command, *self._daq_arguments(source, directory), *self.extra_arguments]
+        return [*command, *self.daq_arguments(source, directory), *self.extra_arguments]
 
     def results(self, directory: Path, output: str) -> tuple[list[Alert], Counts, None]:
         totals = re.search(
@@ -90,15 +86,3 @@ class Snort(Engine):
             lines.append(f"include ../{path.relative_to(directory)}")
         config.write_text("\n".join(lines) + "\n")
         return config
-
-    def _daq_arguments(self, source: Source, directory: Path) -> list[str]:
-        if self.capture == "scap":
-            arguments = ["--daq", "scap"]
-            if self.daq_dir:
-                arguments += ["--daq-dir", str(self.daq_dir.absolute())]
-            for key, value in self.scap_settings(directory):
-                arguments += ["--daq-var", f"{key}={value}"]
-            return arguments
-        if isinstance(source, Bed):
-            return ["--daq", "afpacket", "--daq-var", f"buffer_size_mb={self.memory // MIB}"]
-        return ["--daq", "pcap"]

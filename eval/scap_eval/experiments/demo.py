@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import cycle
 
 from ..engines.engine import MIB, Engine
 from ..engines.runs import Run
@@ -54,11 +55,11 @@ def print_demo(result: Record) -> None:
 
 
 def _calm_together(bench: Bench, engines: Sequence[Engine]) -> list[Baseline]:
-    """A file run needs no replayer, so the second engine takes that core."""
+    """A file run needs no replayer, so the engines take turns at the two cores."""
     progress(f"{' and '.join(engine.name for engine in engines)}: calm run on the file")
     with ExitStack() as stack:
         sensors = []
-        for engine, core in zip(engines, (engine_core(), replayer_core()), strict=False):
+        for engine, core in zip(engines, cycle((engine_core(), replayer_core()))):
             stock = engine.using("stock")
             sensor = Sensor(stock, bench.trace.path, bench.directory(stock, "file"), core)
             sensors.append(stack.enter_context(sensor))

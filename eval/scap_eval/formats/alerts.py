@@ -1,4 +1,4 @@
-"""Parses Suricata's EVE JSON and Snort's fast alerts."""
+"""Parses Suricata's EVE JSON and the fast alerts of Snort 2.9 and Snort 3."""
 
 import re
 from collections import Counter
@@ -21,6 +21,7 @@ FAST_ALERT = re.compile(
     r"(?P<message>.*)\[\*\*\].*?(?:\{(?P<proto>[^{} ]+)\} (?P<src>\S+) -> (?P<dst>\S+))?"
 )
 PRIORITY = re.compile(r"\[Priority: (\d{1,10})\]")
+SNORT_DATE, SNORT3_DATE = "%m/%d/%y", "%y/%m/%d"
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,14 @@ def parse_fast(line: str) -> Alert:
         raise ValueError("neither EVE JSON nor a fast alert (snort -A fast)")
     flow = _fast_flow(match["proto"], match["src"], match["dst"]) if match["proto"] else NO_FLOW
     priority = PRIORITY.search(line, match.end("message"))
+    # Only Snort 3 quotes the message, and nothing else in a line tells the order of its date.
+    message = match["message"].strip()
+    quoted = re.fullmatch(r'(?:<.*?> +)?"(.*)"', message)
     return Alert(
         int(match["sid"]),
         flow,
-        match["message"].strip(),
-        time=_fast_time(match["time"]),
+        quoted[1] if quoted else message,
+        time=_fast_time(match["time"], SNORT3_DATE if quoted else SNORT_DATE),
         severity=int(priority[1]) if priority else None,
     )
 
@@ -126,9 +130,9 @@ def _without_ports(proto: int, source: str, destination: str) -> Flow:
     return Flow(proto, parse_address(source), 0, parse_address(destination), 0)
 
 
-def _fast_time(stamp: str) -> float | None:
+def _fast_time(stamp: str, date: str) -> float | None:
     """Only Snort's -y format has a year; it is read as UTC, as -U writes it."""
     try:
-        return datetime.strptime(stamp, "%m/%d/%y-%H:%M:%S.%f").replace(tzinfo=UTC).timestamp()
+        return datetime.strptime(stamp, f"{date}-%H:%M:%S.%f").replace(tzinfo=UTC).timestamp()
     except ValueError:
         return None

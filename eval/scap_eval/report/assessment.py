@@ -18,7 +18,7 @@ TERMS = (
     "The calm run is the same engine on the same traffic with all the time that it needs. An "
     "attack is a rule that it raises on a flow: any, or a labelled one if labels were given.",
     f'"{STOCK}" is the engine\'s own capture. "{TUNED}" is the same with its own defences against '
-    "overload: bypass in Suricata, and the fast path in Snort.",
+    "overload: bypass in Suricata, and the fast path in Snort, with Hyperscan in Snort 3.",
     f'"{SCAP}" is the Scap capture layer without a spool, and so shows what it gives up when an '
     f'overload lasts. "{PAGING}" has the spool, a file in which a backlog waits.',
     'In the tables by class, "generated" is for attacks that scap-traces made, and "real" for '

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from ..engines.engine import MIB
+from ..engines.engine import MIB, PROPER_NAMES
 from ..formats.jsonl import Record
 from ..rig.limit import DROP_THRESHOLD, Limit
 from ..scoring.comparison import compare_coverage
@@ -114,7 +114,7 @@ def _listed(loads: Sequence[float]) -> str:
 
 
 def _answer(assessed: Assessment, advised: str | None) -> Iterator[str]:
-    name, limit, search = assessed.engine.capitalize(), assessed.limit_mbps, assessed.search
+    name, limit, search = PROPER_NAMES[assessed.engine], assessed.limit_mbps, assessed.search
     loads = [at for at in assessed.loads if assessed.found(STOCK, at) and assessed.found(SCAP, at)]
     if loads:
         yield from _outcome(assessed, loads[-1])
@@ -139,7 +139,7 @@ def _outcome(assessed: Assessment, load: float) -> Iterator[str]:
     stock, scap, paging = (median(assessed.found(name, load)) for name in variants)
     yield (
         f"At {load * assessed.limit_mbps:,.0f} Mbit/s of this traffic, "
-        f"{assessed.engine.capitalize()} with its stock capture finds {stock} of the attacks that "
+        f"{PROPER_NAMES[assessed.engine]} with its stock capture finds {stock} of the attacks that "
         f"it finds when it has time. With scap it finds {scap}"
         + (f", or {paging} while a spool on disk can take the backlog." if paging else ".")
     )

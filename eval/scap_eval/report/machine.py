@@ -3,11 +3,10 @@
 import os
 import platform
 import re
-import subprocess
 from pathlib import Path
 
-from ..bed import TOOL_TIMEOUT
 from ..engines.engine import Engine
+from ..engines.versions import version_of
 
 
 def describe_machine() -> str:
@@ -17,8 +16,4 @@ def describe_machine() -> str:
 
 
 def engine_version(engine: Engine) -> str:
-    done = subprocess.run(
-        [engine.binary, "-V"], capture_output=True, text=True, timeout=TOOL_TIMEOUT, check=False
-    )
-    version = re.search(r"[Vv]ersion (\S+)", done.stdout + done.stderr)
-    return version[1] if version else "of unknown version"
+    return version_of(engine.binary) or "of unknown version"

@@ -1,7 +1,6 @@
 """Boots each kernel under QEMU, and runs the benchmarks inside."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from ...engines.locate import SNORTS, find_program
 from ...errors import EvalError
 from ...rig.guest.guest import Guest
 from ...rig.guest.machine import Host, why_no_kernels
@@ -22,7 +22,7 @@ WORKQUEUE_CPUS = "/sys/devices/virtual/workqueue/cpumask"
 def run(kernels: Sequence[str], parts: Sequence[str], rounds: int | None) -> None:
     if reason := why_no_kernels():
         raise EvalError(reason)
-    host = Host(ROOT, [Path(shutil.which(os.environ.get("SNORT") or "snort") or "/")])
+    host = Host(ROOT, [program for name in SNORTS if (program := find_program(name))])
     accelerator = os.environ.get("SCAP_QEMU_ACCEL") or "tcg"
     kind = "EMULATED" if accelerator == "tcg" else "VIRTUALIZED"
     command = [sys.executable, "-m", f"{__package__}.inside", str(rounds or 0), *parts]

@@ -1,15 +1,13 @@
 """Attacks found at twice L or more, with the engine, our threads and the softirq on one CPU."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...bed import Bed
 from ...engines.engine import MIB, Engine
+from ...engines.locate import SNORTS, find_program
 from ...engines.runs import Run, estimate_capacity
-from ...engines.snort import Snort
 from ...errors import EvalError
 from ...formats.labels import Label
 from ...replay import replay
@@ -38,8 +36,10 @@ def find_engine(name: str) -> Engine | None:
     if name == "suricata":
         # The host's Hyperscan cache is for another processor.
         return Suricata(STAGE / "bin/suricata", rules, work_dir=Path("/run/cache"))
-    if program := shutil.which(os.environ.get("SNORT") or "snort"):
-        return Snort(Path(program), rules, config=RULES / "snort.conf", daq_dir=STAGE / "lib/daq")
+    if program := find_program(name):
+        kind = SNORTS[name]
+        config, daq_dir = RULES / kind.own_config, STAGE / kind.own_daq_dir
+        return kind(program, rules, config=config, daq_dir=daq_dir)
     return None
 
 

@@ -92,7 +92,7 @@ def _uniform(lab: Lab, engine: Engine, trace: Trace) -> Record:
             ]
     kept = {run["variant"]: run["percent"] for run in runs if run["group"] == "all"}
     part = section(
-        f"Archive: a tenth of the trace, {engine.name.capitalize()}",
+        f"Archive: a tenth of the trace, {engine.proper_name}",
         f"With all of the trace sampled alike, the cutoff keeps {kept['cutoff']:.0f}% of the "
         f"{len(calm)} alerts ({_verdict(kept['cutoff'])}), whole flows {kept['flows']:.0f}% and "
         f"packets {kept['packets']:.0f}%.",

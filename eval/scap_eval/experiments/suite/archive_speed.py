@@ -121,7 +121,7 @@ def _calm_cost(lab: Lab, engine: Engine, days: Path) -> Record:
     added = (lambda run: run["added"], "CPU added, %")
     filling, full = (show(median(runs, added[0], variant=v), unit="%") for v in (FILLING, FULL))
     return section(
-        f"Archive: a calm {engine.name.capitalize()}",
+        f"Archive: a calm {engine.proper_name}",
         f"At {mbps:.0f} Mbit/s it adds {filling} to the CPU while it fills, and {full} once it is "
         f"full at {FULL_SIZE // MIB} MiB and ages (target 10%).",
         runs,

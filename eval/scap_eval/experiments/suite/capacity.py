@@ -28,7 +28,7 @@ SEARCHES = (
     (KEEPS_UP, MERGING),
     (KEEPS_UP, BYPASSING),
 )
-TARGET_LOADS = {"suricata": 5, "snort": 12}  # up to which scap is to find 99%, in L
+TARGET_LOADS = {"suricata": 5, "snort": 12, "snort3": 3}  # up to which scap is to find 99%, in L
 USUAL_START = 1.1
 HEADROOM = 1.6  # how far past its start a search is expected to go
 LOWEST_LOAD = 0.5  # what fails there does not fail for its load, and slower replays take minutes

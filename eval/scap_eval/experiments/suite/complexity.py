@@ -120,7 +120,7 @@ def _pcre(lab: Lab, subject: Subject, title: str) -> Record:
 
 def watchdog(lab: Lab) -> Iterator[Record]:
     for engine in lab.pick(lab.engines, [lab.prefer("snort")]):
-        title = f"Time to catch a slow flow: {engine.name.capitalize()}"
+        title = f"Time to catch a slow flow: {engine.proper_name}"
         if _slow_rules(lab, engine).exists():
             # A run that loses a packet is invalid, and a small ring overflows in any short pause.
             roomy = replace(engine, rules=[], memory=ROOMY_MEMORY)

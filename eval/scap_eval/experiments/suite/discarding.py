@@ -80,7 +80,7 @@ def load(lab: Lab) -> Iterator[Record]:
     for engine, mix in product(lab.engines, MIX_TITLES):
         if lab.quick and mix != "web" and engine is not lab.prefer("suricata"):
             continue
-        title = f"Sustained load: {engine.name.capitalize()}, {MIX_TITLES[mix]}"
+        title = f"Sustained load: {engine.proper_name}, {MIX_TITLES[mix]}"
         try:
             yield _load(lab, lab.subject(engine, mix, max(LOADS[mix])), title)
         except UnknownLimitError as error:

@@ -35,8 +35,8 @@ from .subject import (
 
 T = TypeVar("T")
 
-# MiB of trace and of memory. Snort is ten times slower, so both are smaller for it.
-FULL_SIZES = {"suricata": (330, 32), "snort": (84, 8)}
+# MiB of trace and of memory. Snort 2.9 is ten times slower, so both are smaller for it.
+FULL_SIZES = {"suricata": (330, 32), "snort": (84, 8), "snort3": (330, 32)}
 QUICK_SIZES = (42, 4)
 ROOMY_MEMORY = 512 * MIB  # for experiments that are not about running out of it
 QUICK_TOLERANCE = 0.25
@@ -79,7 +79,7 @@ class Lab:
         return next((engine for engine in self.engines if engine.name == name), self.engines[0])
 
     def spd(self, engine: Engine, spd_options: str = "") -> Engine | None:
-        """The engine with the preprocessor, if it is Snort and that is built."""
+        """The engine with the preprocessor, if it is Snort 2.9 and that is built."""
         if engine.name != "snort" or not (find_stage(self.options) / SPD_LIBRARY).exists():
             return None
         return with_spd(engine, self.options, spd_options)

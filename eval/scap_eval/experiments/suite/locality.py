@@ -76,7 +76,7 @@ def _cpu_and_loss(lab: Lab, subject: Subject) -> Record:
 
 def cache_misses(lab: Lab) -> Iterator[Record]:
     engine = lab.prefer("snort")
-    title = f"Locality buffering, simulated cache: {engine.name.capitalize()}"
+    title = f"Locality buffering, simulated cache: {engine.proper_name}"
     if shutil.which("valgrind"):
         yield lab.unless_quick(title) or _cache_misses(lab, engine, title)
     else:

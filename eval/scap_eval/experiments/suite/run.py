@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...engines.engine import MIB, Engine
+from ...engines.engine import MIB, PROPER_NAMES, Engine
 from ...engines.locate import find_libraries, find_rules, find_slow_rules
 from ...errors import EvalError
 from ...formats.jsonl import Record, read_record
@@ -64,7 +64,7 @@ def run_suite(
             parts[name].append(skipped(name, f"it failed: {error}") | {"experiment": name})
         minutes[name] = (time.monotonic() - begun) / 60
     sections = [part for name in experiments for part in parts[name]]
-    sections += [skipped(name.capitalize(), reason) for name, reason in absent.items()]
+    sections += [skipped(PROPER_NAMES[name], reason) for name, reason in absent.items()]
     about = dict(earlier["about"]) | _about(lab, time.monotonic() - started)
     about["Minutes"] = ", ".join(f"{name} {spent:.1f}" for name, spent in minutes.items())
     result = {
@@ -113,8 +113,9 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
         + " A quick run is a guide only." * lab.quick,
         "Traffic": f"Generated with seed {lab.options.seed}, as are its labels.",
         "Cores": "The engine and all of scap's threads share one. The replayer has another.",
-        "Captures": "All have the same memory. tuned is bypass for Suricata and PPM's fast path "
-        "for Snort; spd is Snort's stock capture with the preprocessor. Under sustained load "
+        "Captures": "All have the same memory. tuned is bypass for Suricata, PPM's fast path "
+        "for Snort 2.9, and Hyperscan with the latency fast path for Snort 3; spd is Snort 2.9's "
+        "stock capture with the preprocessor. Under sustained load "
         "scap's spool is off, or where it is called full, as large as the memory.",
         "Slowing": "Where the replayer could not offer the highest load, a real-time process takes "
         "a fixed share of the engine's core, for every capture alike. L is found at that slowing.",
@@ -122,7 +123,7 @@ def _about(lab: Lab, seconds: float) -> dict[str, str]:
     }
     for engine in lab.engines:
         memory = engine.memory // MIB
-        about[engine.name.capitalize()] = (
+        about[engine.proper_name] = (
             f"{engine_version(engine)} with {', '.join(path.name for path in engine.rules)}. It "
             f"has {memory} MiB, 1/{PAPER_MEMORY_MIB / memory:.0f} of the dissertation's "
             f"{PAPER_MEMORY_MIB}, and traces are scaled with it to ten times that."

@@ -38,7 +38,7 @@ HEADING = (
 
 def second_look(lab: Lab) -> Iterator[Record]:
     for engine in lab.engines:
-        title = f"The second look: {engine.name.capitalize()}"
+        title = f"The second look: {engine.proper_name}"
         yield lab.unless_quick(title) or _section(lab, archive_engine(lab, engine.name), title)
 
 

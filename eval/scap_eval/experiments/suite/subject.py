@@ -41,7 +41,7 @@ class Subject:
 
     @property
     def name(self) -> str:
-        return self.engine.name.capitalize()
+        return self.engine.proper_name
 
     @property
     def pace(self) -> str:
