@@ -5,13 +5,14 @@ import shutil
 from collections import Counter
 
 from scap_eval import suricata
-from scap_eval.engines import snort
+from scap_eval.engines import snort, snort3
 from scap_eval.formats.alerts import read_alerts
 
 from .accounts import Accounts
-from .paths import DAQ_DIR, ROOT, SURICATA
+from .paths import DAQ3_DIR, DAQ_DIR, ROOT, SURICATA
 from .running import Running, run
 from .skips import need_snort
+from .snort3 import need_snort3
 from .traffic import json_lines
 
 MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
@@ -83,7 +84,23 @@ class Suricata(Engine):
         return self.events("stats")[-1]["stats"]
 
 
-class Snort(Engine):
+class DaqEngine(Engine):
+    def command(self, source, *arguments, options=()):
+        """A string is an interface, a path is a file, and None leaves it to the arguments."""
+        reading = ["-i" if isinstance(source, str) else "-r", source] if source else []
+        variables = [word for option in (*self.options, *options) for word in ("--daq-var", option)]
+        return [*self.base_command(), "--daq", "scap", *reading, *variables, *arguments]
+
+    def alert_text(self):
+        """With several packet threads, Snort 3 puts each one's number before the name."""
+        return "".join(log.read_text() for log in sorted(self.directory.glob(f"*{self.alert_log}")))
+
+    def alerts(self):
+        found = re.findall(r"\[\d+:(\d+):\d+\].*:(\d+) -> ", self.alert_text())
+        return Counter((int(sid), int(port)) for sid, port in found)
+
+
+class Snort(DaqEngine):
     name = "snort"
     alert_file = alert_log = "alert"
     packet_log = ("-K", "none")
@@ -114,16 +131,58 @@ class Snort(Engine):
         logs = ["-l", self.directory, "-A", "fast", *self.packet_log, "-y", "-U", *self.arguments]
         return [need_snort(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
 
-    def command(self, source, *arguments, options=()):
-        """A string is an interface, a path is a file, and None leaves it to the arguments."""
-        reading = ["-i" if isinstance(source, str) else "-r", source] if source else []
-        variables = [word for option in (*self.options, *options) for word in ("--daq-var", option)]
-        return [*self.base_command(), "--daq", "scap", *reading, *variables, *arguments]
 
-    def alerts(self):
-        text = (self.directory / "alert").read_text()
-        found = re.findall(r"\[\d+:(\d+):\d+\].*:(\d+) -> ", text)
-        return Counter((int(sid), int(port)) for sid, port in found)
+def in_snort3_syntax(rules):
+    """Knows as much of the older syntax as the tests' rules use, and leaves the newer alone."""
+    content = r'content:\s*!?"(?:\\.|[^"\\])*"(?:,[^;]*)?'
+    modifier = rf"({content}); (nocase|fast_pattern|(?:depth|offset|distance|within)(?=:)):?(\d*);"
+    while re.search(modifier, rules):
+        rules = re.sub(modifier, lambda found: f"{found[1]},{found[2]} {found[3]}".strip() + ";", rules)
+    return re.sub(rf"({content};) (http_uri;|http_client_body;)", r"\2 \1", rules)
+
+
+class Snort3(DaqEngine):
+    name = "snort3"
+    alert_file = alert_log = snort3.Snort3.alert_file
+    packet_log = ()
+    ready = "scap: the capture runs"
+    reload_signal, reloaded = snort3.Snort3.reload_signal, snort3.Snort3.reloaded_text
+
+    def __init__(self, directory, rules=MARKER_RULE):
+        super().__init__(directory, in_snort3_syntax(rules))
+        self.config = directory / "snort.lua"
+        self.config.write_text((ROOT / "rules/snort3.lua").read_text())
+        self.configure("ips.include = 'test.rules'", "alert_fast = { file = true }")
+
+    def configure(self, *lines):
+        with self.config.open("a") as config:
+            config.writelines(f"{line}\n" for line in lines)
+
+    def forget_after(self, seconds):
+        """Says so in a roundabout way, which only evaluating it can follow."""
+        (self.directory / "parts").mkdir()
+        (self.directory / "parts/tcp.lua").write_text(
+            "-- stream_tcp.session_timeout = 1\n"
+            "for _, kind in ipairs({ 'session', 'embryonic', 'idle' }) do\n"
+            f"    stream_tcp[kind .. '_timeout'] = {seconds - 1} + 1\n"
+            "end\n"
+        )
+        self.configure("include('parts/' .. 'tcp.lua')")
+
+    def base_command(self):
+        logs = ["-l", self.directory, *self.packet_log, "-y", "-U", *self.arguments]
+        return [need_snort3(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ3_DIR]
+
+    def command(self, source, *arguments, options=()):
+        threads = [option.removeprefix("threads=") for option in options if "threads=" in option]
+        workers = ["-z", threads[-1]] if threads else []
+        return super().command(source, *workers, *arguments, options=options)
+
+
+def snort3_totals(output):
+    """Snort 3 leaves out a counter that is zero."""
+    block = re.findall(r"^daq\n((?: +\w+: \d+.*\n)+)", output, re.MULTILINE)[-1]
+    return Counter({name: int(value) for name, value in re.findall(r"(\w+): (\d+)", block)})
 
 
 def snort_totals(output):

@@ -2,7 +2,7 @@
 
 from scap_traces.pcap import read_pcap
 
-from .engines import Snort, Suricata
+from .engines import Snort, Snort3, Suricata
 from .paths import SURICATA_RULES
 
 EVE = """{eve-log: {enabled: yes, filename: eve.json, types:
@@ -23,6 +23,10 @@ def witness(engine_class, directory, rules):
     if engine_class is Suricata:
         engine = Suricata(directory, f"{rules}\n{event_rules()}")
         engine.use_outputs(EVE, PCAP_LOG)
+        return engine
+    if engine_class is Snort3:
+        engine = Snort3(directory, rules)
+        engine.configure("ips.enable_builtin_rules = true", "output = { logdir = '.' }")
         return engine
     engine = Snort(directory, f"{rules}\n{LOG_RULE}")
     strict = engine.config.read_text().replace("timeout 180,", "timeout 180, detect_anomalies,")

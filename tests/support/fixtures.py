@@ -11,8 +11,9 @@ import pytest
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 
-from .engines import Snort, Suricata
+from .engines import Snort, Snort3, Suricata
 from .skips import need_snort
+from .snort3 import need_snort3
 
 
 @pytest.fixture(autouse=True)
@@ -41,10 +42,18 @@ def snort():
     return need_snort()
 
 
-@pytest.fixture(params=[Suricata, Snort], ids=["suricata", "snort"])
+@pytest.fixture(scope="session")
+def snort3():
+    return need_snort3()
+
+
+@pytest.fixture(
+    params=[Suricata, Snort, pytest.param(Snort3, marks=pytest.mark.sampled(8))],
+    ids=lambda kind: kind.name,
+)
 def engine_class(request):
-    if request.param is Snort:
-        request.getfixturevalue("snort")
+    if request.param is not Suricata:
+        request.getfixturevalue(request.param.name)
     return request.param
 
 

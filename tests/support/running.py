@@ -128,7 +128,7 @@ def worker_held(pid, number=0):
     An idle worker wakes every second. Stopped just then, it could keep its shard's lock, and so
     stop the intake and the statistics too.
     """
-    workers = threads_named(pid, "W#")
+    workers = threads_named(pid, "W#") or threads_named(pid, ("snort.ins-", "snort.core-"))
     with thread_held(int(workers[number].name) if workers else pid):
         yield
 

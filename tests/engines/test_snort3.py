@@ -1,0 +1,213 @@
+"""Snort 3's command line and life cycle."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from scap_traces.packets import Endpoint
+from scap_traces.sessions import TO_SERVER, TcpSession
+from support.accounts import payload_ranges
+from support.engines import MARKER_RULE, Snort3, snort3_totals
+from support.paths import DAQ3_DIR
+from support.running import Running, daemon, run, worker_held
+from support.sending import play
+from support.traffic import KIB, MIB, download, interleave, saved
+
+pytestmark = pytest.mark.usefixtures("snort3")
+
+
+def test_daq_list(snort3, tmp_path):
+    output = run([snort3, "--daq-dir", DAQ3_DIR, "--daq-list"], tmp_path)[1]
+    assert "scap(v1): readback live multi unpriv" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        (["-Q"], ""),
+        (["--daq-mode", "inline"], ""),
+        ([], "ips.mode = 'inline'"),
+    ],
+    ids=["switch", "daq", "policy"],
+)
+def test_inline_is_refused(bed, tmp_path, arguments, line):
+    engine = Snort3(tmp_path)
+    engine.configure(line)
+    status, output = engine.attempt(bed.sensor_interface, *arguments, wrap=bed.wrap)
+    assert status != 0 and "Scap is passive" in output
+
+
+def visit(number):
+    """Each has a client of its own, since the workers share the traffic by hosts."""
+    client = Endpoint.parse(f"198.18.1.{number + 1}", 20000 + number)
+    session = TcpSession(client, Endpoint.parse("198.19.0.1", 7000))
+    session.handshake()
+    session.send(TO_SERVER, b"a MARKER", split_at=[5])
+    session.close()
+    return session.frames
+
+
+def test_each_packet_thread_gets_a_shard(bed, tmp_path):
+    engine, frames = Snort3(tmp_path), interleave(map(visit, range(90)))
+    with engine.listen(bed, "-z", "3") as running:
+        play(bed, frames)
+        engine.wait_for_packets(len(frames))
+        output = running.stop()
+    assert "3 workers" in output
+    assert engine.alerts() == {(1, 20000 + number): 1 for number in range(90)}
+    assert all((tmp_path / f"{number}_{engine.alert_log}").read_text() for number in range(3))
+    totals = snort3_totals(output)
+    assert totals["received"] == totals["analyzed"] == totals["allow"] == len(frames)
+    assert totals["outstanding"] == 0
+
+
+def test_a_threads_option_that_contradicts_snort_is_refused(bed, tmp_path):
+    arguments = ["-z", "2", "--daq-var", "threads=3"]
+    status, output = Snort3(tmp_path).attempt(bed.sensor_interface, *arguments, wrap=bed.wrap)
+    assert status != 0 and "option threads must be 2" in output
+
+
+@pytest.fixture
+def two_links(bed):
+    bed.run("ip", "link", "add", "replay1", "type", "veth", "peer", "name", "sensor1")
+    for end in ("replay1", "sensor1"):
+        bed.run("ip", "link", "set", end, "up")
+    return bed
+
+
+def test_each_of_several_interfaces_has_its_capture_and_the_filter(two_links, tmp_path):
+    bed, engine = two_links, Snort3(tmp_path)
+    engine.options = [f"spool-dir={engine.spool_dir}"]
+    command = engine.command("sensor0 sensor1", "-z", "3", "--bpf", "tcp port 7000")
+    with Running(bed.wrap(command), tmp_path, engine.ready) as running:
+        for number, link in enumerate([bed.replay_interface, "replay1"]):
+            frames = visit(number) + download(9, 10, b"MARKER", port=25)
+            bed.replay_interface = link
+            engine.stats_file = tmp_path / f"run/snort3-sensor{number}.json"
+            play(bed, frames)
+            assert engine.wait_for_packets(len(frames))["delivered"] == len(visit(number))
+        output = running.stop()
+    assert set(engine.alerts()) == {(1, 20000), (1, 20001)}
+    assert "2 workers" in output and "1 worker," in output
+
+
+def test_several_interfaces_cannot_share_a_statistics_file(two_links, tmp_path):
+    status, output = Snort3(tmp_path).attempt("sensor0 sensor1", "-z", "2", wrap=two_links.wrap)
+    assert status != 0 and "one stats-file cannot describe two captures" in output
+
+
+def three_captures(directory):
+    directory.mkdir()
+    frames = [download(number, 50 * KIB, b"MARKER") for number in range(3)]
+    for number in range(3):
+        saved(directory / f"{number}.pcap", frames[number])
+    return sum(map(len, frames))
+
+
+def test_a_directory_of_captures_is_counted_as_one(tmp_path):
+    engine, packets = Snort3(tmp_path), three_captures(tmp_path / "captures")
+    totals = snort3_totals(engine.read(None, "--pcap-dir", "captures", options=["cutoff=4K"]))
+    assert len(engine.alerts()) == len(engine.ledger()) == 3
+    assert totals["received"] == engine.stats()["seen"] == packets
+    assert (totals["filtered"], totals["outstanding"]) == (engine.stats()["filtered"], 0)
+
+
+def test_packet_threads_read_a_file_each(tmp_path):
+    engine, packets = Snort3(tmp_path), three_captures(tmp_path / "captures")
+    engine.options = []
+    output = engine.read(None, "--pcap-dir", "captures", "-z", "2")
+    assert len(engine.alerts()) == 3 and snort3_totals(output)["analyzed"] == packets
+
+
+def test_a_damaged_file_among_others_sets_the_exit_status(tmp_path):
+    engine, first = Snort3(tmp_path), tmp_path / "captures/0.pcap"
+    three_captures(first.parent)
+    first.write_bytes(first.read_bytes()[:-5])
+    status, output = engine.attempt(None, "--pcap-dir", "captures")
+    assert status != 0 and "0.pcap is cut off or damaged" in output
+    assert len(engine.alerts()) == 3
+
+
+def test_a_trusted_flow_is_dropped_in_the_kernel(bed, tmp_path):
+    engine = Snort3(tmp_path)
+    engine.configure(
+        "table.insert(binder, 1, { when = { ports = '7001' }, use = { action = 'allow' } })"
+    )
+    frames = download(1, MIB, port=7001)
+    with engine.listen(bed) as running:
+        play(bed, frames[:4])
+        engine.wait_for_packets(4)
+        play(bed, frames[4:])
+        stats = engine.wait_for_packets(len(frames))
+        totals = snort3_totals(running.stop())
+    assert stats["kernel_dropped"] >= len(frames) - 10
+    assert payload_ranges(engine.ledger()[0])["to_client", "bypass"] == (0, MIB)
+    assert totals["whitelist"] and totals["filtered"] == stats["bypassed"]
+    assert (totals["received"], totals["dropped"]) == (len(frames), 0)
+
+
+@pytest.mark.parametrize(("action", "promotions"), [("alert", 1), ("pass", 0), ("log", 0)])
+def test_only_an_alert_promotes(bed, tmp_path, action, promotions):
+    engine = Snort3(tmp_path, MARKER_RULE.replace("alert", action, 1))
+    frames = interleave([download(1, 20 * KIB, b"MARKER"), download(2, 20 * KIB)])
+    with engine.listen(bed) as running:
+        play(bed, frames)
+        engine.wait_for_packets(len(frames))
+        output = running.stop()
+    assert engine.stats()["promotions"] == promotions
+    assert f" {action}: " in output
+
+
+def test_at_a_stop_the_backlog_is_outstanding_and_then_listed(bed, tmp_path):
+    engine = Snort3(tmp_path)
+    frames = interleave(download(number, 50 * KIB) for number in range(20))
+    with engine.listen(bed) as running:
+        with worker_held(running.process.pid):
+            play(bed, frames)
+            engine.wait_for(lambda stats: stats["seen"] == len(frames))
+            running.send(signal.SIGTERM)
+            running.wait_for_output("== stopping")
+        totals = snort3_totals(running.stop())
+    assert totals["outstanding"] == engine.stats()["shed_by"]["stopped"] > 0
+    assert totals["analyzed"] + totals["outstanding"] == len(frames) and engine.ledger()
+
+
+def rules(count):
+    return "".join(
+        f'alert tcp any any -> any any (msg:"m"; content:"inert-word-{sid}"; sid:{sid};)\n'
+        for sid in range(1, count + 1)
+    )
+
+
+def test_triage_follows_a_reload_and_not_a_failed_one(bed, tmp_path):
+    engine = Snort3(tmp_path, rules(1))
+    with engine.listen(bed, "-z", "2") as running:
+        engine.wait_for(lambda stats: stats["literals"] == 1)
+        engine.rules.write_text(rules(2) + "alert tcp any any -> any any (nonsense; sid:99;)\n")
+        running.send(engine.reload_signal)
+        running.wait_for_output("== reload failed")
+        (tmp_path / "other.rules").write_text(rules(5))
+        engine.configure("ips.include = 'other' .. '.rules'")
+        running.send(engine.reload_signal)
+        engine.wait_for(lambda stats: stats["literals"] == 5)
+        output = running.stop()
+    assert output.count("rules read") == 2
+
+
+def test_as_a_daemon_and_another_user(bed, open_dir):
+    engine = Snort3(open_dir)
+    arguments = ["-D", "--create-pidfile", "-z", "2", "-u", "nobody", "-g", "nogroup"]
+    status, output = engine.attempt("sensor0", *arguments, options=["cutoff=8K"], wrap=bed.wrap)
+    assert status == 0, output
+    frames = download(1, MIB, b"MARKER")
+    with daemon(open_dir / "snort.pid") as pid:
+        engine.wait_for(lambda stats: stats["running"])
+        play(bed, frames[:40])
+        engine.wait_for_packets(40)
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            assert "Uid:\t65534" in (task / "status").read_text()
+        play(bed, frames[40:])
+        assert engine.wait_for_packets(len(frames))["kernel_dropped"] > 1000
+    assert set(engine.alerts()) == {(1, 20001)}
+    assert len(engine.ledger()) == 1
