@@ -222,11 +222,14 @@ static int get_snaplen(void *context)
 	return SCAP_FRAMING_MAX_LEN;
 }
 
-/* Without a flag for a tunnel, Snort itself skips the flows in it that it has done with. */
+/*
+ * Every injection fails, but without the flag Snort would open a raw socket and send its resets by
+ * the host's routes. Without the flags for tunnels, it skips their whitelisted flows by itself.
+ */
 static uint32_t get_capabilities(void *context)
 {
 	(void)context;
-	return DAQ_CAPA_WHITELIST | DAQ_CAPA_INTERRUPT | DAQ_CAPA_BPF;
+	return DAQ_CAPA_WHITELIST | DAQ_CAPA_INTERRUPT | DAQ_CAPA_BPF | DAQ_CAPA_INJECT;
 }
 
 static int get_datalink_type(void *context)

@@ -79,7 +79,7 @@ def two_links(bed):
 def test_each_of_several_interfaces_has_its_capture_and_the_filter(two_links, tmp_path):
     bed, engine = two_links, Snort3(tmp_path)
     engine.options = [f"spool-dir={engine.spool_dir}"]
-    command = engine.command("sensor0 sensor1", "-z", "3", "--bpf", "tcp port 7000")
+    command = engine.command("sensor0", "-i", "sensor1", "-z", "3", "--bpf", "tcp port 7000")
     with Running(bed.wrap(command), tmp_path, engine.ready) as running:
         for number, link in enumerate([bed.replay_interface, "replay1"]):
             frames = visit(number) + download(9, 10, b"MARKER", port=25)
@@ -93,7 +93,7 @@ def test_each_of_several_interfaces_has_its_capture_and_the_filter(two_links, tm
 
 
 def test_several_interfaces_cannot_share_a_statistics_file(two_links, tmp_path):
-    status, output = Snort3(tmp_path).attempt("sensor0 sensor1", "-z", "2", wrap=two_links.wrap)
+    status, output = Snort3(tmp_path).attempt("sensor0", "-i", "sensor1", "-z", "2", wrap=two_links.wrap)
     assert status != 0 and "one stats-file cannot describe two captures" in output
 
 
@@ -159,6 +159,17 @@ def test_only_an_alert_promotes(bed, tmp_path, action, promotions):
     assert f" {action}: " in output
 
 
+def test_a_reject_rule_sends_nothing(bed, tmp_path):
+    engine, frames = Snort3(tmp_path, MARKER_RULE.replace("alert", "reject", 1)), visit(0)
+    engine.configure("reject = { reset = 'both' }")
+    with engine.listen(bed) as running:
+        play(bed, frames)
+        engine.wait_for_packets(len(frames))
+        assert len(bed.run("cat", "/proc/net/raw").splitlines()) == 1  # the heading
+        totals = snort3_totals(running.stop())
+    assert engine.alerts() and engine.stats()["seen"] == len(frames) and not totals["injected"]
+
+
 def test_at_a_stop_the_backlog_is_outstanding_and_then_listed(bed, tmp_path):
     engine = Snort3(tmp_path)
     frames = interleave(download(number, 50 * KIB) for number in range(20))
@@ -192,12 +203,12 @@ def test_triage_follows_a_reload_and_not_a_failed_one(bed, tmp_path):
         running.send(engine.reload_signal)
         engine.wait_for(lambda stats: stats["literals"] == 5)
         output = running.stop()
-    assert output.count("rules read") == 2
+    assert output.count("triage: reloaded") == 1
 
 
 def test_as_a_daemon_and_another_user(bed, open_dir):
     engine = Snort3(open_dir)
-    arguments = ["-D", "--create-pidfile", "-z", "2", "-u", "nobody", "-g", "nogroup"]
+    arguments = ["-D", "-q", "--create-pidfile", "-z", "2", "-u", "nobody", "-g", "nogroup"]
     status, output = engine.attempt("sensor0", *arguments, options=["cutoff=8K"], wrap=bed.wrap)
     assert status == 0, output
     frames = download(1, MIB, b"MARKER")

@@ -171,7 +171,8 @@ class Snort3(DaqEngine):
 
     def base_command(self):
         logs = ["-l", self.directory, *self.packet_log, "-y", "-U", *self.arguments]
-        return [need_snort3(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ3_DIR]
+        # It never flushes what it prints to a file.
+        return ["stdbuf", "-oL", need_snort3(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ3_DIR]
 
     def command(self, source, *arguments, options=()):
         threads = [option.removeprefix("threads=") for option in options if "threads=" in option]
