@@ -1,7 +1,7 @@
 # The three plugins as they come out of another engine build's headers. Each must be refused.
 
 OTHER_HEADER := tests/operator/other_build.h
-OTHER_SURICATA := $(addprefix other-builds/suricata/,VERSION PROFILING LAYOUT)
+OTHER_SURICATA := $(addprefix other-builds/suricata/,VERSION PROFILING LAYOUT FLOW THREAD INSTANCE)
 OTHER_SPD := $(if $(SPD_UNBUILT),,$(addprefix other-builds/spd/,VERSION LAYOUT))
 OTHER_DAQ := other-builds/daq/VERSION
 

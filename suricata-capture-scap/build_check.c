@@ -5,11 +5,17 @@
  */
 #include "suricata-capture-scap/capture.h"
 
+#include "flow-storage.h"
 #include "suricata.h"
+#include "thread-storage.h"
 #include "tm-modules.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
+
+/* This is room for a flow or a thread of any build, in words. */
+#define PROBE_WORDS 4096
 
 static bool has_same_version(void)
 {
@@ -52,6 +58,40 @@ static bool has_same_bypass(Packet *packet)
 #endif
 }
 
+static bool has_same_instance(void)
+{
+	const ElfW(Sym) *symbol = NULL;
+	Dl_info place;
+
+	return dladdr1(&suricata, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+	       symbol->st_size == sizeof(suricata);
+}
+
+/* Each word holds its own address, so what the engine reads from one shows where it has looked. */
+static const void *probe(void)
+{
+	static _Alignas(CLS) void *words[PROBE_WORDS];
+
+	for (size_t i = 0; i < PROBE_WORDS; i++)
+		words[i] = (void *)&words[i];
+	return (const void *)words;
+}
+
+/* Storage is the last member of a flow and of a thread, so a change of size before it moves it. */
+static bool has_same_flows(void)
+{
+	const Flow *flow = probe();
+
+	return FlowGetStorageById(flow, (FlowStorageId){ 0 }) == flow->storage;
+}
+
+static bool has_same_threads(void)
+{
+	const ThreadVars *thread = probe();
+
+	return ThreadGetStorageById(thread, (ThreadStorageId){ 0 }) == thread->storage;
+}
+
 /* Nothing is read or written at an offset of ours before it is known to be inside the packet. */
 static const char *find_difference(Packet *packet)
 {
@@ -61,6 +101,12 @@ static const char *find_difference(Packet *packet)
 		return "profiling";
 	if (TmModuleGetById(1) != &tmm_modules[1])
 		return "the layout of its modules";
+	if (!has_same_instance())
+		return "the layout of its settings";
+	if (!has_same_flows())
+		return "the layout of its flows";
+	if (!has_same_threads())
+		return "the layout of its threads";
 	PacketSetData(packet, data, sizeof(data));
 	if (malloc_usable_size(packet) < sizeof(*packet) || packet->ReleasePacket != PacketFree ||
 	    packet->ext_pkt != data || GET_PKT_LEN(packet) != sizeof(data))
@@ -71,7 +117,7 @@ static const char *find_difference(Packet *packet)
 void scap_require_same_build(void)
 {
 	static const char remedy[] = "build it again with \"make SURICATA_INCLUDE=DIR\", where DIR "
-				     "has this Suricata's headers";
+				     "has this Suricata's headers, or with \"scap-plugin rebuild\"";
 	const char *difference;
 	Packet *packet;
 

@@ -2,6 +2,15 @@
 /* Included before a plugin's source, it makes the engine's headers those of another build. */
 
 #ifdef FOR_SURICATA
+/* Each adds a member, as a security update might without a new version. */
+#if defined(OTHER_FLOW)
+#define todstbytecnt todstbytecnt, added
+#elif defined(OTHER_THREAD)
+#define printable_name printable_name, *added
+#elif defined(OTHER_INSTANCE)
+#define keyword_info keyword_info, *added
+#endif
+
 #include "suricata-common.h"
 
 /* It reads autoconf.h once more. */
@@ -12,7 +21,7 @@
 #define PACKAGE_VERSION "8.0.999"
 #elif defined(OTHER_PROFILING)
 #define PROFILING 1
-#else
+#elif defined(OTHER_LAYOUT)
 /* As a vendor's patch might. It moves most fields of a packet. */
 #undef PLUGIN_VAR_SIZE
 #define PLUGIN_VAR_SIZE 128

@@ -23,6 +23,9 @@ def capture(tmp_path):
         ("VERSION", "built for Suricata 8.0.999, not 8."),
         ("PROFILING", "built for a Suricata that differs in profiling"),
         ("LAYOUT", "built for a Suricata that differs in the layout of its packets"),
+        ("FLOW", "built for a Suricata that differs in the layout of its flows"),
+        ("THREAD", "built for a Suricata that differs in the layout of its threads"),
+        ("INSTANCE", "built for a Suricata that differs in the layout of its settings"),
     ],
 )
 def test_suricata_refuses_the_plugin_of_another_build(tmp_path, capture, difference, message):
