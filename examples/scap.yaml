@@ -4,7 +4,8 @@
 #
 #   --include /etc/suricata/scap.yaml --scap
 #
-# to suricata-scap's command line. suricata.yaml stays as it is. streamcap(7) has every option.
+# to the command line of "scap-plugin run" or suricata-scap. suricata.yaml stays as it is.
+# streamcap(7) has every option.
 
 scap:
   - interface: eth0

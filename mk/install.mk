@@ -11,7 +11,7 @@ quoted = '$(subst ','\'',$(1))'
 MAN_PAGES := $(foreach page,$(notdir $(wildcard man/*.[137])), \
 	$(STAGE)/share/man/man$(subst .,,$(suffix $(page)))/$(page))
 
-.PHONY: man install uninstall deb test-packages
+.PHONY: man install uninstall deb deb-plugin test-packages
 man: $(MAN_PAGES)
 
 $(BUILD)/man/options.inc: $(STAGE)/bin/scapctl
@@ -37,6 +37,21 @@ deb:
 	scripts/install-packages.sh build deb
 	+$(SUBMAKE) stage
 	scripts/build-deb.sh $(BUILD) $(VERSION) $(call quoted,$(DEB_MAINTAINER))
+
+# The plugin for Debian's own Suricata has a build of its own, since it fits no other engine.
+# The source is fetched each time, because the package should fit what Debian has today.
+PLUGIN_BUILD := $(BUILD)/plugin
+deb-plugin: export SURICATA_INCLUDE := $(abspath $(PLUGIN_BUILD))/suricata-headers
+deb-plugin:
+	grep -qsx 'VERSION_CODENAME=$(firstword $(subst -, ,$(or $(SURICATA_SUITE),trixie)))' /etc/os-release || \
+		{ echo 'make deb-plugin: run it on Debian 13, whose Suricata it is for; here, use make deb' >&2; exit 1; }
+	scripts/install-packages.sh build deb
+	scripts/fetch-suricata.sh $(PLUGIN_BUILD)/suricata-source --packed
+	suricata-capture-scap/scap-plugin/configure-suricata.sh $(PLUGIN_BUILD)/suricata-source/*.dsc \
+		"$$SURICATA_INCLUDE" --yes
+	rm -f $(PLUGIN_BUILD)/suricata-choice
+	+$(SUBMAKE) BUILD=$(PLUGIN_BUILD) stage
+	scripts/build-deb.sh $(PLUGIN_BUILD) $(VERSION) $(call quoted,$(DEB_MAINTAINER)) --plugin
 
 # Named one by one, since pytest does not collect these files by itself.
 test-packages: deb

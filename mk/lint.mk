@@ -3,7 +3,8 @@
 C_DIRECTORIES := core kmod lib daq-scap daq3-scap snort-preproc-spd suricata-capture-scap pcap-shim tools \
 	tests bench
 C_FILES := $(shell find $(C_DIRECTORIES) -name '*.[ch]')
-SHELL_FILES := .ci/run $(wildcard scripts/*.sh eval/scap_eval/rig/guest/*.sh)
+SHELL_FILES := .ci/run $(wildcard scripts/*.sh eval/scap_eval/rig/guest/*.sh packaging/*/*.sh \
+	packaging/debian/*.post* suricata-capture-scap/*/*.sh)
 TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(SPD_UNBUILT),$(filter %.c,$(C_FILES))))
 TIDY_FLAGS = $(OWN_CPPFLAGS) $(WARNINGS)
 
@@ -39,7 +40,8 @@ lint-format:
 lint-python:
 	$(VENV)/bin/ruff check --quiet .
 	$(VENV)/bin/ruff format --check --quiet .
-	$(VENV)/bin/mypy --strict --no-error-summary eval/scap_eval attack-traces/scap_traces bench
+	$(VENV)/bin/mypy --strict --no-error-summary eval/scap_eval attack-traces/scap_traces bench \
+		suricata-capture-scap/scap-plugin
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_FILES)

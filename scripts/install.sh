@@ -83,7 +83,7 @@ install_programs() {
 		put 755 "$program" "$prefix/bin/${program##*/}"
 	done
 	put 644 "$stage/lib/libstreamcap-pcap.so" "$prefix/lib/streamcap/libstreamcap-pcap.so"
-	for plugin in "$stage"/lib/daq/daq_scap.so "$stage"/lib/daq3/daq_scap.so "$stage"/lib/snort3/*.so \
+	for plugin in "$stage"/lib/daq/daq_scap.so "$stage"/lib/daq3/daq_scap.so \
 		"$stage"/lib/suricata/scap.so "$stage"/lib/snort_dynamicpreprocessor/libsf_spd_preproc.so; do
 		[ ! -e "$plugin" ] || put 644 "$plugin" "$prefix${plugin#"$stage"}"
 	done

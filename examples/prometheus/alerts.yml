@@ -25,6 +25,13 @@ groups:
         annotations:
           summary: "scapctl metrics no longer runs for {{ $labels.source }}"
 
+      - alert: ScapOnStockCapture
+        expr: scap_fallback == 1 and scap_up == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The plugin no longer fits Suricata on {{ $labels.source }}; run scap-plugin rebuild"
+
       - alert: ScapLinkDown
         expr: scap_link_up == 0 and scap_up == 1
         for: 2m

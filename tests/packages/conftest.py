@@ -3,6 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from debian_root import bootstrap
 from installed import found_by_stock_capture, succeed
 
 
@@ -24,3 +25,11 @@ def expected(labelled_trace, tmp_path_factory):
 def job(labelled_trace, tmp_path):
     """A directory outside the checkout that has the labelled trace."""
     return shutil.copytree(labelled_trace, tmp_path / "job")
+
+
+@pytest.fixture(scope="session")
+def trixie(tmp_path_factory):
+    """A fresh Debian 13. Tests take copies of it."""
+    root = bootstrap("trixie", tmp_path_factory.mktemp("trixie"))
+    yield root
+    shutil.rmtree(root.path)

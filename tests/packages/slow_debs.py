@@ -1,19 +1,18 @@
 """The Debian packages under lintian, and in a fresh Debian root. make test-packages runs these."""
 
-import os
 import platform
 import shutil
 from functools import partial
 
 import pytest
-from installed import attempt, check_main_job, everything_in, succeed
+from debian_root import bootstrap
+from installed import attempt, check_main_job, succeed
 
 from support.engines import MARKER_RULE
-from support.paths import ROOT
+from support.paths import DAQ3_DIR, DAQ_DIR, ROOT
 
 PACKAGES = sorted((ROOT / "build/deb").glob("*.deb"))
 NAMES = [path.name.partition("_")[0] for path in PACKAGES if "dbgsym" not in path.name]
-CLEAN_ENVIRONMENT = ["env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"]
 
 
 def release():
@@ -26,53 +25,16 @@ def test_lintian_has_no_error_or_warning():
     assert "E: " not in output and "W: " not in output
 
 
-class Root:
-    def __init__(self, path):
-        self.path = path
-
-    def command(self, *words, directory="/"):
-        """/proc is mounted in a namespace that ends with the command."""
-        namespace = ["unshare", "--mount", "--pid", "--fork", f"--root={self.path}", "--mount-proc"]
-        return [*namespace, f"--wd={directory}", *CLEAN_ENVIRONMENT, *self.proxies(), *words]
-
-    def proxies(self):
-        return [f"{k}={v}" for k, v in os.environ.items() if k.lower().endswith("_proxy")]
-
-    def run(self, *words, directory="/"):
-        return succeed(*self.command(*words, directory=directory))
-
-    def apt(self, *words):
-        return self.run("apt-get", "-y", "--no-install-recommends", *words)
-
-    def install(self, *names):
-        files = [path.name for path in PACKAGES if path.name.partition("_")[0] in names]
-        return self.apt("install", *(f"/srv/{name}" for name in files))
-
-    def ours(self):
-        """Whatever is named after the project, outside the test's own files."""
-        paths = everything_in(self.path)
-        marks = ("streamcap", "scap-", "scap.", "scapctl", "-scap")
-        return {p for p in paths if any(m in p for m in marks) and not p.startswith("srv/")}
-
-
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    if os.geteuid() != 0:
-        pytest.skip("debootstrap needs root")
-    path = tmp_path_factory.mktemp("root")
-    known = succeed("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
-    mirror = os.environ.get("DEBIAN_MIRROR") or known[0]
-    succeed("unshare", "--mount", "debootstrap", "--variant=minbase", release(), path, mirror)
+    made = bootstrap(release(), tmp_path_factory.mktemp("root"))
     # Debian 12 has Suricata only there.
-    with (path / "etc/apt/sources.list").open("a") as sources:
-        sources.write(f"deb {mirror} {release()}-backports main\n")
-    # A package must not start a service here.
-    (path / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
-    (path / "usr/sbin/policy-rc.d").chmod(0o755)
+    made.add_backports(release())
+    made.hold_services()
     for package in PACKAGES:
-        shutil.copy(package, path / "srv")
-    yield Root(path)
-    shutil.rmtree(path)
+        shutil.copy(package, made.path / "srv")
+    yield made
+    shutil.rmtree(made.path)
 
 
 def test_the_packages_do_the_main_job_and_leave_nothing(root, labelled_trace, expected):
@@ -82,13 +44,21 @@ def test_the_packages_do_the_main_job_and_leave_nothing(root, labelled_trace, ex
     assert "Suricata version 8" in root.run("suricata-scap", "-V")
     names = [name for name in NAMES if name != "streamcap-dkms"]
     root.install(*names)
-    for plugin in ("daq/daq_scap.so", "streamcap/libstreamcap-pcap.so"):
+    assert ("streamcap-snort" in names) == (DAQ_DIR.exists() or DAQ3_DIR.exists())
+    for plugin in ["streamcap/libstreamcap-pcap.so", *["daq/daq_scap.so"] * DAQ_DIR.exists()]:
         assert root.run("env", f"LD_PRELOAD=/usr/lib/{plugin}", "true") == ""
 
     root.apt("install", "gcc", "libc6-dev", "pkg-config", "man-db")
     job = shutil.copytree(labelled_trace, root.path / "srv/job")
     check_main_job(partial(root.run, directory="/srv/job"), "/usr", job, expected)
-    for page in ("scapctl", "suricata-scap", "scap-flows", "streamcap", "libstreamcap"):
+    for page in (
+        "scapctl",
+        "suricatasc-scap",
+        "suricata-scap",
+        "scap-flows",
+        "streamcap",
+        "libstreamcap",
+    ):
         assert "SEE ALSO" in root.run("man", page)
 
     root.apt("purge", "libstreamcap1")

@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
 from contextlib import ExitStack
 from itertools import count
 
 import pytest
+from manual import manual_steps
 from systemd_host import UNITS, systemd_host
 
 from support.engines import MARKER_RULE
@@ -20,15 +20,6 @@ pytestmark = [pytest.mark.guest(KERNEL), pytest.mark.full]
 NEW_RULE = MARKER_RULE.replace("MARKER", "NEWS")
 BYPASSED_PORT = 873
 numbers = count(1)
-
-
-def manual_steps(engine, heading):
-    """The blocks of shell commands under a heading of the engine's page."""
-    page = (ROOT / f"docs/{engine}.md").read_text()
-    section = re.split(r"^##+ ", page.partition(f"# {heading}\n")[2], flags=re.MULTILINE)[0]
-    blocks = re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-    assert blocks
-    return blocks
 
 
 class Service:
@@ -79,7 +70,7 @@ class Service:
 
 
 class Suricata(Service):
-    name = "suricata"
+    name, heading = "suricata", "With the bundled engine"
     alerts, rules = "/var/log/suricata/fast.log", "/var/lib/suricata/rules/suricata.rules"
     other_rules = f'alert tcp any any -> any {BYPASSED_PORT} (msg:"b"; bypass; sid:2;)\n'
     pid_file, socket = "/run/suricata/suricata.pid", "/run/suricata/suricata-command.socket"
@@ -107,8 +98,6 @@ ProtectHome=true
 """
 
     def install(self):
-        headers = (ROOT / "build/suricata-choice").read_text().strip()
-        client = shutil.copy(f"{headers}/../../bin/suricatasc", self.host.guest.shared)
         config = (ROOT / "build/system-suricata/suricata.yaml").read_text()
         config = config.replace("#filename: custom.socket", f"filename: {self.socket}")
         config = config.replace("/etc/suricata/", "/usr/share/streamcap/suricata/")
@@ -117,14 +106,15 @@ ProtectHome=true
         config = config.replace("spm-algo: auto", "spm-algo: bm")
         self.host.write("/etc/suricata/suricata.yaml", config)
         self.host.run(
-            f"cp {UNPATCHED_SURICATA} /usr/bin/suricata; cp {client} /usr/bin\n"
+            f"cp {UNPATCHED_SURICATA} /usr/bin/suricata; "
+            "cp /usr/bin/suricatasc-scap /usr/bin/suricatasc\n"
             "cp /usr/share/streamcap/suricata/*.config /etc/suricata\n"
             "mkdir -p /run/suricata /var/log/suricata"
         )
 
 
 class Snort(Service):
-    name = "snort"
+    name, heading = "snort", "Adding Scap to a sensor"
     alerts, rules = "/var/log/snort/alert", "/etc/snort/local.rules"
     other_rules = ""
     pid_file = "/run/snort_eth0.pid"
@@ -203,7 +193,7 @@ def service(request):
 
 
 def switch_over(service):
-    check, *steps = manual_steps(service.name, "Adding Scap to a sensor")
+    check, *steps = manual_steps(service.name, service.heading)
     assert "the source, options and paths are in order" in service.host.run(check)
     service.detects()
     for step in steps:
@@ -293,7 +283,7 @@ def test_two_services_of_different_users_share_the_run_directory(snort, host, in
     services = [installed_service(Suricata), installed_service(Snort)]
     host.run("cp /usr/share/streamcap/examples/scap.yaml /etc/suricata/")
     for service in services:
-        for step in manual_steps(service.name, "Adding Scap to a sensor")[1:]:
+        for step in manual_steps(service.name, service.heading)[1:]:
             host.run(step)
     host.run("systemctl restart suricata")
     services[0].detects()

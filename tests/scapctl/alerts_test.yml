@@ -7,6 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'scap_up{file="a",source="eth0"}', values: 1x20 0 1x18}
+      - {series: 'scap_fallback{file="a",source="eth0"}', values: 0x40}
       - {series: 'scap_link_up{file="a",source="eth0"}', values: 1x40}
       - {series: 'scap_stats_time_seconds{file="a",source="eth0"}', values: 0+60x40}
       - {series: 'scap_seen_packets_total{file="a",source="eth0"}', values: 0+1000x20 0+1000x19}
@@ -28,6 +29,9 @@ tests:
       - {series: 'scap_up{file="gone"}', values: 1x5 stale}
       - {series: 'scap_up{file="stale"}', values: 1x20}
       - {series: 'scap_stats_time_seconds{file="stale"}', values: 0x20}
+      - {series: 'scap_up{file="stock"}', values: 1x20}
+      - {series: 'scap_fallback{file="stock"}', values: 0x5 1x14}
+      - {series: 'scap_stats_time_seconds{file="stock"}', values: 0+60x20}
       - {series: 'scap_up{file="down"}', values: 1x20}
       - {series: 'scap_link_up{file="down"}', values: 0x20}
       - {series: 'scap_seen_packets_total{file="down"}', values: 7x20}
@@ -49,6 +53,7 @@ tests:
           - {labels: '{alertname="ScapSensorDown",file="stopped"}', value: 1}
           - {labels: '{alertname="ScapSensorGone",file="gone"}', value: 1}
           - {labels: '{alertname="ScapMetricsStale",file="stale"}', value: 1}
+          - {labels: '{alertname="ScapOnStockCapture",file="stock"}', value: 1}
           - {labels: '{alertname="ScapLinkDown",file="down"}', value: 1}
           - {labels: '{alertname="ScapNoTraffic",file="silent"}', value: 1}
           - {labels: '{alertname="ScapLosingPackets",file="losing"}', value: 1}

@@ -91,5 +91,5 @@ def test_only_a_regular_file_is_replaced(scapctl, tmp_path):
 
 
 def test_the_example_alerts_fire_when_they_should(promtool):
-    assert "SUCCESS: 11 rules found" in promtool("check", "rules", ALERTS)
+    assert "SUCCESS: 12 rules found" in promtool("check", "rules", ALERTS)
     assert "SUCCESS" in promtool("test", "rules", Path(__file__).with_name("alerts_test.yml"))

@@ -126,13 +126,23 @@ static void put_outcomes(FILE *out, const struct sensor *sensor)
 	}
 }
 
+static void put_state(FILE *out, const char *name, const char *help,
+		      bool (*holds)(const struct sensor *), const struct sensors *sensors)
+{
+	put_header(out, name, help);
+	for (size_t i = 0; i < sensors->count; i++) {
+		begin_sample(out, name, &sensors->list[i]);
+		fprintf(out, "} %d\n", holds(&sensors->list[i]));
+	}
+}
+
 static void put_all(FILE *out, const struct sensors *sensors)
 {
-	put_header(out, "up", "Whether the engine runs and keeps writing its statistics.");
-	for (size_t i = 0; i < sensors->count; i++) {
-		begin_sample(out, "up", &sensors->list[i]);
-		fprintf(out, "} %d\n", sensor_is_alive(&sensors->list[i]));
-	}
+	put_state(out, "up", "Whether the engine runs and keeps writing its statistics.",
+		  sensor_is_alive, sensors);
+	put_state(out, "fallback",
+		  "Whether the engine is on stock capture, as the plugin does not fit.",
+		  sensor_has_fallen_back, sensors);
 	put_header(out, "packets_total", "Packets by their outcome and its reason.");
 	for (size_t i = 0; i < sensors->count; i++)
 		put_outcomes(out, &sensors->list[i]);

@@ -38,6 +38,20 @@ static void print_state(const struct sensor *sensor)
 		  record_count(stats, "link_errors"), record_count(stats, "truncated"));
 }
 
+static void print_fallback(const struct sensor *sensor)
+{
+	const json_t *stats = sensor->stats;
+
+	ctl_print("%s: %s %s", record_text(stats, "source"),
+		  sensor_is_alive(sensor) ? "ON STOCK CAPTURE, without Scap, since" :
+					    "stopped; it had run on stock capture from",
+		  ctl_time(record_seconds(stats, "started")).text);
+	ctl_print("  engine     %s, process %llu", record_text(stats, "program"),
+		  record_count(stats, "pid"));
+	ctl_print("  cause      %s", record_text(stats, "fallback"));
+	ctl_print("  fix        scap-plugin rebuild");
+}
+
 static void print_backlog(const json_t *stats)
 {
 	ctl_print("  backlog    %s of %s, the oldest %.1f s; episodes so far: %llu",
@@ -144,6 +158,10 @@ void sensor_print(const struct sensor *sensor, const json_t *earlier, size_t lin
 		       (json_object_get(sensor->stats, "archive") ? ARCHIVE_LINES : 0);
 	size_t each = (lines - SCAP_MIN(lines, least)) / 2;
 
+	if (sensor_has_fallen_back(sensor)) {
+		print_fallback(sensor);
+		return;
+	}
 	print_state(sensor);
 	print_backlog(sensor->stats);
 	print_archive(sensor->stats);
@@ -170,7 +188,7 @@ int status_command(int argc, char **argv)
 			continue;
 		}
 		sensor_print(sensor, NULL, STATUS_LINES);
-		if (!sensor_is_alive(sensor) && !status)
+		if ((!sensor_is_alive(sensor) || sensor_has_fallen_back(sensor)) && !status)
 			status = CTL_EXIT_UNSURE;
 	}
 	sensors_free(&sensors);

@@ -34,17 +34,36 @@ static json_t *parse(int fd, struct scap_error *error)
 	if (!stats)
 		scap_fail(error, "it is not a statistics file: %s", syntax.text);
 	else if (record_check_version(stats, error) &&
-		 (json_object_get(stats, "seen") ||
+		 (json_object_get(stats, "seen") || json_object_get(stats, "fallback") ||
 		  scap_fail(error, "it is not a statistics file")))
 		return stats;
 	json_decref(stats);
 	return NULL;
 }
 
+bool sensor_has_fallen_back(const struct sensor *sensor)
+{
+	return json_object_get(sensor->stats, "fallback") != NULL;
+}
+
+/* An engine on stock capture writes nothing, but holds a lock on its file for as long as it runs.
+ */
+static void renew_fallback(json_t *stats, int fd, double now)
+{
+	struct flock lock = { .l_type = F_RDLCK, .l_whence = SEEK_SET };
+	bool runs = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+
+	json_object_set_new(stats, "started", json_real(record_seconds(stats, "time")));
+	json_object_set_new(stats, "running", json_boolean(runs));
+	if (runs)
+		json_object_set_new(stats, "time", json_real(now));
+}
+
 static void read_one(struct sensor *sensor, const char *path, int flags)
 {
 	int fd = open(path, O_RDONLY | O_NONBLOCK | flags);
 	struct stat status;
+	double now;
 
 	*sensor = (struct sensor){ .path = path };
 	if (fd < 0) {
@@ -57,9 +76,11 @@ static void read_one(struct sensor *sensor, const char *path, int flags)
 		scap_fail(&sensor->why_not, "it is empty; the engine may still be starting");
 	else
 		sensor->stats = parse(fd, &sensor->why_not);
+	now = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S;
+	if (sensor_has_fallen_back(sensor))
+		renew_fallback(sensor->stats, fd, now);
 	close(fd);
-	sensor->age = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S -
-		      record_seconds(sensor->stats, "time");
+	sensor->age = now - record_seconds(sensor->stats, "time");
 }
 
 static const char *run_directory(void)

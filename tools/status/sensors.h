@@ -42,6 +42,9 @@ void sensors_free(struct sensors *sensors);
 /* It says that it runs, and has said so lately. */
 bool sensor_is_alive(const struct sensor *sensor);
 
+/* Its engine was started on stock capture, since the plugin does not fit. It has no counters. */
+bool sensor_has_fallen_back(const struct sensor *sensor);
+
 /* What sensor_print() takes without the costliest flows and sources. */
 #define SENSOR_LEAST_LINES 13
 
