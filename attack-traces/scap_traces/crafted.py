@@ -16,6 +16,12 @@ MAX_COST_MS = 100.0
 
 # Without these, Suricata gives up on the expression after 3,500 steps.
 SURICATA_ARGUMENTS = ("--set", "pcre.match-limit=1000000000")
+# Without these, Snort 3 leaves /O to the limit of PCRE2 itself, which ends it after about 20 ms.
+SNORT3_ARGUMENTS = (
+    "--lua",
+    "detection = detection or {}; detection.pcre_override = false; "
+    "detection.pcre_match_limit = 1000000000; ",
+)
 
 # A run of n x's can be split in 2**n ways. Measured on the machine of docs/traces.md.
 _SPLITS_PER_MS = {"snort": 18_000, "snort3": 220_000, "suricata": 220_000}

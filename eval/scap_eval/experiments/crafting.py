@@ -21,6 +21,5 @@ def with_limit_lifted(engine: Engine, cost_ms: float) -> Engine:
 
     if cost_ms > crafted.MAX_COST_MS:
         raise EvalError(f"a crafted packet can cost at most {crafted.MAX_COST_MS:g} ms")
-    if engine.name != "suricata":
-        return engine
-    return replace(engine, extra_arguments=crafted.SURICATA_ARGUMENTS)
+    arguments = {"suricata": crafted.SURICATA_ARGUMENTS, "snort3": crafted.SNORT3_ARGUMENTS}
+    return replace(engine, extra_arguments=arguments.get(engine.name, engine.extra_arguments))
