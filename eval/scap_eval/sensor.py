@@ -105,7 +105,7 @@ class Sensor:
 
     def require_running(self) -> None:
         if self.process.status() is not None:
-            raise self.process.failure(f"{self.engine} ended during the run")
+            raise self._failure("ended during the run")
 
     def spool_bytes(self) -> int:
         """The most that the spool has held since it was last empty."""
@@ -181,10 +181,7 @@ class Sensor:
         if status == 0 and not isinstance(self._source, Bed):
             return True
         if status is not None:
-            # Snort 3 reads on after an error, so its last lines do not have the cause.
-            error = re.search(r"^ERROR: (.*)", self.process.output(), re.MULTILINE)
-            cause = f": {error[1].strip()}" if error else ""
-            raise self.process.failure(f"{self.engine} did not start{cause}")
+            raise self._failure("did not start")
         return False
 
     def _has_settled(self) -> bool:
@@ -208,7 +205,11 @@ class Sensor:
     def _wait_for_exit(self, timeout: float) -> None:
         wait_until(lambda: self.process.status() is not None, timeout, f"{self.engine} to end")
         if self.process.status() != 0:
-            raise self.process.failure(f"{self.engine} failed")
+            raise self._failure("failed")
+
+    def _failure(self, what: str) -> EvalError:
+        cause = self.engine.first_error(self.process.output())
+        return self.process.failure(f"{self.engine} {what}" + (f": {cause}" if cause else ""))
 
     def _collect(self, cpu_seconds: float) -> Outcome:
         output = self.process.output()

@@ -26,7 +26,7 @@ from scap_eval.formats.alerts import NO_FLOW
 from scap_eval.replay import replay
 from scap_eval.sensor import Sensor
 from scap_eval.trace import Trace
-from support.paths import ROOT, SHARED
+from support.paths import DAQ3_DIR, ROOT, SHARED
 from support.skips import NO_OUTSIDE_DATA
 
 ARP_REQUEST = bytes.fromhex(
@@ -117,6 +117,12 @@ def test_a_configuration_that_cannot_be_measured_is_refused(engine, trace, tmp_p
     (tmp_path / "my.lua").write_text(f"{line}\n")
     with pytest.raises(EvalError, match=cause):
         run_file(replace(engine, config=tmp_path / "my.lua"), trace)
+
+
+def test_a_capture_that_fails_is_quoted_although_statistics_follow(engine, trace):
+    ours = replace(engine, capture="scap", daq_dir=DAQ3_DIR, scap_options=["no-such-option=1"])
+    with pytest.raises(EvalError, match="no-such-option"):
+        run_file(ours, trace)
 
 
 @pytest.mark.full

@@ -108,6 +108,10 @@ class Engine(ABC):
     def check(self) -> None:
         """Fails with the remedy if this capture cannot run, before any time is spent."""
 
+    def first_error(self, output: str) -> str | None:
+        """The cause of a failure, for an engine whose last lines do not have it."""
+        return None
+
     def working_directory(self, directory: Path) -> Path:
         return directory
 

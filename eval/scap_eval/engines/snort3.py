@@ -21,6 +21,7 @@ TUNING = (
     "search_engine.search_method = 'hyperscan'",
     "detection = detection or {}",
     "detection.hyperscan_literals = true",
+    "detection.pcre_to_regex = true",
     # The time that a packet may take stays as shipped, which is 500 us.
     "latency = latency or {}",
     "latency.packet = latency.packet or {}",
@@ -28,6 +29,7 @@ TUNING = (
 )
 INPUT_LINK = "input.pcap"
 LARGEST_SNAPLEN = 65535
+ERROR = re.compile(r"^(?:ERROR:|Error|Couldn't) .*", re.MULTILINE)
 DAQ_COUNTS = re.compile(r"^daq\n((?: +\w+: \d+.*\n)+)", re.MULTILINE)
 
 
@@ -44,6 +46,11 @@ class Snort3(DaqEngine):
             raise EvalError(
                 f"{self.binary} was built without Hyperscan, which the tuned capture needs"
             )
+
+    def first_error(self, output: str) -> str | None:
+        # It goes on after an error, and prints statistics last.
+        error = ERROR.search(output)
+        return error[0].strip() if error else None
 
     def prepare(self, source: Source, directory: Path) -> list[str]:
         assert self.config
