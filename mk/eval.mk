@@ -5,7 +5,8 @@ EVAL_KIND = $(if $(QUICK),costly,$(BENCH_RULES))
 
 # Only coverage and the archive take the set of 2023. The targets of capacity are for that of 2020,
 # which also loads in half the time.
-EVAL_2023 = $(if $(filter public,$(EVAL_KIND)),$(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-suricata.rules.gz))
+EVAL_2023 = $(and $(filter public,$(EVAL_KIND)),$(filter suricata,$(BENCH_ENGINES)),\
+	$(wildcard $(SCAP_TEST_DATA)/rules/et-open-2023-suricata.rules.gz))
 
 $(TRACE)/costly-%.rules: $(VENV)/installed $(TRACE_SOURCES)
 	mkdir -p $(@D)

@@ -9,8 +9,9 @@ import pytest
 
 from scap_eval.bed import require_bed
 from scap_eval.errors import EvalError
-from support.paths import SNORT3, SURICATA
-from support.skips import NO_SNORT, need_snort
+from support.paths import SURICATA
+from support.skips import need_snort
+from support.snort3 import need_snort3
 
 MARKER = b"inert-test-marker"
 SID = 4242
@@ -35,7 +36,7 @@ def need_bed():
 
 def need_engine(name):
     if name == "snort3":
-        return Path(SNORT3 or pytest.skip(NO_SNORT))
+        return Path(need_snort3())
     binary = Path(need_snort()) if name == "snort" else SURICATA
     assert binary.exists(), f"{binary} is not built; run make"
     return binary

@@ -199,3 +199,17 @@ def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):
     assert len(timer["runs"]) == 2 and timer["invalid"] == []
     run("watchdog")
     assert "watchdog suricata: run" not in capsys.readouterr().err
+
+
+@pytest.mark.full
+def test_the_suite_runs_snort3_alone(tmp_path):
+    need_bed()
+    command = ["suite", "--quick", "--only", "watchdog", "--stage", str(STAGE)]
+    command += ["--snort3", str(need_engine("snort3")), "--slow-rules", str(ROOT / "rules")]
+    command += ["--snort3-rules", str(ROOT / "rules/snort3.rules")]
+    assert main([*command, "--out", str(tmp_path), "--work-dir", str(tmp_path)]) == 0
+    result = json.loads((tmp_path / "results.json").read_text())
+    timer, *others = result["sections"]
+    assert timer["title"].endswith("Snort 3") and (len(timer["runs"]), timer["invalid"]) == (2, [])
+    assert [part["title"] for part in others if part["skipped"]] == ["Suricata", "Snort"]
+    assert dict(result["about"])["Snort 3"].startswith("3.")

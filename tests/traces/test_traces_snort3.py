@@ -13,20 +13,16 @@ from scap_eval.trace import Trace, write_trace
 from scap_traces import crafted
 from scap_traces.generate import generate
 from scap_traces.load_rules import load_rules
-from support.paths import ROOT, SNORT3
-from support.skips import NO_SNORT
+from support.paths import ROOT
 
 RULES = ROOT / "rules"
 WITHOUT_RULES = {"dns-dataset", "sni-dataset", "ja3", "ja4", "quic"}
 
 
 @pytest.fixture
-def inspect(tmp_path):
-    if not SNORT3:
-        pytest.skip(NO_SNORT)
-
+def inspect(tmp_path, snort3):
     def alerts(trace, *rules, lifted=False):
-        engine = Snort3(Path(SNORT3), rules, config=RULES / "snort3.lua", work_dir=tmp_path)
+        engine = Snort3(Path(snort3), rules, config=RULES / "snort3.lua", work_dir=tmp_path)
         engine = with_limit_lifted(engine, crafted.MAX_COST_MS) if lifted else engine
         return run_file(engine, trace).outcome.alerts
 
