@@ -41,7 +41,7 @@ all:
 
 include mk/library.mk mk/suricata.mk mk/python.mk mk/spd.mk mk/test.mk mk/kmod.mk \
 	mk/lint.mk mk/apps.mk mk/bench.mk mk/scapctl.mk mk/shim.mk mk/eval.mk mk/fuzz.mk mk/threads.mk \
-	mk/install.mk mk/other-builds.mk mk/stalls.mk mk/snort3.mk
+	mk/daq.mk mk/install.mk mk/other-builds.mk mk/stalls.mk mk/snort3.mk
 
 # The mark tells make install, which builds nothing, that there is a whole build.
 stage: library daq daq3 spd shim tools apps suricata kmod-source man

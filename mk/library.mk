@@ -1,4 +1,4 @@
-# libstreamcap and the DAQ module.
+# libstreamcap.
 
 BPF_SOURCES := $(wildcard lib/source/*.bpf.c)
 BPF_DIRECTORY := $(BUILD)/obj/bpf
@@ -9,7 +9,6 @@ BPF_FLAGS = -target bpf -mcpu=v2 -std=gnu11 -ffreestanding -I. \
 CORE_SOURCES := $(wildcard core/*.c)
 LIB_SOURCES := $(CORE_SOURCES) $(filter-out $(BPF_SOURCES),$(wildcard lib/*/*.c lib/feed/*/*.c))
 LIB_LIBS := -lpcap -lbpf -lhs -lxxhash -lsqlite3 -lz -lmd -lresolv -pthread
-DAQ_SOURCES := $(wildcard daq-scap/*.c)
 
 SONAME := libstreamcap.so.1
 LIBRARY := $(STAGE)/lib/libstreamcap.so
@@ -18,9 +17,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # $(1) is the way from the linked file to the library, so that the tree can be moved.
 link_library = -L$(STAGE)/lib -lstreamcap -Wl,-rpath,'$$ORIGIN/$(1)' -pthread
 
-.PHONY: library daq
+.PHONY: library
 library: $(LIBRARY) $(STAGE)/lib/pkgconfig/streamcap.pc $(STAGE)/include/streamcap/scap.h
-daq: $(STAGE)/lib/daq/daq_scap.so
 
 # The Makefile has the default flags.
 $(BUILD)/obj/%.o: %.c Makefile
@@ -30,7 +28,6 @@ $(BUILD)/obj/%.o: %.c Makefile
 
 # The core is kernel code.
 $(call objects,$(CORE_SOURCES)): EXTRA_CFLAGS := -Wframe-larger-than=512
-$(call objects,$(DAQ_SOURCES)): EXTRA_CFLAGS := -fvisibility=hidden
 
 $(BPF_OBJECTS): $(BPF_DIRECTORY)/%.o: lib/source/%.c
 	$(call say,BPF)
@@ -58,8 +55,3 @@ $(STAGE)/lib/pkgconfig/streamcap.pc: lib/streamcap.pc.in Makefile
 
 $(STAGE)/include/%.h: lib/include/%.h
 	install -D -m 644 $< $@
-
-$(STAGE)/lib/daq/daq_scap.so: $(call objects,$(DAQ_SOURCES)) $(LIBRARY)
-	$(call say,LD)
-	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs $(filter %.o,$^) $(call link_library,..) -o $@

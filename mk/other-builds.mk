@@ -3,7 +3,7 @@
 OTHER_HEADER := tests/operator/other_build.h
 OTHER_SURICATA := $(addprefix other-builds/suricata/,VERSION PROFILING LAYOUT FLOW THREAD INSTANCE)
 OTHER_SPD := $(if $(SPD_UNBUILT),,$(addprefix other-builds/spd/,VERSION LAYOUT))
-OTHER_DAQ := other-builds/daq/VERSION
+OTHER_DAQ := $(if $(HAS_DAQ),other-builds/daq/VERSION)
 
 # $(1) is the plugin's flags. The file's name is the difference.
 define compile_for_other
@@ -19,8 +19,8 @@ $(OTHER_SURICATA:%=$(BUILD)/obj/%.o): %.o: suricata-capture-scap/build_check.c $
 $(OTHER_SPD:%=$(BUILD)/obj/%.o): %.o: snort-preproc-spd/plugin.c $(OTHER_HEADER) $(BUILD)/snort-choice
 	$(call compile_for_other,$(SPD_FLAGS) -DFOR_SPD)
 
-$(OTHER_DAQ:%=$(BUILD)/obj/%.o): %.o: daq-scap/module.c $(OTHER_HEADER)
-	$(call compile_for_other,-DFOR_DAQ)
+$(OTHER_DAQ:%=$(BUILD)/obj/%.o): %.o: daq-scap/module.c $(OTHER_HEADER) $(BUILD)/daq-choice
+	$(call compile_for_other,$(DAQ_FLAGS) -DFOR_DAQ)
 
 $(OTHER_SURICATA:%=$(TESTS)/%.so): $(call objects,$(filter-out %/build_check.c,$(PLUGIN_SOURCES)))
 $(OTHER_SPD:%=$(TESTS)/%.so): $(call objects,$(filter-out %/plugin.c,$(SPD_SOURCES)))

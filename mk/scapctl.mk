@@ -23,6 +23,6 @@ $(TESTS)/promtool: $(SCAP_CACHE)/promtool/promtool
 	mkdir -p $(@D)
 	ln -sfn $(abspath $<) $@
 
-# Debian 12's packages, for x86-64. Elsewhere a test takes an installed program, or reports a skip.
+# Debian's packages, for x86-64. Elsewhere a test takes an installed program, or reports a skip.
 CAN_FETCH_PROGRAMS = $(and $(filter x86_64,$(shell uname -m)),$(shell command -v apt-get))
 test-programs: $(if $(CAN_FETCH_PROGRAMS),$(TESTS)/promtool)

@@ -27,15 +27,6 @@ $(TESTS)/plain/test_%: $(call objects,tests/unit/test_%.c $(UNIT_SUPPORT) $(LIB_
 $(TESTS)/sanitized/test_%: $(call sanitized,tests/unit/test_%.c $(UNIT_SUPPORT) $(LIB_SOURCES))
 	$(call link_test,$(SANITIZE) -lcmocka $(LIB_LIBS))
 
-$(TESTS)/plain/daq_client: $(call objects,tests/daq_client.c)
-	$(call link_test,-ldaq -lpcap)
-
-$(TESTS)/sanitized/daq_client: $(call sanitized,tests/daq_client.c)
-	$(call link_test,$(SANITIZE) -ldaq -lpcap)
-
-$(TESTS)/sanitized/daq/daq_scap.so: $(call sanitized,$(DAQ_SOURCES) $(LIB_SOURCES))
-	$(call link_test,$(SANITIZE) -shared $(LIB_LIBS))
-
 # The plugin as it is built for a Suricata without CAPTURE_OFFLOAD.
 $(BUILD)/obj/local-bypass.o: suricata-capture-scap/bypass.c $(SURICATA_HEADERS_READY)
 	mkdir -p $(@D)
@@ -45,8 +36,8 @@ $(TESTS)/local-bypass/scap.so: $(BUILD)/obj/local-bypass.o \
 		$(call objects,$(filter-out %/bypass.c,$(PLUGIN_SOURCES)) $(LIB_SOURCES))
 	$(call link_test,-shared $(LIB_LIBS))
 
-TEST_PROGRAMS := $(foreach kind,plain sanitized,$(addprefix $(TESTS)/$(kind)/,$(UNIT_NAMES) daq_client)) \
-	$(TESTS)/sanitized/daq/daq_scap.so $(TESTS)/local-bypass/scap.so
+TEST_PROGRAMS := $(foreach kind,plain sanitized,$(addprefix $(TESTS)/$(kind)/,$(UNIT_NAMES))) \
+	$(TESTS)/local-bypass/scap.so
 
 .PHONY: test test-all run-tests test-programs
 test-programs: $(TEST_PROGRAMS) $(VENV)/dev-installed

@@ -22,14 +22,8 @@ $(TESTS)/plain/feed_placement: $(call objects,tests/threads/feed_placement.c $(L
 $(THREADS)/stream_dump: $(call threaded,$(DUMP_SOURCES) $(LIB_SOURCES))
 	$(call link_test,-fsanitize=thread $(LIB_LIBS))
 
-$(THREADS)/daq_client: $(call threaded,tests/daq_client.c)
-	$(call link_test,-fsanitize=thread -ldaq -lpcap)
-
-$(THREADS)/daq/daq_scap.so: $(call threaded,$(DAQ_SOURCES) $(LIB_SOURCES))
-	$(call link_test,-fsanitize=thread -shared $(LIB_LIBS))
-
 .PHONY: thread-programs test-threads
-thread-programs: $(addprefix $(THREADS)/,feed_workers feed_placement stream_dump daq_client daq/daq_scap.so)
+thread-programs: $(addprefix $(THREADS)/,feed_workers feed_placement stream_dump)
 test-programs: thread-programs
 test-programs guest-programs: $(TESTS)/plain/feed_placement
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds Debian 12's source of a Linux SERIES in DEST, from tinyconfig and FRAGMENT.
+# Builds Debian's source of a Linux SERIES in DEST, from tinyconfig and FRAGMENT.
 #
 # Leaves what fetch-kernel.sh leaves. A changed fragment rebuilds only what it touches.
 set -eu
@@ -19,7 +19,7 @@ fi
 
 if [ ! -d "$dest/build" ]; then
 	apt_begin "$dest"
-	apt_add_kernels "$series"
+	apt_add_kernels
 	private_apt apt-get update
 	apt_unpack "$state/package" "linux-source-$series"
 	tar -C "$state" -xf "$state/package/usr/src/linux-source-$series.tar.xz" \

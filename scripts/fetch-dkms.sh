@@ -1,5 +1,5 @@
 #!/bin/sh
-# Unpacks Debian 12's dkms into DEST, unless it is there. Installing it would hook it into
+# Unpacks Debian's dkms into DEST, unless it is there. Installing it would hook it into
 # this machine's kernel upgrades.
 set -eu
 # shellcheck source=scripts/private-apt.sh
@@ -10,7 +10,7 @@ lock "$dest"
 [ ! -e "$dest/dkms" ] || exit 0
 
 apt_begin "$dest"
-apt_add_bookworm
+apt_add_release "$(own_release)"
 private_apt apt-get update
 apt_unpack "$dest" dkms
 ln -s usr/sbin/dkms "$dest/dkms"

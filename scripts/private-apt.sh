@@ -18,6 +18,10 @@ lock() {
 	flock 9
 }
 
+own_release() {
+	"$(dirname "$0")/debian-release.sh"
+}
+
 # The address that this machine's apt uses for the archive with this label, if any.
 known_mirror() {
 	# shellcheck disable=SC2016 # apt expands this, not the shell
@@ -41,16 +45,17 @@ apt_add() {
 	echo "$1 [signed-by=$keyring] $2 $3 main" >>"$state/sources.list"
 }
 
-# The binary packages of Debian 12, with its security updates if this machine's apt has them.
-apt_add_bookworm() {
-	apt_add deb "$mirror" bookworm
+# The binary packages of a release, with its security updates if this machine's apt has them.
+apt_add_release() {
+	apt_add deb "$mirror" "$1"
 	security=$(known_mirror Debian-Security)
-	[ -z "$security" ] || apt_add deb "$security" bookworm-security
+	[ -z "$security" ] || apt_add deb "$security" "$1-security"
 }
 
-# The suites that have this series of Linux for Debian 12.
+# The suites that have kernels for this system's compiler.
 apt_add_kernels() {
-	if [ "$1" = 6.1 ]; then apt_add_bookworm; else apt_add deb "$mirror" bookworm-backports; fi
+	apt_add_release "$(own_release)"
+	apt_add deb "$mirror" "$(own_release)-backports"
 }
 
 # private_apt apt-get|apt-cache ARGUMENT...
@@ -64,6 +69,15 @@ private_apt() {
 		-o Acquire::Retries=3
 }
 
+# Forgets all other suites, but keeps their lists for a later call.
+apt_use_only() {
+	rm -f "$state/sources.list"
+	for one; do
+		apt_add deb "$mirror" "$one"
+	done
+	private_apt apt-get update --no-list-cleanup
+}
+
 # apt_unpack DIRECTORY PACKAGE...: nothing is installed, and no package's script runs.
 apt_unpack() (
 	into=$(realpath -m "$1")
@@ -73,5 +87,15 @@ apt_unpack() (
 	for package in *.deb; do
 		dpkg-deb -x "$package" "$into"
 		rm "$package"
+	done
+)
+
+# apt_unpack_with_dependencies DIRECTORY ARGUMENT...: the same for all that apt-get install would take.
+apt_unpack_with_dependencies() (
+	into=$1
+	shift
+	private_apt apt-get install --download-only --no-install-recommends -y "$@"
+	for package in "$state"/cache/archives/*.deb; do
+		dpkg-deb -x "$package" "$into"
 	done
 )

@@ -7,6 +7,7 @@ import pytest
 
 from support.paths import DAQ_DIR, PLUGIN, ROOT, STAGE, SURICATA
 from support.running import run
+from support.skips import need_daq
 
 SCAPCTL = STAGE / "bin/scapctl"
 
@@ -30,6 +31,8 @@ def test_a_program_builds_with_pkg_config(tmp_path):
     ids=lambda path: path.name,
 )
 def test_what_reads_the_wire_is_hardened(program, tmp_path):
+    if program.parent == DAQ_DIR:
+        need_daq()
     status, output = run(["readelf", "--wide", "--dynamic", "--dyn-syms", program], tmp_path)
     assert status == 0
     assert "BIND_NOW" in output and "__stack_chk_fail@" in output and "_chk@" in output

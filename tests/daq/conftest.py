@@ -4,8 +4,9 @@ import pytest
 
 from scap_traces.pcap import read_pcap
 from support.accounts import Accounts
-from support.paths import BUILDS, DAQ_DIR, PROGRAMS
+from support.paths import BUILDS, PROGRAMS
 from support.running import Running, run
+from support.skips import need_daq
 
 
 class Client(Accounts):
@@ -15,7 +16,8 @@ class Client(Accounts):
         super().__init__(directory)
         self.directory = directory
         self.saved = directory / "delivered.pcap"
-        modules = DAQ_DIR if build == "plain" else PROGRAMS / build / "daq"
+        shipped = need_daq()
+        modules = shipped if build == "plain" else PROGRAMS / build / "daq"
         self.program = [PROGRAMS / build / "daq_client", modules]
 
     def command(self, mode, name, *settings):

@@ -15,8 +15,9 @@ import pytest
 from spool_writer import BLOCK_SIZE, PAGE, RAW_IP, block, header, numbered, read_back, write_spool
 
 from scap_traces.pcap import read_pcap
-from support.paths import DAQ_DIR, PROGRAMS, STAGE
+from support.paths import PROGRAMS, STAGE
 from support.running import run
+from support.skips import need_daq
 from support.traffic import KIB, MIB, download, interleave
 
 PLAIN = STAGE / "bin/scapctl"
@@ -104,7 +105,7 @@ def test_a_feed_reads_the_export(spool, good, tmp_path, out):
     later = numbered(download(50, 2000), first=1000)
     other = write_spool(tmp_path / "eth1.spool", [block(later)], interface=b"eth1")
     assert spool("export", good, other, "-o", out)[0] == 0
-    client = [PROGRAMS / "plain/daq_client", DAQ_DIR, "read-file", out, "read.pcap"]
+    client = [PROGRAMS / "plain/daq_client", need_daq(), "read-file", out, "read.pcap"]
     status, output = run(client, tmp_path)
     assert status == 0, output
     frames = [frame for _, frame in read_pcap(tmp_path / "read.pcap")]

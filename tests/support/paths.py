@@ -14,7 +14,9 @@ UNPATCHED_SURICATA = STAGE / "libexec/suricata-unpatched"
 SURICATA_YAML = STAGE / "etc/suricata/suricata.yaml"
 SURICATA_RULES = STAGE / "share/suricata/rules"
 PLUGIN = STAGE / "lib/suricata/scap.so"
-DAQ_DIR = STAGE / "lib/daq"
+STAGED_DAQ_DIR = STAGE / "lib/daq"
+# Without a libdaq of the system's, the module is built for the tests alone: see mk/daq.mk.
+DAQ_DIR = STAGED_DAQ_DIR if STAGED_DAQ_DIR.exists() else PROGRAMS / "plain/daq"
 SNORT = shutil.which(os.environ.get("SNORT") or "snort")
 SNORT3 = shutil.which(os.environ.get("SNORT3", ""))
 DAQ3_DIR = STAGE / "lib/daq3"

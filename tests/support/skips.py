@@ -2,12 +2,14 @@
 
 import pytest
 
-from .paths import SNORT
+from .paths import DAQ_DIR, SNORT, STAGED_DAQ_DIR
 
 # The project may not ship or build these two, so no machine can be required to have them.
 NO_SNORT = "Snort is not installed"
 NO_OUTSIDE_DATA = "SCAP_TEST_DATA does not have the outside data"
 ALLOWED = (NO_SNORT, NO_OUTSIDE_DATA)
+
+NO_DAQ = "the DAQ 2 module was left out, for lack of libdaq 2"
 
 # Stands for the cases that outside data would give.
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=NO_OUTSIDE_DATA))
@@ -17,7 +19,16 @@ def need_snort():
     """Returns Snort's path, or skips the test."""
     if not SNORT:
         pytest.skip(NO_SNORT)
+    if not STAGED_DAQ_DIR.exists():
+        pytest.skip(NO_DAQ)
     return SNORT
+
+
+def need_daq():
+    """Returns the directory of the DAQ 2 module, or skips the test."""
+    if not DAQ_DIR.exists():
+        pytest.skip(NO_DAQ)
+    return DAQ_DIR
 
 
 def pytest_addoption(parser):

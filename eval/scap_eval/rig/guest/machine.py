@@ -167,7 +167,7 @@ class Machine:
     ) -> list[str]:
         path = self._private / tag
         program = shutil.which("virtiofsd", path=VIRTIOFSD_PATH) or require_tool("virtiofsd")
-        options = f"source={source},cache={cache},log_level=warn"
+        options = f"source={source},cache={cache}"
         server = self._spawn([*prefix, program, f"--socket-path={path}", "-o", options])
         wait_until(
             lambda: path.exists() or server.poll() is not None, self._host.patience, "virtiofsd"
