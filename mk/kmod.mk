@@ -1,14 +1,14 @@
 # The kernel module, and the kernels and guest programs that test it.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-KERNELS ?= 6.1 6.12
+KERNELS ?= $(if $(filter bookworm,$(shell scripts/debian-release.sh)),6.1) 6.12
 KMOD := $(BUILD)/kmod
 KMOD_FILES := $(wildcard core/*.[ch] kmod/*.[ch])
 KMOD_TREE := $(STAGE)/src/streamcap-$(VERSION)
 STALE_TRAPS := tests/support/guest/stale_traps
 LINUX_CACHE := $(SCAP_CACHE)/linux
 
-.PHONY: kmod-source kmod guest-programs test-kmod test-kmod-debug
+.PHONY: kmod-source kmod guest-programs test-kmod test-kmod-range test-kmod-debug
 kmod-source: $(KMOD_TREE)/dkms.conf
 
 # A directory's time changes when a file leaves it.
@@ -65,6 +65,12 @@ guest-programs: $(TESTS)/guest/agent $(TESTS)/guest/proxy \
 
 test-kmod:
 	+$(MAKE) --no-print-directory run-tests PYTEST_TIER='--full -m guest'
+
+# The mirror is asked at each run, because its suites move on.
+test-kmod-range:
+	scripts/install-packages.sh guest
+	set -e; for end in oldest newest; do scripts/fetch-kernel.sh $$end $(LINUX_CACHE)/$$end; done
+	+$(MAKE) --no-print-directory test-kmod KERNELS='oldest newest'
 
 test-kmod-debug:
 	scripts/install-packages.sh debug-kernel

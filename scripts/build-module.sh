@@ -24,9 +24,17 @@ mkdir -p "$dest"
 find "$dest" -name '*.[ch]' ! -name '*.mod.c' -delete
 cp -pR "$source/." "$dest"
 set -- make -s -j"$(nproc)" -C "$kdir" M="$dest" "$@" modules
+
+# A kernel of another suite comes with that suite's tools: see fetch-kernel.sh. It goes without
+# sparse, which is too old for the core in the oldest suite, and which the newest headers cannot run.
+linux=$(dirname "$kdir") sparse=2
+if [ -d "$linux/tools/usr/bin" ]; then
+	set -- "$(dirname "$0")/in-root.sh" "$linux/tools" "$linux" "$dest" -- "$@"
+	sparse=0
+fi
 [ -n "$strict" ] || exec "$@"
 
-if ! said=$("$@" W=1 C=2 CONFIG_DEBUG_INFO_BTF_MODULES= 2>&1) || [ -n "$said" ]; then
+if ! said=$("$@" W=1 C=$sparse CONFIG_DEBUG_INFO_BTF_MODULES= 2>&1) || [ -n "$said" ]; then
 	echo "$said" >&2
 	echo "build-module: errors or warnings against $kdir" >&2
 	# Or the next build would not repeat the compiler's warnings.

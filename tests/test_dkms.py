@@ -2,17 +2,28 @@
 
 from scap_eval.rig.process import require_tool
 from support.guest.guest import MODULES
-from support.paths import STAGE
+from support.paths import ROOT, STAGE
 from support.running import run
+
+
+def dkms_for(kernel, directory):
+    """The command, the kernel's release for it, and its further arguments for a build."""
+    linux = (MODULES / kernel / "linux").resolve()
+    if (tools := linux / "tools").exists():
+        # A kernel of another suite has that suite's DKMS, in a root where its headers are in place.
+        (headers,) = tools.glob("lib/modules/*/build")
+        inside = [ROOT / "scripts/in-root.sh", tools, STAGE / "src", directory, "--"]
+        return [*inside, "dkms"], headers.parent.name, []
+    # No such release is installed, so DKMS finds no signing tool and leaves the host's keys alone.
+    return [MODULES / "dkms"], "0.0-test", ["--kernelsourcedir", linux / "build"]
 
 
 def test_dkms_builds_the_staged_tree_with_the_projects_version(kernel, tmp_path):
     version = run([STAGE / "bin/scapctl", "version"], tmp_path)[1].split()[-1]
+    dkms, release, headers = dkms_for(kernel, tmp_path)
     trees = ["--dkmstree", tmp_path, "--installtree", tmp_path, "--sourcetree", STAGE / "src"]
-    # No such release is installed, so DKMS finds no signing tool and leaves the host's keys alone.
-    target = ["-k", "0.0-test", "--kernelsourcedir", MODULES / kernel / "linux/build"]
-    for action in (["add"], ["build", *target]):
-        status, output = run([MODULES / "dkms", *action, f"streamcap/{version}", *trees], tmp_path)
+    for action in (["add"], ["build", "-k", release, *headers]):
+        status, output = run([*dkms, *action, f"streamcap/{version}", *trees], tmp_path)
         assert status == 0, output
-    (module,) = tmp_path.glob(f"streamcap/{version}/0.0-test/*/module/streamcap.ko")
+    (module,) = tmp_path.glob(f"streamcap/{version}/{release}/*/module/streamcap.ko*")
     assert run([require_tool("modinfo"), "-F", "version", module], tmp_path) == (0, f"{version}\n")

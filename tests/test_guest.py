@@ -1,5 +1,6 @@
 """The guest is only worth its tests if it passes everything on, and notices trouble."""
 
+import re
 import signal
 import subprocess
 from random import Random
@@ -8,14 +9,17 @@ import pytest
 
 from scap_eval.errors import EvalError
 from support.accounts import PATIENCE
-from support.guest.guest import Guest
+from support.guest.guest import MODULES, Guest
 from support.running import Running
 from support.sending import play
 from support.traffic import MIB, download
 
 
 def test_it_runs_the_chosen_kernel_on_two_processors_with_no_network(guest):
-    assert guest.run("uname", "-r").startswith(guest.kernel.removesuffix("-debug") + ".")
+    series = guest.kernel.removesuffix("-debug")
+    if series in ("oldest", "newest"):
+        series = re.match(r"\d+\.\d+", (MODULES / series / "linux/version").read_text())[0]
+    assert re.match(r"\d+\.\d+", guest.run("uname", "-r"))[0] == series
     assert guest.shell("nproc; ls /sys/class/net").split() == ["2", "lo"]
     assert guest.shell("stat -c %F /dev/streamcap") == "character special file\n"
 

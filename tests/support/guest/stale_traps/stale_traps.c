@@ -44,6 +44,11 @@ static bool mend_if_stale(struct pt_regs *trap)
 
 #if defined(CONFIG_KPROBES) && LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 11, 0)
+#define ftrace_regs pt_regs
+#define ftrace_get_regs(registers) (registers)
+#endif
+
 /* Here kprobes itself retries such a trap, for ever, and tells no notifier. */
 static void notrace before_retry(unsigned long function, unsigned long caller,
 				 struct ftrace_ops *hook, struct ftrace_regs *call)
