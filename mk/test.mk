@@ -56,3 +56,11 @@ run-tests:
 	+$(SUBMAKE) stage test-programs guest-programs
 	$(AS_ROOT) env SCAP_KERNELS='$(KERNELS)' SCAP_QEMU_ACCEL='$(SCAP_QEMU_ACCEL)' \
 		$(VENV)/bin/pytest -n $(TEST_JOBS) $(PYTEST_TIER) $(PYTEST_ARGS)
+
+DEBIAN_RELEASE ?= trixie
+DEBIAN_TARGETS ?= demo test deb
+
+.PHONY: test-debian
+test-debian:
+	scripts/install-packages.sh root
+	$(AS_ROOT) env DEBIAN_MIRROR='$(DEBIAN_MIRROR)' scripts/make-in-root.sh $(DEBIAN_RELEASE) $(DEBIAN_TARGETS)

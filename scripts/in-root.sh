@@ -8,7 +8,7 @@ PATH=$PATH:/usr/sbin:/sbin
 [ $# -ge 3 ] || { echo "usage: in-root.sh ROOT [DIRECTORY]... -- COMMAND..." >&2 && exit 2; }
 if [ "$1" != --unshared ]; then
 	[ "$(id -u)" = 0 ] && user= || user=--map-root-user
-	exec unshare $user --mount --pid --kill-child "$0" --unshared "$@"
+	exec unshare ${user:+"$user"} --mount --pid --kill-child "$0" --unshared "$@"
 fi
 root=$(realpath "$2")
 shift 2

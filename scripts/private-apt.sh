@@ -28,11 +28,16 @@ known_mirror() {
 	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | head -n 1
 }
 
+# Sets mirror. $1 ends the error message.
+find_mirror() {
+	mirror=${DEBIAN_MIRROR:-$(known_mirror Debian)}
+	[ -n "$mirror" ] || die "apt knows no Debian mirror; run apt-get update, or set DEBIAN_MIRROR${1:-}"
+}
+
 # Sets mirror, and state: a directory beside $1 that goes at exit. $2 ends the error messages.
 apt_begin() {
 	[ -r "$keyring" ] || die "$keyring is missing; install debian-archive-keyring${2:-}"
-	mirror=${DEBIAN_MIRROR:-$(known_mirror Debian)}
-	[ -n "$mirror" ] || die "apt knows no Debian mirror; run apt-get update, or set DEBIAN_MIRROR${2:-}"
+	find_mirror "${2:-}"
 
 	mkdir -p "$(dirname "$1")"
 	state=$(mktemp -d "$(realpath "$1").apt.XXXXXX")
