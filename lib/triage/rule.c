@@ -274,8 +274,8 @@ static const char *read_option(struct parser *parser, const char *keyword, char 
 		return content->len ? NULL : "nocase has no content before it";
 	}
 	if (parser->is_snort3)
-		return scap_snort3_options_read(&parser->snort3, keyword, value, &parser->header,
-						content, &parser->sticky);
+		return scap_snort3_options_read(&parser->snort3, keyword, value, content,
+						&parser->sticky);
 	content->ends_buffer |= strcmp(keyword, "endswith") == 0;
 	parser->moved_on |= strncmp(keyword, "byte_", 5) == 0;
 	parser->silent |= strcmp(keyword, "noalert") == 0;
@@ -349,6 +349,7 @@ static const char *read_snort3_options(struct parser *parser, char *text)
 {
 	const char *problem = NULL;
 
+	parser->sticky = scap_snort3_options_begin(&parser->snort3, &parser->header);
 	for (char *end; !problem && (end = strchr(text, '\n')); text = end + 1) {
 		*end = '\0';
 		problem = split_option(parser, text);

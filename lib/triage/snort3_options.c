@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/snort3_options.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/port.h"
 #include "lib/triage/demands.h"
 #include "lib/triage/words.h"
+
+#define MOST_SURVEYED 512 /* bytes of an option */
 
 /* Snort gives a rule the service whose inspector one of its options needs. */
 static const char *implied_service(const char *keyword)
@@ -28,12 +31,49 @@ static const char *implied_service(const char *keyword)
 	return NULL;
 }
 
-static void add_services(struct scap_snort3_options *options, char *list,
-			 struct scap_rule_header *header)
+static void add_service(struct scap_snort3_options *options, struct scap_rule_header *header,
+			const char *service)
 {
 	options->has_service = true;
-	while (*list)
-		scap_rule_header_add_service(header, scap_next_field(&list));
+	options->is_http |= scap_is_one_of(service, "http http2 http3 file");
+	scap_rule_header_add_service(header, service);
+}
+
+/* Of a flow of HTTP, the packet's data is only the bodies, and those unpacked. */
+static struct scap_buffer packet_data(const struct scap_snort3_options *options)
+{
+	return (struct scap_buffer){ .form = options->is_http ? SCAP_FORM_BODY : SCAP_FORM_WIRE };
+}
+
+static void survey(struct scap_snort3_options *options, struct scap_rule_header *header,
+		   char *option)
+{
+	const char *implied = implied_service(option);
+
+	options->is_state |= scap_is_one_of(option, "enable");
+	options->is_stub |= scap_is_one_of(option, "soid");
+	if (implied)
+		add_service(options, header, implied);
+	if (!scap_is_one_of(option, "service"))
+		return;
+	option += strlen("service");
+	for (option += strspn(option, SCAP_SPACE ":"); *option;)
+		add_service(options, header, scap_next_field(&option));
+}
+
+struct scap_buffer scap_snort3_options_begin(struct scap_snort3_options *options,
+					     struct scap_rule_header *header)
+{
+	*options = (struct scap_snort3_options){ 0 };
+	if (*header->protocol && !scap_is_one_of(header->protocol, "ip icmp tcp udp"))
+		add_service(options, header, header->protocol);
+	for (const char *at = header->options, *end; (end = strchr(at, '\n')); at = end + 1) {
+		char option[MOST_SURVEYED];
+
+		snprintf(option, sizeof(option), "%.*s", (int)(end - at), at);
+		survey(options, header, option);
+	}
+	return packet_data(options);
 }
 
 static bool has_field(char *list, const char *field)
@@ -53,19 +93,13 @@ static const char *read_width(struct scap_snort3_options *options, const char *v
 }
 
 const char *scap_snort3_options_read(struct scap_snort3_options *options, const char *keyword,
-				     char *value, struct scap_rule_header *header,
-				     struct scap_content *content, struct scap_buffer *sticky)
+				     char *value, struct scap_content *content,
+				     struct scap_buffer *sticky)
 {
-	const char *service = implied_service(keyword);
 	size_t number = SCAP_MIN(strtoul(value, NULL, 0), SCAP_MAX_CONTENT);
 
-	options->is_state |= strcmp(keyword, "enable") == 0;
-	options->is_stub |= strcmp(keyword, "soid") == 0;
-	options->has_service |= service != NULL;
-	if (service)
-		scap_rule_header_add_service(header, service);
-	if (strcmp(keyword, "service") == 0) {
-		add_services(options, value, header);
+	if (scap_is_one_of(keyword, "pkt_data raw_data")) {
+		*sticky = packet_data(options);
 	} else if (strcmp(keyword, "width") == 0) {
 		return read_width(options, value);
 	} else if (strcmp(keyword, "endian") == 0) {
@@ -98,7 +132,7 @@ void scap_snort3_options_free_ports(const struct scap_snort3_options *options,
 {
 	struct scap_scope *scope = &header->scope;
 
-	if (!options->has_service && scap_is_one_of(header->protocol, "ip icmp tcp udp"))
+	if (!options->has_service)
 		return;
 	if (scope->destination.included.count || scope->source.included.count)
 		header->usual_ports =

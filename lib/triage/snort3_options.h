@@ -6,19 +6,23 @@
 #include "lib/triage/content.h"
 #include "lib/triage/rule_header.h"
 
-/* All zeros before the first option. */
 struct scap_snort3_options {
 	size_t width; /* in bytes, of each character of the latest content; 0 is as 1 */
 	bool is_little_endian;
 	bool has_service; /* named, or implied by an option */
+	bool is_http;	  /* that is one of its services */
 	bool is_state;	  /* it only turns another rule on or off */
 	bool is_stub;	  /* the options that count are in a shared object */
 };
 
+/* Goes through the options for those that bear on earlier ones. Returns the default buffer. */
+struct scap_buffer scap_snort3_options_begin(struct scap_snort3_options *options,
+					     struct scap_rule_header *header);
+
 /* Takes an option that means nothing to the shared parser. Returns what is wrong, or NULL. */
 const char *scap_snort3_options_read(struct scap_snort3_options *options, const char *keyword,
-				     char *value, struct scap_rule_header *header,
-				     struct scap_content *content, struct scap_buffer *sticky);
+				     char *value, struct scap_content *content,
+				     struct scap_buffer *sticky);
 
 void scap_snort3_options_finish_content(struct scap_snort3_options *options,
 					struct scap_content *content);

@@ -57,6 +57,11 @@ def rules():
     for name in ("suricata.rules", "snort.rules"):
         yield from (ROOT / "rules" / name).read_bytes().splitlines(keepends=True)
     yield (ROOT / "rules/snort.conf").read_bytes()
+    yield b'#begin\n#end\nalert http\n( /* "*" */ http_header:request; # a\n content:"a\\x41|1|b";)'
+    yield b'drop tcp $A -> any 8 (content:"abcd",width 16,fast_pattern_offset 1; service:a,ftp;)'
+    yield b'alert (pcre:"/"\\;/"; regex:"/a/"; reference:url,a(b); enable:no;) END'
+    yield b"stream_tcp=\nstream_tcp.idle_timeout=9\nudp.gtp_ports=1 2 3 4\n-k\nnoip\n--rule=a (b)"
+    yield b"ips.variables.paths.A=b\npolicy=a\nips.variables.nets.B=::1\nips.include=$A\n-Q"
     yield b"ipvar A [198.18.0.0/24,!::1]\npass ip [$A,![198.19.0.1-198.19.0.9]] 1 <> ::2 2 ()\n"
     yield b"1,Bad\n198.19.0.0/28,1,9\nalert ip any any -> any any (iprep:src,Bad,>,5;)\n"
     yield b"YS5leGFtcGxl,3\nalert dns any any -> any any (dns.query; datarep:s,>,1;)\n"

@@ -113,13 +113,16 @@ TEST(a_buffer_comes_before_its_contents)
 {
 	static const struct example examples[] = {
 		GIVES("http_uri; " CONTENT ";", URI, RARE),
-		GIVES(CONTENT "; http_uri; content:\"/a\";", ON_WIRE, RARE),
+		GIVES(CONTENT "; http_uri; content:\"/a\";", BODY, RARE),
+		GIVES(CONTENT "; service:smtp, http;", BODY, RARE),
+		GIVES("http_uri; content:\"/a\"; pkt_data; " CONTENT ";", BODY, RARE),
+		GIVES(CONTENT "; service:smtp;", ON_WIRE, RARE),
 		GIVES("http_uri:path; content:\"/a\"; " CONTENT ";", URI, RARE),
 		GIVES("http_header:field user-agent; " CONTENT ";", NORMALIZED, RARE),
 		GIVES("http_raw_header:field host; " CONTENT ";", ON_WIRE, RARE),
 		GIVES("http_param:\"a;b\",nocase; " CONTENT ";", URI, RARE),
 		GIVES("http_raw_body; " CONTENT ";", BODY, RARE),
-		GIVES("file_data; content:\"ab\"; raw_data; " CONTENT ";", ON_WIRE, RARE),
+		GIVES("sip_body; content:\"ab\"; raw_data; " CONTENT ";", ON_WIRE, RARE),
 		GIVES("js_data; " CONTENT ";", DECODED, ""),
 		GIVES("vba_data; " CONTENT ";", DECODED, ""),
 		GIVES("http2_decoded_header; " CONTENT ";", DECODED, ""),
