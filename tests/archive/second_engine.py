@@ -3,9 +3,10 @@
 from collections import Counter
 
 from scap_eval.formats.alerts import read_alerts
-from support.engines import Suricata
+from support.engines import Snort3, Suricata
 from support.paths import SURICATA
 from support.skips import need_snort
+from support.snort3 import need_snort3
 
 
 def offline(engine, rules=None):
@@ -18,7 +19,8 @@ def offline(engine, rules=None):
             "--set",
             "stream.reassembly.randomize-chunk-size=no",
         ]
-    return [need_snort(), "-c", engine.config, "-y", "-U", "-H"]
+    program = need_snort3() if isinstance(engine, Snort3) else need_snort()
+    return [program, "-c", engine.config, "-y", "-U", "-H"]
 
 
 def late_log(engine):

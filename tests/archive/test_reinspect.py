@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import signal
 import sqlite3
@@ -61,7 +62,7 @@ def cut(engine, archive, frames=WIRE, *options):
 
 def engine_with_rule(engine_class, directory):
     # Snort would raise the plain rule both on a packet and on the stream.
-    return engine_class(directory, RULE if engine_class is Snort else MARKER_RULE)
+    return engine_class(directory, MARKER_RULE if engine_class is Suricata else RULE)
 
 
 @pytest.fixture
@@ -78,8 +79,8 @@ def test_it_writes_just_what_the_live_engine_did_not(engine_class, scapctl, arch
     assert by_client_port(late_alerts(engine)) == LATE
     assert all(START <= alert.time < START + 1 for alert in late_alerts(engine))
     assert (tmp_path / engine.alert_file).read_bytes() == live
-    if engine_class is Snort:
-        assert late_log(engine).read_text().count("] [late] m [**]") == 3
+    if engine_class is not Suricata:
+        assert len(re.findall(r'\] "?\[late\] m"? \[\*\*\]', late_log(engine).read_text())) == 3
     else:
         assert all(e["scap"]["late"] and "pcap_cnt" not in e for e in json_lines(late_log(engine)))
 

@@ -15,7 +15,7 @@ from scap_traces.sessions import TO_CLIENT
 from support.accounts import PATIENCE
 from support.archive import exported
 from support.backlog import bulk, pile_up
-from support.engines import Suricata
+from support.engines import MARKER_RULE, Snort3, Suricata
 from support.paths import ROOT
 from support.running import Running, run, worker_held
 from support.scapctl import PLAIN, YES
@@ -73,7 +73,10 @@ def test_live_and_late_alerts_are_a_calm_run_s_each_once(
     assert alert_counts(a for a in both if a.sid not in counted) == alert_counts(
         a for a in calm if a.sid not in counted
     )
-    assert shipped("ledger", engine.ledger_file, "--json").records()[-1]["flows"] == 0
+    *flows, answer = shipped("ledger", engine.ledger_file, "--json").records()
+    # Snort 3 asks to see no more of an encrypted flow, and that part is no debt.
+    bypassed = [f for f in flows if any(r["reason"] == "bypass" for r in f.get("ranges", ()))]
+    assert answer["flows"] == (len(bypassed) if engine_class is Snort3 else 0)
 
 
 def deep(number, size=300 * KIB):
@@ -81,6 +84,13 @@ def deep(number, size=300 * KIB):
     session.send(TO_CLIENT, b"." * size + b"MARKER")
     session.close()
     return session.frames
+
+
+def strict_snort3(directory):
+    """It inspects only streams, and picks up none without its handshake."""
+    engine = Snort3(directory, MARKER_RULE.replace("flow:established;", "flow:only_stream;"))
+    engine.configure("stream.require_3whs = 0")
+    return engine
 
 
 def debt(scapctl, engine):
@@ -91,8 +101,11 @@ def debt(scapctl, engine):
 
 
 @pytest.mark.full
-def test_a_service_pays_while_the_sensor_runs_and_status_shows_it(bed, shipped, archive, tmp_path):
-    engine = Suricata(tmp_path)
+@pytest.mark.parametrize("make_engine", [Suricata, strict_snort3])
+def test_a_service_pays_while_the_sensor_runs_and_status_shows_it(
+    bed, shipped, archive, tmp_path, make_engine
+):
+    engine = make_engine(tmp_path)
     with engine.listen(
         bed, options=["threads=1", "cutoff=16K", f"archive-dir={archive}"]
     ) as running:
@@ -131,7 +144,8 @@ def test_a_service_pays_while_the_sensor_runs_and_status_shows_it(bed, shipped, 
     )
     assert paid["reinspection_bytes_per_second"] > 0
     assert by_client_port(late_alerts(engine)) == {20001: 1, 20002: 1, 20003: 1}
-    assert {event["in_iface"] for event in json_lines(late_log(engine))} == {bed.sensor_interface}
+    if make_engine is Suricata:
+        assert {e["in_iface"] for e in json_lines(late_log(engine))} == {bed.sensor_interface}
 
 
 def test_status_shows_the_debt_of_a_sensor_that_has_stopped(bed, shipped, archive, tmp_path):
@@ -152,11 +166,14 @@ def test_status_shows_the_debt_of_a_sensor_that_has_stopped(bed, shipped, archiv
     )
 
 
+@pytest.mark.parametrize(
+    "make_engine", [Suricata, pytest.param(strict_snort3, marks=pytest.mark.full)]
+)
 @pytest.mark.parametrize("archives", [True, False], ids=["archive", "spool alone"])
 def test_what_a_crash_has_left_on_the_spool_is_inspected_once(
-    bed, shipped, archive, tmp_path, archives
+    bed, shipped, archive, tmp_path, archives, make_engine
 ):
-    engine = Suricata(tmp_path)
+    engine = make_engine(tmp_path)
     frames = bulk(4 * MIB) + interleave(deep(n) for n in (1, 2)) + bulk(4 * MIB, first=2000)
     options = ["threads=1", "memory=4M", *[f"archive-dir={archive}"] * archives]
     with engine.listen(bed, options=options) as running:

@@ -94,7 +94,8 @@ static bool parse_alert(const char *text, size_t len, struct alert *alert)
 		return ctl_say("--alert: standard input is not JSON in UTF-8: %s", syntax.text);
 	ok = alert_of_event(event, alert) && alert->tuple.ip_version;
 	json_decref(event);
-	return ok || ctl_say("--alert: this is no EVE event with a timestamp, src_ip and dest_ip");
+	return ok ||
+	       ctl_say("--alert: this is no EVE event with a timestamp, src_ip and dest_ip, and no such alert of Snort 3");
 }
 
 static bool read_alert(struct alert *alert)

@@ -117,6 +117,13 @@ static void settle_alert_times(struct selection *selection)
 				  (double)selection->alert.flow_start_ns / SCAP_NS_PER_S :
 				  selection->until - 2 * ALERT_GRAIN_SECONDS;
 	selection->from = SCAP_MIN(selection->from, selection->until);
+	/* Snort 3 does not say whether its time is local, so the question spans both readings. */
+	if (selection->alert.is_fast) {
+		double zone = (double)alert_zone_ns(selection->alert.time_ns) / SCAP_NS_PER_S;
+
+		selection->from -= SCAP_MAX(zone, 0);
+		selection->until -= SCAP_MIN(zone, 0);
+	}
 	selection->has_from = selection->has_until = true;
 }
 

@@ -19,6 +19,7 @@
 #define EXIT_POLL_MS 10
 #define PIPE_SIZE (1 << 20)
 #define LOG_END_SIZE 1024
+#define MOST_EARLY_ERRORS 5
 #define EXIT_NOT_RUN 127
 
 /* Returns false if the work is to end. */
@@ -107,10 +108,20 @@ FILE *child_open_output(const char *path)
 static void show_log(const struct child *child)
 {
 	FILE *log = child_open_output(child->log);
+	struct stat status = { 0 };
 	char line[LOG_END_SIZE];
 
 	if (!log)
 		return;
+	fstat(fileno(log), &status);
+	/* Snort 3 prints its errors at once, and what led up to them only as it ends. */
+	for (int shown = 0; shown < MOST_EARLY_ERRORS && fgets(line, sizeof(line), log) &&
+			    ftell(log) - (long)strlen(line) <= status.st_size - LOG_END_SIZE;)
+		if (strncmp(line, "ERROR", strlen("ERROR")) == 0) {
+			ctl_say("  %.*s", (int)strcspn(line, "\n"), line);
+			shown++;
+		}
+	rewind(log);
 	/* The first line from there on is only the end of one. */
 	if (fseek(log, -LOG_END_SIZE, SEEK_END) != 0 || fgets(line, sizeof(line), log))
 		while (fgets(line, sizeof(line), log))

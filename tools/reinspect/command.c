@@ -17,8 +17,6 @@
 #define DEFAULT_DELAY_MS 120000
 #define MOST_DELAY_MS 86400000
 
-#define LATE_EVE_NAME "scap-late-eve.json"
-#define LATE_FAST_NAME "scap-late-alert"
 #define SPOOL_NAME "scap-spool"
 
 static bool add_path(struct scap_paths *paths, const char *path)
@@ -129,9 +127,7 @@ static bool settle_files(struct job *job)
 	if (!job->spools.count && access(beside_ledger(job, SPOOL_NAME), F_OK) == 0 &&
 	    !add_path(&job->spools, beside_ledger(job, SPOOL_NAME)))
 		return false;
-	job->output =
-		job->output ?:
-			beside_ledger(job, job->engine.writes_eve ? LATE_EVE_NAME : LATE_FAST_NAME);
+	job->output = job->output ?: beside_ledger(job, job->engine.late_name);
 	return true;
 }
 

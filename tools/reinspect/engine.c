@@ -12,10 +12,14 @@
 
 #include "core/port.h"
 #include "tools/ctl/text.h"
+#include "tools/reinspect/snort3.h"
 #include "tools/reinspect/suricata_outputs.h"
 
-/* Snort has no other name for its log, so Suricata is given the same. */
+/* Snort 2 has no other name for its log, so Suricata is given the same. */
 #define ALERTS_NAME "alert"
+#define LATE_EVE_NAME "scap-late-eve.json"
+#define LATE_FAST_NAME "scap-late-alert"
+#define LATE_JSON_NAME "scap-late-alert.json"
 #define MOST_OPEN_DIRECTORIES 16
 
 static bool is_named(const char *program, const char *name)
@@ -176,7 +180,7 @@ static bool set_up_suricata(struct engine *engine)
 	     ctl_say("cannot write %s: %m", path);
 	if (ok)
 		suricata_outputs_replace(dump, ALERTS_NAME, settings, &found);
-	engine->writes_eve = found.is_eve;
+	engine->late_name = found.is_eve ? LATE_EVE_NAME : LATE_FAST_NAME;
 	memcpy(engine->live_alerts, found.live_alerts, sizeof(engine->live_alerts));
 	ok = ok && hand_over_logs(engine, value_of(&engine->command, "--user", found.user));
 	drop_output_settings(&engine->command);
@@ -193,14 +197,8 @@ static bool set_up_suricata(struct engine *engine)
 	return ok;
 }
 
-bool engine_open(struct engine *engine, char *const *words)
+static bool set_up_snort2(struct engine *engine)
 {
-	*engine = (struct engine){ .is_suricata = is_named(program_of(words), "suricata") };
-	if (!make_directories(engine) || !add_words(&engine->command, (const char *const *)words) ||
-	    !add_words(&engine->command, (const char *[]){ "-l", engine->log_directory, NULL }))
-		return false;
-	if (engine->is_suricata)
-		return set_up_suricata(engine);
 	/* These take the place of every output in snort.conf, and of its capture module. */
 	snprintf(engine->live_alerts, sizeof(engine->live_alerts), ALERTS_NAME);
 	return hand_over_logs(engine, value_of(&engine->command, "-u", "")) &&
@@ -208,12 +206,68 @@ bool engine_open(struct engine *engine, char *const *words)
 							     "pcap", "-r", "-", NULL });
 }
 
+static bool set_up_snort3(struct engine *engine, size_t first_option)
+{
+	struct snort3_findings found = { 0 };
+
+	if (!snort3_replace_options(&engine->command, first_option, &found))
+		return false;
+	engine->late_name = found.is_json ? LATE_JSON_NAME : LATE_FAST_NAME;
+	snprintf(engine->alerts, sizeof(engine->alerts), "%s/%s", engine->log_directory,
+		 found.alerts_name);
+	memcpy(engine->live_alerts, found.live_alerts, sizeof(engine->live_alerts));
+	return hand_over_logs(engine, found.user) &&
+	       add_words(&engine->command, (const char *[]){ "-l", engine->log_directory, NULL });
+}
+
+/* Both programs are called snort. The command is still without any option. */
+static bool tell_snorts_apart(struct engine *engine)
+{
+	char line[1024];
+	FILE *log;
+
+	if (!run(engine, (const char *[]){ "-V", NULL }) || !child_finish(&engine->child, true))
+		return false;
+	log = child_open_output(engine->log);
+	engine->kind = ENGINE_SNORT2;
+	while (log && fgets(line, sizeof(line), log))
+		if (strstr(line, "Snort++"))
+			engine->kind = ENGINE_SNORT3;
+	if (log)
+		fclose(log);
+	return true;
+}
+
+bool engine_open(struct engine *engine, char *const *words)
+{
+	const char *program = program_of(words);
+	size_t first_option;
+	bool ok;
+
+	*engine = (struct engine){ .kind = ENGINE_SURICATA, .late_name = LATE_FAST_NAME };
+	ok = make_directories(engine);
+	do
+		ok = ok && add_words(&engine->command, (const char *[]){ *words, NULL });
+	while (*words++ != program);
+	first_option = engine->command.count;
+	if (!ok || (!is_named(program, "suricata") && !tell_snorts_apart(engine)) ||
+	    !add_words(&engine->command, (const char *const *)words))
+		return false;
+	if (engine->kind == ENGINE_SNORT3)
+		return set_up_snort3(engine, first_option);
+	return add_words(&engine->command, (const char *[]){ "-l", engine->log_directory, NULL }) &&
+	       (engine->kind == ENGINE_SURICATA ? set_up_suricata(engine) : set_up_snort2(engine));
+}
+
 bool engine_start(struct engine *engine, bool midstream)
 {
-	const char *const settings[] = { "--set", "stream.midstream=true", "--set",
-					 "stream.midstream-policy=ignore", NULL };
+	static const char *const settings[][5] = {
+		[ENGINE_SURICATA] = { "--set", "stream.midstream=true", "--set",
+				      "stream.midstream-policy=ignore" },
+		[ENGINE_SNORT3] = { SNORT3_MIDSTREAM },
+	};
 
-	return run(engine, midstream && engine->is_suricata ? settings : (const char *[]){ NULL });
+	return run(engine, midstream ? settings[engine->kind] : (const char *[]){ NULL });
 }
 
 /* If the line has these words, sets the number that stands just before them. */
@@ -227,22 +281,28 @@ static void find_count(const char *line, const char *words, uint64_t *count)
 		*count = strtoull(at, NULL, 10);
 }
 
-/* Both engines end with status 0 after a signal, and Suricata also without any rule. */
+/* Every engine ends with status 0 after a signal, and also without any rule. */
 bool engine_confirm(const struct engine *engine, uint64_t packets)
 {
 	FILE *log = child_open_output(engine->log);
+	struct snort3_totals totals = { 0 };
 	uint64_t rules = 0, read = 0;
 	bool has_files = true;
 	char line[1024];
 
 	while (log && fgets(line, sizeof(line), log)) {
-		find_count(line,
-			   engine->is_suricata ? " rules successfully loaded" : " Snort rules read",
-			   &rules);
-		if (engine->is_suricata)
+		if (engine->kind == ENGINE_SURICATA) {
+			find_count(line, " rules successfully loaded", &rules);
 			find_count(line, " packets, ", &read);
-		else if (strstr(line, "Received:"))
-			read = strtoull(strchr(line, ':') + 1, NULL, 10);
+		} else if (engine->kind == ENGINE_SNORT2) {
+			find_count(line, " Snort rules read", &rules);
+			if (strstr(line, "Received:"))
+				read = strtoull(strchr(line, ':') + 1, NULL, 10);
+		} else {
+			snort3_note_line(&totals, line);
+			rules = totals.has_rules;
+			read = totals.packets;
+		}
 		if (strstr(line, "No rule files match") || strstr(line, "opening rule file"))
 			has_files = ctl_say("  %.*s", (int)strcspn(line, "\n"), line);
 	}

@@ -12,12 +12,13 @@
 #include "tools/reinspect/child.h"
 
 struct engine {
-	bool is_suricata, writes_eve;
+	enum { ENGINE_SURICATA, ENGINE_SNORT2, ENGINE_SNORT3 } kind;
+	const char *late_name; /* the default for the log of late alerts, which tells its format */
 	struct scap_paths command;
 	char directory[PATH_MAX / 2];		     /* empty until it has been made */
 	char log_directory[PATH_MAX / 2 + NAME_MAX]; /* in that; the engine may own it */
 	char alerts[PATH_MAX], log[PATH_MAX];
-	char live_alerts[PATH_MAX]; /* as the configuration names that log, or empty */
+	char live_alerts[PATH_MAX]; /* a pattern for the configuration's log, or empty */
 	struct child child;
 };
 

@@ -28,7 +28,7 @@ static glob_t find_live_logs(const struct job *job)
 /* A fast log may be in UTC or in local time, so it is given the earlier of the two. */
 static uint64_t time_of_line(const char *line)
 {
-	json_t *event = json_loads(line, JSON_ALLOW_NUL, NULL);
+	json_t *event = alert_load_json(line);
 	struct alert alert;
 	bool has_time = event ? alert_of_event(event, &alert) : alert_of_line(line, &alert);
 

@@ -58,8 +58,10 @@ static void put_event(const struct late_log *log, json_t *event, FILE *out)
 {
 	json_object_del(event, "pcap_cnt");
 	json_object_del(event, "pcap_filename");
+	json_object_del(event, "pkt_num");
 	if (log->source)
-		json_object_set_new(event, "in_iface", json_string(log->source));
+		json_object_set_new(event, json_object_get(event, "iface") ? "iface" : "in_iface",
+				    json_string(log->source));
 	json_object_set_new(event, "scap",
 			    json_pack("{sb,ss}", log->mark, true, "inspected",
 				      ctl_time_ns(scap_clock_ns(CLOCK_REALTIME)).text));
@@ -70,7 +72,7 @@ static void put_event(const struct late_log *log, json_t *event, FILE *out)
 /* A line that cannot be read is still the engine's word, and is kept. */
 static void put_line(const struct late_log *log, const char *line, FILE *out)
 {
-	json_t *event = *line == '{' ? json_loads(line, JSON_ALLOW_NUL, NULL) : NULL;
+	json_t *event = *line == '{' ? alert_load_json(line) : NULL;
 	struct alert alert;
 
 	if (event)

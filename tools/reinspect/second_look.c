@@ -161,6 +161,7 @@ static bool check_live_log(const char *path)
 	len = pread(fd, first, sizeof(first) - 1, 0);
 	close(fd);
 	return !len || *first == '{' || *first == GZIP_FIRST_BYTE || strstr(first, "  [") ||
+	       strstr(first, " [**] [") ||
 	       ctl_say("%s is neither an EVE log nor a fast log; have the live engine write one, and name it with --alerts",
 		       path);
 }
@@ -179,7 +180,7 @@ static bool check_live_alerts(const struct job *job)
 			return false;
 	}
 	return job->live_alerts.count ||
-	       ctl_say("the configuration writes alerts to no plain EVE log or fast log; name the live "
+	       ctl_say("the configuration writes alerts to no plain EVE, JSON or fast log that tells their flows; name the live "
 		       "engine's with --alerts");
 }
 
