@@ -25,7 +25,7 @@ def test_the_other_direction_is_still_inspected_after_a_cut(engine_class, tmp_pa
 def test_a_filter_on_the_command_line(engine_class, tmp_path):
     frames = download(1, 10, b"MARKER", port=25) + download(2, 10, b"MARKER")
     engine = engine_class(tmp_path)
-    engine.read(saved(tmp_path / "in.pcap", frames), "tcp", "port", "25")
+    engine.read(saved(tmp_path / "in.pcap", frames), *engine.filtering("tcp port 25"))
     assert set(engine.alerts()) == {(1, 20001)}
     assert engine.stats()["filtered"] == len(frames) // 2
 
@@ -85,18 +85,19 @@ def test_a_bad_file_is_named(engine_class, tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "options", "message"),
+    ("expression", "options", "message"),
     [
-        ([], ["memroy=1G"], 'unknown option "memroy"'),
-        ([], ["memory=lots"], 'bad value "lots" for option memory'),
-        ([], ["spool-size=1K"], "spool-size must be 0, or at least 1M"),
-        ([], ["backend=xdp"], "mirror=yes"),
-        ([], ["priority=1:nonsense(", "priority=2:tcp"], "bad priority expression"),
-        (["tcp", "porridge"], [], 'bad BPF filter "tcp porridge"'),
+        ("", ["memroy=1G"], 'unknown option "memroy"'),
+        ("", ["memory=lots"], 'bad value "lots" for option memory'),
+        ("", ["spool-size=1K"], "spool-size must be 0, or at least 1M"),
+        ("", ["backend=xdp"], "mirror=yes"),
+        ("", ["priority=1:nonsense(", "priority=2:tcp"], "bad priority expression"),
+        ("tcp porridge", [], 'bad BPF filter "tcp porridge"'),
     ],
 )
-def test_a_bad_setting_is_named(engine_class, tmp_path, arguments, options, message):
+def test_a_bad_setting_is_named(engine_class, tmp_path, expression, options, message):
     path = saved(tmp_path / "in.pcap", download(1, 10))
+    arguments = engine_class.filtering(expression) if expression else []
     status, output = engine_class(tmp_path).attempt(path, *arguments, options=options)
     assert status != 0
     assert message in output

@@ -9,7 +9,7 @@ import pytest
 from scap_traces.classes.catalogue import CLASSES, DECOY
 from scap_traces.generate import generate
 from scap_traces.pcap import read_pcap, write_pcap
-from support.engines import Snort, Suricata
+from support.engines import Suricata
 from support.paths import ROOT, SHARED
 from support.running import run
 from support.skips import NO_OUTSIDE_DATA
@@ -57,7 +57,7 @@ def test_every_label_with_a_rule_is_found_and_nothing_else(engine_class, trace, 
     alerts = read_stock(with_class_rules(engine_class, tmp_path), trace / "trace.pcap")
     labels = [json.loads(line) for line in (trace / "labels.jsonl").read_text().splitlines()]
     found = Counter(label["class"] for label in labels if any(finds(a, label) for a in alerts))
-    expected = set(CLASSES) - {DECOY} - (NOT_IN_SNORT if engine_class is Snort else set())
+    expected = set(CLASSES) - {DECOY} - (set() if engine_class is Suricata else NOT_IN_SNORT)
     assert found == dict.fromkeys(expected, ATTACKS)
     assert [alert for alert in alerts if not any(finds(alert, label) for label in labels)] == []
 

@@ -1,8 +1,8 @@
 """The engine's clock follows the backlog: state expires as it would have when calm."""
 
+import re
 import time
 from itertools import count, cycle, islice
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +11,8 @@ from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_SERVER, UdpSession
 from support.accounts import PATIENCE
 from support.backlog import bulk, paging
-from support.engines import Suricata
-from support.running import threads_named, worker_held
+from support.engines import Snort3, Suricata
+from support.running import packet_threads, worker_held
 from support.sending import Link
 from support.traffic import MIB, connect, exchange, interleave, new_frames
 
@@ -78,7 +78,7 @@ def test_state_outlasts_the_wait_of_the_packets_that_need_it(bed, tmp_path, thre
 
 def cpu_seconds(pid):
     """Of the engine's packet thread."""
-    [worker] = threads_named(pid, "W#") or [Path(f"/proc/{pid}/task/{pid}")]
+    [worker] = packet_threads(pid)
     return int((worker / "schedstat").read_text().split()[0]) / 1e9
 
 
@@ -87,6 +87,10 @@ def test_it_does_at_twice_capacity(engine_class, bed, tmp_path):
     """Each source knocks twice, a second apart, when the backlog is older than the window."""
     is_suricata = engine_class is Suricata
     engine = engine_class(tmp_path, RULES + SURICATA_RULES * is_suricata + LABORIOUS_RULES)
+    if engine_class is Snort3:
+        engine.rules.write_text(re.sub("threshold:[^;]*;", "", engine.rules.read_text()))
+        limit = f"type = 'threshold', track = 'by_src', count = 2, seconds = {WINDOW}"
+        engine.configure(f"event_filter = {{ {{ gid = 1, sid = {THRESHOLD}, {limit} }} }}")
     filler = cycle([datagram(n, 7003, b"." * 600)[0] for n in range(100, 250)])
     knocks = {14: b"first knock", 15: b"second knock"}
     with engine.listen(bed, options=["threads=1"]) as running:

@@ -120,9 +120,14 @@ def overload_at_random(bed, engine, frames, rng):
     engine.ledger()
 
 
+def subject(alert):
+    """A scan from many hosts is said of its target, on whichever flow passes the threshold."""
+    return alert.flow.dst_ip if alert.message.endswith("distributed portscan") else alert.flow
+
+
 def statements(engine):
     """What the engine has claimed: its alerts, and the hashes of files that it calls complete."""
-    said = {("alert", alert.sid, alert.message, alert.flow) for alert in engine.alert_list()}
+    said = {("alert", alert.sid, alert.message, subject(alert)) for alert in engine.alert_list()}
     if isinstance(engine, Suricata):
         whole = [(port, file) for port, file in files(engine) if file["state"] == "CLOSED"]
         said |= {("file", port, file.get("sha256")) for port, file in whole}

@@ -7,7 +7,7 @@ import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.backlog import SMALL_SPOOL, bulk, pile_up
-from support.engines import Suricata
+from support.engines import Snort3, Suricata
 from support.evidence import event_rules
 from support.running import worker_held
 from support.sending import pour
@@ -146,8 +146,9 @@ def late_requests():
 def test_a_late_request_and_its_response_are_parsed(engine_class, bed, tmp_path, triage):
     engine = engine_class(tmp_path, RULES)
     held = under_overload(bed, engine, late_requests(), f"triage={triage}")
-    # After a gap Snort no longer finds where a response begins.
-    assert found(engine) == {URI: 4} | ({HEADER: 4} if engine_class is Suricata else {})
+    # After a gap Snort no longer finds where a response begins, and Snort 3 not a request either.
+    requests = 2 if engine_class is Snort3 else 4
+    assert found(engine) == {URI: requests} | ({HEADER: 4} if engine_class is Suricata else {})
     assert (held["kernel_dropped"] > 0) == (triage == "no")
     engine.ledger()
 
@@ -186,8 +187,9 @@ def test_a_cut_flow_is_inspected_again_once_it_is_calm(engine_class, bed, tmp_pa
     assert stats["resumptions"] == 1
 
 
-def test_an_alert_promotes_its_flow(bed, tmp_path):
-    engine, session = Suricata(tmp_path, RULES), connect(1)
+@pytest.mark.parametrize("kind", [Suricata, Snort3], ids=lambda kind: kind.name)
+def test_an_alert_promotes_its_flow(bed, tmp_path, kind):
+    engine, session = kind(tmp_path, RULES), connect(1)
     session.send(TO_CLIENT, ALERT)
     resume_after(bed, engine, session, condition=lambda stats, _: stats["promotions"] == 1)
     assert found(engine) == {FIRST: 1, RAW: 1}

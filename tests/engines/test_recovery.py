@@ -10,9 +10,9 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support import wrappings
 from support.accounts import payload_ranges
 from support.backlog import bulk, pile_up, play_peak
-from support.engines import MARKER_RULE
-from support.running import worker_held
-from support.traffic import KIB, MIB, connect, download, new_frames
+from support.engines import MARKER_RULE, Snort3
+from support.running import run, worker_held
+from support.traffic import KIB, MIB, connect, download, new_frames, saved
 
 SYSLOG, PING = 2, 3
 RULES = f"""{MARKER_RULE}
@@ -70,6 +70,17 @@ def small(spool):
     return ["memory=4M", f"spool-size={spool}", f"never-cut={NEVER_CUT}"]
 
 
+def missed_when_calm(engine, sessions, frames):
+    """Snort 3 does not reassemble a connection whose tuple it still has from one that was reset."""
+    if not isinstance(engine, Snort3):
+        return []
+    stock = Snort3(engine.directory / "stock", RULES)
+    trace = saved(stock.directory / "calm.pcap", frames)
+    assert run([*stock.base_command(), "-r", trace], stock.directory)[0] == 0
+    found = {max(alert.flow.src_port, alert.flow.dst_port) for alert in stock.alert_list()}
+    return [session.client.port for session in sessions if session.client.port not in found]
+
+
 def assert_recovery(bed, engine, spool, make_peak):
     """Returns the statistics, and the ledger's records by the client's port."""
     server = Endpoint.parse("198.19.0.1", 514)
@@ -97,7 +108,8 @@ def assert_recovery(bed, engine, spool, make_peak):
     alerts = engine.alert_list()
     found = Counter(max(a.flow.src_port, a.flow.dst_port) for a in alerts if a.sid != PING)
     assert [found[session.client.port] for session in syslogs] == [10] * 10
-    assert [s.client.port for s in sessions if not found[s.client.port]] == []
+    missed = [s.client.port for s in sessions if not found[s.client.port]]
+    assert missed == missed_when_calm(engine, again, before + during + after)
     assert sum(alert.sid == PING for alert in alerts) == 10
     records = {record.get("src_port"): record for record in engine.ledger()}
     assert not stats["delivered_by"]["unreassembled"]

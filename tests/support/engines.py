@@ -39,6 +39,11 @@ class Engine(Accounts):
         command = self.command(bed.sensor_interface, *arguments, options=options)
         return Running(bed.wrap(command), self.directory, self.ready)
 
+    @staticmethod
+    def filtering(expression):
+        """The arguments for a BPF filter."""
+        return expression.split()
+
     def alert_list(self):
         """In the order in which they were raised, with flows and times."""
         return read_alerts(self.directory / self.alert_file)
@@ -144,7 +149,7 @@ def in_snort3_syntax(rules):
 class Snort3(DaqEngine):
     name = "snort3"
     alert_file = alert_log = snort3.Snort3.alert_file
-    packet_log = ()
+    wrapper = ()  # the arguments for a DAQ module on top of ours
     ready = "scap: the capture runs"
     reload_signal, reloaded = snort3.Snort3.reload_signal, snort3.Snort3.reloaded_text
 
@@ -153,6 +158,10 @@ class Snort3(DaqEngine):
         self.config = directory / "snort.lua"
         self.config.write_text((ROOT / "rules/snort3.lua").read_text())
         self.configure("ips.include = 'test.rules'", "alert_fast = { file = true }")
+
+    @staticmethod
+    def filtering(expression):
+        return ["--bpf", expression]
 
     def configure(self, *lines):
         with self.config.open("a") as config:
@@ -170,14 +179,14 @@ class Snort3(DaqEngine):
         self.configure("include('parts/' .. 'tcp.lua')")
 
     def base_command(self):
-        logs = ["-l", self.directory, *self.packet_log, "-y", "-U", *self.arguments]
+        logs = ["-l", self.directory, "-y", "-U", *self.arguments]
         # It never flushes what it prints to a file.
         return ["stdbuf", "-oL", need_snort3(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ3_DIR]
 
     def command(self, source, *arguments, options=()):
         threads = [option.removeprefix("threads=") for option in options if "threads=" in option]
         workers = ["-z", threads[-1]] if threads else []
-        return super().command(source, *workers, *arguments, options=options)
+        return super().command(source, *workers, *arguments, *self.wrapper, options=options)
 
 
 def snort3_totals(output):

@@ -26,7 +26,12 @@ def witness(engine_class, directory, rules):
         return engine
     if engine_class is Snort3:
         engine = Snort3(directory, rules)
-        engine.configure("ips.enable_builtin_rules = true", "output = { logdir = '.' }")
+        engine.configure("ips.enable_builtin_rules = true")
+        # The tests encode their URIs on purpose.
+        engine.configure("suppress = { { gid = 119, sid = 1 } }")
+        # Its own packet log leaves out the packets of a flow that it does not inspect.
+        engine.wrapper = ["--daq", "dump", "--daq-var", "dump-rx=logged.pcap"]
+        engine.wrapper += ["--daq-var", "output=none"]
         return engine
     engine = Snort(directory, f"{rules}\n{LOG_RULE}")
     strict = engine.config.read_text().replace("timeout 180,", "timeout 180, detect_anomalies,")

@@ -106,6 +106,12 @@ def has_work(thread):
     return ") R " in stat or ") D " in stat or (") S " in stat and not waits_for_work(call))
 
 
+def packet_threads(pid):
+    """Their folders in /proc. Snort 2.9 inspects on its main thread."""
+    workers = threads_named(pid, ("W#", "snort.ins-", "snort.core-"))
+    return workers or [Path(f"/proc/{pid}/task/{pid}")]
+
+
 def _stop_if_asleep(thread):
     """Stops a thread, but lets it go on unless that found it in the system call it slept in."""
     call = Path(f"/proc/{thread}/syscall")
@@ -128,8 +134,7 @@ def worker_held(pid, number=0):
     An idle worker wakes every second. Stopped just then, it could keep its shard's lock, and so
     stop the intake and the statistics too.
     """
-    workers = threads_named(pid, "W#") or threads_named(pid, ("snort.ins-", "snort.core-"))
-    with thread_held(int(workers[number].name) if workers else pid):
+    with thread_held(int(packet_threads(pid)[number].name)):
         yield
 
 
