@@ -150,8 +150,9 @@ needs_of_test_packages() {
 	needs_of_root
 	need lintian program lintian
 	need buildah
-	need crun
+	need jq program jq
 	need podman
+	need runc
 }
 
 for purpose; do
