@@ -41,7 +41,8 @@ if [ -z "$(find "$made" -newer "$cache/suricata-patched" 2>/dev/null)" ]; then
 fi
 
 install -D "$made" "$dest/suricata"
-install "$cache/suricatasc-system" "$dest/suricatasc"
-install "$prefix/bin/suricatactl" "$dest"
+# They have no debug information, so their symbols would make a debugging package of no use.
+install -s "$cache/suricatasc-system" "$dest/suricatasc"
+install -s "$prefix/bin/suricatactl" "$dest"
 install -m 644 "$prefix"/etc/suricata/*.config "$cache"/source/ebpf/*.bpf "$dest"
 with_system_paths "$prefix/etc/suricata/suricata.yaml" >"$dest/suricata.yaml"
