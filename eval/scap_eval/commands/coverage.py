@@ -50,7 +50,7 @@ def coverage_options(parser: Parser) -> None:
     add_file(parser, "--labels", "those of --trace")
     add("--fresh", action="store_true", help="make the calm run again")
     add_generated(parser)
-    add_set_up(parser, memory="8M for Snort 2.9, and 32M for the others")
+    add_set_up(parser, memory="32M for Suricata, 8M for Snort 2.9 and 16M for Snort 3")
     parser.set_defaults(memory=0, quick=False, only=None)
 
 

@@ -35,8 +35,8 @@ from .subject import (
 
 T = TypeVar("T")
 
-# MiB of trace and of memory. Snort 2.9 is ten times slower, so both are smaller for it.
-FULL_SIZES = {"suricata": (330, 32), "snort": (84, 8), "snort3": (330, 32)}
+# MiB of trace and of memory. Both are smaller for a slower engine.
+FULL_SIZES = {"suricata": (330, 32), "snort": (84, 8), "snort3": (168, 16)}
 QUICK_SIZES = (42, 4)
 ROOMY_MEMORY = 512 * MIB  # for experiments that are not about running out of it
 QUICK_TOLERANCE = 0.25
