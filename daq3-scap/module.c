@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The scap module for libdaq 3, and so for Snort 3. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "daq-scap/daq_var.h"
 #include "daq-scap/framing.h"
 #include "daq-scap/log.h"
 #include "daq3-scap/capture.h"
+#include "daq3-scap/check.h"
 #include "daq3-scap/reload.h"
 #include "daq3-scap/snort.h"
 #include "daq3-scap/worker.h"
@@ -26,9 +28,18 @@ static DAQ_BaseAPI_t base;
 
 static int load(const DAQ_BaseAPI_t *api)
 {
+	struct scap_error error;
+
 	if (api->api_version != DAQ_BASE_API_VERSION || api->api_size != sizeof(base))
 		return DAQ_ERROR;
 	base = *api;
+	if (scap_snort_is_host() && !scap_daq3_check_if_asked(&error)) {
+		/* Snort would take no notice of a failure here, and call the configuration valid.
+		 */
+		fflush(stdout);
+		fprintf(stderr, "ERROR: scap: %s\n", error.text);
+		_exit(EXIT_FAILURE);
+	}
 	return DAQ_SUCCESS;
 }
 

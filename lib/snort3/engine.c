@@ -32,6 +32,16 @@ static bool read_command_line(struct scap_paths *words, struct scap_error *error
 	return ok;
 }
 
+bool scap_snort3_command_line(struct scap_paths *options, struct scap_error *error)
+{
+	struct scap_paths words = { 0 };
+	bool ok = read_command_line(&words, error) &&
+		  scap_snort3_split_options(&words, 1, options, error);
+
+	scap_paths_free(&words);
+	return ok;
+}
+
 static bool read_own_config(struct scap_snort3_config *config, struct scap_error *error)
 {
 	struct scap_paths words = { 0 };

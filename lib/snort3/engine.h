@@ -5,6 +5,9 @@
 
 #include "lib/config/options.h"
 
+/* Adds the options of Snort's command line to an empty list, in order and as in -i=eth0. */
+bool scap_snort3_command_line(struct scap_paths *options, struct scap_error *error);
+
 /*
  * Fills the host profile, and the options that follow the engine. Call it for each feed, after the
  * user's options and the interface are set. Only the first call evaluates the configuration.

@@ -117,7 +117,7 @@ static struct scap_dialect dialect_of(const struct scap_snort3_config *config)
 	bool has_teredo_anywhere = is_true(config, "udp.deep_teredo_inspection");
 	struct scap_dialect dialect = {
 		/* Its key has the innermost addresses and VLAN, and nothing of any tunnel. */
-		.omits = SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_TUNNEL_IDS | SCAP_OMIT_TUNNEL_DEPTH,
+		.omits = SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_TUNNEL_DEPTH,
 		.quirks = SCAP_QUIRK_UNSEQUENCED_ERSPAN | SCAP_QUIRK_LONG_ERSPAN |
 			  (is_true(config, "esp.decode_esp") ? SCAP_QUIRK_NULL_ESP : 0),
 	};
@@ -146,6 +146,7 @@ bool scap_snort3_profile(const struct scap_snort3_config *config, struct scap_op
 	host->dialect = dialect_of(config);
 	/* Where no inspector finds the ends of messages, a stream waits for its second segment. */
 	host->flushes_by_twos = timeout_s != 0;
+	host->gap_ends_parsing = true;
 	if (is_true(config, "packets.vlan_agnostic"))
 		options->vlan_tracking = false;
 	if (!options->engine_timeout_ms)

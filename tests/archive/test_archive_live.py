@@ -221,7 +221,7 @@ def test_an_engine_that_drops_its_privileges_keeps_writing(engine_class, bed, sh
     for path in (open_dir, logs):
         os.chown(path, NOBODY, NOBODY)
     arguments = ["-u", "nobody", "-g", "nogroup"]
-    if engine_class is not Snort:
+    if engine.name == "suricata":
         arguments = ["--set", "run-as.user=nobody", "--set", "run-as.group=nogroup"]
         for name in ("classification-file", "reference-config-file"):
             (open_dir / name).touch()

@@ -88,7 +88,7 @@ def assert_each_asked_again(engine, paces=PACES):
     """The engine alerts on whatever it finds amiss too, such as a segment outside its window."""
     raised = Counter((alert.sid, alert.flow.src_port) for alert in engine.alert_list())
     assert raised == {(1, 20000 + number): 1 for number in range(len(paces) * len(WRAPS))}
-    assert not engine.stats()["delivered_by"]["unreassembled"]
+    assert not engine.unusable()
 
 
 @pytest.mark.parametrize("triage", ["yes", "no"])

@@ -117,7 +117,7 @@ def test_a_paged_attack_is_found(engine_class, bed, tmp_path, newer_port):
     engine, begun, whole = forgetful(engine_class, tmp_path), Attacks(), Attacks(first=100)
     wait_behind_others(bed, engine, begun, whole.beginnings + whole.rests, newer_port=newer_port)
     # Snort's clock cannot be held, and a higher priority does not wait for it.
-    is_forgotten = engine_class is Snort and newer_port == 22
+    is_forgotten = engine_class is not Suricata and newer_port == 22
     check_inspected(engine, begun.ports | whole.ports, begun.ports if is_forgotten else set())
 
 
@@ -178,7 +178,7 @@ def test_a_deferred_attack_is_found(engine_class, bed, tmp_path):
         link.drain()
         running.stop()
     suspects = {port for port in begun.ports if port % 3 == 0}
-    check_inspected(engine, begun.ports, suspects if engine_class is Snort else set())
+    check_inspected(engine, begun.ports, set() if engine_class is Suricata else suspects)
     deferred = {record["src_port"] for record in engine.ledger() if "deferred" in record}
     assert deferred == {1, 2, 3, 4, 5} | suspects
 

@@ -112,7 +112,7 @@ def assert_recovery(bed, engine, spool, make_peak):
     assert missed == missed_when_calm(engine, again, before + during + after)
     assert sum(alert.sid == PING for alert in alerts) == 10
     records = {record.get("src_port"): record for record in engine.ledger()}
-    assert not stats["delivered_by"]["unreassembled"]
+    assert not engine.unusable()
     return stats, records
 
 

@@ -8,11 +8,12 @@ import pytest
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_SERVER, TcpSession
 from support.accounts import payload_ranges
+from support.backlog import SMALL_SPOOL, bulk, play_peak
 from support.engines import MARKER_RULE, Snort3, snort3_totals
 from support.paths import DAQ3_DIR
 from support.running import Running, daemon, run, worker_held
 from support.sending import play
-from support.traffic import KIB, MIB, download, interleave, saved
+from support.traffic import KIB, MIB, connect, download, exchange, interleave, new_frames, saved
 
 pytestmark = pytest.mark.usefixtures("snort3")
 
@@ -131,9 +132,7 @@ def test_a_damaged_file_among_others_sets_the_exit_status(tmp_path):
 
 def test_a_trusted_flow_is_dropped_in_the_kernel(bed, tmp_path):
     engine = Snort3(tmp_path)
-    engine.configure(
-        "table.insert(binder, 1, { when = { ports = '7001' }, use = { action = 'allow' } })"
-    )
+    engine.trust(7001)
     frames = download(1, MIB, port=7001)
     with engine.listen(bed) as running:
         play(bed, frames[:4])
@@ -157,6 +156,21 @@ def test_only_an_alert_promotes(bed, tmp_path, action, promotions):
         output = running.stop()
     assert engine.stats()["promotions"] == promotions
     assert f" {action}: " in output
+
+
+def test_what_follows_a_gap_is_listed_since_snort_no_longer_parses_it(bed, tmp_path):
+    rule = 'alert tcp any any -> any any (msg:"u"; http_uri; content:"/inert"; sid:1;)'
+    engine, (upload, fetch) = Snort3(tmp_path, rule), (connect(1, 80), connect(2, 80))
+    exchange(upload, upload=2 * MIB, download=100)
+    exchange(fetch, download=2 * MIB)
+    peak, late = bulk(8 * MIB) + interleave([upload.frames, fetch.frames]), upload.sent[TO_SERVER]
+    after = new_frames([upload, fetch], lambda session: exchange(session, b"/inert", download=100))
+    play_peak(bed, engine, ["memory=4M", SMALL_SPOOL], [], peak, after)
+    ranges = {r["src_port"]: payload_ranges(r) for r in engine.ledger() if r["type"] == "flow"}
+    assert set(engine.alerts()) == {(1, 20002)}
+    start, end = ranges[20001]["to_server", "unreassembled"]
+    assert 16 * KIB < start <= late < end == upload.sent[TO_SERVER]
+    assert {direction for direction, _ in ranges[20002]} == {"to_client"}
 
 
 def test_a_reject_rule_sends_nothing(bed, tmp_path):

@@ -107,7 +107,7 @@ def abandoned(engine, number, payload):
     session = TcpSession(crafted.client(number), crafted.SERVER)
     session.handshake()
     session.send(TO_SERVER, payload, split_at=hidden(payload))
-    if engine.name == "snort":
+    if engine.name != "suricata":
         session.segment(TO_CLIENT)
     return session.frames
 

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 
 from support.backlog import SMALL_SPOOL
-from support.engines import Suricata
+from support.engines import Snort3, Suricata
 from support.paths import SURICATA_YAML
 from support.running import daemon, run, worker_held
 from support.sending import play, pour_through, replay_socket
@@ -55,6 +55,10 @@ def as_daemon_and_nobody(bed, engine, options, prefix=()):
             (directory / name).touch()
             settings.append(f"{name}={directory / name}")
         arguments += [word for setting in settings for word in ("--set", setting)]
+    elif isinstance(engine, Snort3):
+        # Without -q the daemon keeps the standard output.
+        pid_file = directory / "snort.pid"
+        arguments = ["--create-pidfile", "-q", "-u", "nobody", "-g", "nogroup"]
     else:
         pid_file = directory / f"snort_{bed.sensor_interface}.pid"
         arguments = ["--create-pidfile", "--pid-path", directory, "-u", "nobody", "-g", "nogroup"]

@@ -69,6 +69,9 @@ def assert_all_reassembled(engine, output, datagrams):
         defrag = engine.counters()["defrag"]
         assert sum(defrag[version]["fragments"] for version in ("ipv4", "ipv6")) == 3 * datagrams
         assert sum(defrag[version]["reassembled"] for version in ("ipv4", "ipv6")) == datagrams
+    elif engine.name == "snort3":
+        assert f"total_frags: {3 * datagrams}\n" in output
+        assert f" reassembled: {datagrams}\n" in output
     else:
         assert f"Total Fragments: {3 * datagrams}\n" in output
         assert f"Frags Reassembled: {datagrams}\n" in output

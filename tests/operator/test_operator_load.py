@@ -164,6 +164,8 @@ def test_a_packet_rule_matches_past_the_engines_stream_depth_as_with_stock_captu
     for engine in (stock, ours):
         if engine_class is Suricata:
             engine.arguments += ["--set", "stream.reassembly.depth=64kb"]
+        elif engine.name == "snort3":
+            engine.configure("stream_tcp.track_only = true")
         else:
             # Snort has no depth, but it can be told to reassemble one side only.
             config = engine.config.read_text().replace("ports both all", "ports client all")

@@ -211,8 +211,8 @@ def test_corrupt_packets_neither_close_a_flow_nor_use_up_a_fixed_cutoff(
         sensor.pour([in_vxlan(frame, 1) for frame in after_a_corrupt_reset(12)])
     # Suricata tests no IP checksum, so to it the second reset is real.
     assert engine.stats()["flows"] == len(JUNK) + 3 + (engine_class is Suricata)
-    # Snort does not open VXLAN.
-    assert alerted(engine) == {*range(len(JUNK)), 10, 11, *[12] * (engine_class is Suricata)}
+    # Snort 2.9 does not open VXLAN.
+    assert alerted(engine) == {*range(len(JUNK)), 10, 11, *[12] * (engine.name != "snort")}
 
 
 def test_corrupt_segments_do_not_use_up_a_first_or_a_later_head(engine_class, bed, tmp_path):

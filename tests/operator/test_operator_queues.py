@@ -11,7 +11,7 @@ from operator_traffic import MARKER, alerted, attack, from_client, listed, rule
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.backlog import bulk
-from support.engines import Snort, Suricata
+from support.engines import Suricata
 from support.running import Running
 from support.sending import pour, replay_socket
 from support.traffic import KIB, MIB, connect, download, interleave, saved, window_acks
@@ -162,4 +162,4 @@ def test_two_engines_and_several_workers_each_get_each_packet_once(engine_class,
         assert engine.stats()["seen"] == len(frames)
     assert first.counters()["decoder"]["pkts"] == first.stats()["delivered"] == len(frames)
     assert "W: 3" in outputs[0] and second.stats()["kernel_dropped"] > 0
-    assert engine_class is Snort or second.counters()["tcp"]["pkt_on_wrong_thread"] == 0
+    assert engine_class is not Suricata or second.counters()["tcp"]["pkt_on_wrong_thread"] == 0

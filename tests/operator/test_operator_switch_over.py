@@ -134,7 +134,7 @@ def test_offloads_stay_off_on_joined_interfaces_when_stock_suricata_exits(
     bed.add_pair("replay1", "sensor1")
     stock, engine = Suricata(tmp_path / "stock"), engine_class(tmp_path)
     command = [*stock.base_command(), "--af-packet=sensor0", "--runmode", "single"]
-    asked = ["disable-offloading"] * (engine_class is Snort)
+    asked = ["disable-offloading"] * (engine_class is not Suricata)
     joined = bed.wrap(engine.command("sensor0:sensor1", options=asked))
     assert merging(bed) == set(MERGING)
     with (

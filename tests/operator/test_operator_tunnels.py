@@ -40,8 +40,8 @@ TUNNELS = [in_gre, in_tagged_gre, in_erspan, in_vxlan, in_geneve]
 
 
 def decoded_by(engine_class):
-    """To Snort, VXLAN and GENEVE are only UDP."""
-    return TUNNELS if engine_class is Suricata else TUNNELS[:3]
+    """To Snort 2.9, VXLAN and GENEVE are only UDP."""
+    return TUNNELS[:3] if engine_class.name == "snort" else TUNNELS
 
 
 def test_ten_thousand_flows_in_one_mirror_are_balanced_and_cut_one_by_one(
@@ -80,6 +80,8 @@ def test_ten_thousand_flows_in_one_mirror_are_balanced_and_cut_one_by_one(
         assert len(workers) == WORKERS and all(
             w["tcp"]["syn"] == w["tcp"]["synack"] for w in workers
         )
+    elif engine.name == "snort3":
+        assert len({alert.flow for alert in alerts}) == len(kinds) * FLOWS // 100
     else:
         assert len({alert.flow for alert in alerts if alert.sid == 1}) == 2 * FLOWS // 100
         assert sum(alert.sid == 2 for alert in alerts) == 2 * FLOWS // 100

@@ -60,7 +60,9 @@ def test_the_engine_sees_the_wires_tags(engine_class, bed, tmp_path):
         session = connect(number)
         session.send(TO_SERVER, MARKER)
         flows.append([tagged(frame, *tags) for frame in session.frames])
-    if engine_class is not Suricata:
+    if engine.name == "snort3":
+        engine.configure("log_pcap = {}")
+    elif engine.name == "snort":
         engine.config.write_text(engine.config.read_text() + "output log_tcpdump: logged\n")
         engine.base_command = lambda whole=engine.base_command: [
             word for word in whole() if word not in ("-K", "none", "-A", "fast")
@@ -71,7 +73,7 @@ def test_the_engine_sees_the_wires_tags(engine_class, bed, tmp_path):
         seen = {e["src_port"] - 20000: e.get("vlan", []) for e in engine.events("alert")}
         assert seen == {n: [tci & 0xFFF for _, tci in tags] for n, tags in enumerate(STACKS)}
     else:
-        (logged,) = tmp_path.glob("logged*")
+        (logged,) = tmp_path.glob("log.pcap*" if engine.name == "snort3" else "logged*")
         assert [frame for _, frame in read_pcap(logged)] == [flow[-1] for flow in flows]
 
 
@@ -90,6 +92,8 @@ def test_a_tag_in_one_direction_only_follows_the_engines_setting(engine_class, b
     engine = engine_class(tmp_path, rule())
     if engine_class is Suricata:
         engine.arguments += ["--set", "vlan.use-for-tracking=false"]
+    elif engine.name == "snort3":
+        engine.configure("packets = { vlan_agnostic = true }")
     else:
         engine.config.write_text(engine.config.read_text() + "config vlan_agnostic\n")
     assert_one_flow_each(bed, engine, [(tagging(*tags), tagging()) for tags in STACKS])

@@ -115,7 +115,8 @@ def test_small_requests_and_a_highly_compressed_download_mark_nobody(
                     browse(services, address)
                 await_backlog(engine)
         stats = finish(mirror, engine, running)
-    assert stats["delivered"] == stats["seen"] and marked_clients(engine) == set()
+    trusted = stats["bypassed"] * (engine.name == "snort3")  # its encrypted TLS connections
+    assert stats["delivered"] + trusted == stats["seen"] and marked_clients(engine) == set()
     assert set(alerted_clients(engine, 2)) == ports
 
 

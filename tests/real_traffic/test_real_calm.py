@@ -22,7 +22,7 @@ from real_sensor import (
 
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
-from support.engines import Suricata, snort_totals
+from support.engines import Snort3, Suricata, snort3_totals, snort_totals
 from support.mirror import SERVER_ADDRESSES
 from support.paths import SURICATA_YAML
 from support.running import Running
@@ -59,13 +59,18 @@ def listen_with_stock_capture(engine, bed):
         capture = [f"--af-packet={bed.sensor_interface}"]
     else:
         # Otherwise stock Snort is blind to merged packets, and to unfinished checksums.
-        capture = ["--daq", "afpacket", "-i", bed.sensor_interface, "-P", "65535", "-k", "none"]
+        capture = ["--daq", "afpacket", "-i", bed.sensor_interface, "-k", "none"]
+        capture += ["-s" if engine.name == "snort3" else "-P", "65535"]
         capture += ["--daq-var", "buffer_size_mb=256"]
     command = bed.wrap([*engine.base_command(), *capture])
-    with Running(command, engine.directory, engine.ready) as running:
-        # Snort says that it is ready before it makes its ring, and first sleeps when that is done.
-        state = Path(f"/proc/{running.process.pid}/stat")
-        wait_until(lambda: ") S " in state.read_text(), PATIENCE, "stock capture to begin")
+    ready = "Commencing packet processing" if engine.name == "snort3" else engine.ready
+    if engine.name == "snort3":
+        (engine.directory / engine.alert_log).unlink()
+    with Running(command, engine.directory, ready) as running:
+        # Snort says that it is ready before it makes its ring. Once that is done 2.9 first sleeps,
+        # and 3 opens its log.
+        state, log = Path(f"/proc/{running.process.pid}/stat"), engine.directory / engine.alert_log
+        wait_until(lambda: ") S " in state.read_text() and log.exists(), PATIENCE, "stock capture")
         yield running
 
 
@@ -108,12 +113,16 @@ def test_when_calm_alerts_and_logs_are_those_of_stock_capture(
         stats = finish(mirror, ours, on_ours)
         await_last_alert(stock)
         output = on_stock.stop()
-    assert stats["delivered_by"]["original"] == stats["seen"] and ours.ledger() == []
+    # Snort 3 itself has done with a TLS connection once that is encrypted.
+    trusted = [r for r in ours.ledger() if engine_class is Snort3 and r["dst_port"] == 443]
+    assert stats["delivered_by"]["original"] + stats["bypassed"] == stats["seen"]
+    assert ours.ledger() == trusted
     assert (stats["deferred"], stats["sources_marked"], stats["paged"]) == (0, 0, 0)
     assert logged(ours) == logged(stock)
     assert {sid for sid, _ in ours.alerts()} == {*range(1, 10), 99}
     if engine_class is not Suricata:
-        assert snort_totals(output)["Analyzed"] == stats["seen"]
+        totals = snort3_totals(output) if engine_class is Snort3 else snort_totals(output)
+        assert totals["analyzed" if engine_class is Snort3 else "Analyzed"] == stats["seen"]
         return
     assert stock.counters()["capture"]["kernel_packets"] == stats["seen"]
     assert [len(ours.events(kind)) for kind in ("http", "tls", "dns")] == [10, 4, 8]
@@ -129,7 +138,7 @@ def test_bypassed_downloads_are_dropped_in_the_kernel_and_counted(
     engine = engine_class(tmp_path / "scap", LAST_RULE)
     settings(engine, "stream.bypass=yes", "app-layer.protocols.tls.encryption-handling=bypass")
     if engine_class is not Suricata:
-        engine.config.write_text("config ignore_ports: tcp 80 443\n" + engine.config.read_text())
+        engine.trust(80, 443)
     assert mirror.has_gro()
     with engine.listen(mirror.sensor) as running:
         engine.wait_for(lambda stats: stats["running"])

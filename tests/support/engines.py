@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 from scap_eval import suricata
 from scap_eval.engines import snort, snort3
@@ -16,6 +17,9 @@ from .snort3 import need_snort3
 from .traffic import json_lines
 
 MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'
+NO_HTTP_BINDINGS = """for at = #binder, 1, -1 do
+    if binder[at].use.type:find('^http') then table.remove(binder, at) end
+end"""
 
 
 class Engine(Accounts):
@@ -38,6 +42,11 @@ class Engine(Accounts):
     def listen(self, bed, *arguments, options=()):
         command = self.command(bed.sensor_interface, *arguments, options=options)
         return Running(bed.wrap(command), self.directory, self.ready)
+
+    def unusable(self):
+        """The ledger's ranges that the engine was given, but could no longer use."""
+        ranges = [(r, part) for r in self.ledger() for part in r.get("ranges", [])]
+        return [(r, part) for r, part in ranges if part["reason"] == "unreassembled"]
 
     @staticmethod
     def filtering(expression):
@@ -132,6 +141,10 @@ class Snort(DaqEngine):
             re.sub("preprocessor stream5_tcp.*", include, self.config.read_text())
         )
 
+    def trust(self, *ports):
+        ignored = f"config ignore_ports: tcp {' '.join(map(str, ports))}\n"
+        self.config.write_text(ignored + self.config.read_text())
+
     def base_command(self):
         logs = ["-l", self.directory, "-A", "fast", *self.packet_log, "-y", "-U", *self.arguments]
         return [need_snort(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ_DIR]
@@ -158,6 +171,10 @@ class Snort3(DaqEngine):
         self.config = directory / "snort.lua"
         self.config.write_text((ROOT / "rules/snort3.lua").read_text())
         self.configure("ips.include = 'test.rules'", "alert_fast = { file = true }")
+        if not re.search("http_|file_data", rules):
+            # It would keep the stream of an HTTP connection from the rules that name no buffer.
+            self.configure("http_inspect, http2_inspect, js_norm = nil", NO_HTTP_BINDINGS)
+        (directory / self.alert_log).touch()  # Snort makes it only after the capture has started
 
     @staticmethod
     def filtering(expression):
@@ -178,6 +195,19 @@ class Snort3(DaqEngine):
         )
         self.configure("include('parts/' .. 'tcp.lua')")
 
+    def unusable(self):
+        """Leaves out what follows a gap, which is always listed for Snort 3."""
+
+        def follows_gap(record, part):
+            same = [each for each in record["ranges"] if each["direction"] == part["direction"]]
+            return any(each["bytes"] and each["from"] < part["from"] for each in same)
+
+        return [each for each in super().unusable() if not follows_gap(*each)]
+
+    def trust(self, *ports):
+        when = f"when = {{ proto = 'tcp', ports = '{' '.join(map(str, ports))}' }}"
+        self.configure(f"table.insert(binder, 1, {{ {when}, use = {{ action = 'allow' }} }})")
+
     def base_command(self):
         logs = ["-l", self.directory, "-y", "-U", *self.arguments]
         # It never flushes what it prints to a file.
@@ -186,6 +216,12 @@ class Snort3(DaqEngine):
     def command(self, source, *arguments, options=()):
         threads = [option.removeprefix("threads=") for option in options if "threads=" in option]
         workers = ["-z", threads[-1]] if threads else []
+        # It takes a lone dash for an option, and splits the name of a file at each space.
+        if source == Path("-"):
+            source, arguments = None, ["-r-", *arguments]
+        elif isinstance(source, Path) and " " in str(source):
+            (self.directory / "input").symlink_to(source)
+            source = self.directory / "input"
         return super().command(source, *workers, *arguments, *self.wrapper, options=options)
 
 

@@ -9,7 +9,7 @@ from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 
 from .traffic import KIB, interleave, tagged
 
-SURICATA, SNORT = "suricata", "snort"
+SURICATA, SNORT, SNORT3 = "suricata", "snort", "snort3"
 BOTH = (SURICATA, SNORT)
 FIRST_PORT = 20000
 NEAR, FAR = Endpoint.parse("198.18.255.1", 50000), Endpoint.parse("198.18.255.2", 50001)
@@ -24,6 +24,10 @@ portvar MOBILE [2152,3386]
 portvar GTP_PORTS [$MOBILE,2200:2210]
 config enable_gtp
 config decode_esp: enable
+"""
+SNORT3_SETTINGS = """\
+udp = { gtp_ports = '2152 3386 2205', vxlan_ports = '8472 4789', geneve_ports = '6081 6082' }
+esp = { decode_esp = true }
 """
 
 
@@ -217,6 +221,8 @@ TUNNELS = [
     Wrapping("null-esp", (SNORT,), null_esp, needs_setting=True),
 ]
 WRAPPINGS = LINK_HEADERS + TUNNELS
+CLOSED_TO_SNORT3 = {"802.1ah", "erspan-1", "nsh", "nsh-ip-one-way", "pseudowire", "shim6"}
+CLOSED_TO_SNORT3 |= {"teredo", "teredo-mirrored", "vntag", "vntag-one-way"}
 ONLY_AS_SNORT_READS = {"erspan-2-unsequenced", "erspan-3-unflagged-one-way"}
 
 # The hardware that a tun device can pose as, and the header that it then wants before each frame.
@@ -232,6 +238,9 @@ def opened_by(engine):
     """Also gives the engine the settings that they need."""
     if engine.name == SURICATA:
         engine.arguments += [word for each in SURICATA_SETTINGS for word in ("--set", each)]
+    elif engine.name == SNORT3:
+        engine.configure(SNORT3_SETTINGS)
+        return [wrapping for wrapping in WRAPPINGS if wrapping.name not in CLOSED_TO_SNORT3]
     else:
         engine.config.write_text(SNORT_SETTINGS + engine.config.read_text())
     return [wrapping for wrapping in WRAPPINGS if engine.name in wrapping.engines]

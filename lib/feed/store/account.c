@@ -130,6 +130,7 @@ void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, in
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
 	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
+	flow->gaps_made |= (skip->bytes && scap_reason_outcome(reason) != SCAP_DELIVERED) << side;
 	if (reason == SCAP_REASON_BYPASS && flow->bypass)
 		count_bypassed(store, flow, side, skip);
 	if (!flow->cold) {

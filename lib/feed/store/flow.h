@@ -53,6 +53,8 @@ struct scap_feed_flow {
 	bool out_of_step : 1; /* the engine had forgotten it when it lost its cold record */
 	bool counted : 1;     /* the watchdog has counted it among its client's connections */
 	uint8_t syns_shed : 2, syns_served : 2; /* a bit for each side */
+	/* So are these: payload has been withheld, and the engine has come to that gap. */
+	uint8_t gaps_made : 2, gaps_reached : 2;
 	uint64_t served_ns;	    /* without a cold record: the engine's last packet, or 0 */
 	struct scap_bypass *bypass; /* the engine's record of the tuple's latest bypass, or NULL */
 

@@ -62,6 +62,37 @@ static bool is_out_of_step(const struct scap_engine *engine, const struct scap_f
 	       (timeout_ns(engine) && flow->cold && scap_anchor_both_are_lost(flow));
 }
 
+/* A head that waits can lie before a gap that has been made since. */
+static bool precedes_gaps(const struct scap_cold *cold, const struct scap_segment *segment)
+{
+	bool has_gap = false;
+
+	for (const struct scap_range *range = cold->ranges;
+	     range < cold->ranges + cold->range_count; range++) {
+		if (range->side != segment->side || !range->bytes ||
+		    scap_reason_outcome(range->reason) == SCAP_DELIVERED)
+			continue;
+		if (range->from < segment->offset)
+			return false;
+		has_gap = true;
+	}
+	return has_gap;
+}
+
+/* Whether the flow had a parser is not known here, so the ledger errs towards listing too much. */
+static bool is_past_parsing(const struct scap_engine *engine, struct scap_feed_flow *flow,
+			    const struct scap_segment *segment)
+{
+	const struct scap_options *options = engine->store->options;
+	int side = 1 << segment->side;
+
+	if (!options->host.gap_ends_parsing || options->dry_run)
+		return false;
+	if (flow->gaps_made & ~flow->gaps_reached & side && !precedes_gaps(flow->cold, segment))
+		flow->gaps_reached |= side;
+	return flow->gaps_reached & side;
+}
+
 static void follow_session(struct scap_engine *engine, struct scap_held_packet *packet)
 {
 	const struct scap_segment *segment = &packet->segment;
@@ -77,7 +108,9 @@ static void follow_session(struct scap_engine *engine, struct scap_held_packet *
 		scap_flow_note_syn(current, segment->side, true);
 	else if (current && segment->anchor && segment->offset + segment->acked > 0)
 		scap_anchor_note_served(current, segment->side);
-	if (segment->len && (view->forgotten || (current && is_out_of_step(engine, current)))) {
+	if (segment->len &&
+	    (view->forgotten || (current && (is_out_of_step(engine, current) ||
+					     is_past_parsing(engine, current, segment))))) {
 		packet->reason = SCAP_REASON_UNREASSEMBLED;
 		packet->mergeable = SCAP_NOT_MERGEABLE;
 	}
@@ -141,6 +174,7 @@ void scap_engine_save_view(const struct scap_engine *engine, struct scap_feed_fl
 	if (flow->core.key.protocol == SCAP_PROTO_TCP)
 		flow->out_of_step |= (has_begun && view->forgotten) ||
 				     (timeout_ns(engine) && scap_anchor_both_are_lost(flow));
+	flow->gaps_reached = flow->gaps_made;
 	if (has_begun)
 		flow->served_ns = view->taken_ns;
 }
