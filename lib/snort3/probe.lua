@@ -98,7 +98,7 @@ local function follow(path, env)
     end
 end
 
-local sandbox = os.getenv("SCAP_LUA_SANDBOX")
+local sandbox = os.getenv("SCAP_LUA_SANDBOX") or ""
 
 if sandbox ~= "" then
     dofile(sandbox)

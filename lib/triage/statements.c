@@ -287,16 +287,18 @@ static bool read_snort3_config(struct walk *walk)
 static bool read_outermost(const char *path, int failure, void *context)
 {
 	struct walk *walk = context;
+	bool is_snort3_config = walk->snort3_config && strcmp(path, walk->snort3_config) == 0;
 	char copy[PATH_MAX];
 	bool going;
 
-	if (failure) {
+	/* In a chroot that file may be out of reach, while those that it names are not. */
+	if (failure && !is_snort3_config) {
 		report(walk, path, failure);
 		return true;
 	}
 	snprintf(copy, sizeof(copy), "%s", path);
 	snprintf(walk->directory, sizeof(walk->directory), "%s", dirname(copy));
-	if (walk->snort3_config && strcmp(path, walk->snort3_config) == 0)
+	if (is_snort3_config)
 		return read_snort3_config(walk);
 	enter(walk, path);
 	going = read_entered(walk);

@@ -113,6 +113,9 @@ def alerts():
     event = {"timestamp": "2026-01-02T03:04:05.000006+0100", "event_type": "alert", "proto": "UDP"}
     event |= {"src_ip": "198.18.0.1", "dest_ip": "198.19.0.1", "alert": {"signature_id": 1}}
     yield json.dumps(event).encode()
+    yield b'26/01/02-03:04:05.000006 [**] [1:2:3] "m" [**] {ICMP} 2001:db8::1 -> ::2'
+    start = b'{ "timestamp" : "01/02-03:04:05.000006", "msg" : "a "b"", "proto" : "TCP", '
+    yield start + b'"rule" : "1:2:3", "src_ap" : "::1:1", "dst_addr" : "::2", "dst_port" : 2 }'
 
 
 def files():

@@ -2,9 +2,12 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+from scap_eval.rig.process import wait_until
+from support.accounts import PATIENCE
 from support.engines import Snort3
 
 pytestmark = pytest.mark.usefixtures("snort3")
@@ -49,4 +52,16 @@ def test_a_reload_evaluates_the_configuration_again_as_another_user(bed, open_di
         running.send(engine.reload_signal)
         running.wait_for_output("triage: reloaded 3 literals")
         assert (open_dir / "snort.pid").read_text() == pid
+        running.stop()
+
+
+def test_in_a_chroot_a_reload_reads_the_earlier_files_again(bed, tmp_path):
+    """The root has no Snort to evaluate the configuration."""
+    engine = Snort3(tmp_path, rules(1))
+    engine.config = engine.config.name
+    with engine.listen(bed, "-t", tmp_path) as running:
+        wait_until(Path(f"/proc/{running.process.pid}/root/test.rules").exists, PATIENCE, "-t")
+        engine.rules.write_text(rules(1, 2))
+        running.send(engine.reload_signal)
+        running.wait_for_output("triage: reloaded 2 literals")
         running.stop()
