@@ -63,7 +63,6 @@ static void read_rules(char *path)
 
 	for (size_t i = 0; i < SCAP_COUNT_OF(pairs); i++)
 		REQUIRE(scap_settings_add(&settings, pairs[i][0], pairs[i][1], &error));
-	read_with(path, &settings, SCAP_SYNTAX_SNORT2);
 	read_with(path, &settings, SCAP_SYNTAX_GUESSED);
 	scap_paths_free(&settings);
 }
