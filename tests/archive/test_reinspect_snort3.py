@@ -53,6 +53,7 @@ def test_a_log_that_names_no_flows_is_of_no_use(scapctl, archive, tmp_path):
 )
 def test_the_logs_of_packet_threads_are_found(scapctl, archive, tmp_path, naming):
     engine = Snort3(tmp_path, RULE)
+    (tmp_path / engine.alert_file).unlink(missing_ok=True)
     engine.arguments += naming
     assert attempt(scapctl, cut(engine, archive), *naming, "-z", "2").status == 0
     assert not (tmp_path / engine.alert_file).exists()

@@ -44,7 +44,8 @@ def test_the_command_line_has_rules_too(bed, tmp_path):
 
 def test_a_reload_evaluates_the_configuration_again_as_another_user(bed, open_dir):
     engine = Snort3(open_dir, rules(1))
-    shutil.chown(open_dir, "nobody")
+    for path in (open_dir, *open_dir.iterdir()):
+        shutil.chown(path, "nobody")
     with engine.listen(bed, "-u", "nobody", "--create-pidfile") as running:
         running.wait_for_output("triage: loaded 1 literals")
         pid = (open_dir / "snort.pid").read_text()
