@@ -90,6 +90,9 @@ static int stop(void *context)
 	struct instance *instance = context;
 
 	if (instance->runs) {
+		/* Snort has said that it has no decoder for the file, and has read none of it. */
+		if (instance->worker.pool.link == SCAP_LINK_UNKNOWN && !instance->worker.received)
+			scap_snort_exit_with_failure();
 		scap_daq3_worker_stop(&instance->worker);
 		scap_daq3_capture_stop(instance->capture);
 	}

@@ -95,7 +95,7 @@ def test_attacks_far_past_the_cutoff_are_rescued(engine_class, bed, tmp_path):
     assert found(engine) == {RAW: 8}
     assert (held["step"], held["rescues"], held["kernel_dropped"]) == (3, 8, 0)
     assert held["shed"] == held["shed_by"]["scanned"]
-    reasons = {part["reason"] for record in engine.ledger() for part in record["ranges"]}
+    reasons = {part["reason"] for record in engine.losses() for part in record["ranges"]}
     assert reasons == {"scanned"}
 
 

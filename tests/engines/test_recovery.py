@@ -111,7 +111,7 @@ def assert_recovery(bed, engine, spool, make_peak):
     missed = [s.client.port for s in sessions if not found[s.client.port]]
     assert missed == missed_when_calm(engine, again, before + during + after)
     assert sum(alert.sid == PING for alert in alerts) == 10
-    records = {record.get("src_port"): record for record in engine.ledger()}
+    records = {record.get("src_port"): record for record in engine.losses()}
     assert not engine.unusable()
     return stats, records
 

@@ -94,7 +94,9 @@ def test_each_of_several_interfaces_has_its_capture_and_the_filter(two_links, tm
 
 
 def test_several_interfaces_cannot_share_a_statistics_file(two_links, tmp_path):
-    status, output = Snort3(tmp_path).attempt("sensor0", "-i", "sensor1", "-z", "2", wrap=two_links.wrap)
+    status, output = Snort3(tmp_path).attempt(
+        "sensor0", "-i", "sensor1", "-z", "2", wrap=two_links.wrap
+    )
     assert status != 0 and "one stats-file cannot describe two captures" in output
 
 

@@ -137,7 +137,7 @@ class Visitors(Link):
         self.come_until(lambda: time.monotonic() > end)
 
     def alerts(self):
-        return (self.engine.directory / self.engine.alert_log).read_text().count("\n")
+        return self.engine.alert_text().count("\n")
 
     def come_until_alerts(self, number):
         self.come_until(lambda: self.alerts() >= number)
@@ -266,7 +266,9 @@ def test_a_highly_compressed_download_marks_nobody(engine, bed, low):
         running.stop()
     flows, clients = blamed(engine)
     assert clients == set()
-    assert low == "auto" or flows[BUSY_CLIENT, 2]["offences"] >= 3
+    # Snort 3 inflates the body in one go.
+    offences = 1 if engine.name == "snort3" else 3
+    assert low == "auto" or flows[BUSY_CLIENT, 2]["offences"] >= offences
     assert sum(times for (sid, _), times in engine.alerts().items() if sid == 2) >= 2
 
 

@@ -85,7 +85,7 @@ class Download:
 
 def check_account(engine, download):
     """The client's marker is found only if the engine's window has followed all that was cut."""
-    (record,) = engine.ledger()
+    (record,) = engine.losses()
     (cut,) = (part for part in record["ranges"] if part["direction"] == "to_client")
     assert set(engine.alerts()) == {(1, 20001)}
     assert engine.stats()["seen"] == download.packets

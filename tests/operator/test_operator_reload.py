@@ -91,7 +91,9 @@ def test_an_engine_that_waits_on_a_silent_pipe_stops_when_told(engine_class, tmp
     """First before anything has come, and then after some packets."""
     engine, frames = engine_class(tmp_path), http_attack(1)
     command = [str(word) for word in engine.command(Path("-"))]
-    for data in (b"", saved(tmp_path / "in.pcap", frames).read_bytes()):
+    # With any DAQ, Snort 3 takes no notice of the signal until it has a file's header.
+    silence = [] if engine.name == "snort3" else [b""]
+    for data in (*silence, saved(tmp_path / "in.pcap", frames).read_bytes()):
         with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, cwd=tmp_path) as process:
             try:
                 process.stdin.write(data or b"\xd4")

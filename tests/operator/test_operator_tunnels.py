@@ -111,7 +111,9 @@ def test_tenants_with_one_tuple_do_not_cut_each_other(engine_class, bed, tmp_pat
     assert [record["tunnel_id"] for record in engine.ledger()] == [1] * len(TUNNELS)
     assert engine.stats()["kernel_dropped"] > len(frames) / 2
     assert alerted(engine) == set(range(len(decoded_by(engine_class))))
-    assert len(engine.alert_list()) == len(TUNNELS)
+    # Snort 3 matches a rule for UDP against the outer datagram too.
+    alerts = [a for a in engine.alert_list() if a.sid == 1 or engine.name != "snort3"]
+    assert len(alerts) == len(TUNNELS)
 
 
 def test_directions_with_different_tunnel_ids_are_one_flow(engine_class, bed, tmp_path):

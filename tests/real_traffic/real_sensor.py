@@ -23,8 +23,7 @@ def settings(engine, *assignments):
 
 
 def await_last_alert(engine):
-    log = engine.directory / engine.alert_log
-    wait_until(lambda: "the last frame" in log.read_text(), PATIENCE, "the last alert")
+    wait_until(lambda: "the last frame" in engine.alert_text(), PATIENCE, "the last alert")
 
 
 def finish(mirror, engine, running, shed=0):

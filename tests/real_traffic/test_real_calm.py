@@ -64,8 +64,6 @@ def listen_with_stock_capture(engine, bed):
         capture += ["--daq-var", "buffer_size_mb=256"]
     command = bed.wrap([*engine.base_command(), *capture])
     ready = "Commencing packet processing" if engine.name == "snort3" else engine.ready
-    if engine.name == "snort3":
-        (engine.directory / engine.alert_log).unlink()
     with Running(command, engine.directory, ready) as running:
         # Snort says that it is ready before it makes its ring. Once that is done 2.9 first sleeps,
         # and 3 opens its log.

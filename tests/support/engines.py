@@ -43,10 +43,14 @@ class Engine(Accounts):
         command = self.command(bed.sensor_interface, *arguments, options=options)
         return Running(bed.wrap(command), self.directory, self.ready)
 
+    def losses(self):
+        """The ledger, less what only follows from the rest of it."""
+        return self.ledger()
+
     def unusable(self):
-        """The ledger's ranges that the engine was given, but could no longer use."""
-        ranges = [(r, part) for r in self.ledger() for part in r.get("ranges", [])]
-        return [(r, part) for r, part in ranges if part["reason"] == "unreassembled"]
+        """The ranges that the engine was given, but could no longer use."""
+        ranges = [part for record in self.losses() for part in record.get("ranges", [])]
+        return [part for part in ranges if part["reason"] == "unreassembled"]
 
     @staticmethod
     def filtering(expression):
@@ -55,7 +59,13 @@ class Engine(Accounts):
 
     def alert_list(self):
         """In the order in which they were raised, with flows and times."""
-        return read_alerts(self.directory / self.alert_file)
+        return [alert for log in self._logs(self.alert_file) for alert in read_alerts(log)]
+
+    def alert_text(self):
+        return "".join(log.read_text() for log in self._logs(self.alert_log))
+
+    def _logs(self, name):
+        return [self.directory / name]
 
 
 class Suricata(Engine):
@@ -105,10 +115,6 @@ class DaqEngine(Engine):
         variables = [word for option in (*self.options, *options) for word in ("--daq-var", option)]
         return [*self.base_command(), "--daq", "scap", *reading, *variables, *arguments]
 
-    def alert_text(self):
-        """With several packet threads, Snort 3 puts each one's number before the name."""
-        return "".join(log.read_text() for log in sorted(self.directory.glob(f"*{self.alert_log}")))
-
     def alerts(self):
         found = re.findall(r"\[\d+:(\d+):\d+\].*:(\d+) -> ", self.alert_text())
         return Counter((int(sid), int(port)) for sid, port in found)
@@ -155,8 +161,10 @@ def in_snort3_syntax(rules):
     content = r'content:\s*!?"(?:\\.|[^"\\])*"(?:,[^;]*)?'
     modifier = rf"({content}); (nocase|fast_pattern|(?:depth|offset|distance|within)(?=:)):?(\d*);"
     while re.search(modifier, rules):
-        rules = re.sub(modifier, lambda found: f"{found[1]},{found[2]} {found[3]}".strip() + ";", rules)
-    return re.sub(rf"({content};) (http_uri;|http_client_body;)", r"\2 \1", rules)
+        rules = re.sub(
+            modifier, lambda found: f"{found[1]},{found[2]} {found[3]}".strip() + ";", rules
+        )
+    return re.sub(rf"({content};) (http_uri;|http_client_body;)(?! content)", r"\2 \1", rules)
 
 
 class Snort3(DaqEngine):
@@ -174,11 +182,14 @@ class Snort3(DaqEngine):
         if not re.search("http_|file_data", rules):
             # It would keep the stream of an HTTP connection from the rules that name no buffer.
             self.configure("http_inspect, http2_inspect, js_norm = nil", NO_HTTP_BINDINGS)
-        (directory / self.alert_log).touch()  # Snort makes it only after the capture has started
 
     @staticmethod
     def filtering(expression):
         return ["--bpf", expression]
+
+    def _logs(self, name):
+        """Each packet thread makes its own once it runs, and of several puts its number first."""
+        return sorted(self.directory.glob(f"*{name}"))
 
     def configure(self, *lines):
         with self.config.open("a") as config:
@@ -195,14 +206,19 @@ class Snort3(DaqEngine):
         )
         self.configure("include('parts/' .. 'tcp.lua')")
 
-    def unusable(self):
-        """Leaves out what follows a gap, which is always listed for Snort 3."""
+    def losses(self):
+        """For Snort 3, all payload that follows a gap is listed too."""
 
-        def follows_gap(record, part):
-            same = [each for each in record["ranges"] if each["direction"] == part["direction"]]
-            return any(each["bytes"] and each["from"] < part["from"] for each in same)
+        def follows_gap(part, ranges):
+            same = [each for each in ranges if each["direction"] == part["direction"]]
+            earlier = any(each["bytes"] and each["from"] < part["from"] for each in same)
+            return earlier and part["reason"] == "unreassembled"
 
-        return [each for each in super().unusable() if not follows_gap(*each)]
+        records = self.ledger()
+        for record in records:
+            if ranges := record.get("ranges"):
+                record["ranges"] = [part for part in ranges if not follows_gap(part, ranges)]
+        return records
 
     def trust(self, *ports):
         when = f"when = {{ proto = 'tcp', ports = '{' '.join(map(str, ports))}' }}"
@@ -211,7 +227,17 @@ class Snort3(DaqEngine):
     def base_command(self):
         logs = ["-l", self.directory, "-y", "-U", *self.arguments]
         # It never flushes what it prints to a file.
-        return ["stdbuf", "-oL", need_snort3(), "-c", self.config, *logs, "-H", "--daq-dir", DAQ3_DIR]
+        return [
+            "stdbuf",
+            "-oL",
+            need_snort3(),
+            "-c",
+            self.config,
+            *logs,
+            "-H",
+            "--daq-dir",
+            DAQ3_DIR,
+        ]
 
     def command(self, source, *arguments, options=()):
         threads = [option.removeprefix("threads=") for option in options if "threads=" in option]

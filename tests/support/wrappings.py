@@ -223,6 +223,7 @@ TUNNELS = [
 WRAPPINGS = LINK_HEADERS + TUNNELS
 CLOSED_TO_SNORT3 = {"802.1ah", "erspan-1", "nsh", "nsh-ip-one-way", "pseudowire", "shim6"}
 CLOSED_TO_SNORT3 |= {"teredo", "teredo-mirrored", "vntag", "vntag-one-way"}
+CLOSED_TO_SNORT3 |= {"erspan-2-vlan-in-header-one-way"}  # it takes no VLAN from that header
 ONLY_AS_SNORT_READS = {"erspan-2-unsequenced", "erspan-3-unflagged-one-way"}
 
 # The hardware that a tun device can pose as, and the header that it then wants before each frame.
