@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/snort3/engine.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,18 +16,19 @@ static struct {
 	bool is_read;
 } kept = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-/* The first word becomes a name that outlasts an upgrade of the program's file. */
+/* The first word becomes the running program, which only its link names after an upgrade. */
 static bool read_command_line(struct scap_paths *words, struct scap_error *error)
 {
 	FILE *file = fopen("/proc/self/cmdline", "re");
-	char *word = NULL;
+	char *word = NULL, path[PATH_MAX];
+	const char *program = realpath("/proc/self/exe", path) ?: "/proc/self/exe";
 	size_t size = 0;
 	bool ok = true;
 
 	if (!file)
 		return scap_fail(error, "cannot read Snort's command line in /proc: %m");
 	while (ok && getdelim(&word, &size, '\0', file) > 0)
-		ok = scap_paths_add(words, words->count ? word : "/proc/self/exe", error);
+		ok = scap_paths_add(words, words->count ? word : program, error);
 	free(word);
 	fclose(file);
 	return ok;

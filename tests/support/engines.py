@@ -158,13 +158,15 @@ class Snort(DaqEngine):
 
 def in_snort3_syntax(rules):
     """Knows as much of the older syntax as the tests' rules use, and leaves the newer alone."""
+    if " service:" in rules:
+        return rules
     content = r'content:\s*!?"(?:\\.|[^"\\])*"(?:,[^;]*)?'
     modifier = rf"({content}); (nocase|fast_pattern|(?:depth|offset|distance|within)(?=:)):?(\d*);"
     while re.search(modifier, rules):
         rules = re.sub(
             modifier, lambda found: f"{found[1]},{found[2]} {found[3]}".strip() + ";", rules
         )
-    return re.sub(rf"({content};) (http_uri;|http_client_body;)(?! content)", r"\2 \1", rules)
+    return re.sub(rf"({content};) (http_uri;|http_client_body;)", r"\2 \1", rules)
 
 
 class Snort3(DaqEngine):
