@@ -166,6 +166,13 @@ SCAP_INLINE bool scap_cut_entry_drops(struct scap_cut_entry *entry,
 	struct scap_cut_side *side = &entry->side[sender];
 	uint32_t len = scap_packet_payload_len(packet);
 
+#ifdef __bpf__
+	/*
+	 * clang 19 would share the counting between both senders, and add the side's offset from a
+	 * register. The verifier refuses that to a loader without CAP_PERFMON.
+	 */
+	__asm__("" : "+r"(side));
+#endif
 	if (packet->tcp_flags & SCAP_TCP_SYN)
 		entry->suspended = 1;
 	if (packet->tcp_flags & SCAP_TCP_FIN && entry->followed) {
