@@ -11,6 +11,8 @@ from scap_eval.scoring.matching import score
 from support.paths import ROOT, SURICATA_YAML
 
 LONG_ENOUGH = 3600
+# NET_ADMIN, NET_RAW, SYS_NICE and BPF
+CAPABILITIES = sum(1 << number for number in (12, 13, 23, 39))
 TRACE_NETWORKS = ["--set", "vars.address-groups.HOME_NET=[198.18.0.0/15,2001:db8::/32]"]
 TRACE_NETWORKS += ["--set", "vars.address-groups.EXTERNAL_NET=any"]
 REPEATABLE = ["--set", "stream.reassembly.randomize-chunk-size=no"]

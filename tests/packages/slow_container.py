@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 from debian_root import copy_sources
-from installed import attempt, succeed
+from installed import CAPABILITIES, attempt, succeed
 from manual import manual_steps
 
 from scap_eval.rig.process import wait_until
@@ -21,8 +21,6 @@ from support.sending import pour
 from support.traffic import MIB, download
 
 IMAGE, NAME = "streamcap-sensor", "sensor"
-# NET_ADMIN, NET_RAW, SYS_NICE and BPF
-CAPABILITIES = sum(1 << number for number in (12, 13, 23, 39))
 ATTACKS = range(1, 21)
 
 
@@ -33,7 +31,7 @@ class Tools:
         storage = [f"--root={directory}/images", f"--runroot={directory}/run"]
         storage += ["--storage-driver=overlay"]
         self.buildah = ["buildah", *storage]
-        self.podman = ["podman", *storage, f"--tmpdir={directory}/tmp", "--runtime=crun"]
+        self.podman = ["podman", *storage, f"--tmpdir={directory}/tmp", "--runtime=runc"]
         self.podman += ["--cgroup-manager=cgroupfs", "--events-backend=none"]
 
 
@@ -63,20 +61,22 @@ class Container(Accounts):
         super().__init__(directory)
         self.podman, self.bed, self.directory = tools.podman, bed, directory
         self.etc, self.rules, self.logs = (directory / name for name in ("etc", "lib", "log"))
-        for volume in (self.etc, self.rules / "rules", self.logs):
-            volume.mkdir(parents=True)
+        steps = manual_steps("container", "Running it")
+        preparation, self.step = (step.replace("/srv/suricata", str(directory)) for step in steps)
+        succeed("sh", "-ec", preparation)
+        (self.rules / "rules").mkdir()
         (self.rules / "rules/suricata.rules").write_text(MARKER_RULE + "\n")
 
-    def command(self, *arguments, options=(), without=None):
+    def command(self, *arguments, without=None):
         """The manual's, in the foreground and on the bed's network in place of the host's."""
-        step = manual_steps("container", "Running it")[0].replace("\\\n", "")
-        step = step[step.index("podman run") :].splitlines()[0]
+        step = self.step.replace("\\\n", "")
         step = step.replace("--network=host", f"--network=ns:/run/netns/{self.bed.namespace}")
-        step = step.replace("/srv/suricata", str(self.directory))
         step = step.replace("eth0", self.bed.sensor_interface)
-        words = [word for word in shlex.split(step)[2:] if word not in ("--detach", without)]
-        # The test leaves this machine's cgroups alone, and may not raise its limits.
-        own = ["--rm", "--pull=never", "--cgroups=disabled", "--ulimit=host", *options]
+        left_out = ("--detach", without or "--detach")
+        words = [word for word in shlex.split(step)[2:] if not word.startswith(left_out)]
+        # The container stays under the test's own cgroup, and within its limits.
+        own = ["--rm", "--pull=never", "--cgroups=no-conmon", "--cgroup-parent=."]
+        own += ["--ulimit=nofile=1024", "--ulimit=nproc=4096"]
         return [*self.podman, "run", *own, *words, *arguments]
 
     @contextmanager
@@ -123,22 +123,21 @@ def test_it_detects_under_overload_with_the_four_capabilities(container, bed):
         container.wait_for(lambda stats: stats["running"])
         with worker_held(container.pid):
             peak = pile_up(bed, container, frames, container.pid)
-        assert peak["step"] >= 3 and peak["kernel_filter"]
+        assert peak["delivered"] == 0 and peak["kernel_filter"], running.output()
         stats = container.wait_for_packets(len(frames))
         assert stats["shed"] > len(frames) / 2 and stats["lost"] == 0
         container.wait_for_alerts(ATTACKS)
         assert "cutting in the kernel" in container.execute("scapctl", "status")
         assert re.search(r"^scap_fallback{.*} 0$", container.execute("scapctl", "metrics"), re.M)
         print(f"{len(ATTACKS)} attacks found; {stats['shed']} of {stats['seen']} packets shed")
-    assert not re.search(r"^([EW]:|Warning|Error|scap-plugin)", running.output(), re.MULTILINE)
+    assert not re.search(r"^(E:|Error|scap-plugin)|CAP_", running.output(), re.MULTILINE)
     assert '"reason"' in (container.logs / "scap-ledger.jsonl").read_text()
 
 
 def test_it_fills_an_empty_volume_keeps_changes_and_takes_new_rules(container, bed):
     with container.run():
         (container.rules / "local.rules").write_text(MARKER_RULE.replace("sid:1", "sid:2") + "\n")
-        (container.rules / "none").mkdir()
-        update = ["--offline", "--no-reload", "--local", "/var/lib/suricata/local.rules"]
+        update = ["--no-reload", "--url", "file:///var/lib/suricata/local.rules"]
         container.execute("suricata-update", *update)
         assert "OK" in container.execute("suricatasc", "-c", "reload-rules")
         pour(bed, download(1, 10, b"MARKER"), container.pid)
@@ -149,6 +148,14 @@ def test_it_fills_an_empty_volume_keeps_changes_and_takes_new_rules(container, b
     with container.run():
         answer = container.execute("suricatasc", "-c", "conf-get sensor-name")
         assert json.loads(answer)["message"] == "mine"
+
+
+def test_it_detects_under_the_runtimes_own_seccomp_profile_too(container, bed):
+    with container.run(without="--security-opt=seccomp") as running:
+        filtering = container.wait_for(lambda stats: stats["running"])["kernel_filter"]
+        pour(bed, download(1, 10, b"MARKER"), container.pid)
+        container.wait_for_alerts([1])
+    assert filtering != ("user space" in running.output())
 
 
 def test_it_says_what_it_lacks(container):

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 from booted_root import booted
 from debian_root import copy_sources
-from installed import attempt, succeed
+from installed import CAPABILITIES, attempt, succeed
 from manual import manual_steps
 from suricata_updates import Updates
 from test_features import features
@@ -91,6 +91,8 @@ class Sensor:
     def check_runs_with(self, plugin):
         self.detects()
         assert self.plugins() == {plugin} and self.warnings() == ""
+        process = self.system.run("cat", f"/proc/{self.show('MainPID')}/status")
+        assert f"CapEff:\t{CAPABILITIES:016x}" in process, process
         wait_until(lambda: self.metric("seen_packets_total") > 0, PATIENCE, "the statistics")
         assert "cutting in the kernel" in self.system.run("scapctl", "status")
         assert (self.metric("up"), self.metric("fallback")) == (1, 0)
