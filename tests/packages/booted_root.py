@@ -16,6 +16,7 @@ TARGETS = ("default", "sysinit", "basic", "shutdown", "network-online")
 SHOWN = ("systemd-journald.service", "systemd-journald.socket", "suricata.service")
 
 # $0 is the root and $1 the name of its cgroup. The kernel's settings are read-only in it.
+# Unless /dev is a mount point, systemd mounts this machine's devices there.
 BOOT = f"""
 mount -t cgroup2 cgroup "$0/mnt"
 mkdir "$0/mnt/$1"
@@ -24,6 +25,7 @@ umount "$0/mnt"
 exec unshare --pid --fork --kill-child --cgroup --uts --ipc sh -ec '
     mount --bind "$0" "$0"
     cd "$0"
+    mount --bind dev dev
     mount -t proc proc proc
     mount --bind -o ro proc/sys proc/sys
     mount -t sysfs -o ro sysfs sys
@@ -76,6 +78,7 @@ def booted(root, bed):
         try:
             wait_until(is_up, PATIENCE, "systemd to start")
             system = BootedRoot(root.path, int(children.read_text()))
+            assert "kmsg" not in system.run("ls", "/dev")
             system.run("systemctl", "start", "systemd-journald")
             yield system
         finally:
