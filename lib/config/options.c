@@ -38,7 +38,7 @@ static const struct option table[] = {
 	  "line names none.",
 	  .heading = "The options that most sensors need" },
 	{ "threads", FIELD(threads), COUNT, "auto", .least = "1", .most = "256", .word = "auto", .help =
-	  "Engine workers. auto is one for each CPU in live Suricata, and otherwise 1." },
+	  "Engine workers. auto is one for each CPU in live Suricata, as many as -z in live Snort 3, and otherwise 1." },
 	{ "memory", FIELD(memory), SIZE, "auto", .least = "1M", .most = "1T", .word = "auto", .help =
 	  "All memory for packets and for the state of overloaded flows, the kernel's rings included. "
 	  "auto is 32M a worker, and at least 128M." },
@@ -81,7 +81,7 @@ static const struct option table[] = {
 	  "What picks a packet's worker. hosts keeps IP fragments and FTP data with their flow; "
 	  "flows spreads better when a few hosts carry most traffic." },
 	{ "promiscuous", FIELD(promiscuous), SWITCH, "yes", .help =
-	  "Whether to put the interface in promiscuous mode. In Snort it follows -p." },
+	  "Whether to put the interface in promiscuous mode. In Snort 2.9 it follows -p." },
 	{ "disable-offloading", FIELD(disable_offloading), SWITCH, "no", .help =
 	  "Whether to keep the card from merging segments (GRO, LRO, TSO, GSO and SG) until the engine "
 	  "stops. It needs CAP_NET_ADMIN. In Suricata it follows capture.disable-offloading, which is on." },
@@ -95,7 +95,7 @@ static const struct option table[] = {
 	  "handshakes 1min and closed connections 10s." },
 	{ "engine-timeout", FIELD(engine_timeout_ms), DURATION, "auto", .least = "1s", .most = "168h",
 	  .word = "auto", .help =
-	  "After how long Snort forgets an idle TCP connection. auto reads the stream5_tcp timeout from "
+	  "After how long Snort forgets an idle TCP connection. auto reads the shortest TCP timeout from "
 	  "its configuration. Suricata needs none." },
 	{ "vlan-tracking", FIELD(vlan_tracking), SWITCH, "yes", .help =
 	  "Whether VLAN ids tell flows apart. It follows Suricata's vlan.use-for-tracking and "

@@ -63,7 +63,7 @@ local function report(path, env)
     end
     flatten("ips.variables.nets", as_table(ips.variables).nets, 0)
     flatten("ips.variables.paths", as_table(ips.variables).paths, 0)
-    for _, name in ipairs({ "mode", "includer", "include", "rules", "states" }) do
+    for _, name in ipairs({ "enable_builtin_rules", "mode", "includer", "include", "rules", "states" }) do
         flatten("ips." .. name, ips[name], 0)
     end
     return files

@@ -5,8 +5,7 @@ from collections import Counter
 from scap_eval.formats.alerts import read_alerts
 from support.engines import Snort3, Suricata
 from support.paths import SURICATA
-from support.skips import need_snort
-from support.snort3 import need_snort3
+from support.skips import need_snort, need_snort3
 
 
 def offline(engine, rules=None):

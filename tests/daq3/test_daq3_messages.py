@@ -12,7 +12,7 @@ from support.backlog import SMALL_SPOOL, bulk, by_flow
 from support.paths import PROGRAMS
 from support.running import Running, run
 from support.sending import play, pour
-from support.snort3 import need_daq3
+from support.skips import need_daq3
 from support.traffic import KIB, MIB, download, interleave, saved
 
 WHITELIST, BLACKLIST, IGNORE = 3, 4, 5

@@ -1,12 +1,12 @@
-"""The generated trace through both real engines, against their stock capture."""
+"""The generated trace through the real engines, against their stock capture."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from scap_eval.engines.locate import SNORTS
 from scap_eval.engines.runs import run_file, run_live
-from scap_eval.engines.snort import Snort
 from scap_eval.experiments.speedup import speedup
 from scap_eval.formats.alerts import alert_counts
 from scap_eval.formats.labels import read_labels
@@ -18,21 +18,21 @@ from scap_eval.sensor import Sensor
 from scap_eval.suricata import Suricata
 from scap_eval.trace import Trace
 from support.backlog import SMALL_SPOOL
-from support.paths import DAQ_DIR, ROOT, SURICATA
+from support.paths import ROOT, STAGE, SURICATA
 from support.running import worker_held
 from support.sending import pour
 from support.traffic import MIB
 
 
-@pytest.fixture(params=["suricata", "snort"])
+@pytest.fixture(params=["suricata", "snort", pytest.param("snort3", marks=pytest.mark.full)])
 def stock(request):
     """With memory for the whole trace, so that a slow machine loses nothing."""
     rules = [ROOT / f"rules/{request.param}.rules"]
     if request.param == "suricata":
         return Suricata(SURICATA, rules, memory=512 * MIB)
-    program = Path(request.getfixturevalue("snort"))
-    config = ROOT / "rules/snort.conf"
-    return Snort(program, rules, memory=512 * MIB, config=config, daq_dir=DAQ_DIR)
+    kind, program = SNORTS[request.param], Path(request.getfixturevalue(request.param))
+    config, daq_dir = ROOT / "rules" / kind.own_config, STAGE / kind.own_daq_dir
+    return kind(program, rules, memory=512 * MIB, config=config, daq_dir=daq_dir)
 
 
 @pytest.fixture
@@ -75,7 +75,9 @@ def test_heads_survive_and_every_miss_is_in_the_ledger(stock, trace, labelled_tr
     assert outcome.stats["shed"] > 0 and outcome.stats["lost"] == 0
     assert counters_add_up(outcome.stats) and outcome.stats["seen"] == trace.packets
     assert outcome.counts.dropped == outcome.stats["shed"]
-    assert {label.position for label in missed} == (set() if triage == "yes" else {"tail"})
+    # After a gap Snort 3 parses no HTTP, so there a hit in a tail is of no use to it.
+    is_rescued = triage == "yes" and stock.name != "snort3"
+    assert {label.position for label in missed} == (set() if is_rescued else {"tail"})
     assert all(explain(label, outcome.ledger, None) for label in missed)
 
 

@@ -13,6 +13,7 @@ from support.engines import MARKER_RULE, Snort3, snort3_totals
 from support.paths import DAQ3_DIR
 from support.running import Running, daemon, run, worker_held
 from support.sending import play
+from support.stalls import serve_late
 from support.traffic import KIB, MIB, connect, download, exchange, interleave, new_frames, saved
 
 pytestmark = pytest.mark.usefixtures("snort3")
@@ -146,6 +147,17 @@ def test_a_trusted_flow_is_dropped_in_the_kernel(bed, tmp_path):
     assert payload_ranges(engine.ledger()[0])["to_client", "bypass"] == (0, MIB)
     assert totals["whitelist"] and totals["filtered"] == stats["bypassed"]
     assert (totals["received"], totals["dropped"]) == (len(frames), 0)
+
+
+def test_with_decoder_rules_it_is_dropped_only_from_a_backlog_on(bed, tmp_path):
+    engine, calm, late = Snort3(tmp_path), download(1, 9000, port=7001), download(2, MIB, port=7001)
+    engine.trust(7001)
+    engine.configure("ips.enable_builtin_rules = true")
+    with engine.listen(bed) as running:
+        play(bed, calm)
+        assert engine.wait_for_packets(len(calm))["delivered"] == len(calm)
+        stats = serve_late(bed, engine, late, running.process.pid, earlier=len(calm))
+    assert stats["bypassed"] >= len(late) - 10
 
 
 @pytest.mark.parametrize(("action", "promotions"), [("alert", 1), ("pass", 0), ("log", 0)])

@@ -10,8 +10,7 @@ import pytest
 from scap_eval.bed import require_bed
 from scap_eval.errors import EvalError
 from support.paths import SURICATA
-from support.skips import need_snort
-from support.snort3 import need_snort3
+from support.skips import need_snort, need_snort3
 
 MARKER = b"inert-test-marker"
 SID = 4242

@@ -15,7 +15,7 @@ from installed import attempt, succeed
 
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE, Accounts
-from support.engines import MARKER_RULE, Snort, Suricata
+from support.engines import MARKER_RULE, Snort, Snort3, Suricata
 from support.running import Running
 from support.sending import play
 from support.traffic import download
@@ -36,7 +36,7 @@ class Service(Accounts):
         self.capabilities = self.settings["AmbientCapabilities"].split()
         assert self.capabilities == self.settings["CapabilityBoundingSet"].split()
         self.command = shlex.split(self.settings["ExecStart"])
-        self.logs = root / "var/log" / engine.name
+        self.logs = root / "var/log" / engine.name.removesuffix("3")
         self.stats_file = root / f"run/streamcap/{engine.name}-{bed.sensor_interface}.json"
         runtime = [root / "run" / name for name in self.settings["RuntimeDirectory"].split()]
         for directory in (root / "etc", self.logs, *runtime):
@@ -57,7 +57,7 @@ class Service(Accounts):
         return self
 
     def configure_snort(self, program):
-        Snort(self.root / "etc/snort")
+        self.engine(self.root / "etc/snort")
         self.command[0] = program
         return self
 
@@ -125,8 +125,10 @@ def test_suricata_starts_again_after_a_crash(suricata):
         assert suricata.detects()["running"]
 
 
-def test_snort_has_all_it_needs(snort, prefix, open_dir, bed, manager):
-    service = Service(Snort, prefix, open_dir, bed).configure_snort(snort)
+@pytest.mark.parametrize("kind", [Snort, Snort3], ids=lambda kind: kind.name)
+def test_snort_has_all_it_needs(request, kind, prefix, open_dir, bed, manager):
+    program = request.getfixturevalue(kind.name)
+    service = Service(kind, prefix, open_dir, bed).configure_snort(program)
     with service.run(NOBODY, NOTIFY_SOCKET=manager.getsockname()) as running:
         assert manager.recv(100) == b"READY=1"
         assert service.detects()["kernel_filter"]
@@ -134,7 +136,7 @@ def test_snort_has_all_it_needs(snort, prefix, open_dir, bed, manager):
         assert "generic-receive-offload: off" in bed.run("ethtool", "-k", bed.sensor_interface)
         assert list((service.logs / "scap-spool").glob("*.spool"))
         running.stop()
-    assert "[1:1:" in (service.logs / "alert").read_text()
+    assert "[1:1:" in (service.logs / kind.alert_log).read_text()
 
 
 def test_nothing_is_captured_without_net_raw(suricata):
@@ -152,13 +154,13 @@ def test_each_other_capability_buys_one_thing(suricata, missing):
         assert intake_runs_ahead(running.process.pid) == (missing != "CAP_SYS_NICE")
 
 
-@pytest.mark.parametrize("engine", ["suricata", "snort"])
+@pytest.mark.parametrize("engine", ["suricata", "snort", "snort3"])
 def test_systemd_accepts_a_drop_in_over_a_forking_unit(prefix, tmp_path, request, engine):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd is not installed")
     text = (prefix / f"share/streamcap/examples/systemd/{engine}-scap.conf").read_text()
-    if engine == "snort":
-        text = text.replace("ExecStart=snort", f"ExecStart={request.getfixturevalue('snort')}")
+    if engine != "suricata":
+        text = text.replace("ExecStart=snort", f"ExecStart={request.getfixturevalue(engine)}")
     unit = tmp_path / f"{engine}.service"
     unit.write_text("[Service]\nType=forking\nPIDFile=/run/old.pid\nExecStart=/absent\n")
     (tmp_path / f"{unit.name}.d").mkdir()

@@ -12,8 +12,7 @@ from scap_eval.formats.alerts import read_alerts
 from .accounts import Accounts
 from .paths import DAQ3_DIR, DAQ_DIR, ROOT, SURICATA
 from .running import Running, run
-from .skips import need_snort
-from .snort3 import need_snort3
+from .skips import need_snort, need_snort3
 from .traffic import json_lines
 
 MARKER_RULE = 'alert tcp any any -> any any (msg:"m"; flow:established; content:"MARKER"; sid:1;)'

@@ -12,8 +12,7 @@ from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
 
 from .engines import Snort, Snort3, Suricata
-from .skips import need_snort
-from .snort3 import need_snort3
+from .skips import need_snort, need_snort3
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,15 @@
 """Where the programs under test are."""
 
 import os
-import shutil
 from pathlib import Path
+
+from scap_eval.engines.locate import find_program
+
+
+def _found(name):
+    program = find_program(name)
+    return program and str(program)
+
 
 ROOT = Path(__file__).resolve().parents[2]
 STAGE = ROOT / "build/stage"
@@ -17,8 +24,8 @@ PLUGIN = STAGE / "lib/suricata/scap.so"
 STAGED_DAQ_DIR = STAGE / "lib/daq"
 # Without a libdaq of the system's, the module is built for the tests alone: see mk/daq.mk.
 DAQ_DIR = STAGED_DAQ_DIR if STAGED_DAQ_DIR.exists() else PROGRAMS / "plain/daq"
-SNORT = shutil.which(os.environ.get("SNORT") or "snort")
-SNORT3 = shutil.which(os.environ.get("SNORT3", ""))
+SNORT = _found("snort")
+SNORT3 = _found("snort3")
 DAQ3_DIR = STAGE / "lib/daq3"
 SPD = STAGE / "lib/snort_dynamicpreprocessor/libsf_spd_preproc.so"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .paths import DAQ_DIR, SNORT, STAGED_DAQ_DIR
+from .paths import DAQ3_DIR, DAQ_DIR, SNORT, SNORT3, STAGED_DAQ_DIR
 
 # The project may not ship or build these two, so no machine can be required to have them.
 NO_SNORT = "Snort is not installed"
@@ -29,6 +29,20 @@ def need_daq():
     if not DAQ_DIR.exists():
         pytest.skip(NO_DAQ)
     return DAQ_DIR
+
+
+def need_snort3():
+    """Returns Snort 3's path, or skips the test."""
+    if not SNORT3:
+        pytest.skip(NO_SNORT)
+    return SNORT3
+
+
+def need_daq3():
+    """Returns the directory of the DAQ 3 module. With a Snort 3, a missing one is a failure."""
+    if not DAQ3_DIR.exists():
+        need_snort3()
+    return DAQ3_DIR
 
 
 def pytest_addoption(parser):

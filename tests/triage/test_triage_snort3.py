@@ -9,8 +9,7 @@ import pytest
 
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.paths import SHARED
-from support.skips import NO_OUTSIDE_DATA
-from support.snort3 import need_snort3
+from support.skips import NO_OUTSIDE_DATA, need_snort3
 from support.traffic import connect, saved
 
 

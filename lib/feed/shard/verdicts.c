@@ -15,6 +15,11 @@ static struct scap_feed_flow *bypassable_flow(const struct scap_shard *shard,
 
 	if (!flow || shard->store.options->bypass == SCAP_BYPASS_NO || packet->segment.fragment)
 		return NULL;
+	/* Calm means unchanged. Such an engine repeats its verdict, also once there is a backlog.
+	 */
+	if (shard->store.options->host.alerts_after_bypass && !shard->store.backlogged &&
+	    shard->store.options->bypass != SCAP_BYPASS_ALL)
+		return NULL;
 	if (scap_held_layout(&shard->store, packet).flags & SCAP_PACKET_TUNNELLED)
 		return NULL;
 	return packet->segment.tcp || flow->core.key.protocol == SCAP_PROTO_UDP ? flow : NULL;
