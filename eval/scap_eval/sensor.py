@@ -176,7 +176,7 @@ class Sensor:
     def _is_ready(self) -> bool:
         # In this order, because a short file is over within one poll.
         status = self.process.status()
-        if self.engine.ready_text in self.process.output():
+        if self.engine.is_ready(self._source, self.process.output()):
             return True
         if status == 0 and not isinstance(self._source, Bed):
             return True

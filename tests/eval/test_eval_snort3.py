@@ -126,6 +126,15 @@ def test_a_capture_that_fails_is_quoted_although_statistics_follow(engine, trace
 
 
 @pytest.mark.full
+def test_the_replay_waits_until_scap_captures(engine, trace, tmp_path):
+    """The module has the configuration evaluated again, while Snort 3 is announced and idle."""
+    need_bed()
+    (tmp_path / "my.lua").write_text(engine.config.read_text() + "os.execute('sleep 2')\n")
+    ours = replace(engine, capture="scap", daq_dir=DAQ3_DIR, config=tmp_path / "my.lua")
+    assert run_live(ours, trace, 50).outcome.stats["seen"] == trace.packets
+
+
+@pytest.mark.full
 def test_the_community_rules_load_under_our_configuration(engine, trace):
     if not (public := SHARED / "rules/snort3-community.rules.gz").exists():
         pytest.skip(NO_OUTSIDE_DATA)

@@ -108,6 +108,9 @@ class Engine(ABC):
     def check(self) -> None:
         """Fails with the remedy if this capture cannot run, before any time is spent."""
 
+    def is_ready(self, source: Source, output: str) -> bool:
+        return self.ready_text in output
+
     def first_error(self, output: str) -> str | None:
         """The cause of a failure, for an engine whose last lines do not have it."""
         return None

@@ -27,6 +27,7 @@ TUNING = (
     "latency.packet = latency.packet or {}",
     "latency.packet.fastpath = true",
 )
+SCAP_RUNS = "scap: the capture runs"
 INPUT_LINK = "input.pcap"
 LARGEST_SNAPLEN = 65535
 ERROR = re.compile(r"^(?:ERROR:|Error|Couldn't) .*", re.MULTILINE)
@@ -46,6 +47,12 @@ class Snort3(DaqEngine):
             raise EvalError(
                 f"{self.binary} was built without Hyperscan, which the tuned capture needs"
             )
+
+    def is_ready(self, source: Source, output: str) -> bool:
+        # It announces itself before it has set the DAQ up, and is idle during a part of that.
+        if self.capture == "scap" and isinstance(source, Bed):
+            return SCAP_RUNS in output
+        return super().is_ready(source, output)
 
     def first_error(self, output: str) -> str | None:
         # It goes on after an error, and prints statistics last.
