@@ -11,7 +11,7 @@ from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.archive import export, exported, imported, is_subsequence, listed, timed
 from support.backlog import bulk, by_flow, in_own_mounts, pile_up
-from support.engines import Snort, Suricata
+from support.engines import Suricata
 from support.running import Running, thread_held, threads_named, worker_held
 from support.sending import keep_frames_for_xdp, play, pour
 from support.traffic import KIB, MIB, download, interleave

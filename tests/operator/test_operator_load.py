@@ -136,7 +136,7 @@ def test_an_attack_past_the_cutoff_or_late_in_a_session_is_found_or_in_the_ledge
 ):
     engine = engine_class(tmp_path, rule())
     (calm_flows, when_calm), (flows, places) = late_attacks(0), late_attacks(100)
-    # With their longest jitter the heads need over 90% of 4M, where a flow is refused as in a flood.
+    # With a long jitter the heads need over 90% of 4M, where a flow is refused as in a flood.
     with watching(bed, engine, *SMALL, "memory=5M", f"triage={triage}") as sensor:
         # No more than the memory holds, however slow the engine is.
         sensor.feed(interleave(calm_flows[1::3]))
