@@ -99,7 +99,8 @@ apt_unpack() (
 apt_unpack_with_dependencies() (
 	into=$1
 	shift
-	private_apt apt-get install --download-only --no-install-recommends -y "$@"
+	# apt would make its locks beside the status file, which is /dev/null.
+	private_apt apt-get install --download-only --no-install-recommends -y -o Debug::NoLocking=true "$@"
 	for package in "$state"/cache/archives/*.deb; do
 		dpkg-deb -x "$package" "$into"
 	done
