@@ -14,6 +14,8 @@
 #include "core/decode.h"
 #include "lib/base/system.h"
 #include "lib/triage/ciphertext.h"
+#include "lib/triage/settings.h"
+#include "lib/triage/syntax.h"
 #include "lib/triage/triage.h"
 
 #define GROWTH 65536
@@ -202,12 +204,17 @@ int main(int argc, char **argv)
 {
 	struct scap_triage_config config = { argv + 2, (size_t)argc - 2, .named = true };
 	struct scap_scanner *scanners[2] = { 0 };
+	struct scap_paths settings = { 0 };
 	struct scap_triage *triage;
 	struct scap_error error;
 	uint64_t load_ns;
 
 	if (argc < 3)
 		return 2;
+	/* A sensor knows the syntax from its engine, whose configuration is not needed here. */
+	if (scap_syntax_looks_like_snort3(argv[2], false) &&
+	    scap_paths_add(&settings, SCAP_SNORT3_CONFIG "=", &error))
+		config.settings = &settings;
 	load_ns = cpu_ns();
 	triage = scap_triage_open(&config, &error);
 	load_ns = cpu_ns() - load_ns;
@@ -225,5 +232,6 @@ int main(int argc, char **argv)
 	for (int i = 0; i < 2; i++)
 		scap_scanner_destroy(scanners[i]);
 	scap_triage_close(triage);
+	scap_paths_free(&settings);
 	return EXIT_SUCCESS;
 }

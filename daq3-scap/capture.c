@@ -82,6 +82,21 @@ static bool refuse_shared_stats_file(const struct scap_daq3_capture *capture,
 	return true;
 }
 
+/* An archive has one writer. */
+static bool divide_archive_dir(const struct scap_daq3_capture *capture,
+			       struct scap_options *options, struct scap_error *error)
+{
+	char *own;
+
+	if (!options->archive_dir || capture->is_file || !LIST_NEXT(LIST_FIRST(&captures), link))
+		return true;
+	if (asprintf(&own, "%s/%s", options->archive_dir, options->interface) < 0)
+		return scap_fail(error, "out of memory");
+	free(options->archive_dir);
+	options->archive_dir = own;
+	return true;
+}
+
 static bool follow_engine(struct scap_options *options, struct scap_error *error)
 {
 	if (scap_snort_is_host() && !scap_snort3_follow(options, error))
@@ -106,7 +121,7 @@ static bool open_feed(struct scap_daq3_capture *capture, scap_daq3_configure_fn 
 	scap_options_init(&options);
 	if (configure(&options, context, error) &&
 	    scap_daq_set_input(&options, capture->input, capture->is_file, error) &&
-	    set_threads(capture, &options, error) &&
+	    set_threads(capture, &options, error) && divide_archive_dir(capture, &options, error) &&
 	    refuse_shared_stats_file(capture, &options, error) && follow_engine(&options, error))
 		capture->feed = scap_feed_open(&options, scap_daq_log, error);
 	scap_options_free(&options);

@@ -74,9 +74,9 @@ static bool check(struct scap_paths *command, struct scap_error *error)
 bool scap_daq3_check_if_asked(struct scap_error *error)
 {
 	struct scap_paths command = { 0 };
-	bool ok = scap_snort3_command_line(&command, error);
+	bool ok = scap_snort3_tested_options(&command, error);
 
-	if (ok && value_of(&command, "-T", 0) && value_of(&command, "-i", 0) && uses_scap(&command))
+	if (ok && value_of(&command, "-i", 0) && uses_scap(&command))
 		ok = check(&command, error);
 	scap_paths_free(&command);
 	return ok;

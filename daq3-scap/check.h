@@ -5,7 +5,7 @@
 
 #include "lib/base/message.h"
 
-/* If Snort's command line has -T and --daq scap, checks its interfaces and variables. */
+/* If Snort runs with -T and with this module, checks its interfaces and variables. */
 bool scap_daq3_check_if_asked(struct scap_error *error);
 
 #endif

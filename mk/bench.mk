@@ -51,7 +51,7 @@ bench-library:
 	$(AS_ROOT) $(VENV)/bin/python -m bench feed --trace $(TRACE)/trace.pcap
 	$(AS_ROOT) $(VENV)/bin/python -m bench shards --trace $(TRACE)/trace.pcap
 
-TRIAGE_RULES = $(foreach engine,suricata snort,$(TRACE)/$(BENCH_RULES)-$(engine).rules)
+TRIAGE_RULES = $(foreach engine,$(ENGINES),$(TRACE)/$(BENCH_RULES)-$(engine).rules)
 
 bench-triage:
 	scripts/install-packages.sh build replay

@@ -42,15 +42,22 @@ int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode
 	return -1;
 }
 
-int scap_file_create_private(int directory_fd, const char *name, int flags)
+void scap_file_give_away(int fd, int directory_fd)
 {
-	int fd = scap_file_open_in(directory_fd, name, flags | O_CREAT | O_CLOEXEC, 0600);
 	struct stat directory;
 
 	/* Without CAP_CHOWN, root cannot become another user either. */
-	if (fd >= 0 && geteuid() == 0 && fstat(directory_fd, &directory) == 0 && directory.st_uid &&
+	if (geteuid() == 0 && fstat(directory_fd, &directory) == 0 && directory.st_uid &&
 	    fchown(fd, directory.st_uid, directory.st_gid) != 0)
 		errno = 0;
+}
+
+int scap_file_create_private(int directory_fd, const char *name, int flags)
+{
+	int fd = scap_file_open_in(directory_fd, name, flags | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		scap_file_give_away(fd, directory_fd);
 	return fd;
 }
 

@@ -14,11 +14,14 @@ bool scap_file_is_planted(int fd, int directory_fd);
 /* As openat(), but it follows no symbolic link, and fails with EMLINK for a planted file. */
 int scap_file_open_in(int directory_fd, const char *name, int flags, mode_t mode);
 
-/*
- * The same, and it creates the file with mode 0600. Root gives it to the directory's owner, since
- * an engine that is about to become that user must still be able to open it.
- */
+/* The same, and it creates the file with mode 0600 and gives it away. */
 int scap_file_create_private(int directory_fd, const char *name, int flags);
+
+/*
+ * Root gives a file to its directory's owner, since an engine that is about to become that user
+ * must still be able to open it.
+ */
+void scap_file_give_away(int fd, int directory_fd);
 
 /* Turns O_DIRECT on and returns true, if it works for this file. */
 bool scap_file_try_direct_io(int fd);

@@ -19,7 +19,7 @@ struct scap_host_profile {
 	bool logs_packets;		 /* as evidence, so that deliver=auto must merge none */
 	bool flushes_by_twos;		 /* it inspects a stream once it has two segments */
 	bool gap_ends_parsing;	  /* after one, it reads that direction only as a raw stream */
-	bool alerts_after_bypass; /* its decoders do, on a flow that it has done with */
+	bool alerts_after_bypass; /* if it has rules for its decoders */
 	bool reports_reloads;	  /* the adapter calls scap_feed_reload_rules() */
 	bool checks_only;	  /* it only tests its configuration, and must change nothing */
 	bool transient;		  /* it is a program such as tcpdump, whose end is no fault */

@@ -37,10 +37,15 @@ static void open_directory(struct scap_ledger_file *file)
 bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, int flags,
 			   uint64_t most_bytes, scap_log_fn *log, struct scap_error *error)
 {
+	bool is_new;
+
 	*file = (struct scap_ledger_file){
 		.path = path, .log = log, .most_bytes = most_bytes, .directory_fd = -1
 	};
-	file->fd = open(path, FLAGS | flags, MODE);
+	file->fd = open(path, FLAGS | flags | O_EXCL, MODE);
+	is_new = file->fd >= 0;
+	if (!is_new)
+		file->fd = open(path, FLAGS | flags, MODE);
 	if (file->fd < 0)
 		return scap_fail(error, "cannot open ledger %s: %m", path);
 	open_directory(file);
@@ -49,6 +54,8 @@ bool scap_ledger_file_open(struct scap_ledger_file *file, const char *path, int 
 	/* The name may have been given to another file since it was claimed. */
 	if (flags & O_NOFOLLOW && scap_file_is_planted(file->fd, file->directory_fd))
 		return scap_fail(error, "ledger %s is a hard link", path);
+	if (is_new)
+		scap_file_give_away(file->fd, file->directory_fd);
 	scap_file_end_line(file->fd, file->directory_fd, file->name);
 	return true;
 }

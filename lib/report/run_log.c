@@ -20,8 +20,13 @@
 
 static int open_file(const struct scap_run_log *log)
 {
-	return scap_file_open_in(log->directory_fd, log->name,
-				 O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0640);
+	const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK;
+	int fd = scap_file_open_in(log->directory_fd, log->name, flags | O_EXCL, 0640);
+
+	if (fd < 0)
+		return scap_file_open_in(log->directory_fd, log->name, flags, 0640);
+	scap_file_give_away(fd, log->directory_fd);
+	return fd;
 }
 
 static struct flock byte_of(const char *source)

@@ -5,8 +5,11 @@
 
 #include "lib/config/options.h"
 
-/* Adds the options of Snort's command line to an empty list, in order and as in -i=eth0. */
-bool scap_snort3_command_line(struct scap_paths *options, struct scap_error *error);
+/*
+ * If Snort runs with -T, adds its options to an empty list, in order and as in -i=eth0. What its
+ * table "daq" sets is among them, as the options that stand for it.
+ */
+bool scap_snort3_tested_options(struct scap_paths *options, struct scap_error *error);
 
 /*
  * Fills the host profile, and the options that follow the engine. Call it for each feed, after the

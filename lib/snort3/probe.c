@@ -178,6 +178,11 @@ static bool run(const struct scap_paths *command, const struct scap_paths *envir
 	return ok;
 }
 
+bool scap_snort3_is_probe(void)
+{
+	return secure_getenv(SANDBOX_VARIABLE) != NULL;
+}
+
 bool scap_snort3_probe(struct scap_paths *command, const char *sandbox, struct scap_paths *facts,
 		       struct scap_error *error)
 {

@@ -10,4 +10,7 @@
 bool scap_snort3_probe(struct scap_paths *command, const char *sandbox, struct scap_paths *facts,
 		       struct scap_error *error);
 
+/* Returns true in the Snort that runs for a probe. */
+bool scap_snort3_is_probe(void);
+
 #endif

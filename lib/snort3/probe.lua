@@ -12,6 +12,8 @@ local TABLES = {
     "snort", "stream_tcp", "udp",
 }
 
+local LUA_MODULES = " _G bit coroutine debug ffi io math os package string table "
+
 local ffi = require("ffi")
 local facts, seen, policies = {}, {}, 0
 
@@ -45,6 +47,16 @@ local function report(path, env)
             flatten(name, env[name], 0)
         end
     end
+    -- Here the order matters, which the keys above have lost.
+    for _, module in ipairs(as_table(as_table(env.daq).modules)) do
+        flatten("daq.--daq", as_table(module).name, 0)
+        for _, variable in ipairs(as_table(as_table(module).variables)) do
+            flatten("daq.--daq-var", variable, 0)
+        end
+    end
+    for _, input in ipairs(as_table(as_table(env.daq).inputs)) do
+        flatten("daq.-i", input, 0)
+    end
     for _, binding in ipairs(as_table(env.binder)) do
         local use = as_table(as_table(binding).use)
 
@@ -71,6 +83,11 @@ end
 
 -- Snort gives each policy a new Lua state. Without the settings of the last, this one is as good.
 local function forget(env)
+    for name in pairs(package.loaded) do
+        if not name:find("^jit") and not LUA_MODULES:find(" " .. name .. " ", 1, true) then
+            package.loaded[name] = nil
+        end
+    end
     for name, value in pairs(env) do
         local is_given = type(value) == "function" or type(value) == "userdata" or package.loaded[name]
             or name == "tweaks" or name == "sandbox_env" or tostring(name):find("^_")

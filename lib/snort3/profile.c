@@ -147,7 +147,7 @@ bool scap_snort3_profile(const struct scap_snort3_config *config, struct scap_op
 	/* Where no inspector finds the ends of messages, a stream waits for its second segment. */
 	host->flushes_by_twos = timeout_s != 0;
 	host->gap_ends_parsing = true;
-	host->alerts_after_bypass = find_any(&config->facts, "ips.enable_builtin_rules", "true");
+	host->alerts_after_bypass = true;
 	if (is_true(config, "packets.vlan_agnostic"))
 		options->vlan_tracking = false;
 	if (!options->engine_timeout_ms)

@@ -72,6 +72,8 @@ static bool add_fact(struct sources *sources, const char *fact)
 					fact + strlen(NETS));
 	if (strncmp(fact, PATHS, strlen(PATHS)) == 0)
 		return add(sources, SCAP_SNORT3_PATH, fact + strlen(PATHS));
+	if (strcmp(fact, "ips.enable_builtin_rules=true") == 0)
+		return add(sources, SCAP_SNORT3_BUILTIN, "");
 	if ((value = scap_settings_value(fact, "ips.includer")))
 		sources->includer = value;
 	if ((value = scap_settings_value(fact, "ips.include")) && *value)

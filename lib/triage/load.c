@@ -7,6 +7,7 @@
 
 #define MAX_WARNINGS 10
 #define MAX_UNREADABLE 4096
+#define SNORT_DECODER_GID 116
 
 struct load {
 	const struct scap_triage_config *config;
@@ -73,6 +74,7 @@ static bool note_statement(const struct scap_statement *statement, void *context
 		return false;
 	}
 	load->tally.rules++;
+	load->tally.has_decoder_rules |= rule.gid == SNORT_DECODER_GID;
 	load->tally.by_coverage[scap_coverage_explain(rule.reason)->coverage]++;
 	if (rule.problem && may_warn(load))
 		scap_log(load->config->log, SCAP_LOG_WARNING,

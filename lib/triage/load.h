@@ -9,6 +9,7 @@
 struct scap_load_tally {
 	uint32_t files, rules;
 	uint32_t by_coverage[SCAP_COVERAGES];
+	bool has_decoder_rules;
 };
 
 /* again says that there are earlier literals, which a failure keeps. Returns NULL on failure. */

@@ -23,6 +23,7 @@
 #define SCAP_SNORT3_INCLUDER "snort3.includer" /* the file beside which the next are sought */
 #define SCAP_SNORT3_INCLUDE "snort3.include"   /* a rule file */
 #define SCAP_SNORT3_TEXT "snort3.text"	       /* NAME=TEXT, of rules and includes */
+#define SCAP_SNORT3_BUILTIN "snort3.builtin"   /* it has the rules that no file lists */
 
 /* Adds the setting if triage has a use for it. False without memory, or if there are too many. */
 bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,

@@ -26,6 +26,7 @@ struct scap_triage {
 	sem_t bell;
 	atomic_bool stopping;
 	atomic_uint literals;
+	atomic_bool has_decoder_rules;
 
 	pthread_mutex_t lock; /* guards the rest, and is never held for long */
 	struct scap_literal_set *set;
@@ -91,6 +92,8 @@ static bool load(struct scap_triage *triage, struct scap_error *error)
 	pthread_mutex_lock(&triage->lock);
 	triage->set = set;
 	triage->literals = set->count;
+	triage->has_decoder_rules = tally.has_decoder_rules ||
+				    scap_settings_get(&triage->settings, SCAP_SNORT3_BUILTIN);
 	pthread_mutex_unlock(&triage->lock);
 	serve_scanners(triage);
 	if (set->tables.networks.count || set->tables.names)
@@ -216,6 +219,11 @@ void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t p
 uint32_t scap_triage_literals(const struct scap_triage *triage)
 {
 	return atomic_load_explicit(&triage->literals, memory_order_relaxed);
+}
+
+bool scap_triage_has_decoder_rules(const struct scap_triage *triage)
+{
+	return triage->has_decoder_rules;
 }
 
 bool scap_triage_subscribe(struct scap_triage *triage, struct scap_mailbox *mailbox)

@@ -48,6 +48,9 @@ void scap_triage_reload(struct scap_triage *triage, char *const *paths, size_t p
 /* Cheap enough for each packet. */
 uint32_t scap_triage_literals(const struct scap_triage *triage);
 
+/* Whether Snort has rules for what its decoders find amiss. */
+bool scap_triage_has_decoder_rules(const struct scap_triage *triage);
+
 /* After its scanners. Takes NULL, as destroy does. */
 void scap_triage_close(struct scap_triage *triage);
 

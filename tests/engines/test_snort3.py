@@ -1,5 +1,6 @@
 """Snort 3's command line and life cycle."""
 
+import shutil
 import signal
 from pathlib import Path
 
@@ -72,9 +73,7 @@ def test_a_threads_option_that_contradicts_snort_is_refused(bed, tmp_path):
 
 @pytest.fixture
 def two_links(bed):
-    bed.run("ip", "link", "add", "replay1", "type", "veth", "peer", "name", "sensor1")
-    for end in ("replay1", "sensor1"):
-        bed.run("ip", "link", "set", end, "up")
+    bed.add_pair("replay1", "sensor1")
     return bed
 
 
@@ -101,6 +100,43 @@ def test_several_interfaces_cannot_share_a_statistics_file(two_links, tmp_path):
     assert status != 0 and "one stats-file cannot describe two captures" in output
 
 
+def test_each_of_several_interfaces_has_its_own_archive(two_links, tmp_path):
+    engine, archives = Snort3(tmp_path), tmp_path / "archives"
+    engine.options = [f"spool-dir={engine.spool_dir}", f"archive-dir={archives}", "archive-size=8M"]
+    archives.mkdir()
+    with engine.listen(two_links, "-i", "sensor1", "-z", "2") as running:
+        running.stop()
+    assert {path.name for path in archives.iterdir()} == {"sensor0", "sensor1"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "message"),
+    [
+        (["-i", "sensor0"], "modules = { { name = 'scap', variables = { 'no=1' } } }", '"no"'),
+        (["--daq", "scap"], "inputs = { 'absent0' }", "no such interface: absent0"),
+        ([], "inputs = { 'sensor0' }, modules = { { name = 'scap' } }", "are in order"),
+        (["--daq", "pcap"], "inputs = { 'absent0' }, modules = { { name = 'scap' } }", "validated"),
+    ],
+)
+def test_the_check_takes_the_modules_settings_from_lua_too(
+    bed, tmp_path, arguments, settings, message
+):
+    engine = Snort3(tmp_path)
+    engine.configure(f"daq = {{ {settings} }}")
+    status, output = run(bed.wrap([*engine.base_command(), "-T", *arguments]), tmp_path)
+    assert message in output and (status == 0) == ("validated" in output)
+
+
+def test_policies_that_require_one_lua_module_are_followed(tmp_path):
+    engine = Snort3(tmp_path)
+    (tmp_path / "site.lua").write_text("SITE = { rules = 'test.rules' }")
+    (tmp_path / "other.lua").write_text("require('site') ips = { include = SITE.rules }")
+    binding = "{ when = { vlans = '7' }, use = { ips_policy = 'other.lua' } }"
+    engine.configure("require('site')", f"table.insert(binder, {binding})")
+    engine.read(saved(tmp_path / "in.pcap", visit(0)))
+    assert engine.alerts() == {(1, 20000): 1}
+
+
 def three_captures(directory):
     directory.mkdir()
     frames = [download(number, 50 * KIB, b"MARKER") for number in range(3)]
@@ -115,6 +151,15 @@ def test_a_directory_of_captures_is_counted_as_one(tmp_path):
     assert len(engine.alerts()) == len(engine.ledger()) == 3
     assert totals["received"] == engine.stats()["seen"] == packets
     assert (totals["filtered"], totals["outstanding"]) == (engine.stats()["filtered"], 0)
+
+
+def test_the_later_files_get_the_ledger_after_root_is_dropped(open_dir):
+    engine = Snort3(open_dir)
+    three_captures(open_dir / "captures")
+    shutil.chown(open_dir, "nobody")
+    arguments = ["--pcap-dir", "captures", "-u", "nobody", "-g", "nogroup"]
+    assert "WARNING" not in engine.read(None, *arguments, options=["cutoff=4K"])
+    assert len(engine.alerts()) == len(engine.ledger()) == 3
 
 
 def test_packet_threads_read_a_file_each(tmp_path):
@@ -149,11 +194,18 @@ def test_a_trusted_flow_is_dropped_in_the_kernel(bed, tmp_path):
     assert (totals["received"], totals["dropped"]) == (len(frames), 0)
 
 
-def test_with_decoder_rules_it_is_dropped_only_from_a_backlog_on(bed, tmp_path):
+@pytest.mark.parametrize(
+    "line",
+    ["ips.enable_builtin_rules = true", "ips.rules = 'alert (gid:116; sid:448;)'"],
+    ids=["built-in", "loaded"],
+)
+def test_with_decoder_rules_it_is_dropped_only_from_a_backlog_on(bed, tmp_path, line):
     engine, calm, late = Snort3(tmp_path), download(1, 9000, port=7001), download(2, MIB, port=7001)
     engine.trust(7001)
-    engine.configure("ips.enable_builtin_rules = true")
     with engine.listen(bed) as running:
+        engine.configure(line)
+        running.send(engine.reload_signal)
+        running.wait_for_output("triage: reloaded")
         play(bed, calm)
         assert engine.wait_for_packets(len(calm))["delivered"] == len(calm)
         stats = serve_late(bed, engine, late, running.process.pid, earlier=len(calm))

@@ -17,7 +17,7 @@
 #define ISOLATION                                                                            \
 	"--lua=\nsnort, latency, trace, packet_capture, extractor, high_availability = nil " \
 	"side_channel, mp_data_bus, file_connector, std_connector, tcp_connector = nil "     \
-	"unixdomain_connector = nil "                                                        \
+	"unixdomain_connector, file_trace = nil "                                            \
 	"if daq then daq.inputs, daq.modules = nil end "                                     \
 	"if output then output.quiet = nil end "                                             \
 	"if process then process.chroot, process.daemon, process.threads = nil "             \

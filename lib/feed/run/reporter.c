@@ -101,8 +101,9 @@ static void log_episode_end(const struct scap_feed *feed, const struct scap_coun
 		 " were written to the spool",
 		 feed->options.interface, (lasted_ms + 500) / 1000,
 		 scap_clock_text(start, episode->start_ns), end_text(end, episode),
-		 now->seen - episode->before.seen, since(episode, now, SCAP_SHED),
-		 since(episode, now, SCAP_LOST), now->paged - episode->before.paged);
+		 now->seen - episode->before.seen + episode->before.queued,
+		 since(episode, now, SCAP_SHED), since(episode, now, SCAP_LOST),
+		 now->paged - episode->before.paged);
 }
 
 static void log_episodes(struct scap_feed *feed, const struct scap_status *status, bool running)

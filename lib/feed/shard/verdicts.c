@@ -7,6 +7,16 @@
 /* A queued tail moves up with its flow only if it is a small part of the memory. */
 #define MEMORY_PER_PROMOTED_TAIL 16
 
+/* Only triage, on the engine's own files, can tell that it has no such rule. */
+static bool may_alert_after_bypass(const struct scap_shard *shard)
+{
+	const struct scap_options *options = shard->store.options;
+
+	return options->host.alerts_after_bypass && options->bypass != SCAP_BYPASS_ALL &&
+	       (!shard->scan.triage || options->triage_rules.count ||
+		scap_triage_has_decoder_rules(shard->scan.triage));
+}
+
 /* For tunnels, fragments and portless protocols, the engine may mean another flow than ours. */
 static struct scap_feed_flow *bypassable_flow(const struct scap_shard *shard,
 					      const struct scap_held_packet *packet)
@@ -17,8 +27,7 @@ static struct scap_feed_flow *bypassable_flow(const struct scap_shard *shard,
 		return NULL;
 	/* Calm means unchanged. Such an engine repeats its verdict, also once there is a backlog.
 	 */
-	if (shard->store.options->host.alerts_after_bypass && !shard->store.backlogged &&
-	    shard->store.options->bypass != SCAP_BYPASS_ALL)
+	if (!shard->store.backlogged && may_alert_after_bypass(shard))
 		return NULL;
 	if (scap_held_layout(&shard->store, packet).flags & SCAP_PACKET_TUNNELLED)
 		return NULL;
