@@ -112,7 +112,7 @@ def test_what_cannot_fall_back_is_an_error(tmp_path, arguments, cause):
     assert status == 1 and cause in output and not (tmp_path / "run").exists()
 
 
-def test_a_sensor_falls_back_says_so_and_returns(bed, tmp_path, scapctl):
+def test_a_sensor_falls_back_and_says_so(bed, tmp_path, scapctl):
     engine, file = Suricata(tmp_path), "suricata-sensor0.json"
     settings = "scap: [{interface: sensor0}, {interface: default, bpf-filter: not port 873}]"
     command = bed.wrap(sensor_command(engine, OTHER_VERSION, settings, "--scap"))
@@ -134,10 +134,17 @@ def test_a_sensor_falls_back_says_so_and_returns(bed, tmp_path, scapctl):
     assert set(engine.alerts()) == {(1, 20002)}
     assert samples(scapctl)["up", file] == 0 and "stopped" in scapctl("status").out
 
-    command = bed.wrap(sensor_command(engine, PLUGIN, settings, "--scap"))
+
+@pytest.mark.full
+def test_the_plugin_takes_over_the_file_of_a_fallback(bed, tmp_path, scapctl):
+    engine, file = Suricata(tmp_path), "suricata-sensor0.json"
+    command = bed.wrap(sensor_command(engine, OTHER_VERSION, "", "--scap=sensor0"))
+    with Running(command, tmp_path, engine.ready):
+        assert samples(scapctl)["fallback", file] == 1
+    command = bed.wrap(sensor_command(engine, PLUGIN, "", "--scap=sensor0"))
     with Running(command, tmp_path, engine.ready) as running:
         attack(bed, 3)
-        wait_for_alerts(engine, 2)
+        wait_for_alerts(engine, 1)
         wait_until(lambda: scapctl("status").status == 0, PATIENCE, "the statistics")
         assert [key for key in samples(scapctl) if key[0] == "fallback"] == [("fallback", file)]
         assert samples(scapctl)["fallback", file] == 0
@@ -210,3 +217,16 @@ def test_both_drop_ins_differ_only_in_the_program():
     bundled = settings(ROOT / "examples/systemd/suricata-scap.conf")
     programs = ("/usr/bin/suricata-scap", "/usr/sbin/scap-plugin run")
     assert settings(SOURCES / "suricata.conf") == [line.replace(*programs) for line in bundled]
+
+
+@pytest.mark.full
+def test_the_ledger_does_not_vouch_for_the_time_on_stock_capture(bed, tmp_path, scapctl):
+    engine = Suricata(tmp_path)
+    first, second = (
+        sensor_command(engine, p, "", "-i", "sensor0") for p in (PLUGIN, OTHER_VERSION)
+    )
+    with Running(bed.wrap(first), tmp_path, engine.ready) as running:
+        running.stop()
+    with Running(bed.wrap(second), tmp_path, engine.ready):
+        status, answer, _ = scapctl("ledger", "--until", "now")
+    assert status == 1 and "the capture did not run" in answer
