@@ -16,8 +16,10 @@ $(STAGE)/bin/scapctl: $(call objects,$(SCAPCTL_SOURCES)) $(LIBRARY)
 $(TESTS)/sanitized/scapctl: $(call sanitized,$(SCAPCTL_SOURCES) $(LIB_SOURCES))
 	$(call link_test,$(SANITIZE) $(LIB_LIBS) $(SCAPCTL_LIBS))
 
+# Debian 12 has it in the server's package.
 $(SCAP_CACHE)/promtool/promtool:
-	scripts/fetch-program.sh $(@D) prometheus usr/bin/promtool
+	scripts/fetch-program.sh $(@D) $(if $(filter bookworm,$(shell scripts/debian-release.sh)),prometheus,promtool) \
+		usr/bin/promtool
 
 $(TESTS)/promtool: $(SCAP_CACHE)/promtool/promtool
 	mkdir -p $(@D)

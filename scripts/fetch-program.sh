@@ -15,4 +15,5 @@ apt_begin "$dest"
 apt_add_release "${4:-$(own_release)}"
 private_apt apt-get update
 apt_unpack "$dest" "$2"
+[ -e "$dest/$3" ] || die "the package $2 has no $3"
 ln -s "$3" "$link"
