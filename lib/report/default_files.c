@@ -61,7 +61,10 @@ static bool open_run_directory(struct directory *directory, struct scap_error *e
 	return scap_fail(error, "%s belongs to another user", path);
 }
 
-/* A killed sensor's file stays for a day, since it is what tells the operator. */
+/*
+ * A killed sensor's file stays for a day, since it is what tells the operator. That of a
+ * fallback to stock capture says "running" to the last, and only its lock tells.
+ */
 static bool has_served(int fd, const struct scap_options *starting)
 {
 	char opening[OPENING_SIZE + 1] = "";
@@ -76,7 +79,8 @@ static bool has_served(int fd, const struct scap_options *starting)
 	return strstr(opening, "\"default_file\":true") &&
 	       (strstr(opening, "\"transient\":true") ||
 		time(NULL) - status.st_mtime > KEEP_KILLED_SECONDS ||
-		(!starting->host.transient && strstr(opening, "\"running\":false")));
+		(!starting->host.transient &&
+		 (strstr(opening, "\"running\":false") || strstr(opening, "\"fallback\":"))));
 }
 
 /* A sensor locks each new version of its file before that takes the name. */

@@ -10,6 +10,9 @@ die() {
 # Only what is missing is added, and a volume that is read-only must be complete.
 if [ -w /etc/suricata ]; then
 	cp -R --update=none /usr/share/streamcap/container-defaults/. /etc/suricata
+	# The example's list would take the place of one in the user's own configuration.
+	suricata --dump-config 2>/dev/null | grep -q '^scap\.' ||
+		cp --update=none /usr/share/streamcap/examples/scap.yaml /etc/suricata
 fi
 
 case ${1:---scap} in

@@ -18,5 +18,4 @@ rm -r /var/lib/apt/lists/*
 scap-plugin check
 
 # A directory of the host hides these files, so the entry point keeps a copy to fill it from.
-cp /usr/share/streamcap/examples/scap.yaml /etc/suricata/
 cp -R /etc/suricata /usr/share/streamcap/container-defaults

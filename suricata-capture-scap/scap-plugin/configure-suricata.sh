@@ -27,6 +27,7 @@ fi
 echo "Configuring Suricata's source"
 logged dpkg-source --no-check --no-copy -x "$dsc" "$work/source"
 cd "$work/source"
+[ -z "${SCAP_NO_INSTALL:-}" ] || dpkg-checkbuilddeps
 # The caller's compiler flags and Rust are not Debian's. Its rules add unit tests under CI.
 for step in dh_update_autotools_config dh_autoreconf "debian/rules override_dh_auto_configure"; do
 	# shellcheck disable=SC2086 # the last step has an argument

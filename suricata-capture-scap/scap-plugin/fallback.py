@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Puts af-packet on the interfaces that Scap was to capture, and has scapctl report that."""
 
+import fcntl
 import os
 import re
 import socket
@@ -9,6 +10,22 @@ import subprocess
 import stand_in
 from command_line import CommandLine
 from messages import Failure, warn
+
+# A value may have several lines, and "len" is the one word of a filter that looks like a key.
+SETTING = re.compile(r"^(?!len )([-\w.]+) = ", re.MULTILINE)
+QUOTED = r'"((?:\\.|[^"\\])*)"'
+SIOCGIFADDR = 0x8915
+NO = ("no", "false", "off", "0")
+
+
+def _given_options(text: str) -> dict[str, str]:
+    """Splits name=value,name="value, quoted" as lib/config/option_list.c does."""
+
+    def unquoted(token: str) -> str:
+        return re.sub(QUOTED, lambda part: re.sub(r'\\(["\\])', r"\1", part[1]), token.strip())
+
+    items = (item[0].partition("=") for item in re.finditer(rf'(?:{QUOTED}|[^",])+', text))
+    return {unquoted(name): unquoted(value) for name, _, value in items}
 
 
 class Settings:
@@ -19,8 +36,10 @@ class Settings:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             raise Failure(f"Suricata cannot read its configuration:\n{done.stdout}{done.stderr}")
-        self.values = dict(re.findall(r"^(\S+) = (.*)", done.stdout, re.MULTILINE))
-        self._given = dict(re.findall(r"(?:^|,)\s*([-a-z]+)=([^,]*)", line.options))
+        _, *parts = SETTING.split(done.stdout)
+        texts = (text.strip().replace("\n", " ") for text in parts[1::2])
+        self.values = dict(zip(parts[::2], texts, strict=True))
+        self._given = _given_options(line.options)
         listed = [name for name in self.entries("scap") if name != "default"]
         named = self._given.get("interface")
         self.sources = line.sources or ([named] if named else listed)
@@ -42,11 +61,20 @@ class Settings:
         return {"": default, "auto": default, "none": None}.get(value.lower(), value)
 
 
+def _has_address(label: str) -> bool:
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
+        try:
+            return bool(fcntl.ioctl(any_socket, SIOCGIFADDR, label.encode().ljust(40, b"\0")))
+        except OSError:
+            return False
+
+
 def _interfaces(source: str) -> list[str]:
     """A colon joins interfaces, or else begins the label of an address."""
-    first, *others = source.split(":")
+    first, _, rest = source.partition(":")
     present = {name for _, name in socket.if_nameindex()}
-    return [first, *(name for name in others if name in present)]
+    is_label = rest not in present and (rest.isdigit() or _has_address(source))
+    return [first] if is_label else source.split(":")
 
 
 def _af_packet_arguments(settings: Settings) -> list[str]:
@@ -65,6 +93,10 @@ def _af_packet_arguments(settings: Settings) -> list[str]:
             words += ["--set", f"af-packet.{place}=interface"]
             words += ["--set", f"af-packet.{place}.interface={interface}"]
             words += ["--set", f"af-packet.{place}.bpf-filter={expression}"]
+    # The service lacks the right to lock a ring of any size.
+    for key in settings.values:
+        if re.fullmatch(r"af-packet\.\d+\.mmap-locked", key):
+            words += ["--set", f"{key}=no"]
     return words
 
 
@@ -87,6 +119,8 @@ def prepare(suricata: str, line: CommandLine, reason: str) -> list[str]:
     if any(source.startswith("file:") for source in settings.sources):
         raise Failure('only a live capture falls back; "suricata -r" reads a file without Scap')
     if "-T" not in line.others:
-        for source in settings.sources:
+        # The files take the names of the plugin's captures, and it joins what Suricata does.
+        is_joined = settings.values.get("livedev.use-for-tracking", "").lower() in NO
+        for source in [":".join(settings.sources)] if is_joined else settings.sources:
             _announce(settings, source, reason)
     return _af_packet_arguments(settings) + line.others

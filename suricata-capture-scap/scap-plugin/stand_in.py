@@ -48,8 +48,8 @@ def write(path: str, source: str, reason: str, ledger: str | None) -> None:
     """An empty path means the default."""
     descriptor = _claim(Path(path)) if path else _claim_default(source)
     record: dict[str, object] = {"version": 1, "time": time.time()}
-    record |= {"default_file": not path, "running": True}
-    record |= {"program": "suricata", "pid": os.getpid(), "source": source, "fallback": reason}
+    record |= {"default_file": not path, "running": True, "fallback": reason}
+    record |= {"program": "suricata", "pid": os.getpid(), "source": source}
     if ledger:
         record["ledger"] = ledger
     os.ftruncate(descriptor, 0)

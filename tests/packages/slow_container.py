@@ -142,10 +142,11 @@ def test_it_fills_an_empty_volume_keeps_changes_and_takes_new_rules(container, b
         assert "OK" in container.execute("suricatasc", "-c", "reload-rules")
         pour(bed, download(1, 10, b"MARKER"), container.pid)
         container.wait_for_alerts([1], rule=2)
-    assert (container.etc / "scap.yaml").exists()
+    (container.etc / "scap.yaml").unlink()
     with (container.etc / "suricata.yaml").open("a") as configuration:
-        configuration.write("\nsensor-name: mine\n")
-    with container.run():
+        configuration.write("\nsensor-name: mine\nscap: [{interface: default, threads: 3}]\n")
+    with container.run() as running:
+        assert "3 workers" in running.output() and not (container.etc / "scap.yaml").exists()
         answer = container.execute("suricatasc", "-c", "conf-get sensor-name")
         assert json.loads(answer)["message"] == "mine"
 

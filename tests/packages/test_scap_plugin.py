@@ -112,6 +112,61 @@ def test_what_cannot_fall_back_is_an_error(tmp_path, arguments, cause):
     assert status == 1 and cause in output and not (tmp_path / "run").exists()
 
 
+FILTER_IN_LINES = """scap:
+  - interface: a
+    bpf-filter: |
+      net 198.18.0.0/16 or
+      len = 60 or
+      net 198.19.0.0/16
+    threads: 1"""
+APART = "scap: [{interface: a}, {interface: b}]\nlivedev: {use-for-tracking: false}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "words", "sources"),
+    [
+        (FILTER_IN_LINES, [], ["filter=net 198.18.0.0/16 or len = 60 or net 198.19.0.0/16"], ["a"]),
+        (
+            "",
+            ['--capture-plugin-args= interface = "a",bpf-filter="tcp", x="1,bpf-filter=y"'],
+            ["--af-packet=a", "bpf-filter=tcp"],
+            ["a"],
+        ),
+        ("", ["-i", "a:absent", "-i", "c:1"], ["=a", "=absent", "=c"], ["a:absent", "c:1"]),
+        ("af-packet: [{interface: a, mmap-locked: yes}]", ["-i", "a"], ["mmap-locked=no"], ["a"]),
+        (APART, [], ["--af-packet=a", "--af-packet=b"], ["a:b"]),
+    ],
+    ids=["lines", "quotes", "members", "locked", "joined"],
+)
+def test_the_fallback_reads_the_settings_as_the_plugin_does(
+    tmp_path, settings, arguments, words, sources
+):
+    """The engine is real for its configuration, and prints the arguments of a capture."""
+    engine = tmp_path / "engine"
+    script = f'[ "$1" != --dump-config ] || exec {UNPATCHED_SURICATA} "$@"; printf "%s\\n" "$@"'
+    engine.write_text(f"#!/bin/sh\n{script}\n")
+    engine.chmod(0o755)
+    command = sensor_command(Suricata(tmp_path), "absent", settings, "--scap", *arguments)
+    command[3] = f"--suricata={engine}"
+    given = run(command, tmp_path)[1].splitlines()
+    assert all(any(each.endswith(word) for each in given) for word in words), given
+    assert "--af-packet=1" not in given
+    assert sorted(path.stem for path in tmp_path.glob("run/*")) == [
+        f"suricata-{s}" for s in sources
+    ]
+
+
+@pytest.mark.full
+def test_a_fallback_on_another_interface_is_forgotten_once_the_plugin_runs(bed, tmp_path):
+    engine = Suricata(tmp_path)
+    bed.add_pair("replay1", "sensor1")
+    for plugin, interface in [(OTHER_VERSION, "sensor1"), (PLUGIN, "sensor0")]:
+        command = bed.wrap(sensor_command(engine, plugin, "", "-i", interface))
+        with Running(command, tmp_path, engine.ready) as running:
+            running.stop()
+    assert [path.name for path in tmp_path.glob("run/*")] == ["suricata-sensor0.json"]
+
+
 def test_a_sensor_falls_back_and_says_so(bed, tmp_path, scapctl):
     engine, file = Suricata(tmp_path), "suricata-sensor0.json"
     settings = "scap: [{interface: sensor0}, {interface: default, bpf-filter: not port 873}]"
