@@ -56,10 +56,10 @@ $(TESTS)/plain/daq_client: $(call objects,tests/daq_client.c)
 	$(call link_test,$(DAQ_LIBS) -lpcap)
 
 $(TESTS)/sanitized/daq_client: $(call sanitized,tests/daq_client.c)
-	$(call link_test,$(SANITIZE) $(DAQ_LIBS) -lpcap)
+	$(call link_test,$(SANITIZE) $(INTERCEPTED) $(DAQ_LIBS) -lpcap)
 
 $(THREADS)/daq_client: $(call threaded,tests/daq_client.c)
-	$(call link_test,-fsanitize=thread $(DAQ_LIBS) -lpcap)
+	$(call link_test,-fsanitize=thread $(INTERCEPTED) $(DAQ_LIBS) -lpcap)
 
 ifneq ($(HAS_DAQ)$(CAN_FETCH_PROGRAMS),)
 test-programs: $(addprefix $(TESTS)/,plain/daq_client sanitized/daq_client sanitized/daq/daq_scap.so)

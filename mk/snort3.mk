@@ -56,7 +56,7 @@ $(TESTS)/plain/daq3_client: $(call objects,tests/daq3_client.c)
 	$(call link_test,$(DAQ3_CLIENT_LIBS))
 
 $(TESTS)/sanitized/daq3_client: $(call sanitized,tests/daq3_client.c)
-	$(call link_test,$(SANITIZE) $(DAQ3_CLIENT_LIBS))
+	$(call link_test,$(SANITIZE) $(INTERCEPTED) $(DAQ3_CLIENT_LIBS))
 
 $(THREADS)/daq3_client: $(call threaded,tests/daq3_client.c)
-	$(call link_test,-fsanitize=thread $(DAQ3_CLIENT_LIBS))
+	$(call link_test,-fsanitize=thread $(INTERCEPTED) $(DAQ3_CLIENT_LIBS))

@@ -3,6 +3,8 @@
 # The sanitizers do not see into libc's fortified functions.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	-U_FORTIFY_SOURCE
+# gcc 14's sanitizers look for libresolv's b64_ntop at the start, before a module has brought it.
+INTERCEPTED := -Wl,--push-state,--no-as-needed -lresolv -Wl,--pop-state
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_NAMES := $(notdir $(UNIT_SOURCES:.c=))
