@@ -66,11 +66,13 @@ guest-programs: $(TESTS)/guest/agent $(TESTS)/guest/proxy \
 test-kmod:
 	+$(MAKE) --no-print-directory run-tests PYTEST_TIER='--full -m guest'
 
+RANGE_TESTS := tests/test_dkms.py $(patsubst %,tests/kmod/test_kmod_%.py,devices instances mapping offloads packets)
+
 # The mirror is asked at each run, because its suites move on.
 test-kmod-range:
 	scripts/install-packages.sh guest
 	set -e; for end in oldest newest; do scripts/fetch-kernel.sh $$end $(LINUX_CACHE)/$$end; done
-	+$(MAKE) --no-print-directory test-kmod KERNELS='oldest newest'
+	+$(MAKE) --no-print-directory test-kmod KERNELS='oldest newest' PYTEST_ARGS=$(call quoted,$(or $(PYTEST_ARGS),$(RANGE_TESTS)))
 
 test-kmod-debug:
 	scripts/install-packages.sh debug-kernel

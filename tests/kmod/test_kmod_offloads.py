@@ -22,6 +22,9 @@ FAR_BYTE = 1000
 @pytest.fixture(params=["tso", "gro"])
 def ends(request, guest, guest_bed):
     """A sender and a receiver. With tso, large buffers cross whole; else GRO builds new ones."""
+    series = [int(number) for number in guest.run("uname", "-r").split(".")[:2]]
+    if request.param == "gro" and series < [5, 13]:
+        pytest.skip("before Linux 5.13, a veth merges packets only under XDP")
     with GuestBed(guest) as other:
         pair = [view(bed, sensor_interface="wire0") for bed in (guest_bed, other)]
         ip(guest_bed, f"link add wire0 type veth peer name wire0 netns {other.namespace}")
