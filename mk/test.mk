@@ -53,10 +53,13 @@ test:
 test-all:
 	+$(MAKE) --no-print-directory run-tests PYTEST_TIER=--full
 
+# The spool's tests need a disk, and Debian 13 keeps /tmp in memory.
+TEST_TMP = $(if $(filter tmpfs,$(shell stat -f -c %T "$${TMPDIR:-/tmp}")),PYTEST_DEBUG_TEMPROOT=/var/tmp)
+
 run-tests:
 	scripts/install-packages.sh build test guest
 	+$(SUBMAKE) stage test-programs guest-programs
-	$(AS_ROOT) env SCAP_KERNELS='$(KERNELS)' SCAP_QEMU_ACCEL='$(SCAP_QEMU_ACCEL)' \
+	$(AS_ROOT) env $(TEST_TMP) SCAP_KERNELS='$(KERNELS)' SCAP_QEMU_ACCEL='$(SCAP_QEMU_ACCEL)' \
 		$(VENV)/bin/pytest -n $(TEST_JOBS) $(PYTEST_TIER) $(PYTEST_ARGS)
 
 DEBIAN_RELEASE ?= trixie
