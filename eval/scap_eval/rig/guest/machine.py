@@ -168,7 +168,11 @@ class Machine:
         path = self._private / tag
         program = shutil.which("virtiofsd", path=VIRTIOFSD_PATH) or require_tool("virtiofsd")
         options = f"source={source},cache={cache}"
-        server = self._spawn([*prefix, program, f"--socket-path={path}", "-o", options])
+        # The guest's overlay cannot cross into a submount, and Debian 13's server announces them.
+        flat = "--no-announce-submounts"
+        usage = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
+        flags = [f"--socket-path={path}", "-o", options, *([flat] if flat in usage else [])]
+        server = self._spawn([*prefix, program, *flags])
         wait_until(
             lambda: path.exists() or server.poll() is not None, self._host.patience, "virtiofsd"
         )
