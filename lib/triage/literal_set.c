@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/triage/literal_set.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,6 +126,42 @@ static bool belongs(const struct scap_literal_set *set, uint32_t id, enum scap_t
 	return false;
 }
 
+static char *as_expression(const char *bytes, size_t len)
+{
+	char *expression = calloc(len + 1, 4);
+
+	for (size_t i = 0; expression && i < len; i++)
+		snprintf(expression + 4 * i, 5, "\\x%02x", (uint8_t)bytes[i]);
+	return expression;
+}
+
+/* Hyperscan 5.4.2 takes a literal that begins with a zero for empty, but not such an expression. */
+static bool compile_literals(const char **bytes, const size_t *lengths, const unsigned int *flags,
+			     const unsigned int *ids, unsigned int count, hs_database_t **database,
+			     hs_compile_error_t **failure)
+{
+	char **expressions;
+	bool ok;
+
+	if (hs_compile_lit_multi(bytes, flags, ids, lengths, count, HS_MODE_BLOCK, NULL, database,
+				 failure) == HS_SUCCESS)
+		return true;
+	hs_free_compile_error(*failure);
+	*failure = NULL;
+	expressions = calloc(count, sizeof(*expressions));
+	ok = expressions;
+	for (unsigned int i = 0; ok && i < count; i++) {
+		expressions[i] = as_expression(bytes[i], lengths[i]);
+		ok = expressions[i];
+	}
+	ok = ok && hs_compile_multi((const char *const *)expressions, flags, ids, count,
+				    HS_MODE_BLOCK, NULL, database, failure) == HS_SUCCESS;
+	for (unsigned int i = 0; expressions && i < count; i++)
+		free(expressions[i]);
+	free(expressions);
+	return ok;
+}
+
 static bool compile(struct scap_literal_set *set, enum scap_traffic traffic, int group,
 		    struct scap_error *error)
 {
@@ -148,8 +185,7 @@ static bool compile(struct scap_literal_set *set, enum scap_traffic traffic, int
 		ids[count++] = id;
 	}
 	if (ok && count)
-		ok = hs_compile_lit_multi(bytes, flags, ids, lengths, count, HS_MODE_BLOCK, NULL,
-					  database, &failure) == HS_SUCCESS &&
+		ok = compile_literals(bytes, lengths, flags, ids, count, database, &failure) &&
 		     hs_alloc_scratch(*database, &set->scratch) == HS_SUCCESS;
 	if (!ok)
 		scap_fail(error, "cannot compile the literals of the rules: %s",

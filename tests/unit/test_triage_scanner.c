@@ -31,6 +31,19 @@ TEST(literals_hit_as_their_rules_say)
 			 SCAP_HIT_RARE);
 }
 
+TEST(a_literal_may_begin_with_a_zero)
+{
+	static const uint8_t binary[] = { 1, 0, 0xde, 0xc7, 0xad, 0x91, 0xbe, 0xef };
+
+	load(RULE("|00 de c7 ad 91 be ef|") RULE(
+		"a.*b[c]+") "alert tcp any any -> any any (content:\"Zq-4711-Two\"; nocase;)");
+	assert_int_equal(scap_scanner_scan(scanner, &request, binary, sizeof(binary), 0),
+			 SCAP_HIT_RARE);
+	assert_int_equal(scan("zQ-4711-tWO"), SCAP_HIT_RARE);
+	assert_int_equal(scan("a.*b[c]+"), SCAP_HIT_RARE);
+	assert_int_equal(scan("A.*b[c]+ axxbcc"), SCAP_HIT_NONE);
+}
+
 TEST(a_hit_must_fit_one_of_its_rules)
 {
 	static const struct {
@@ -323,6 +336,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		IN_DIRECTORY(literals_hit_as_their_rules_say),
+		IN_DIRECTORY(a_literal_may_begin_with_a_zero),
 		IN_DIRECTORY(a_hit_must_fit_one_of_its_rules),
 		IN_DIRECTORY(a_literal_of_many_rules_fits_each),
 		IN_DIRECTORY(a_dns_query_is_not_sought_in_what_a_server_sends),
