@@ -119,6 +119,7 @@ static bool open_feed(struct scap_daq3_capture *capture, scap_daq3_configure_fn 
 	struct scap_options options;
 
 	scap_options_init(&options);
+	options.head = SCAP_SNORT3_HEAD;
 	if (configure(&options, context, error) &&
 	    scap_daq_set_input(&options, capture->input, capture->is_file, error) &&
 	    set_threads(capture, &options, error) && divide_archive_dir(capture, &options, error) &&

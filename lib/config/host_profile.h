@@ -15,9 +15,10 @@ struct scap_host_profile {
 	struct scap_paths rule_settings; /* its variables and lists; see lib/triage/settings.h */
 	struct scap_dialect dialect;	 /* how it opens tunnels and tells flows apart */
 	uint32_t ignored_checksums;	 /* SCAP_FRAME_ANY_ flags */
-	bool verbatim;			 /* it wants no checksum finished */
-	bool logs_packets;		 /* as evidence, so that deliver=auto must merge none */
-	bool flushes_by_twos;		 /* it inspects a stream once it has two segments */
+	uint32_t section_size;	  /* it parses a body by these, and not one that a gap cuts short */
+	bool verbatim;		  /* it wants no checksum finished */
+	bool logs_packets;	  /* as evidence, so that deliver=auto must merge none */
+	bool flushes_by_twos;	  /* it inspects a stream once it has two segments */
 	bool gap_ends_parsing;	  /* after one, it reads that direction only as a raw stream */
 	bool alerts_after_bypass; /* if it has rules for its decoders */
 	bool reports_reloads;	  /* the adapter calls scap_feed_reload_rules() */

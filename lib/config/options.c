@@ -111,7 +111,7 @@ static const struct option table[] = {
 	  "Whether to withhold flows that the engine bypasses (Snort: whitelists). all adds Snort's "
 	  "blacklist and ignore verdicts, after which a passive Snort could still have alerted." },
 	{ "head", FIELD(head), SIZE, "16K", .least = "1", .most = "1G", .help =
-	  "How much payload, each way, is a flow's head: served first and given up last.",
+	  "How much payload, each way, is a flow's head: served first and given up last. In Snort 3 the default is 20K.",
 	  .heading = "Tuning: overload" },
 	{ "renewed-heads", FIELD(renewed_heads), COUNT, "4", .least = "0", .most = "1000000", .help =
 	  "Each new request on a TCP connection begins a new head, until a direction has used this many "

@@ -5,6 +5,12 @@
 
 #include "lib/config/options.h"
 
+/* http_inspect takes a body by 16 KiB, and up to a segment more. */
+#define SCAP_SNORT3_SECTION_SIZE (16384 + 1460)
+
+/* The default of the option head. It holds a header and its body's first section. */
+#define SCAP_SNORT3_HEAD (20 * 1024ULL)
+
 /*
  * If Snort runs with -T, adds its options to an empty list, in order and as in -i=eth0. What its
  * table "daq" sets is among them, as the options that stand for it.

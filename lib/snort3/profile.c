@@ -6,6 +6,7 @@
 
 #include "core/frame.h"
 #include "lib/base/checksum_mode.h"
+#include "lib/snort3/engine.h"
 #include "lib/source/source.h"
 #include "lib/triage/settings.h"
 #include "lib/triage/words.h"
@@ -147,6 +148,7 @@ bool scap_snort3_profile(const struct scap_snort3_config *config, struct scap_op
 	/* Where no inspector finds the ends of messages, a stream waits for its second segment. */
 	host->flushes_by_twos = timeout_s != 0;
 	host->gap_ends_parsing = true;
+	host->section_size = SCAP_SNORT3_SECTION_SIZE;
 	host->alerts_after_bypass = true;
 	if (is_true(config, "packets.vlan_agnostic"))
 		options->vlan_tracking = false;

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from scap_traces.packets import Endpoint
-from scap_traces.sessions import TO_SERVER, TcpSession
+from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import payload_ranges
 from support.backlog import SMALL_SPOOL, bulk, play_peak
 from support.engines import MARKER_RULE, Snort3, snort3_totals
@@ -235,8 +235,39 @@ def test_what_follows_a_gap_is_listed_since_snort_no_longer_parses_it(bed, tmp_p
     ranges = {r["src_port"]: payload_ranges(r) for r in engine.ledger() if r["type"] == "flow"}
     assert set(engine.alerts()) == {(1, 20002)}
     start, end = ranges[20001]["to_server", "unreassembled"]
-    assert 16 * KIB < start <= late < end == upload.sent[TO_SERVER]
+    assert start <= late < end == upload.sent[TO_SERVER]
     assert {direction for direction, _ in ranges[20002]} == {"to_client"}
+
+
+BODY_RULE = 'alert tcp any any -> any any (msg:"b"; file_data; content:"MARKER"; sid:1;)'
+
+
+def response(number, marker_at):
+    session, body = connect(number, 80), (b"." * marker_at + b"MARKER").ljust(200 * KIB, b".")
+    session.send(TO_SERVER, b"GET / HTTP/1.1\r\nHost: a.example\r\n\r\n")
+    header = b"HTTP/1.1 200 OK\r\nX: %s\r\nContent-Length: %d\r\n\r\n" % (b"x" * 1500, len(body))
+    session.send(TO_CLIENT, header + body)
+    session.close()
+    return session.frames
+
+
+def test_so_is_the_part_of_a_body_that_it_had_not_finished_before_the_gap(tmp_path):
+    engine, places = Snort3(tmp_path, BODY_RULE), range(0, 44_000, 2000)
+    frames = [frame for number, at in enumerate(places) for frame in response(number, at)]
+    engine.read(saved(tmp_path / "in.pcap", frames), options=["cutoff=44K"])
+    found = {alert.flow.dst_port for alert in engine.alert_list()}
+    missed = [record for record in engine.ledger() if record["src_port"] not in found]
+    assert found and missed
+    for record in missed:
+        start, _ = payload_ranges(record)["to_client", "unreassembled"]
+        assert 16 * KIB < start <= places[record["src_port"] - 20000]
+
+
+def test_a_head_has_the_whole_first_part_of_a_body(bed, tmp_path):
+    engine = Snort3(tmp_path, BODY_RULE)
+    peak = bulk(12 * MIB) + interleave(response(number, 100) for number in range(60))
+    stats = play_peak(bed, engine, ["memory=8M", SMALL_SPOOL, "triage=no"], [], peak, [])
+    assert stats["shed"] and len({alert.flow for alert in engine.alert_list()}) == 60
 
 
 def test_a_reject_rule_sends_nothing(bed, tmp_path):

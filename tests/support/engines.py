@@ -212,7 +212,8 @@ class Snort3(DaqEngine):
 
         def follows_gap(part, ranges):
             same = [each for each in ranges if each["direction"] == part["direction"]]
-            earlier = any(each["bytes"] and each["from"] < part["from"] for each in same)
+            same.remove(part)
+            earlier = any(each["bytes"] and each["from"] < part["to"] for each in same)
             return earlier and part["reason"] == "unreassembled"
 
         records = self.ledger()

@@ -126,9 +126,22 @@ static void skip_without_cold(struct scap_store *store, const struct scap_feed_f
 	add_to_range(&loose->range, skip);
 }
 
+/* The section that a gap has cut short was counted as delivered, but has not been parsed either. */
+static void reach_back(const struct scap_cold *cold, struct scap_range *unreassembled,
+		       uint32_t section_size)
+{
+	for (const struct scap_range *gap = cold->ranges; gap < cold->ranges + cold->range_count;
+	     gap++)
+		if (gap != unreassembled && gap->side == unreassembled->side && gap->bytes)
+			unreassembled->from = SCAP_MIN(unreassembled->from,
+						       SCAP_MAX(gap->from - section_size, 0));
+}
+
 void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, int side,
 		       enum scap_reason reason, const struct scap_skip *skip)
 {
+	struct scap_range *range;
+
 	flow->has_gaps |= scap_reason_outcome(reason) != SCAP_DELIVERED;
 	flow->gaps_made |= (skip->bytes && scap_reason_outcome(reason) != SCAP_DELIVERED) << side;
 	if (reason == SCAP_REASON_BYPASS && flow->bypass)
@@ -140,7 +153,10 @@ void scap_account_skip(struct scap_store *store, struct scap_feed_flow *flow, in
 	scap_disposition_note_skip(flow, reason);
 	if (store->ledger && !flow->cold->unlisted.waits)
 		mark_unlisted(store, flow);
-	add_to_range(range_for(store, flow, side, reason), skip);
+	range = range_for(store, flow, side, reason);
+	add_to_range(range, skip);
+	if (reason == SCAP_REASON_UNREASSEMBLED && store->options->host.section_size)
+		reach_back(flow->cold, range, store->options->host.section_size);
 }
 
 void scap_account_segment(struct scap_store *store, struct scap_feed_flow *flow,
