@@ -33,8 +33,8 @@ enum scap_depth scap_screen_depth_of(const struct scap_feed_flow *flow,
 }
 
 /* A rare one saves all that the flow has sent so far, and a little more each way. */
-static void note_hit(const struct scap_screen *screen, struct scap_feed_flow *flow,
-		     enum scap_hit hit, const struct scap_segment *segment)
+static void note_hit(struct scap_feed_flow *flow, enum scap_hit hit,
+		     const struct scap_segment *segment)
 {
 	struct scap_cold *cold = flow->cold;
 
@@ -44,9 +44,6 @@ static void note_hit(const struct scap_screen *screen, struct scap_feed_flow *fl
 					 side == segment->side ? LEAST_BYTES_AFTER_HIT : 0);
 
 		after = segment->tcp ? SCAP_MIN(after, SCAP_BYTES_AFTER_HIT) : 1;
-		/* An engine that parses by sections needs the rest of the hit's. */
-		if (segment->tcp && side == segment->side)
-			after = SCAP_MAX(after, screen->store->options->host.section_size);
 		cold->tail_scan.rescued_to[side] = SCAP_MAX(cold->tail_scan.rescued_to[side],
 							    cold->screening.seam[side].end + after);
 	}
@@ -70,7 +67,7 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 	    (segment->offset < seam->end && screening->holes >> segment->side & 1)) {
 		if (end > seam->end)
 			*seam = (struct scap_seam){ .end = end };
-		note_hit(screen, flow, SCAP_HIT_RARE, segment);
+		note_hit(flow, SCAP_HIT_RARE, segment);
 		return;
 	}
 	/* A segment that the receiver would reject must reach neither the framing nor the seam. */
@@ -91,7 +88,7 @@ static void note_payload(struct scap_screen *screen, struct scap_admission *admi
 	/* A literal may begin in the hole before it. */
 	packet->scanned &= segment->offset <= seam->end;
 	scap_seam_follow(seam, segment, payload);
-	note_hit(screen, flow, hit, segment);
+	note_hit(flow, hit, segment);
 }
 
 bool scap_screen_is_partial(const struct scap_screen *screen, const struct scap_feed_flow *flow,
