@@ -179,6 +179,7 @@ def test_the_page_of_assess_has_the_caveats_of_a_real_run(experiment, tmp_path, 
     assert "application/json" not in text
 
 
+@pytest.mark.full
 def test_the_suite_resumes_and_keeps_the_other_experiments(tmp_path, capsys):
     need_bed()
     rules = STREAM_CONFIG.with_name("suricata-slow.rules")

@@ -63,6 +63,7 @@ def write_lean_config(path):
     return path
 
 
+@pytest.mark.full
 def test_three_rounds_pass_every_check(tmp_path, small_pages):
     need_bed()
     need_engine("suricata")

@@ -43,6 +43,7 @@ def traffic(guest_bed, tmp_path):
         assert sender.poll() is None, "the traffic ended before the test"
 
 
+@pytest.mark.full
 def test_200_loads_and_unloads(guest, guest_bed, probes, traffic):
     cycle = f"rmmod streamcap; insmod {guest.module}"
     for batch in range(10):
