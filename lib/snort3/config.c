@@ -21,6 +21,11 @@ const char *scap_snort3_fact(const struct scap_snort3_config *config, const char
 	return value;
 }
 
+bool scap_snort3_is_true(const struct scap_snort3_config *config, const char *key)
+{
+	return strcmp(scap_snort3_fact(config, key) ?: "", "true") == 0;
+}
+
 const char *scap_snort3_option(const struct scap_snort3_config *config, const char *name)
 {
 	return scap_settings_get(&config->options, "%s", name);

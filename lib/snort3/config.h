@@ -28,6 +28,7 @@ bool scap_snort3_split_options(const struct scap_paths *words, size_t first,
 
 /* Returns the last value of the key among the facts of the top policy, or NULL. */
 const char *scap_snort3_fact(const struct scap_snort3_config *config, const char *key);
+bool scap_snort3_is_true(const struct scap_snort3_config *config, const char *key);
 
 /* Returns the last value of the option, which is empty for a switch; or NULL. */
 const char *scap_snort3_option(const struct scap_snort3_config *config, const char *name);

@@ -16,11 +16,6 @@
 #define UNTRACKED_TIMEOUT_S 30
 #define MOST_TIMEOUT_S 86400
 
-static bool is_true(const struct scap_snort3_config *config, const char *key)
-{
-	return strcmp(scap_snort3_fact(config, key) ?: "", "true") == 0;
-}
-
 /* Whether any policy has one of these values for the key. */
 static const char *find_any(const struct scap_paths *entries, const char *key, const char *values)
 {
@@ -115,12 +110,12 @@ static void add_ports(struct scap_dialect *dialect, uint16_t tunnel, const char 
 
 static struct scap_dialect dialect_of(const struct scap_snort3_config *config)
 {
-	bool has_teredo_anywhere = is_true(config, "udp.deep_teredo_inspection");
+	bool has_teredo_anywhere = scap_snort3_is_true(config, "udp.deep_teredo_inspection");
 	struct scap_dialect dialect = {
 		/* Its key has the innermost addresses and VLAN, and nothing of any tunnel. */
 		.omits = SCAP_OMIT_OUTER_VLANS | SCAP_OMIT_TUNNEL_DEPTH,
 		.quirks = SCAP_QUIRK_UNSEQUENCED_ERSPAN | SCAP_QUIRK_LONG_ERSPAN |
-			  (is_true(config, "esp.decode_esp") ? SCAP_QUIRK_NULL_ESP : 0),
+			  (scap_snort3_is_true(config, "esp.decode_esp") ? SCAP_QUIRK_NULL_ESP : 0),
 	};
 
 	add_ports(&dialect, SCAP_UDP_GTP, scap_snort3_fact(config, "udp.gtp_ports") ?: "2152 3386");
@@ -150,7 +145,7 @@ bool scap_snort3_profile(const struct scap_snort3_config *config, struct scap_op
 	host->gap_ends_parsing = true;
 	host->section_size = SCAP_SNORT3_SECTION_SIZE;
 	host->alerts_after_bypass = true;
-	if (is_true(config, "packets.vlan_agnostic"))
+	if (scap_snort3_is_true(config, "packets.vlan_agnostic"))
 		options->vlan_tracking = false;
 	if (!options->engine_timeout_ms)
 		options->engine_timeout_ms = (timeout_s ?: UNTRACKED_TIMEOUT_S) * 1000;

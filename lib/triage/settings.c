@@ -25,18 +25,11 @@ static bool is_of_use(const char *key)
 bool scap_settings_add(struct scap_paths *settings, const char *key, const char *value,
 		       struct scap_error *error)
 {
-	char *setting;
-	bool added;
-
 	if (!is_of_use(key))
 		return true;
 	if (settings->count == MAX_SETTINGS)
 		return scap_fail(error, "there are more than %d variables and lists", MAX_SETTINGS);
-	if (asprintf(&setting, "%s=%s", key, value) < 0)
-		return scap_fail(error, "out of memory");
-	added = scap_paths_add(settings, setting, error);
-	free(setting);
-	return added;
+	return scap_paths_print(settings, error, "%s=%s", key, value);
 }
 
 bool scap_settings_copy(struct scap_paths *settings, const struct scap_paths *others,

@@ -1,14 +1,14 @@
 """Snort's command line and life cycle."""
 
 import signal
-from pathlib import Path
 
 import pytest
 
 from support.accounts import payload_ranges
+from support.daemons import check_daemon_of_nobody
 from support.engines import MARKER_RULE, Snort, snort_totals
 from support.paths import DAQ_DIR
-from support.running import daemon, run, worker_held
+from support.running import run, worker_held
 from support.sending import play
 from support.traffic import KIB, MIB, download, interleave, saved
 
@@ -72,16 +72,4 @@ def test_a_stop_with_a_backlog_counts_it_as_dropped(bed, tmp_path):
 def test_as_a_daemon_and_another_user(bed, open_dir):
     engine = Snort(open_dir)
     arguments = ["-D", "--create-pidfile", "--pid-path", open_dir, "-u", "nobody", "-g", "nogroup"]
-    status, output = engine.attempt("sensor0", *arguments, options=["cutoff=8K"], wrap=bed.wrap)
-    assert status == 0, output
-    frames = download(1, MIB, b"MARKER")
-    with daemon(open_dir / "snort_sensor0.pid") as pid:
-        engine.wait_for(lambda stats: stats["running"])
-        play(bed, frames[:40])
-        engine.wait_for_packets(40)
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            assert "Uid:\t65534" in (task / "status").read_text()
-        play(bed, frames[40:])
-        assert engine.wait_for_packets(len(frames))["kernel_dropped"] > 1000
-    assert set(engine.alerts()) == {(1, 20001)}
-    assert len(engine.ledger()) == 1
+    check_daemon_of_nobody(bed, engine, arguments, open_dir / "snort_sensor0.pid")

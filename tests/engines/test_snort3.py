@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -10,9 +9,10 @@ from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
 from support.accounts import payload_ranges
 from support.backlog import SMALL_SPOOL, bulk, play_peak
+from support.daemons import check_daemon_of_nobody
 from support.engines import MARKER_RULE, Snort3, snort3_totals
 from support.paths import DAQ3_DIR
-from support.running import Running, daemon, run, worker_held
+from support.running import Running, run, worker_held
 from support.sending import play
 from support.stalls import serve_late
 from support.traffic import KIB, MIB, connect, download, exchange, interleave, new_frames, saved
@@ -320,16 +320,4 @@ def test_triage_follows_a_reload_and_not_a_failed_one(bed, tmp_path):
 def test_as_a_daemon_and_another_user(bed, open_dir):
     engine = Snort3(open_dir)
     arguments = ["-D", "-q", "--create-pidfile", "-z", "2", "-u", "nobody", "-g", "nogroup"]
-    status, output = engine.attempt("sensor0", *arguments, options=["cutoff=8K"], wrap=bed.wrap)
-    assert status == 0, output
-    frames = download(1, MIB, b"MARKER")
-    with daemon(open_dir / "snort.pid") as pid:
-        engine.wait_for(lambda stats: stats["running"])
-        play(bed, frames[:40])
-        engine.wait_for_packets(40)
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            assert "Uid:\t65534" in (task / "status").read_text()
-        play(bed, frames[40:])
-        assert engine.wait_for_packets(len(frames))["kernel_dropped"] > 1000
-    assert set(engine.alerts()) == {(1, 20001)}
-    assert len(engine.ledger()) == 1
+    check_daemon_of_nobody(bed, engine, arguments, open_dir / "snort.pid")

@@ -255,7 +255,7 @@ class Snort3(DaqEngine):
 
 def snort3_totals(output):
     """Snort 3 leaves out a counter that is zero."""
-    block = re.findall(r"^daq\n((?: +\w+: \d+.*\n)+)", output, re.MULTILINE)[-1]
+    block = snort3.DAQ_COUNTS.findall(output)[-1]
     return Counter({name: int(value) for name, value in re.findall(r"(\w+): (\d+)", block)})
 
 

@@ -62,18 +62,13 @@ static bool identifies_alerts(const char *fields)
 			     has_field(fields, "dst_addr") && has_field(fields, "dst_port"))));
 }
 
-static bool is_true(const struct scap_snort3_config *config, const char *key)
-{
-	return strcmp(scap_snort3_fact(config, key) ?: "", "true") == 0;
-}
-
 /* Each packet thread has a log, with its number in the name or as a directory. */
 static void find_logs(const struct scap_snort3_config *config, struct snort3_findings *found)
 {
-	found->is_json = is_true(config, "alert_json.file") &&
+	found->is_json = scap_snort3_is_true(config, "alert_json.file") &&
 			 identifies_alerts(scap_snort3_fact(config, "alert_json.fields"));
 	found->alerts_name = found->is_json ? "alert_json.txt" : "alert_fast.txt";
-	if (found->is_json || is_true(config, "alert_fast.file"))
+	if (found->is_json || scap_snort3_is_true(config, "alert_fast.file"))
 		snprintf(found->live_alerts, sizeof(found->live_alerts), "%s*%s%s",
 			 scap_snort3_option(config, "--run-prefix") ?: "",
 			 scap_snort3_option(config, "--id-subdir") ? "/" : "", found->alerts_name);
