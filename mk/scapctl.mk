@@ -21,10 +21,18 @@ $(SCAP_CACHE)/promtool/promtool:
 	scripts/fetch-program.sh $(@D) $(if $(filter bookworm,$(shell scripts/debian-release.sh)),prometheus,promtool) \
 		usr/bin/promtool
 
+# The dashboards' test runs these two servers, each of which has its package's name.
+$(SCAP_CACHE)/prometheus/prometheus $(SCAP_CACHE)/prometheus-node-exporter/prometheus-node-exporter:
+	scripts/fetch-program.sh $(@D) $(@F) usr/bin/$(@F)
+
+PROMETHEUS_PROGRAMS := $(addprefix $(TESTS)/,promtool prometheus prometheus-node-exporter)
 $(TESTS)/promtool: $(SCAP_CACHE)/promtool/promtool
+$(TESTS)/prometheus: $(SCAP_CACHE)/prometheus/prometheus
+$(TESTS)/prometheus-node-exporter: $(SCAP_CACHE)/prometheus-node-exporter/prometheus-node-exporter
+$(PROMETHEUS_PROGRAMS):
 	mkdir -p $(@D)
 	ln -sfn $(abspath $<) $@
 
 # Debian's packages, for x86-64. Elsewhere a test takes an installed program, or reports a skip.
 CAN_FETCH_PROGRAMS = $(and $(filter x86_64,$(shell uname -m)),$(shell command -v apt-get))
-test-programs: $(if $(CAN_FETCH_PROGRAMS),$(TESTS)/promtool)
+test-programs: $(if $(CAN_FETCH_PROGRAMS),$(PROMETHEUS_PROGRAMS))
