@@ -20,7 +20,7 @@ from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.running import Running, run, worker_held
 from support.scapctl import PLAIN, Scapctl
-from support.sending import pour_through, replay_socket
+from support.sending import pour, pour_through, replay_socket
 from support.traffic import KIB, MIB
 
 FLEET, SENSOR = Dashboard("scap-fleet"), Dashboard("scap-sensor")
@@ -185,14 +185,18 @@ def fleet(tmp_path_factory):
 
             exporters[LOST].__exit__()
             feed(frames := bulk(200 * KIB))
+            # With some packets delivered, the share uninspected is neither none nor all.
+            pour(bed, frames, pid)
+            busy.wait_for_packets(len(frames))
             with worker_held(pid):
-                pile_up(bed, busy, bulk(8 * MIB), pid)
+                pile_up(bed, busy, bulk(8 * MIB, first=2000), pid, earlier=len(frames))
                 (busy_now,) = publish(served[BUSY], busy)
             calm.wait_for_packets(len(frames))
             calm.wait_for(lambda stats: stats["step"] == 0)
             calm_now, _ = publish(served[CALM], calm, stopped)
             prometheus.settle(answering=set(served) - {LOST})
-        assert busy_before["seen"] == 0 and busy_now["step"] == 4 and busy_now["shed"]
+        assert busy_before["seen"] == 0 and busy_now["step"] == 4
+        assert busy_now["shed"] and busy_now["delivered"]
         yield SimpleNamespace(
             prometheus=prometheus,
             busy=busy_now,
