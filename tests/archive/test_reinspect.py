@@ -355,7 +355,11 @@ def test_a_record_that_the_ledger_has_lost_is_still_looked_at(scapctl, suricata)
     assert by_client_port(late_alerts(suricata)) == LATE
 
 
-def test_a_time_whose_ledger_and_alerts_are_both_gone_repeats_no_alert(scapctl, archive, tmp_path):
+@pytest.mark.parametrize("scap_event_in", [None, "eve.json.1", "eve.5.json"])
+def test_a_time_whose_ledger_and_alerts_are_both_gone_repeats_no_alert(
+    scapctl, archive, tmp_path, scap_event_in
+):
+    """An event of Scap's own can be far older than the alerts around it."""
     engine, parts = Suricata(tmp_path), (b"MARKER", 90 * KIB, b"MARKER")
     path = apart(tmp_path, talk(1, *parts), 5000, talk(2, *parts))
     engine.read(path, options=["cutoff=30K", f"archive-dir={archive}"])
@@ -363,9 +367,15 @@ def test_a_time_whose_ledger_and_alerts_are_both_gone_repeats_no_alert(scapctl, 
     runs.write_text(runs.read_text().replace('"live":false', '"live":true '))
     engine.ledger_file.write_text("")
     newer = [event for event in engine.events("alert") if event["dest_port"] == 20002]
-    (tmp_path / "eve.json.1").write_text("".join(json.dumps(event) + "\n" for event in newer))
-    (tmp_path / "eve.json").write_text("")
-    assert "gets no second look" in reinspect(scapctl, engine).err
+    logs, arguments = {"eve.json.1": newer, "eve.json": []}, []
+    if scap_event_in:
+        early = {"timestamp": engine.events("alert")[0]["timestamp"], "event_type": "scap"}
+        logs.setdefault(scap_event_in, []).insert(0, early)
+        arguments = ["--alerts", tmp_path / "eve*.json"]
+    for name, events in logs.items():
+        lines = (json.dumps(event, separators=(",", ":")) + "\n" for event in events)
+        (tmp_path / name).write_text("".join(lines))
+    assert "gets no second look" in reinspect(scapctl, engine, *arguments).err
     assert by_client_port(late_alerts(engine)) == {20002: 1}
 
 

@@ -167,7 +167,8 @@ def test_one_pass_reads_alerts_logs_and_the_last_statistics(tmp_path):
     alert = event("alert", {"signature_id": 4, "severity": 2}) | {"http": PAGE}
     stats = [{"event_type": "stats", "stats": {"uptime": seconds}} for seconds in (1, 2)]
     odd = event("rdp", {"event_type": "alert"})
-    path = write_jsonl(tmp_path / "eve.json", [stats[0], alert, odd, event("x", 5), stats[1]])
+    others = [odd, event("x", 5), event("scap", {"version": 1, "type": "flow"})]
+    path = write_jsonl(tmp_path / "eve.json", [stats[0], alert, *others, stats[1]])
     (found,), written, last = read_eve(path)
     assert (found.sid, found.severity, set(written), last) == (4, 2, {"rdp", "x"}, {"uptime": 2})
 

@@ -39,16 +39,25 @@ static uint64_t time_of_line(const char *line)
 	       (uint64_t)(alert.is_fast ? SCAP_MAX(alert_zone_ns(alert.time_ns), 0) : 0);
 }
 
+/*
+ * Scap's own event about a flow is written long after its time, and may be in a file of its own.
+ * So it does not show that the log still has the alerts of that time.
+ */
+static bool is_from_engine(const char *line)
+{
+	return !strstr(line, "\"event_type\":\"scap\"");
+}
+
 uint64_t job_logged_since_ns(const struct job *job)
 {
 	glob_t found = find_live_logs(job);
 	uint64_t since_ns = UINT64_MAX;
 
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *line = tail_oldest_line(found.gl_pathv[i]);
-		uint64_t time_ns = line ? time_of_line(line) : 0;
+		const char *line = tail_oldest_line(found.gl_pathv[i], is_from_engine);
 
-		since_ns = SCAP_MIN(since_ns, time_ns);
+		if (!line || is_from_engine(line))
+			since_ns = SCAP_MIN(since_ns, line ? time_of_line(line) : 0);
 	}
 	globfree(&found);
 	return since_ns == UINT64_MAX ? 0 : since_ns;

@@ -120,19 +120,23 @@ bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *conte
 	return ok && read_file(&tail, path);
 }
 
-const char *tail_oldest_line(const char *path)
+const char *tail_oldest_line(const char *path, tail_test_fn *counts)
 {
+	static char oldest[MOST_LINE];
 	size_t count = rotation_find(path, changed_at, found);
-	bool has_line = false;
+	bool has_line = false, is_found = false;
 
 	for (size_t i = 0; i < count; i++) {
-		gzFile file = has_line ? NULL : gzopen(found[i].path, "rbe");
+		gzFile file = is_found ? NULL : gzopen(found[i].path, "rbe");
 
-		if (file) {
-			has_line = next_line(file);
-			gzclose(file);
+		while (file && !is_found && next_line(file)) {
+			snprintf(oldest, sizeof(oldest), "%s", line);
+			has_line = true;
+			is_found = counts(line);
 		}
+		if (file)
+			gzclose(file);
 		free(found[i].path);
 	}
-	return has_line ? line : NULL;
+	return has_line ? oldest : NULL;
 }

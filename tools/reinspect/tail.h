@@ -15,8 +15,12 @@ typedef bool tail_take_fn(void *context, const char *line);
  */
 bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *context);
 
-/* Returns the first line of the oldest file that a log has been rotated to, or NULL. It lasts until
- * the next call. */
-const char *tail_oldest_line(const char *path);
+typedef bool tail_test_fn(const char *line);
+
+/*
+ * Returns the oldest line that counts, in a log and the files that it has been rotated to. If none
+ * counts it returns another, and NULL if there is none at all. It lasts until the next call.
+ */
+const char *tail_oldest_line(const char *path, tail_test_fn *counts);
 
 #endif

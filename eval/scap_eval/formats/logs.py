@@ -12,8 +12,8 @@ from .jsonl import Record
 
 Logs = dict[str, Counter[int]]  # by event type
 
-# These are about the engine or an alert, not about the traffic.
-NOT_LOGS = {"alert", "stats", "drop", "packet", "frame", "engine"}
+# These are about the engine, its capture or an alert, not about the traffic.
+NOT_LOGS = {"alert", "stats", "drop", "packet", "frame", "engine", "scap"}
 # How many records a flow gets depends on its timeouts, and so on the pace of the replay.
 ONE_FOR_A_FLOW = {"flow", "netflow"}
 DNS = ("type", "id", "rcode", "queries", "rrname", "rrtype", "answers")
