@@ -16,6 +16,7 @@ scap:
 
   - interface: default
     # ledger: /var/log/suricata/scap-ledger.jsonl
+    # eve-rate: 600
     # spool-dir: /var/log/suricata/scap-spool
     # spool-size: 50G
     # priority: ["1:tcp port 22", "-1:tcp port 873"]

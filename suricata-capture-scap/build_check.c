@@ -9,6 +9,7 @@
 #include "suricata.h"
 #include "thread-storage.h"
 #include "tm-modules.h"
+#include "util-logopenfile.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -112,6 +113,20 @@ static const char *find_difference(Packet *packet)
 	    packet->ext_pkt != data || GET_PKT_LEN(packet) != sizeof(data))
 		return "the layout of its packets";
 	return has_same_bypass(packet) ? NULL : "capture bypass";
+}
+
+/* Redis's settings come before the three functions, which are all that a new log file has set. */
+bool scap_has_same_log_files(void)
+{
+	LogFileCtx *file = LogFileNewCtx();
+	bool is_same;
+
+	if (!file)
+		FatalError("scap: out of memory");
+	is_same = malloc_usable_size(file) >= sizeof(*file) && file->Write && file->Close &&
+		  file->Flush;
+	LogFileFreeCtx(file);
+	return is_same;
 }
 
 void scap_require_same_build(void)

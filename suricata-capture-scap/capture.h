@@ -76,6 +76,9 @@ static inline SCTime_t scap_engine_time(uint64_t ns)
 /* build_check.c: fatal unless the plugin was compiled with the running Suricata's headers. */
 void scap_require_same_build(void);
 
+/* Only the events in the EVE log depend on this, so a capture can do without it. */
+bool scap_has_same_log_files(void);
+
 /* config.c: fills one set of options for each source, and returns how many. Errors are fatal. */
 int scap_read_config(const char *arguments, struct scap_options *options);
 
@@ -123,6 +126,10 @@ void scap_clock_leave_flow(const struct scap_worker *worker, Flow *flow);
 /* Keeps the clock valid for a worker that works off its backlog after the capture has ended. */
 void scap_clock_keep(const struct scap_worker *worker);
 void scap_clock_close(struct scap_capture *capture);
+
+/* eve.c. Registering comes before Suricata sets up its outputs, and following after. */
+void scap_eve_register(void);
+void scap_eve_follow(struct scap_capture *capture);
 
 /* evidence.c */
 void scap_evidence_read_outputs(void);

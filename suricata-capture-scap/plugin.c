@@ -83,6 +83,7 @@ static int run_workers(void)
 		if (capture->live) {
 			TimeModeSetLive();
 			scap_clock_open(capture);
+			scap_eve_follow(capture);
 			capture->device = LiveGetDevice(options->interface);
 			scap_bypass_count_on(capture->device);
 			if (!options->disable_offloading)
@@ -171,6 +172,8 @@ static void init_capture(const char *arguments, int run_mode, int receive_slot, 
 	scap_decode_register(decode_slot);
 	scap_bypass_register();
 	scap_evidence_read_outputs();
+	if (captures[0].live)
+		scap_eve_register();
 	scap_rules_follow_reloads(captures, capture_count);
 	/* Of a file's flows, only an archive needs to hear: it spares those that alert. */
 	if (captures[0].live || scap_feed_options(captures[0].feed)->archive_dir)

@@ -169,6 +169,9 @@ static const struct option table[] = {
 	  .heading = "Tuning: the ledger and the archive" },
 	{ "ledger-interval", FIELD(ledger_interval_ms), DURATION, "1min", .least = "1s", .most = "168h", .help =
 	  "How long after a skip a flow that has not ended is listed all the same." },
+	{ "eve-rate", FIELD(eve_rate), COUNT, "600", .least = "0", .most = "60000", .help =
+	  "How many uninspected flows a live Suricata names in its EVE log, at once and then in each minute. "
+	  "The rest are counted. 0 turns off all events of type scap, those about episodes too." },
 	{ "community-id-seed", FIELD(community_seed), COUNT, "0", .least = "0", .most = "65535", .help =
 	  "The seed of the ledger's and the archive's Community IDs. In Suricata it follows the EVE log's." },
 	{ "archive-ageing", FIELD(archive_ageing), CHOICE, "cutoff", .word = "cutoff|flows|packets", .help =

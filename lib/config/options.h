@@ -73,6 +73,7 @@ struct scap_options {
 	uint64_t flow_timeout_ms;
 	uint64_t drain_time_ms;
 	uint64_t ledger_size, ledger_interval_ms;
+	uint64_t eve_rate;
 	uint64_t community_seed;
 	bool default_stats_file, default_ledger; /* "auto", once settled */
 	bool disable_offloading;

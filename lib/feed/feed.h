@@ -11,6 +11,7 @@
 
 #include "lib/config/options.h"
 #include "lib/report/counters.h"
+#include "lib/report/event.h"
 #include "lib/source/source.h"
 
 struct scap_feed;
@@ -67,6 +68,9 @@ struct scap_watermark {
 typedef void scap_watermark_fn(void *context, unsigned int worker,
 			       const struct scap_watermark *watermark);
 
+/* Is called for one event after another, on a thread that does nothing else. It may block. */
+typedef void scap_feed_event_fn(void *context, const struct scap_feed_event *event);
+
 /*
  * Takes over the options, also on failure. Returns NULL on failure.
  * With checks_only the feed can be asked and given a filter, but must not be started.
@@ -78,6 +82,13 @@ struct scap_feed *scap_feed_open(struct scap_options *options, scap_log_fn *log,
 bool scap_feed_set_filter(struct scap_feed *feed, const char *expression, struct scap_error *error);
 void scap_feed_carry_over(struct scap_feed *feed, const struct scap_counters *earlier);
 void scap_feed_follow_watermarks(struct scap_feed *feed, scap_watermark_fn *follow, void *context);
+
+/*
+ * Only before start, and once. There are no events for a file, or with eve-rate=0. The last call
+ * has returned when scap_feed_finish() does.
+ */
+bool scap_feed_follow_events(struct scap_feed *feed, scap_feed_event_fn *follow, void *context,
+			     struct scap_error *error);
 
 /* Lets the ring fill ahead of start. It starts no thread, so the caller may still fork. */
 bool scap_feed_listen(struct scap_feed *feed, struct scap_error *error);

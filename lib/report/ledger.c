@@ -31,15 +31,17 @@ struct scap_ledger {
 	uint64_t run_id;
 	scap_debt_fn *follow_debt;
 	void *debt_context;
+	struct scap_outbox *outbox; /* may be NULL */
 	atomic_ullong owed_flows, owed_bytes;
 
 	struct scap_run_log runs; /* this and the next two are the reporter's */
 	uint64_t reported, last_record_ns;
 
-	pthread_mutex_t lock; /* guards the next four */
+	pthread_mutex_t lock; /* guards the next five */
 	uint64_t numbered;
 	struct buffer filling;
 	struct scap_span dropped;
+	struct scap_left_out dropped_debts; /* which the outbox has yet to hear of */
 	bool keep_all;
 
 	pthread_mutex_t write_lock; /* guards the rest; taken first */
@@ -116,6 +118,11 @@ void scap_ledger_follow_debts(struct scap_ledger *ledger, scap_debt_fn *follow, 
 	ledger->debt_context = context;
 }
 
+void scap_ledger_copy_to(struct scap_ledger *ledger, struct scap_outbox *outbox)
+{
+	ledger->outbox = outbox;
+}
+
 static void append(struct scap_ledger *ledger, struct scap_ledger_record *record, const void *end)
 {
 	struct buffer *buffer = &ledger->filling;
@@ -131,6 +138,7 @@ static void append(struct scap_ledger *ledger, struct scap_ledger_record *record
 	record->number = ++ledger->numbered;
 	if (record->size > BUFFER_SIZE - buffer->len) {
 		scap_span_add(&ledger->dropped, 1, record->span.start_ns, record->span.end_ns);
+		scap_left_out_add_record(&ledger->dropped_debts, record, ledger->options->dry_run);
 	} else {
 		if (buffer->len < BUFFER_SIZE / 2 && buffer->len + record->size >= BUFFER_SIZE / 2)
 			sem_post(ledger->flush_wanted);
@@ -208,21 +216,17 @@ static bool write_overflow(struct scap_ledger *ledger, const struct scap_span *d
 
 static void note_debt(struct scap_ledger *ledger, const struct scap_ledger_record *record)
 {
-	const struct scap_flow_record *flow = &record->flow;
-	uint64_t bytes = 0;
-	bool is_owed = false;
+	struct scap_debt debt = scap_ledger_record_debt(record, ledger->options->dry_run);
 
-	for (int i = 0; record->kind == SCAP_RECORD_FLOW && i < flow->range_count; i++)
-		if (scap_reason_is_owed(flow->ranges[i].reason, ledger->options->dry_run)) {
-			is_owed = true;
-			bytes += flow->ranges[i].bytes;
-		}
-	if (is_owed && !flow->ongoing) {
+	if (!debt.reasons)
+		return;
+	if (!record->flow.ongoing) {
 		ledger->owed_flows++;
-		ledger->owed_bytes += bytes;
+		ledger->owed_bytes += debt.bytes;
 	}
-	if (is_owed && ledger->follow_debt)
+	if (ledger->follow_debt)
 		ledger->follow_debt(ledger->debt_context, record, ledger->run_id);
+	scap_outbox_add_record(ledger->outbox, record, ledger->run_id);
 }
 
 /* Writes as many records from this offset on as make one piece, and returns the next offset. */
@@ -254,6 +258,7 @@ static size_t write_piece(struct scap_ledger *ledger, const struct buffer *buffe
 /* Returns how many records have been numbered, all of which it has dealt with. */
 static uint64_t flush(struct scap_ledger *ledger, bool last)
 {
+	struct scap_left_out dropped_debts;
 	struct scap_span dropped;
 	struct buffer full;
 	uint64_t numbered;
@@ -263,11 +268,14 @@ static uint64_t flush(struct scap_ledger *ledger, bool last)
 	pthread_mutex_lock(&ledger->lock);
 	full = ledger->filling;
 	dropped = ledger->dropped;
+	dropped_debts = ledger->dropped_debts;
 	numbered = ledger->numbered;
 	ledger->filling = (struct buffer){ .records = ledger->spare };
 	ledger->dropped.packets = 0;
+	ledger->dropped_debts = (struct scap_left_out){ 0 };
 	pthread_mutex_unlock(&ledger->lock);
 
+	scap_outbox_leave_out(ledger->outbox, &dropped_debts);
 	ledger->spare = full.records;
 	/* Also without records, since that is when a file which has been moved away is opened anew.
 	 */

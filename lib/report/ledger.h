@@ -9,6 +9,7 @@
 
 #include "lib/config/options.h"
 #include "lib/report/ledger_record.h"
+#include "lib/report/outbox.h"
 #include "lib/report/run_log.h"
 #include <semaphore.h>
 
@@ -27,6 +28,9 @@ typedef void scap_debt_fn(void *context, const struct scap_ledger_record *record
 
 /* Only before the first record. */
 void scap_ledger_follow_debts(struct scap_ledger *ledger, scap_debt_fn *follow, void *context);
+
+/* Has each flush offer its records to the outbox. Only before the first flow record. */
+void scap_ledger_copy_to(struct scap_ledger *ledger, struct scap_outbox *outbox);
 
 /* A later record supersedes one that is ongoing. */
 void scap_ledger_add_flow(struct scap_ledger *ledger, const struct scap_span *span,

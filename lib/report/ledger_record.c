@@ -1,10 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/report/ledger_record.h"
 
+#include <string.h>
+
 #include "lib/base/system.h"
 #include "lib/report/flow_json.h"
 
 #define FORMAT_VERSION 1
+
+struct scap_debt scap_flow_record_debt(const struct scap_flow_record *flow, bool dry_run)
+{
+	struct scap_debt debt = { 0 };
+
+	for (int i = 0; i < flow->range_count; i++)
+		if (scap_reason_is_owed(flow->ranges[i].reason, dry_run)) {
+			debt.reasons |= 1U << flow->ranges[i].reason;
+			debt.packets += flow->ranges[i].packets;
+			debt.bytes += flow->ranges[i].bytes;
+		}
+	return debt;
+}
+
+struct scap_debt scap_ledger_record_debt(const struct scap_ledger_record *record, bool dry_run)
+{
+	return record->kind == SCAP_RECORD_FLOW ? scap_flow_record_debt(&record->flow, dry_run) :
+						  (struct scap_debt){ 0 };
+}
+
+void scap_ledger_record_copy_flow(const struct scap_ledger_record *record,
+				  struct scap_flow_record *flow)
+{
+	memcpy(flow, &record->flow,
+	       offsetof(struct scap_flow_record, ranges) +
+		       record->flow.range_count * sizeof(*flow->ranges));
+}
 
 static void put_deferral(struct scap_json *json, const struct scap_flow_record *flow)
 {
@@ -35,12 +64,21 @@ static void put_range(struct scap_json *json, const struct scap_range *range, co
 
 /* They come in the order of their reasons, whichever was skipped first. */
 static void put_ranges(struct scap_json *json, const struct scap_flow_record *flow, int side,
-		       const char *direction)
+		       const char *direction, uint32_t reasons)
 {
 	for (int reason = 0; reason < SCAP_REASONS; reason++)
-		for (int i = 0; i < flow->range_count; i++)
+		for (int i = 0; reasons & 1U << reason && i < flow->range_count; i++)
 			if (flow->ranges[i].side == side && flow->ranges[i].reason == reason)
 				put_range(json, &flow->ranges[i], direction);
+}
+
+void scap_flow_record_write_ranges(struct scap_json *json, const struct scap_flow_record *flow,
+				   uint32_t reasons)
+{
+	scap_json_open(json, "ranges", '[');
+	put_ranges(json, flow, flow->client, "to_server", reasons);
+	put_ranges(json, flow, !flow->client, "to_client", reasons);
+	scap_json_close(json, ']');
 }
 
 static void put_flow(struct scap_json *json, const struct scap_flow_record *flow,
@@ -54,10 +92,7 @@ static void put_flow(struct scap_json *json, const struct scap_flow_record *flow
 		scap_json_bool(json, "ongoing", true);
 	if (options->dry_run)
 		scap_json_bool(json, "dry_run", true);
-	scap_json_open(json, "ranges", '[');
-	put_ranges(json, flow, flow->client, "to_server");
-	put_ranges(json, flow, !flow->client, "to_client");
-	scap_json_close(json, ']');
+	scap_flow_record_write_ranges(json, flow, UINT32_MAX);
 	if (flow->suspicion)
 		put_deferral(json, flow);
 }

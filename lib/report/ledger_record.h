@@ -71,6 +71,23 @@ struct scap_ledger_record {
 	};
 };
 
+/* What a record lists that is owed a second look. */
+struct scap_debt {
+	uint32_t reasons; /* a bit for each; 0 if nothing is owed */
+	uint64_t packets, bytes;
+};
+
+struct scap_debt scap_flow_record_debt(const struct scap_flow_record *flow, bool dry_run);
+struct scap_debt scap_ledger_record_debt(const struct scap_ledger_record *record, bool dry_run);
+
+/* An assignment would read past the end of a record that has been kept. */
+void scap_ledger_record_copy_flow(const struct scap_ledger_record *record,
+				  struct scap_flow_record *flow);
+
+/* Writes the array of the ranges whose reasons have their bit set. */
+void scap_flow_record_write_ranges(struct scap_json *json, const struct scap_flow_record *flow,
+				   uint32_t reasons);
+
 /* Writes one whole line. */
 void scap_ledger_record_write(struct scap_json *json, const struct scap_ledger_record *record,
 			      const struct scap_options *options, uint64_t run_id);

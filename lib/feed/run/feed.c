@@ -351,7 +351,8 @@ bool scap_feed_start(struct scap_feed *feed, struct scap_error *error)
 	if ((feed->triage && !scap_triage_start(feed->triage, error)) ||
 	    (feed->source->live && !scap_prefaulter_start(&feed->prefaulter, error)) ||
 	    !scap_spooling_start(feed, error) || !scap_archiving_start(feed, error) ||
-	    !scap_feed_listen(feed, error) || !start_link_watch(feed, error))
+	    !scap_events_start(feed, error) || !scap_feed_listen(feed, error) ||
+	    !start_link_watch(feed, error))
 		return false;
 	/* The reporter comes last, so that whoever reads "running" finds every thread at work. */
 	feed->reporter_runs =
@@ -423,6 +424,8 @@ void scap_feed_finish(struct scap_feed *feed)
 	scap_archive_finish(feed->archive);
 	if (feed->source)
 		scap_offloading_restore(&feed->offloading, feed->source);
+	/* This comes last, so that a blocked event log holds up nothing of the above. */
+	scap_events_finish(feed);
 	pthread_mutex_unlock(&feed->lock);
 }
 
@@ -453,6 +456,7 @@ void scap_feed_close(struct scap_feed *feed)
 	scap_triage_close(feed->triage);
 	scap_stats_file_close(feed->stats_file);
 	scap_ledger_close(feed->ledger);
+	scap_outbox_destroy(feed->outbox);
 	if (feed->ledger_claim >= 0)
 		close(feed->ledger_claim);
 	for (size_t i = 0; feed->classifiers && i < feed->options.threads; i++)

@@ -70,47 +70,87 @@ static void await_episode(struct scap_episode *episode, const struct scap_counte
 					  .before = *now };
 }
 
+static uint64_t end_ns(const struct scap_episode *episode)
+{
+	return episode->start_ns + (episode->last_ms - episode->start_ms) * SCAP_NS_PER_MS;
+}
+
 /* Rounded up to the second, so that the range holds all of the episode. */
 static const char *end_text(char text[SCAP_TIME_TEXT_SIZE], const struct scap_episode *episode)
 {
-	return scap_clock_text(text,
-			       episode->start_ns + SCAP_NS_PER_S +
-				       (episode->last_ms - episode->start_ms) * SCAP_NS_PER_MS);
+	return scap_clock_text(text, end_ns(episode) + SCAP_NS_PER_S);
+}
+
+static struct scap_feed_event event_of(const struct scap_feed *feed, enum scap_feed_event_type type,
+				       const struct scap_counters *now)
+{
+	const struct scap_episode *episode = &feed->episode;
+	const struct scap_counters *before = &episode->before;
+
+	return (struct scap_feed_event){
+		.type = type,
+		.time_ns = scap_clock_ns(CLOCK_REALTIME),
+		.span = { .start_ns = episode->start_ns, .end_ns = end_ns(episode) },
+		.episode = { .number = feed->episodes,
+			     .step = episode->step,
+			     .packets = now->seen - before->seen + before->queued,
+			     .shed = since(episode, now, SCAP_SHED),
+			     .lost = since(episode, now, SCAP_LOST),
+			     .paged = now->paged - before->paged,
+			     .would_shed = now->dry_run[SCAP_SHED] - before->dry_run[SCAP_SHED] },
+	};
 }
 
 static void log_ring_loss(const struct scap_feed *feed, const struct scap_counters *now)
 {
 	const struct scap_episode *episode = &feed->episode;
+	const struct scap_span lost = { since(episode, now, SCAP_LOST), episode->start_ns,
+					end_ns(episode) };
 	char start[SCAP_TIME_TEXT_SIZE], end[SCAP_TIME_TEXT_SIZE];
 
+	scap_outbox_add_ring_loss(feed->outbox, &lost);
 	scap_log(feed->log, SCAP_LOG_WARNING,
 		 "%s: the ring lost %" PRIu64 " packets from %s to %s; raise memory",
-		 feed->options.interface, since(episode, now, SCAP_LOST),
-		 scap_clock_text(start, episode->start_ns), end_text(end, episode));
+		 feed->options.interface, lost.packets, scap_clock_text(start, episode->start_ns),
+		 end_text(end, episode));
+}
+
+static void climb(struct scap_feed *feed, const struct scap_status *status, enum scap_step step)
+{
+	bool begins = feed->episode.step == SCAP_STEP_CALM;
+	struct scap_feed_event event;
+
+	feed->episode.step = step;
+	event = event_of(feed, begins ? SCAP_FEED_EPISODE_START : SCAP_FEED_EPISODE_STEP,
+			 &status->counters);
+	event.episode.cause = cause_of(feed, status, step);
+	scap_outbox_add_episode(feed->outbox, &event);
+	scap_log(feed->log, step >= SCAP_STEP_TRIAGE ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
+		 "%s: %s; %s%s", feed->options.interface, event.episode.cause, remedies[step],
+		 feed->options.dry_run ? " (dry run: not really)" : "");
 }
 
 static void log_episode_end(const struct scap_feed *feed, const struct scap_counters *now)
 {
 	const struct scap_episode *episode = &feed->episode;
 	uint32_t lasted_ms = episode->last_ms - episode->start_ms;
+	const struct scap_feed_event event = event_of(feed, SCAP_FEED_EPISODE_END, now);
 	char start[SCAP_TIME_TEXT_SIZE], end[SCAP_TIME_TEXT_SIZE];
 
-	scap_log(feed->log, SCAP_LOG_NOTICE,
-		 "%s: the backlog lasted about %u s, from %s to %s; of %" PRIu64
-		 " packets, %" PRIu64 " were shed and %" PRIu64 " lost; %" PRIu64
-		 " were written to the spool",
-		 feed->options.interface, (lasted_ms + 500) / 1000,
-		 scap_clock_text(start, episode->start_ns), end_text(end, episode),
-		 now->seen - episode->before.seen + episode->before.queued,
-		 since(episode, now, SCAP_SHED), since(episode, now, SCAP_LOST),
-		 now->paged - episode->before.paged);
+	scap_outbox_add_episode(feed->outbox, &event);
+	scap_log(
+		feed->log, SCAP_LOG_NOTICE,
+		"%s: the backlog lasted about %u s, from %s to %s; of %" PRIu64 " packets, %" PRIu64
+		" were shed and %" PRIu64 " lost; %" PRIu64 " were written to the spool",
+		feed->options.interface, (lasted_ms + 500) / 1000,
+		scap_clock_text(start, episode->start_ns), end_text(end, episode),
+		event.episode.packets, event.episode.shed, event.episode.lost, event.episode.paged);
 }
 
 static void log_episodes(struct scap_feed *feed, const struct scap_status *status, bool running)
 {
 	struct scap_episode *episode = &feed->episode;
 	const struct scap_counters *now = &status->counters;
-	const char *name = feed->options.interface;
 	enum scap_step step = status->step;
 	uint32_t now_ms = scap_clock_ms();
 
@@ -130,12 +170,8 @@ static void log_episodes(struct scap_feed *feed, const struct scap_status *statu
 		feed->episodes++;
 	if (step != SCAP_STEP_CALM)
 		episode->last_ms = now_ms;
-	if (step > episode->step) {
-		episode->step = step;
-		scap_log(feed->log, step >= SCAP_STEP_TRIAGE ? SCAP_LOG_WARNING : SCAP_LOG_NOTICE,
-			 "%s: %s; %s%s", name, cause_of(feed, status, step), remedies[step],
-			 feed->options.dry_run ? " (dry run: not really)" : "");
-	}
+	if (step > episode->step)
+		climb(feed, status, step);
 	if (running && now_ms - episode->last_ms < EPISODE_GAP_MS)
 		return;
 	log_episode_end(feed, now);
@@ -228,6 +264,7 @@ void scap_report(struct scap_feed *feed, bool running)
 	/* The ledger first: whoever sees the last statistics may rely on it being complete. */
 	scap_archive_status(feed->archive, &report.archive);
 	flush_ledger(feed, &report);
+	scap_outbox_tick(feed->outbox, scap_clock_ns(CLOCK_REALTIME), scap_clock_ms());
 	scap_archiving_report(feed, &report);
 	write_statistics(feed, &report);
 }

@@ -57,6 +57,12 @@ struct scap_feed {
 	uint64_t misses_logged;
 	uint32_t misses_logged_ms;
 
+	struct scap_outbox *outbox; /* NULL unless the engine takes events */
+	scap_feed_event_fn *follow_event;
+	void *event_context;
+	pthread_t event_writer;
+	bool event_writer_runs;
+
 	struct scap_intake *intakes; /* one for each ring */
 	struct scap_intake_news news;
 	struct scap_routes routes; /* for a source that has one ring for several shards */
@@ -90,6 +96,10 @@ bool scap_archiving_start(struct scap_feed *feed, struct scap_error *error);
 
 /* Is for after the ledger has been flushed. It logs what the archive has missed. */
 void scap_archiving_report(struct scap_feed *feed, const struct scap_report *report);
+
+/* events.c: each does nothing without an outbox. Finishing waits for the last event's output. */
+bool scap_events_start(struct scap_feed *feed, struct scap_error *error);
+void scap_events_finish(struct scap_feed *feed);
 
 /* reporter.c: does all file and log output, so that a slow disk delays nothing else. */
 void *scap_reporter_run(void *argument);
