@@ -54,9 +54,10 @@ uint64_t job_logged_since_ns(const struct job *job)
 	uint64_t since_ns = UINT64_MAX;
 
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *line = tail_oldest_line(found.gl_pathv[i], is_from_engine);
+		bool is_ours;
+		const char *line = tail_oldest_line(found.gl_pathv[i], is_from_engine, &is_ours);
 
-		if (!line || is_from_engine(line))
+		if (!is_ours)
 			since_ns = SCAP_MIN(since_ns, line ? time_of_line(line) : 0);
 	}
 	globfree(&found);

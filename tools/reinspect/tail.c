@@ -120,23 +120,33 @@ bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *conte
 	return ok && read_file(&tail, path);
 }
 
-const char *tail_oldest_line(const char *path, tail_test_fn *counts)
+/* Returns true at the first line that counts, and notes if it has passed over any. */
+static bool find_line(const char *path, tail_test_fn *counts, bool *has_others)
 {
-	static char oldest[MOST_LINE];
+	struct stat status;
+	gzFile file =
+		stat(path, &status) == 0 && S_ISREG(status.st_mode) ? gzopen(path, "rbe") : NULL;
+	bool is_found = false;
+
+	if (!file)
+		return false;
+	while (!is_found && next_line(file)) {
+		is_found = counts(line);
+		*has_others |= !is_found;
+	}
+	gzclose(file);
+	return is_found;
+}
+
+const char *tail_oldest_line(const char *path, tail_test_fn *counts, bool *has_only_others)
+{
 	size_t count = rotation_find(path, changed_at, found);
-	bool has_line = false, is_found = false;
+	bool has_line = false, has_others = false;
 
 	for (size_t i = 0; i < count; i++) {
-		gzFile file = is_found ? NULL : gzopen(found[i].path, "rbe");
-
-		while (file && !is_found && next_line(file)) {
-			snprintf(oldest, sizeof(oldest), "%s", line);
-			has_line = true;
-			is_found = counts(line);
-		}
-		if (file)
-			gzclose(file);
+		has_line = has_line || find_line(found[i].path, counts, &has_others);
 		free(found[i].path);
 	}
-	return has_line ? oldest : NULL;
+	*has_only_others = !has_line && !find_line(path, counts, &has_others) && has_others;
+	return has_line ? line : NULL;
 }

@@ -18,9 +18,9 @@ bool tail_read(sqlite3 *looks, const char *path, tail_take_fn *take, void *conte
 typedef bool tail_test_fn(const char *line);
 
 /*
- * Returns the oldest line that counts, in a log and the files that it has been rotated to. If none
- * counts it returns another, and NULL if there is none at all. It lasts until the next call.
+ * Returns the oldest line that counts in the files that a log has been rotated to, or NULL. It
+ * lasts until the next call. has_only_others tells that the whole log has lines, but none counts.
  */
-const char *tail_oldest_line(const char *path, tail_test_fn *counts);
+const char *tail_oldest_line(const char *path, tail_test_fn *counts, bool *has_only_others);
 
 #endif
