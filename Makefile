@@ -3,6 +3,7 @@
 # make deb      Debian packages, into build/deb
 # make kmod     the kernel module, for the running kernel or KDIR
 # make demo     stock capture against Scap, under overload
+#               make demo-fleet shows three sensors as one
 # make test     the tests for every change; make test-all runs all of them
 # make lint     formatters and linters
 # make eval     every experiment, into build/eval/report.html
@@ -41,10 +42,10 @@ all:
 
 include mk/library.mk mk/suricata.mk mk/python.mk mk/spd.mk mk/test.mk mk/kmod.mk \
 	mk/lint.mk mk/apps.mk mk/bench.mk mk/scapctl.mk mk/shim.mk mk/eval.mk mk/fuzz.mk mk/threads.mk \
-	mk/daq.mk mk/install.mk mk/other-builds.mk mk/stalls.mk mk/snort3.mk
+	mk/daq.mk mk/install.mk mk/other-builds.mk mk/stalls.mk mk/snort3.mk mk/fleet.mk
 
 # The mark tells make install, which builds nothing, that there is a whole build.
-stage: library daq daq3 spd shim tools apps suricata kmod-source man
+stage: library daq daq3 spd shim tools apps fleet suricata kmod-source man
 	touch $(BUILD)/complete
 
 clean:

@@ -69,6 +69,9 @@ needs_of_build() {
 	need "$llhttp" header llhttp.h "${LLHTTP_INCLUDE:-/usr/share/include/llhttp}/llhttp.h"
 	# Debian 13 has no libdaq. Without one, the DAQ module is left out.
 	[ "$release" != bookworm ] || need libdaq-dev
+	# Without these, the fleet's programs are left out.
+	need libnats-dev
+	need libssl-dev
 	needs_of_suricata
 }
 

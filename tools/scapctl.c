@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl: the operator's tool. */
+#include <libgen.h>
 #include <stdlib.h>
 #include <streamcap/scap.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "tools/spool/commands.h"
 
 #define DATALINK_ETHERNET 1
+#define FLEET_PROGRAM "scapctl-fleet"
 #define SPOOL_PATHS "a spool file or directory"
 
 static bool compiles(const char *what, const char *text, struct scap_error *error)
@@ -46,14 +48,6 @@ static int check(int argc, char **argv)
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* For argv[1]. context is the command before it, with a space. */
-static int unknown_command(const char *context, char **argv)
-{
-	if (flags_next(2, argv, "", NULL, ctl_say) == -1)
-		ctl_say("unknown command \"%s%.80s\"", context, argv[1]);
-	return ctl_misuse();
-}
-
 static int list_spools(int argc, char **argv)
 {
 	if (!flags_check_only_operands(argc, argv, 1, INT_MAX, SPOOL_PATHS, ctl_say))
@@ -80,35 +74,21 @@ static int export_spools(int argc, char **argv)
 	return spool_export(argv + optind, argc - optind, output) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-struct command {
-	const char *name;
-	int (*run)(int argc, char **argv);
-};
-
-/* Runs argv[1]. The list ends with an empty entry. */
-static int run_one_of(const struct command *commands, const char *context, int argc, char **argv)
-{
-	for (; commands->name; commands++)
-		if (strcmp(argv[1], commands->name) == 0)
-			return commands->run(argc - 1, argv + 1);
-	return unknown_command(context, argv);
-}
-
 static int spool(int argc, char **argv)
 {
-	static const struct command commands[] = { { "list", list_spools },
-						   { "export", export_spools },
-						   { 0 } };
+	static const struct ctl_command commands[] = { { "list", list_spools },
+						       { "export", export_spools },
+						       { 0 } };
 
 	if (argc >= 2)
-		return run_one_of(commands, "spool ", argc, argv);
+		return ctl_run_one_of(commands, "spool ", argc, argv);
 	ctl_say("spool needs list or export");
 	return ctl_misuse();
 }
 
 static int archive(int argc, char **argv)
 {
-	static const struct command commands[] = {
+	static const struct ctl_command commands[] = {
 		{ "export", archive_export_command },
 		{ "import", archive_import_command },
 		{ "list", archive_list_command },
@@ -117,7 +97,7 @@ static int archive(int argc, char **argv)
 	};
 
 	if (argc >= 2)
-		return run_one_of(commands, "archive ", argc, argv);
+		return ctl_run_one_of(commands, "archive ", argc, argv);
 	ctl_say("archive needs list, export, import or reindex");
 	return ctl_misuse();
 }
@@ -151,21 +131,44 @@ static int version(int argc, char **argv)
 	return ctl_finish(EXIT_SUCCESS);
 }
 
+/* It is a program of its own, so that a single sensor needs none of its libraries. */
+static int fleet(int argc, char **argv)
+{
+	char self[PATH_MAX], path[PATH_MAX + sizeof(FLEET_PROGRAM)];
+
+	(void)argc;
+	if (realpath("/proc/self/exe", self)) {
+		snprintf(path, sizeof(path), "%s/" FLEET_PROGRAM, dirname(self));
+		execv(path, argv);
+	}
+	ctl_say("cannot run " FLEET_PROGRAM " beside this program: %m; install streamcap-fleet, or "
+		"build with libnats");
+	return CTL_EXIT_USAGE;
+}
+
 int main(int argc, char **argv)
 {
-	static const struct command commands[] = {
-		{ "archive", archive },	      { "reinspect", reinspect_command },
-		{ "check", check },	      { "doctor", doctor_command },
-		{ "ledger", ledger_command }, { "metrics", metrics_command },
-		{ "options", list_options },  { "rules", rules_command },
-		{ "spool", spool },	      { "status", status_command },
-		{ "top", top_command },	      { "version", version },
-		{ "--version", version },     { 0 },
+	static const struct ctl_command commands[] = {
+		{ "archive", archive },
+		{ "reinspect", reinspect_command },
+		{ "check", check },
+		{ "doctor", doctor_command },
+		{ "ledger", ledger_command },
+		{ "metrics", metrics_command },
+		{ "options", list_options },
+		{ "rules", rules_command },
+		{ "spool", spool },
+		{ "status", status_command },
+		{ "top", top_command },
+		{ "version", version },
+		{ "--version", version },
+		{ "fleet", fleet },
+		{ 0 },
 	};
 
 	if (argc < 2)
 		return ctl_misuse();
 	if (strcmp(argv[argc - 1], "--help") == 0 || strcmp(argv[argc - 1], "-h") == 0)
 		return ctl_help();
-	return run_one_of(commands, "", argc, argv);
+	return ctl_run_one_of(commands, "", argc, argv);
 }

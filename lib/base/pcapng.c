@@ -4,10 +4,6 @@
 #include <pcap/dlt.h>
 #include <string.h>
 
-#define BLOCK_SECTION 0x0a0d0d0aU
-#define BLOCK_INTERFACE 1U
-#define BYTE_ORDER_MAGIC 0x1a2b3c4dU
-#define LINKTYPE_RAW 101
 #define NO_SNAPLEN 0
 #define NANOSECONDS 9
 
@@ -51,27 +47,28 @@ static uint8_t *end_block(uint8_t *block, uint32_t type, const uint8_t *body_end
 uint8_t *scap_pcapng_put_section(uint8_t *out, const char *comment)
 {
 	const int64_t unknown_length = -1;
-	uint8_t *at = put_word(out + SCAP_PCAPNG_BODY_AT, BYTE_ORDER_MAGIC);
+	uint8_t *at = put_word(out + SCAP_PCAPNG_BODY_AT, SCAP_PCAPNG_BYTE_ORDER);
 
 	at = put_halves(at, 1, 0); /* the version */
 	at = put(at, &unknown_length, sizeof(unknown_length));
 	if (comment)
 		at = put_halves(put_option(at, SCAP_PCAPNG_COMMENT, comment, strlen(comment)),
 				OPTION_END, 0);
-	return end_block(out, BLOCK_SECTION, at);
+	return end_block(out, SCAP_PCAPNG_SECTION, at);
 }
 
 uint8_t *scap_pcapng_put_interface(uint8_t *out, const char *name, int datalink)
 {
 	const uint8_t resolution = NANOSECONDS;
 	/* Of the link types that a feed captures, only this one has another number in files. */
-	uint8_t *at = put_halves(out + SCAP_PCAPNG_BODY_AT,
-				 datalink == DLT_RAW ? LINKTYPE_RAW : (uint16_t)datalink, 0);
+	uint8_t *at =
+		put_halves(out + SCAP_PCAPNG_BODY_AT,
+			   datalink == DLT_RAW ? SCAP_PCAPNG_LINKTYPE_RAW : (uint16_t)datalink, 0);
 
 	at = put_word(at, NO_SNAPLEN);
 	at = put_option(at, OPTION_NAME, name, strlen(name));
 	at = put_option(at, OPTION_RESOLUTION, &resolution, sizeof(resolution));
-	return end_block(out, BLOCK_INTERFACE, put_halves(at, OPTION_END, 0));
+	return end_block(out, SCAP_PCAPNG_INTERFACE, put_halves(at, OPTION_END, 0));
 }
 
 uint8_t *scap_pcapng_put_packet(uint8_t *out, uint32_t interface, const struct scap_frame *frame,

@@ -5,7 +5,12 @@
 
 #include "core/frame.h"
 
+#define SCAP_PCAPNG_SECTION 0x0a0d0d0aU
+#define SCAP_PCAPNG_INTERFACE 1U
 #define SCAP_PCAPNG_PACKET 6U
+
+#define SCAP_PCAPNG_BYTE_ORDER 0x1a2b3c4dU
+#define SCAP_PCAPNG_LINKTYPE_RAW 101
 
 /* A block's type and its two lengths. */
 #define SCAP_PCAPNG_FRAMING 12U

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* scapctl archive export. */
+#include "tools/archive/export.h"
+
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 #include "lib/base/expression.h"
 #include "tools/archive/commands.h"
+#include "tools/archive/headers.h"
 #include "tools/archive/interfaces.h"
 #include "tools/archive/remarks.h"
 
@@ -15,8 +17,8 @@
 
 struct export
 {
-	const char *path;
-	char expression[MOST_EXPRESSION];
+	const char *path, *expression;
+	bool omits_payload;
 	struct scap_filter filter;
 	int filter_datalink;
 	struct remarks remarks;
@@ -43,9 +45,9 @@ static bool write_packet(void *context, const struct scap_archive_origin *origin
 {
 	const struct scap_archive_removal *removal = &record->removal;
 	struct export *export = context;
+	struct scap_frame frame = record->frame;
 	struct scap_error comment;
 
-	(void)packet;
 	if (!compile(export, origin->datalink))
 		return false;
 	if (!scap_filter_matches(&export->filter, &record->frame))
@@ -62,10 +64,12 @@ static bool write_packet(void *context, const struct scap_archive_origin *origin
 			  "Ageing has removed %" PRIu64 " packets (%" PRIu64
 			  " bytes) of this flow.",
 			  removal->packets, removal->bytes);
+	if (export->omits_payload)
+		frame.captured_len = headers_len(&frame, packet);
 	export->packets++;
 	export->removed.packets += removal->packets;
 	export->removed.bytes += removal->bytes;
-	return interfaces_put_packet(&export->interfaces, export->file, origin, &record->frame,
+	return interfaces_put_packet(&export->interfaces, export->file, origin, &frame,
 				     removal->packets ? comment.text : NULL) &&
 	       (!ferror(export->file) || ctl_say("cannot write %s: %m", export->path));
 }
@@ -103,56 +107,65 @@ static int export_view(struct export *export, struct view *view)
 			"has a comment on its last packet",
 			export->remarks.lacks_flows ? "at least " : "", export->removed.packets,
 			ctl_size(export->removed.bytes).text);
-	if (export->packets)
-		ctl_say("exported %" PRIu64 " packet%s to %s", export->packets,
-			export->packets == 1 ? "" : "s",
-			strcmp(export->path, "-") == 0 ? "standard output" : export->path);
-	else
-		ctl_say("no packet in the archive matches; nothing is written");
-	return export->packets && !view->has_damage ? EXIT_SUCCESS : EXIT_FAILURE;
+	return EXIT_SUCCESS;
 }
 
-/* As tcpdump takes them. */
-static bool join_words(char *text, size_t size, char *const *words)
+int export_write(const struct export_request *request, struct export_outcome *outcome)
 {
-	for (size_t len = 0; *words; words++) {
-		len += (size_t)snprintf(text + len, size - len, "%s%s", len ? " " : "", *words);
-		if (len >= size)
-			return ctl_say("the BPF expression is longer than %zu bytes", size - 1);
-	}
-	return true;
+	struct view_request wanted = view_request_for(request->selection);
+	struct export export = { .path = request->path,
+				 .expression = request->expression,
+				 .omits_payload = request->omits_payload };
+	struct view view;
+	int status = view_open(&view, request->archive, &wanted) ? export_view(&export, &view) :
+								   EXIT_FAILURE;
+
+	*outcome = (struct export_outcome){ export.packets, view.has_damage };
+	view_close(&view);
+	scap_expression_free(&export.filter);
+	return status;
+}
+
+static int export_and_tell(const struct export_request *request)
+{
+	struct export_outcome outcome;
+	int status = export_write(request, &outcome);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (outcome.packets)
+		ctl_say("exported %" PRIu64 " packet%s to %s", outcome.packets,
+			outcome.packets == 1 ? "" : "s", capture_file_name(request->path));
+	else
+		ctl_say("no packet in the archive matches; nothing is written");
+	return outcome.packets && !outcome.has_damage ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int archive_export_command(int argc, char **argv)
 {
 	static const struct option options[] = { SELECTION_OPTIONS, { 0 } };
-	static struct export export;
+	static char expression[MOST_EXPRESSION];
 	struct selection selection = { 0 };
-	struct view_request request;
-	int option, status;
-	struct view view;
+	struct export_request request = { .selection = &selection, .expression = expression };
+	int option;
 
 	while ((option = flags_next(argc, argv, "o:", options, ctl_say)) != -1) {
 		if (option == '?' ||
-		    (option == 'o' && export.path && !ctl_say("-o is given twice")))
+		    (option == 'o' && request.path && !ctl_say("-o is given twice")))
 			return ctl_misuse();
-		export.path = option == 'o' ? optarg : export.path;
-		if (!selection_take(&selection, option))
+		request.path = option == 'o' ? optarg : request.path;
+		if (!selection_take(&selection, option, optarg))
 			return CTL_EXIT_USAGE;
 	}
 	if (!flags_check_operands(argc, argv, 1, INT_MAX, ARCHIVE_OPERAND, ctl_say))
 		return ctl_misuse();
-	if (!export.path) {
+	if (!request.path) {
 		ctl_say("export needs -o OUT");
 		return ctl_misuse();
 	}
-	if (!join_words(export.expression, sizeof(export.expression), argv + optind + 1) ||
-	    !capture_file_may_write(export.path) || !selection_finish(&selection))
+	if (!flags_join_expression(expression, sizeof(expression), argv + optind + 1, ctl_say) ||
+	    !capture_file_may_write(request.path) || !selection_finish(&selection))
 		return CTL_EXIT_USAGE;
-	request = view_request_for(&selection);
-	status = view_open(&view, argv[optind], &request) ? export_view(&export, &view) :
-							    EXIT_FAILURE;
-	view_close(&view);
-	scap_expression_free(&export.filter);
-	return status;
+	request.archive = argv[optind];
+	return export_and_tell(&request);
 }

@@ -26,6 +26,35 @@ void gaps_visit(const struct scap_archive_catalog *catalog, uint64_t from_ns, ui
 	}
 }
 
+void gaps_visit_with_ageing(const struct scap_archive_catalog *catalog, uint64_t from_ns,
+			    uint64_t until_ns, gap_visit_fn *visit, void *context)
+{
+	gaps_visit(catalog, from_ns, until_ns, visit, context);
+	for (size_t i = 0; i < catalog->count; i++) {
+		const struct scap_archive_summary *summary = &catalog->list[i].summary;
+
+		if (summary->removed_packets && summary->start_ns <= until_ns &&
+		    summary->end_ns >= from_ns)
+			visit(context,
+			      &(struct scap_archive_gap){ summary->start_ns, summary->end_ns,
+							  summary->removed_packets, GAP_AGED });
+	}
+}
+
+const char *gap_cause_word(const struct scap_archive_gap *gap)
+{
+	switch (gap->cause) {
+	case SCAP_MISSED_RING:
+		return "ring-overflow";
+	case SCAP_MISSED_STOP:
+		return "not-capturing";
+	case GAP_AGED:
+		return "aged";
+	default:
+		return "not-archived";
+	}
+}
+
 struct scap_error gap_text(const struct scap_archive_gap *gap)
 {
 	struct scap_error line;

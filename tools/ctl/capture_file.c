@@ -6,20 +6,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/base/pcapng.h"
 #include "tools/ctl/text.h"
 
 #define PRIVATE_MODE 0600
 
-/* No capture yields a longer one, and neither libpcap nor Wireshark would read it. */
-#define MOST_FRAME (256 * 1024U)
-
-static _Alignas(8) uint8_t block[MOST_FRAME + CAPTURE_MOST_COMMENT + 2 * SCAP_PCAPNG_MOST_FIELDS];
+static _Alignas(8) uint8_t block[CAPTURE_MOST_BLOCK];
 
 bool capture_file_may_write(const char *path)
 {
 	return strcmp(path, "-") != 0 || !isatty(STDOUT_FILENO) ||
 	       ctl_say("not writing pcapng to a terminal; redirect it");
+}
+
+const char *capture_file_name(const char *path)
+{
+	return strcmp(path, "-") == 0 ? "standard output" : path;
 }
 
 FILE *capture_file_create(const char *path)
@@ -64,7 +65,7 @@ void capture_file_put_packet(FILE *out, uint32_t interface, const struct scap_fr
 						   comment };
 	struct scap_frame kept = *frame;
 
-	kept.captured_len = SCAP_MIN(kept.captured_len, MOST_FRAME);
+	kept.captured_len = SCAP_MIN(kept.captured_len, CAPTURE_MOST_FRAME);
 	kept.wire_len = SCAP_MAX(frame->wire_len, frame->captured_len);
 	put_block(out, scap_pcapng_put_packet(block, interface, &kept, comment ? &option : NULL));
 }

@@ -78,3 +78,14 @@ bool flags_check_only_operands(int argc, char **argv, int least, int most, const
 	return flags_next(argc, argv, "", NULL, say) == -1 &&
 	       flags_check_operands(argc, argv, least, most, needed, say);
 }
+
+bool flags_join_expression(char *text, size_t size, char *const *words, flags_say_fn *say)
+{
+	*text = '\0';
+	for (size_t len = 0; *words; words++) {
+		len += (size_t)snprintf(text + len, size - len, "%s%s", len ? " " : "", *words);
+		if (len >= size)
+			return say("the BPF expression is longer than %zu bytes", size - 1);
+	}
+	return true;
+}

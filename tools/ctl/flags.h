@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <limits.h>
+#include <stddef.h>
 
 #include "lib/base/message.h"
 
@@ -22,5 +23,8 @@ bool flags_check_operands(int argc, char **argv, int least, int most, const char
 /* Both, for a command that has no options. */
 bool flags_check_only_operands(int argc, char **argv, int least, int most, const char *needed,
 			       flags_say_fn *say);
+
+/* Joins the words of a BPF expression, as tcpdump takes them. */
+bool flags_join_expression(char *text, size_t size, char *const *words, flags_say_fn *say);
 
 #endif

@@ -29,6 +29,19 @@ bool record_flag(const json_t *record, const char *key)
 	return json_is_true(json_object_get(record, key));
 }
 
+json_t *record_string(const char *text)
+{
+	json_t *string = json_string(text);
+	struct scap_error ascii;
+
+	if (string)
+		return string;
+	scap_fail(&ascii, "%s", text);
+	for (char *at = ascii.text; *at; at++)
+		*at = (char)(*at & 0x80 ? '?' : *at);
+	return json_string(ascii.text);
+}
+
 bool record_check_version(const json_t *record, struct scap_error *error)
 {
 	unsigned long long version = record_count(record, "version");

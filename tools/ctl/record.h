@@ -14,6 +14,10 @@ unsigned long long record_count(const json_t *record, const char *key);
 double record_seconds(const json_t *record, const char *key);
 bool record_flag(const json_t *record, const char *key);
 
+/* Returns a new string for a message. A path in it need not be UTF-8, and then only ASCII is kept.
+ */
+json_t *record_string(const char *text);
+
 /* Whether it is an object of a version that this release reads. */
 bool record_check_version(const json_t *record, struct scap_error *error);
 

@@ -54,22 +54,22 @@ static bool set_community_id(const char *text, const char **id)
 		       text, ID_DIGITS);
 }
 
-bool selection_take(struct selection *selection, int option)
+bool selection_take(struct selection *selection, int option, const char *value)
 {
 	selection->has_from |= option == 'f';
 	selection->has_until |= option == 'u';
 	selection->has_alert |= option == 'a';
 	if (option == 'h' || option == 'p')
-		return add_endpoints(option == 'h' ? &selection->hosts : &selection->ports, optarg,
+		return add_endpoints(option == 'h' ? &selection->hosts : &selection->ports, value,
 				     option == 'h');
 	if (option == 'f')
-		return set_moment(optarg, "--from", &selection->from);
+		return set_moment(value, "--from", &selection->from);
 	if (option == 'u')
-		return set_moment(optarg, "--until", &selection->until);
+		return set_moment(value, "--until", &selection->until);
 	if (option == 'c')
-		return set_community_id(optarg, &selection->community_id);
+		return set_community_id(value, &selection->community_id);
 	if (option == 's')
-		selection->source = optarg;
+		selection->source = value;
 	return true;
 }
 
@@ -109,10 +109,16 @@ static bool read_alert(struct alert *alert)
 	return ok;
 }
 
+bool selection_check_times(const struct selection *selection)
+{
+	return !selection->has_from || !selection->has_until ||
+	       selection->from <= selection->until || ctl_say("--from is later than --until");
+}
+
 bool selection_finish(struct selection *selection)
 {
-	if (selection->has_from && selection->has_until && selection->from > selection->until)
-		return ctl_say("--from is later than --until");
+	if (!selection_check_times(selection))
+		return false;
 	if (selection->has_alert && isatty(STDIN_FILENO))
 		ctl_say("paste the EVE event, and end it with Ctrl-D");
 	return !selection->has_alert || read_alert(&selection->alert);

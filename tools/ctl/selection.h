@@ -30,8 +30,11 @@ struct selection {
 	struct alert alert; /* from standard input */
 };
 
-/* Takes one of those options with optarg, and ignores any other. It says what is wrong. */
-bool selection_take(struct selection *selection, int option);
+/* Takes one of those options, and ignores any other. It says what is wrong. */
+bool selection_take(struct selection *selection, int option, const char *value);
+
+/* Says so if it ends before it begins. */
+bool selection_check_times(const struct selection *selection);
 
 /* Is for after the last option. It reads the alert, and says what is wrong. */
 bool selection_finish(struct selection *selection);

@@ -10,6 +10,8 @@
 /* The year 2500, which nanoseconds can still hold. */
 #define LATEST_SECONDS 16725225600.0
 
+const char *ctl_prefix = "scapctl: ";
+
 __attribute__((format(printf, 3, 0))) static void put_line(FILE *out, const char *prefix,
 							   const char *format, va_list args)
 {
@@ -26,7 +28,7 @@ bool ctl_say(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	put_line(stderr, "scapctl: ", format, args);
+	put_line(stderr, ctl_prefix, format, args);
 	va_end(args);
 	return false;
 }

@@ -11,6 +11,9 @@
 #define CTL_EXIT_USAGE 2
 #define CTL_EXIT_UNSURE 3
 
+/* What each line on standard error begins with. */
+extern const char *ctl_prefix;
+
 /* To standard error. Always returns false. */
 bool ctl_say(const char *format, ...) SCAP_PRINTF(1);
 

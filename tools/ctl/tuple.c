@@ -42,6 +42,18 @@ bool tuple_of_record(const json_t *record, union scap_flow_key *key)
 	       tuple_set_address(key, 1, record_text(record, "dst_ip"));
 }
 
+json_t *tuple_to_record(const union scap_flow_key *key)
+{
+	char addresses[2][INET6_ADDRSTRLEN];
+
+	for (int side = 0; side < 2; side++)
+		inet_ntop(key->ip_version == 4 ? AF_INET : AF_INET6, key->address[side],
+			  addresses[side], sizeof(addresses[side]));
+	return json_pack("{si,ss,si,ss,si}", "proto", key->protocol, "src_ip", addresses[0],
+			 "src_port", key->port[0], "dst_ip", addresses[1], "dst_port",
+			 key->port[1]);
+}
+
 union scap_flow_key tuple_host(const union scap_flow_key *key, int side)
 {
 	union scap_flow_key host = { .word = { key->address[side][0], key->address[side][1] } };

@@ -17,6 +17,8 @@ uint8_t tuple_protocol(const char *text);
 /* Is for a ledger's flow record. Returns false if it has no addresses. */
 bool tuple_of_record(const json_t *record, union scap_flow_key *key);
 
+json_t *tuple_to_record(const union scap_flow_key *key);
+
 /* Returns the key of one side's address alone. */
 union scap_flow_key tuple_host(const union scap_flow_key *key, int side);
 

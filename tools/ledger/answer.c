@@ -6,7 +6,8 @@
 
 #include "core/port.h"
 
-static const char *const verdict_names[] = { "yes", "unknown", "no" };
+const char *const verdict_names[] = { "yes", "unknown", "no" };
+const int verdict_statuses[] = { EXIT_SUCCESS, CTL_EXIT_UNSURE, EXIT_FAILURE };
 
 static const char *explain(const char *reason)
 {
@@ -165,7 +166,6 @@ void answer_gap(struct question *question, enum verdict verdict, const char *sou
 
 int answer_conclude(struct question *question)
 {
-	static const int statuses[] = { EXIT_SUCCESS, CTL_EXIT_UNSURE, EXIT_FAILURE };
 	struct ctl_word from = ctl_time(question->selection.from),
 			until = ctl_time(question->selection.until);
 
@@ -201,5 +201,5 @@ int answer_conclude(struct question *question)
 	else
 		ctl_print("No: between %s and %s the capture did not always run.", from.text,
 			  until.text);
-	return statuses[question->verdict];
+	return verdict_statuses[question->verdict];
 }

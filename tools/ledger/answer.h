@@ -10,6 +10,10 @@
 /* The worst finding decides. */
 enum verdict { VERDICT_YES, VERDICT_UNKNOWN, VERDICT_NO };
 
+/* Its word, and the exit status. */
+extern const char *const verdict_names[];
+extern const int verdict_statuses[];
+
 struct question {
 	struct selection selection;
 	bool json, summarizes;

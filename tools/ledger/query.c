@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* scapctl ledger: was this host's traffic inspected between these times, and if not, why? */
+#include "tools/ledger/query.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +9,7 @@
 
 #include "lib/base/community_id.h"
 #include "lib/base/system.h"
-#include "tools/ctl/commands.h"
 #include "tools/ledger/runs.h"
-#include "tools/ledger/search.h"
 #include "tools/records/files.h"
 
 /* Beyond this many, an ongoing flow is told at once, and so perhaps more than once. */
@@ -19,7 +18,7 @@
 #define ALERT_GRAIN_SECONDS 1e-6
 
 struct query {
-	struct question question;
+	struct question *question;
 	struct runs runs;
 	json_t *ongoing; /* each flow's latest record, while no final one has come */
 };
@@ -55,21 +54,21 @@ static void take_flow(struct query *query, json_t *record)
 {
 	struct scap_error key;
 
-	if (!is_asked_flow(&query->question, record) ||
-	    !question_spans(&query->question, record_seconds(record, "start"),
+	if (!is_asked_flow(query->question, record) ||
+	    !question_spans(query->question, record_seconds(record, "start"),
 			    record_seconds(record, "end")))
 		return;
-	if (query->question.selection.community_id &&
-	    !has_id(record, query->question.selection.community_id)) {
+	if (query->question->selection.community_id &&
+	    !has_id(record, query->question->selection.community_id)) {
 		if (!has_all_its_ids(record))
-			answer_unnamed_flow(&query->question, record);
+			answer_unnamed_flow(query->question, record);
 		return;
 	}
 	scap_fail(&key, "%llu %s", record_count(record, "run"), record_name_flow(record).text);
 	json_object_del(query->ongoing, key.text);
 	if (!record_flag(record, "ongoing") || json_object_size(query->ongoing) >= MOST_ONGOING ||
 	    json_object_set(query->ongoing, key.text, record) != 0)
-		answer_flow(&query->question, record);
+		answer_flow(query->question, record);
 }
 
 static void take_record(json_t *record, void *context)
@@ -88,20 +87,20 @@ static void take_record(json_t *record, void *context)
 	struct scap_error why;
 
 	runs_count_record(&query->runs, record);
-	if (query->question.selection.source &&
-	    strcmp(source, query->question.selection.source) != 0)
+	if (query->question->selection.source &&
+	    strcmp(source, query->question->selection.source) != 0)
 		return;
 	if (strcmp(type, "flow") == 0)
 		take_flow(query, record);
 	if (strcmp(type, "down") == 0)
-		answer_gap(&query->question, VERDICT_UNKNOWN, source,
+		answer_gap(query->question, VERDICT_UNKNOWN, source,
 			   record_seconds(record, "start"), record_seconds(record, "end"),
 			   "an interface was down, or could not be read, for some of this time");
 	for (size_t i = 0; i < SCAP_COUNT_OF(spans); i++) {
 		if (strcmp(type, spans[i][0]) != 0)
 			continue;
 		scap_fail(&why, "%llu %s", record_count(record, spans[i][1]), spans[i][2]);
-		answer_gap(&query->question, VERDICT_UNKNOWN, source,
+		answer_gap(query->question, VERDICT_UNKNOWN, source,
 			   record_seconds(record, "start"), record_seconds(record, "end"),
 			   why.text);
 	}
@@ -142,7 +141,7 @@ static bool can_be_ledger(const char *path, const char *given, const struct runs
 static int run_query(struct query *query, const char *given, double now)
 {
 	struct reading reading = { .take = take_record, .context = query };
-	struct question *question = &query->question;
+	struct question *question = query->question;
 	char real[PATH_MAX];
 	const char *path = realpath(given, real) ? real : given, *key;
 	json_t *record;
@@ -169,36 +168,13 @@ static int run_query(struct query *query, const char *given, double now)
 	return answer_conclude(question);
 }
 
-int ledger_command(int argc, char **argv)
+int ledger_ask(struct question *question, const char *path)
 {
-	static const struct option options[] = {
-		SELECTION_OPTIONS,
-		{ "summary", no_argument, NULL, 'S' },
-		{ "json", no_argument, NULL, 'j' },
-		{ 0 },
-	};
-	double now = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S;
-	struct query query = { 0 };
-	int option, status;
-	char *path;
+	struct query query = { .question = question };
+	int status;
 
-	while ((option = flags_next(argc, argv, "", options, ctl_say)) != -1) {
-		if (option == '?')
-			return ctl_misuse();
-		query.question.json |= option == 'j';
-		query.question.summarizes |= option == 'S';
-		if (!selection_take(&query.question.selection, option))
-			return CTL_EXIT_USAGE;
-	}
-	if (!flags_check_operands(argc, argv, 0, 1, NULL, ctl_say))
-		return ctl_misuse();
-	if (!selection_finish(&query.question.selection))
-		return CTL_EXIT_USAGE;
-	settle_alert_times(&query.question.selection);
-	path = optind < argc ? strdup(argv[optind]) :
-			       ledger_search(query.question.selection.source);
-	status = path ? run_query(&query, path, now) : CTL_EXIT_USAGE;
-	free(path);
+	settle_alert_times(&question->selection);
+	status = run_query(&query, path, (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S);
 	/* A failure to tell the answer must not be taken for one. */
 	return ctl_finish(EXIT_SUCCESS) == EXIT_SUCCESS ? status : CTL_EXIT_USAGE;
 }

@@ -43,7 +43,7 @@ static bool take_option(struct job *job, int option)
 		return (scap_parse_duration(optarg, &job->delay_ms) &&
 			job->delay_ms <= MOST_DELAY_MS) ||
 		       ctl_say("bad value \"%.80s\" for --delay: expected 0s to 24h", optarg);
-	return selection_take(&job->selection, option);
+	return selection_take(&job->selection, option, optarg);
 }
 
 static bool is_hunt(const struct job *job)

@@ -11,16 +11,21 @@
 #define STATUS_LINES (SENSOR_LEAST_LINES + 12)
 #define ARCHIVE_LINES 2
 
-static void print_state(const struct sensor *sensor)
+const char *sensor_step_name(unsigned long long step)
 {
 	static const char *const steps[] = { "calm", "reorder", "page", "triage", "shed" };
+
+	return step < SCAP_COUNT_OF(steps) ? steps[step] : "unknown";
+}
+
+static void print_state(const struct sensor *sensor)
+{
 	const json_t *stats = sensor->stats;
 	unsigned long long step = record_count(stats, "step");
 	const char *source = record_text(stats, "source");
 
 	if (sensor_is_alive(sensor))
-		ctl_print("%s: step %llu, %s%s", source, step,
-			  step < SCAP_COUNT_OF(steps) ? steps[step] : "unknown",
+		ctl_print("%s: step %llu, %s%s", source, step, sensor_step_name(step),
 			  json_object_get(stats, "dry_run") ? " (dry run)" : "");
 	else
 		ctl_print("%s: %s %s", source,

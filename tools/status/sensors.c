@@ -227,3 +227,17 @@ bool sensor_is_alive(const struct sensor *sensor)
 {
 	return record_flag(sensor->stats, "running") && sensor->age < STALE_SECONDS;
 }
+
+/* Frames and the engine's writes are not in step, so the last two different ones are kept. */
+const json_t *sensor_remember(json_t *history, const struct sensor *sensor)
+{
+	json_t *pair = json_object_get(history, sensor->path), *latest = json_array_get(pair, 0);
+
+	if (!latest || record_seconds(latest, "time") != record_seconds(sensor->stats, "time")) {
+		pair = json_pack("[OO?]", sensor->stats, latest);
+		if (json_object_set_new_nocheck(history, sensor->path, pair) != 0)
+			return NULL;
+	}
+	latest = json_array_get(pair, 1);
+	return json_is_object(latest) && sensor_is_alive(sensor) ? latest : NULL;
+}

@@ -45,6 +45,12 @@ bool sensor_is_alive(const struct sensor *sensor);
 /* Its engine was started on stock capture, since the plugin does not fit. It has no counters. */
 bool sensor_has_fallen_back(const struct sensor *sensor);
 
+/* Keeps its statistics in history, by its path. Returns earlier ones to take rates from, or NULL.
+ */
+const json_t *sensor_remember(json_t *history, const struct sensor *sensor);
+
+const char *sensor_step_name(unsigned long long step);
+
 /* What sensor_print() takes without the costliest flows and sources. */
 #define SENSOR_LEAST_LINES 13
 
