@@ -39,9 +39,8 @@ test-programs: $(NATS_SERVER) $(if $(HAS_NATS),$(addprefix $(TESTS)/sanitized/,$
 .PHONY: demo-fleet bench-fleet
 demo-fleet:
 	scripts/install-packages.sh build replay
-	+$(SUBMAKE) stage $(NATS_SERVER) $(VENV)/installed $(TRACE)/costly-suricata.rules
-	$(SCAP_EVAL) demo-fleet $(addprefix --nats-server ,$(NATS_SERVER)) \
-		--rules rules/suricata.rules $(TRACE)/costly-suricata.rules
+	+$(SUBMAKE) stage $(NATS_SERVER) $(VENV)/installed
+	$(SCAP_EVAL) demo-fleet $(addprefix --nats-server ,$(NATS_SERVER)) --rules rules/suricata.rules
 
 bench-fleet:
 	scripts/install-packages.sh build replay

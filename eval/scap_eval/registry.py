@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .commands import assess, basic, coverage, discarding, paging
+from .commands import assess, basic, coverage, discarding, fleet, paging
 from .commands.parser import Parser
 from .formats.jsonl import Record
 
@@ -61,6 +61,10 @@ EXPERIMENTS = (
     Experiment(
         "overload each engine briefly, stock and then with scap",
         Command("demo", basic.demo_options, basic.demo_command),
+    ),
+    Experiment(
+        "three sensors behind one broker: their status, and the loss between two",
+        Command("demo-fleet", fleet.demo_options, fleet.demo_command),
     ),
     Experiment(
         "what your sensor misses at which load, and which settings help",
@@ -213,6 +217,10 @@ EXPERIMENTS = (
     Experiment(
         "how fast triage scans the tails of flows",
         benchmark=Benchmark("triage", f"{BENCHMARKS}.triage:run", ("trace", "rules"), 3),
+    ),
+    Experiment(
+        "how soon a fleet answers, and how fast it hands over packets",
+        benchmark=Benchmark("fleet", f"{BENCHMARKS}.fleet:run", ("trace",), 7),
     ),
     Experiment(
         "the kernel module against AF_PACKET, in a guest",

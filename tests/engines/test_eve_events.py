@@ -11,6 +11,7 @@ from datetime import datetime
 
 import pytest
 
+from scap_eval.rig.namespace import replay_socket
 from scap_eval.rig.process import wait_until
 from scap_traces.packets import Endpoint
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, TcpSession
@@ -20,7 +21,7 @@ from support.engines import Suricata
 from support.paths import PLUGIN, SURICATA_YAML, UNPATCHED_SURICATA
 from support.running import Running, worker_held
 from support.scapctl import NO
-from support.sending import Link, replay_socket
+from support.sending import Link
 from support.traffic import KIB, MIB, connect, download, json_lines, new_frames, saved, tagged
 
 SMALL = ["threads=1", "memory=4M", SMALL_SPOOL, "max-delay=10min"]

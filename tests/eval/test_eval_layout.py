@@ -22,6 +22,7 @@ LAYERS = [
     ("formats", "trace"),
     ("rig", "bed", "replay"),
     ("engines", "sensor", "suricata"),
+    ("fleet",),
     ("scoring",),
     ("report",),
     ("benchmarks",),

@@ -27,13 +27,14 @@ from library_traffic import (
 )
 
 from scap_eval.bed import Bed
+from scap_eval.rig.namespace import replay_socket
 from scap_traces.packets import UDP, Endpoint, fragment_frames
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.accounts import PATIENCE
 from support.odd_times import mishaps, saved_with_times, shifted
 from support.paths import STAGE
 from support.running import Running
-from support.sending import keep_frames_for_xdp, pour_through, replay_socket
+from support.sending import keep_frames_for_xdp, pour_through
 from support.traffic import KIB, MIB, in_vxlan, interleave
 
 pytestmark = pytest.mark.not_on_module("it has shards of its own")

@@ -2,11 +2,12 @@
 
 from contextlib import ExitStack, contextmanager
 
+from scap_eval.rig.namespace import replay_socket
 from support.backlog import SMALL_SPOOL
 from support.engines import Snort3, Suricata
 from support.paths import SURICATA_YAML
 from support.running import daemon, run, worker_held
-from support.sending import play, pour_through, replay_socket
+from support.sending import play, pour_through
 
 NOBODY = 65534
 SMALL = ["threads=1", "memory=4M", SMALL_SPOOL]

@@ -7,7 +7,7 @@ import pytest
 from operator_sensor import watching
 from operator_traffic import alerted, attack, rule
 
-from support.sending import in_namespace
+from scap_eval.rig.namespace import in_namespace
 from support.wrappings import BOTH, DEVICES, FOR_NO_STACK, Wrapping, downloads, plain
 
 TUNSETIFF, TUNSETLINK, IFF_TUN = 0x400454CA, 0x400454CD, 0x1

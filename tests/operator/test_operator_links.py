@@ -13,9 +13,9 @@ import pytest
 from operator_sensor import as_daemon_and_nobody, inspect
 from operator_traffic import alerted, http_attack
 
+from scap_eval.rig.namespace import in_namespace
 from support.accounts import PATIENCE
 from support.engines import Suricata
-from support.sending import in_namespace
 from support.traffic import MIB, download
 
 MOST_LINES = 11

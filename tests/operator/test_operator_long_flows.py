@@ -10,11 +10,11 @@ from pathlib import Path
 
 from operator_sensor import inspect
 
+from scap_eval.rig.namespace import replay_socket
 from scap_traces.pcap import START_TIME, PcapWriter
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import PATIENCE
 from support.paths import STAGE
-from support.sending import replay_socket
 from support.traffic import MIB, connect
 
 SEGMENT = 65_000

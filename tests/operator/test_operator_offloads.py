@@ -6,12 +6,13 @@ from itertools import product
 from operator_sensor import SMALL, set_mtu, watching
 from operator_traffic import MARKER, alerted, connect6, listed, rule
 
+from scap_eval.rig.namespace import replay_socket
 from scap_traces.packets import ACK, FIN, PSH, RST, TCP, checksum
 from scap_traces.sessions import TO_CLIENT, TO_SERVER, UdpSession
 from support.backlog import bulk, paging
 from support.engines import Suricata
 from support.running import run
-from support.sending import keep_gro_open, replay_socket
+from support.sending import keep_gro_open
 from support.traffic import KIB, MIB, connect, in_vxlan, interleave, saved, tagged
 
 SOL_PACKET, PACKET_VNET_HDR, NEEDS_CHECKSUM, GSO_TCP_IPV6 = 263, 15, 1, 4

@@ -8,12 +8,13 @@ import pytest
 from operator_sensor import read_with_stock_capture, watching, with_worker_counters, worker_counters
 from operator_traffic import MARKER, alerted, attack, from_client, listed, rule
 
+from scap_eval.rig.namespace import replay_socket
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.accounts import payload_ranges
 from support.backlog import bulk
 from support.engines import Suricata
 from support.running import Running
-from support.sending import pour, replay_socket
+from support.sending import pour
 from support.traffic import KIB, MIB, connect, download, interleave, saved, window_acks
 
 JOINED = "sensor0:sensor1"

@@ -13,11 +13,11 @@ from manual import manual_steps
 from suricata_updates import Updates
 from test_features import features
 
+from scap_eval.rig.namespace import replay_socket
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import MARKER_RULE
 from support.paths import SURICATA
-from support.sending import replay_socket
 from support.traffic import download
 
 OURS = ("libstreamcap1", "streamcap-tools", "streamcap-suricata-plugin")

@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
+from scap_eval.rig.namespace import replay_socket
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.engines import Suricata
 from support.paths import PLUGIN, PROGRAMS, ROOT, SURICATA_YAML, UNPATCHED_SURICATA
 from support.running import Running, run
-from support.sending import replay_socket
 from support.traffic import download
 
 SOURCES = ROOT / "suricata-capture-scap/scap-plugin"

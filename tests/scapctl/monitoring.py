@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 import pytest
 from dashboards import LABEL_VALUES, legend, step_of
 
+from scap_eval.rig.namespace import in_namespace
 from scap_eval.rig.process import wait_until
 from support.accounts import PATIENCE
 from support.paths import PROGRAMS, ROOT
 from support.running import Running
-from support.sending import in_namespace
 
 EXAMPLES = ROOT / "examples/prometheus"
 HOST, PORT = "127.0.0.1", 9090

@@ -14,13 +14,14 @@ from monitoring import EXAMPLES, Prometheus, need, node_exporter
 
 from scap_eval.bed import Bed
 from scap_eval.errors import EvalError
+from scap_eval.rig.namespace import replay_socket
 from scap_eval.rig.process import wait_until
 from support.accounts import OUTCOMES, PATIENCE
 from support.backlog import SMALL_SPOOL, bulk, pile_up
 from support.engines import Suricata
 from support.running import Running, run, worker_held
 from support.scapctl import PLAIN, Scapctl
-from support.sending import pour, pour_through, replay_socket
+from support.sending import pour, pour_through
 from support.traffic import KIB, MIB
 
 FLEET, SENSOR = Dashboard("scap-fleet"), Dashboard("scap-sensor")

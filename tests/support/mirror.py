@@ -18,8 +18,7 @@ import os
 from contextlib import ExitStack, contextmanager
 
 from scap_eval.bed import Bed
-
-from .sending import in_namespace, replay_socket
+from scap_eval.rig.namespace import in_namespace, replay_socket
 
 CLIENT_ADDRESSES = ("198.18.0.1", "2001:db8::1")
 SERVER_ADDRESSES = ("198.18.0.2", "2001:db8::2")

@@ -1,14 +1,12 @@
 """Puts frames on a test bed's link, in ways that keep a pause from overflowing Scap's ring."""
 
-import ctypes
 import math
-import socket
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scap_eval.replay import replay
+from scap_eval.rig.namespace import replay_socket
 from scap_eval.trace import Trace
 
 from .accounts import PATIENCE
@@ -16,32 +14,11 @@ from .guest.bed import GuestBed
 from .running import has_work, threads_named
 from .traffic import KIB, saved
 
-CLONE_NEWNET = 0x40000000
 FRAME_OVERHEAD = 100  # in the ring
 PORTION = 96 * KIB
 # A ring hands a block over every 10 ms however empty it is, so slow traffic fills it too.
 PORTION_SECONDS = 0.005
 BLOCK_SECONDS = 0.025  # the ring hands a block over within twice its timeout
-
-
-def in_namespace(bed, open_something):
-    def open_inside():
-        with open(f"/run/netns/{bed.namespace}") as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET) == 0
-        return open_something()
-
-    # Only this short-lived thread enters the namespace.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(open_inside).result()
-
-
-def replay_socket(bed, interface=None):
-    def open_link():
-        link = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
-        link.bind((interface or bed.replay_interface, 0))
-        return link
-
-    return in_namespace(bed, open_link)
 
 
 def wait_for_rest(threads):

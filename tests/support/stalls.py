@@ -2,11 +2,12 @@
 
 import time
 
+from scap_eval.rig.namespace import replay_socket
 from scap_traces import crafted
 
 from .paths import PROGRAMS, ROOT
 from .running import Running, threads_named, worker_held
-from .sending import BLOCK_SECONDS, pour, replay_socket, wait_for_rest
+from .sending import BLOCK_SECONDS, pour, wait_for_rest
 
 SURICATA_CHUNK = 2560  # it inspects this much of a stream at once
 PAUSE_RULE = (

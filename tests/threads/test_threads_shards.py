@@ -10,9 +10,10 @@ from threading import Event
 
 import pytest
 
+from scap_eval.rig.namespace import replay_socket
 from support.placement import WORKERS, check_balance, frames_of, kinds_of_flows, placing, talk
 from support.running import threads_named
-from support.sending import keep_frames_for_xdp, pour, pour_through, replay_socket
+from support.sending import keep_frames_for_xdp, pour, pour_through
 from support.traffic import KIB, MIB, interleave, window_acks
 
 QUEUES = ["numtxqueues", "8", "numrxqueues", "8"]

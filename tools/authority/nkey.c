@@ -4,7 +4,6 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <string.h>
-#include <time.h>
 
 #define TOKEN_HEADER "{\"typ\":\"JWT\",\"alg\":\"ed25519-nkey\"}"
 #define SIGNATURE_BYTES 64
@@ -102,7 +101,6 @@ char *nkey_sign_token(const struct nkey *issuer, json_t *claims)
 	char *text, *token = NULL, *end;
 
 	json_object_set_new(claims, "iss", json_string(issuer->id));
-	json_object_set_new(claims, "iat", json_integer(time(NULL)));
 	json_object_set_new(json_object_get(claims, "nats"), "version", json_integer(2));
 	text = json_dumps(claims, JSON_COMPACT);
 	json_decref(claims);

@@ -9,6 +9,7 @@
 /* NATS's own service, which tells an account what the broker has on record for it. */
 #define ACCOUNT_INFO "$SYS.REQ.ACCOUNT.%s.INFO"
 
+/* They have no time of issue, since a broker refuses to reload an operator's token that differs. */
 static json_t *claims_of(const char *subject, const char *name, json_t *nats)
 {
 	return json_pack("{ss,ss,so}", "sub", subject, "name", name, "nats", nats);

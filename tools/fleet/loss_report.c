@@ -6,7 +6,7 @@
 #include "tools/broker/subjects.h"
 #include "tools/fleet/loss_compare.h"
 
-#define MOST_SHOWN 20
+#define MOST_SHOWN 10
 
 struct report {
 	const struct loss_style *style;
@@ -133,8 +133,8 @@ static void print_sum(const struct report *report, const struct loss_counts *cou
 			  style->labels[1], seconds_of(llabs(counts->skew_ns)),
 			  counts->skew_ns > 0 ? "ahead of" : "behind", style->labels[0]);
 	json_object_foreach (report->unknown, reason, sum)
-		ctl_print("Unknown for %llu packets in %llu flows (%s): %s.",
-			  record_count(sum, "packets"), record_count(sum, "flows"), reason,
+		ctl_print("Unknown (%s) for %llu of the flows, with %llu of the packets: %s.",
+			  reason, record_count(sum, "flows"), record_count(sum, "packets"),
 			  loss_explain(reason));
 	if (!report->flows) {
 		ctl_print("No flow could be compared.");

@@ -50,18 +50,19 @@ static bool survey_again(struct scope *scope, struct scap_error *error)
 	       scope_survey(scope, &session, options.scope, error);
 }
 
-/* Without a scope, error says why. */
+/* Without a scope, error says why. The sensors were asked at asked_ns. */
 static void draw(const struct screen *screen, const struct scope *scope, json_t *history,
-		 const struct scap_error *error)
+		 const struct scap_error *error, uint64_t asked_ns)
 {
+	double took = (double)(scap_clock_ns(CLOCK_MONOTONIC) - asked_ns) / SCAP_NS_PER_S;
 	double now = (double)scap_clock_ns(CLOCK_REALTIME) / SCAP_NS_PER_S;
 
 	if (screen->in_use) {
 		screen_clear();
 		ctl_print("scapctl fleet top; q ends it");
 	} else if (options.json) {
-		record_put_new(json_pack("{si,ss,sf,so*}", "version", FLEET_VERSION, "type",
-					 "frame", "time", now, "why",
+		record_put_new(json_pack("{si,ss,sf,sf,so*}", "version", FLEET_VERSION, "type",
+					 "frame", "time", now, "took", took, "why",
 					 scope ? NULL : record_string(error->text)));
 	} else {
 		putchar('\n');
@@ -74,7 +75,7 @@ static void draw(const struct screen *screen, const struct scope *scope, json_t 
 
 int fleet_top_command(int argc, char **argv)
 {
-	uint64_t frames = UINT64_MAX;
+	uint64_t frames = UINT64_MAX, asked_ns = scap_clock_ns(CLOCK_MONOTONIC);
 	struct scope scope = { 0 };
 	struct scap_error error;
 	bool is_surveyed = true;
@@ -88,10 +89,11 @@ int fleet_top_command(int argc, char **argv)
 	history = json_object();
 	screen_enter(&screen, !options.json);
 	while (!screen_is_stopping()) {
-		draw(&screen, is_surveyed ? &scope : NULL, history, &error);
+		draw(&screen, is_surveyed ? &scope : NULL, history, &error, asked_ns);
 		if (fflush(stdout) != 0 || !--frames)
 			break;
 		screen_wait_for_frame(&screen);
+		asked_ns = scap_clock_ns(CLOCK_MONOTONIC);
 		if (!screen_is_stopping())
 			is_surveyed = survey_again(&scope, &error);
 	}

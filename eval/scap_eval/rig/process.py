@@ -20,6 +20,7 @@ POLL_SECONDS = 0.02
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 PACKAGES = {
     "ip": "iproute2",
+    "tc": "iproute2",
     "taskset": "util-linux",
     "setpriv": "util-linux",
     "tee": "coreutils",

@@ -1,0 +1,1 @@
+"""Several sensors behind one broker: the rig, its demo and its benchmark."""
