@@ -20,6 +20,8 @@ $(BUILD)/fuzzed/lib/source/cut_program.o: $(BPF_OBJECTS)
 $(BUILD)/fuzzed/all.a: $(call fuzzed,$(sort $(LIB_SOURCES) tests/fuzz/fuzz.c tests/fuzz/script.c \
 		tests/unit/craft.c $(patsubst %,daq-scap/%.c,framing snort_conf) \
 		snort-preproc-spd/config.c tools/scan/pattern_line.c \
+		$(patsubst %,tools/broker/%.c,credentials flow_count request subjects) \
+		$(patsubst %,tools/fleet/%.c,anonymiser loss_compare loss_counts packet_stream) \
 		$(wildcard $(patsubst %,tools/%/*.c,archive ctl ledger records spool status))))
 	rm -f $@
 	$(AR) qcs $@ $^
@@ -27,7 +29,7 @@ $(BUILD)/fuzzed/all.a: $(call fuzzed,$(sort $(LIB_SOURCES) tests/fuzz/fuzz.c tes
 $(TESTS)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/fuzz_%.o $(BUILD)/fuzzed/all.a
 	$(call say,LD)
 	mkdir -p $(@D)
-	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer,address,undefined $^ $(LIB_LIBS) $(SCAPCTL_LIBS) -o $@
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer,address,undefined $^ $(LIB_LIBS) $(SCAPCTL_LIBS) -lcrypto -o $@
 
 test-programs: $(FUZZ_TARGETS:%=$(TESTS)/fuzz/%)
 

@@ -57,6 +57,10 @@ for directory in daq snort_dynamicpreprocessor daq3; do
 	[ ! -e "installed/usr/lib/$directory" ] || echo "usr/lib/$directory" >>debian/streamcap-snort.install
 done
 [ -e debian/streamcap-snort.install ] || profiles="$profiles pkg.streamcap.nosnort"
+if [ ! -e installed/usr/bin/scap-agent ]; then
+	profiles="$profiles pkg.streamcap.nofleet"
+	rm installed/usr/share/man/man1/scap-agent.1 installed/usr/share/man/man1/scapctl-fleet.1
+fi
 
 DEB_BUILD_PROFILES=$profiles dpkg-buildpackage --build=binary --no-sign >../build.log 2>&1 || {
 	tail -n 30 ../build.log >&2

@@ -107,7 +107,7 @@ install_suricata() {
 
 install_data() {
 	# Examples and man pages are written for /usr.
-	paths="s,/usr/\(bin/suricata-scap\|bin/scapctl\|lib/\|share/streamcap\|share/doc/streamcap\|src/streamcap\),"
+	paths="s,/usr/\(bin/suricata-scap\|bin/scapctl\|bin/scap-agent\|lib/\|share/streamcap\|share/doc/streamcap\|src/streamcap\),"
 	paths="$paths$(as_replacement "$prefix" | sed 's/,/\\,/g; s/\\|/|/g')/\1,g"
 	put_tree "$stage/share/man" "$prefix/share/man" "$paths"
 	put_tree examples "$share/examples" "$paths"

@@ -1,6 +1,7 @@
 """The staged tree as a user meets it."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -27,7 +28,14 @@ def test_a_program_builds_with_pkg_config(tmp_path):
 
 @pytest.mark.parametrize(
     "program",
-    [STAGE / "lib/libstreamcap.so", DAQ_DIR / "daq_scap.so", PLUGIN, SCAPCTL, SURICATA],
+    [
+        STAGE / "lib/libstreamcap.so",
+        DAQ_DIR / "daq_scap.so",
+        PLUGIN,
+        SCAPCTL,
+        SURICATA,
+        *STAGE.glob("bin/scap-agent"),
+    ],
     ids=lambda path: path.name,
 )
 def test_what_reads_the_wire_is_hardened(program, tmp_path):
@@ -48,3 +56,12 @@ def test_scapctl_checks_options(tmp_path):
 def test_the_option_reference_is_current(tmp_path):
     table = run([SCAPCTL, "options", "--markdown"], tmp_path)[1]
     assert table in (ROOT / "docs/options.md").read_text()
+
+
+def test_one_sensor_needs_nothing_of_the_fleet(tmp_path):
+    for program in (SCAPCTL, PLUGIN):
+        assert "libnats" not in run(["ldd", program], tmp_path)[1]
+    shutil.copy(SCAPCTL, tmp_path)
+    environment = os.environ | {"LD_LIBRARY_PATH": str(STAGE / "lib")}
+    status, output = run(["./scapctl", "fleet", "status"], tmp_path, env=environment)
+    assert status == 2 and "install streamcap-fleet" in output

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* scapctl fleet: questions to many sensors at once. scapctl runs it in its own place. */
-#include <string.h>
+#include <openssl/crypto.h>
 
 #include "tools/authority/setup.h"
 #include "tools/ctl/text.h"
@@ -15,6 +15,8 @@ int main(int argc, char **argv)
 		{ "top", fleet_top_command },	    { 0 },
 	};
 
+	/* At exit, the NATS library's threads may still be freeing their connection. */
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
 	if (argc >= 2)
 		return ctl_run_one_of(commands, "fleet ", argc, argv);
 	ctl_say("fleet needs setup, status, top, ledger, export, measure or loss");

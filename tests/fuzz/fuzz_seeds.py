@@ -1,5 +1,6 @@
 """First inputs for the fuzz targets: python fuzz_seeds.py TARGET DIRECTORY."""
 
+import base64
 import gzip
 import json
 import re
@@ -136,6 +137,31 @@ def files():
         yield json.dumps(times | record).encode() + b"\n"
 
 
+def fleet():
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+    head = block(0x0A0D0D0A, struct.pack("<IHHqHH2s", 0x1A2B3C4D, 1, 0, -1, 1, 2, b"hi"))
+    head += block(1, struct.pack("<HHI", 1, 0, 0))
+    for frame in frames():
+        yield frame
+        yield head + block(6, struct.pack("<5I", 0, 1, 2, len(frame), len(frame)) + frame)
+    flow = {"proto": 6, "src_ip": "198.18.0.1", "src_port": 1, "dst_ip": "198.19.0.1"}
+    lines = 2 * [{"start_ns": 1, "end_ns": 9 * 10**10, "filtered": False}]
+    lines += [
+        flow | {"count": [at * 10**9, 10**10, at % 2, packets, 2, 90, 0, 50, 64, True, True, False]}
+        for at, packets in ((3, 5), (3, 4), (4, 3), (4, 3), (5, 1))
+    ]
+    lines += [{"missing": "aged", "start_ns": 5, "end_ns": 7}]
+    lines += [{"selection": {"hosts": ["198.18.0.0/16"], "from": "now", "alert": flow}}]
+    yield "\n".join(map(json.dumps, lines)).encode()
+    claims = base64.urlsafe_b64encode(b'{"name":"a","exp":5,"nats":{"tags":["sensor"]}}')
+    token = b"-----BEGIN NATS USER JWT-----\ne30.%s.c2ln\n" % claims.rstrip(b"=")
+    rest = b"-----BEGIN USER NKEY SEED-----\nSUA\nBroker: tls://[::1]:4222\n"
+    yield token + rest + b"-----BEGIN CERTIFICATE-----\n"
+
+
 SEEDS = {
     "packets": scripts,
     "reassembly": scripts,
@@ -145,6 +171,7 @@ SEEDS = {
     "spool": spools,
     "files": files,
     "segment": segments,
+    "fleet": fleet,
 }
 
 

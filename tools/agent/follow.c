@@ -107,8 +107,17 @@ static void finish_input(struct round *round, const struct scap_archive_input *i
 
 static void read_round(struct round *round, struct view *view)
 {
+	const struct scap_archive_catalog *catalog = &view->catalog;
+
+	/* A filter that does not compile must fail also where there are no packets. */
+	round->has_failed =
+		catalog->count &&
+		!traffic_set_link(round->traffic,
+				  catalog->list[catalog->count - 1].summary.origin.datalink);
+	if (round->has_failed)
+		return;
 	round->view = view;
-	note_gaps(round, &view->catalog);
+	note_gaps(round, catalog);
 	skip_to_bookmarks(round, view);
 	if (!scap_archive_read(view->inputs, view->input_count, offer_record, round) &&
 	    !round->is_over)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "tools/broker/broker.h"
 
-#include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,26 +18,33 @@
 /* Past these the library drops messages, which the numbers of an answer's parts then show. */
 #define MOST_PENDING 16384
 #define MOST_PENDING_BYTES (96 << 20)
-#define INBOX_BYTES 4096
+#define INBOX_SIZE 64
 
 /*
- * The library's threads pass each message on through this pipe, and NULL when anything else has
- * happened. They can outlive a connection, so what they touch lasts as long as the process.
+ * The library's threads put messages here, and ring the bell for these and for any other news.
+ * They can outlive a connection, so what they touch lasts as long as the process.
  */
-static int inbox[2] = { -1, -1 };
-static atomic_bool is_forbidden;
+static struct {
+	pthread_mutex_t lock; /* guards the next three */
+	natsMsg *messages[INBOX_SIZE];
+	size_t first, count;
+	pthread_cond_t has_room;
+	int bell;
+} inbox = { .lock = PTHREAD_MUTEX_INITIALIZER, .has_room = PTHREAD_COND_INITIALIZER, .bell = -1 };
 
-static void pass_on(natsMsg *message)
-{
-	if (write(inbox[1], &message, sizeof(natsMsg *)) < 0)
-		natsMsg_Destroy(message);
-}
+static atomic_bool is_forbidden;
 
 static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
 		       void *context)
 {
 	(void)connection, (void)subscription, (void)context;
-	pass_on(message);
+	pthread_mutex_lock(&inbox.lock);
+	while (inbox.count == INBOX_SIZE)
+		pthread_cond_wait(&inbox.has_room, &inbox.lock);
+	inbox.messages[(inbox.first + inbox.count++) % INBOX_SIZE] = message;
+	if (inbox.count == 1)
+		eventfd_write(inbox.bell, 1);
+	pthread_mutex_unlock(&inbox.lock);
 }
 
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
@@ -44,13 +52,13 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
 {
 	(void)connection, (void)subscription, (void)context;
 	if (status == NATS_NOT_PERMITTED && !atomic_exchange(&is_forbidden, true))
-		pass_on(NULL);
+		eventfd_write(inbox.bell, 1);
 }
 
 static void on_closed(natsConnection *connection, void *context)
 {
 	(void)connection, (void)context;
-	pass_on(NULL);
+	eventfd_write(inbox.bell, 1);
 }
 
 static natsStatus give_token(char **token, char **complaint, void *context)
@@ -65,32 +73,37 @@ static natsStatus give_token(char **token, char **complaint, void *context)
 static natsStatus sign(char **complaint, unsigned char **signature, int *len, const char *nonce,
 		       void *context)
 {
-	const struct broker *broker = context;
+	struct broker *broker = context;
+	natsStatus status = nats_Sign(broker->credentials->seed, nonce, signature, len);
 
 	(void)complaint;
-	return nats_Sign(broker->credentials->seed, nonce, signature, len);
+	broker->has_signed_with_zero = status == NATS_OK && !**signature;
+	return status;
 }
 
 static natsStatus configure(natsOptions *options, struct broker *broker, unsigned int timeout_ms)
 {
 	const struct credentials *credentials = broker->credentials;
 	char url[sizeof("tls://") + sizeof(credentials->broker.text)];
+	natsStatus status;
 
 	snprintf(url, sizeof(url), "tls://%s", credentials->broker.text);
-	return natsOptions_SetURL(options, url)						       ?:
-		       natsOptions_SetName(options, credentials->name)			       ?:
-		       natsOptions_SetSecure(options, true)				       ?:
-		       natsOptions_SetCATrustedCertificates(options, credentials->certificate) ?:
-		       natsOptions_SetExpectedHostname(options, credentials->broker.host)      ?:
-		       natsOptions_SetUserCredentialsCallbacks(options, give_token, broker, sign, broker) ?:
-		       natsOptions_SetAllowReconnect(options, false)		?:
-		       natsOptions_SetTimeout(options, timeout_ms)		?:
-		       natsOptions_SetPingInterval(options, PING_MS)		?:
-		       natsOptions_SetMaxPingsOut(options, MOST_PINGS_OUT)	?:
-		       natsOptions_SetWriteDeadline(options, WRITE_DEADLINE_MS) ?:
-		       natsOptions_SetSendAsap(options, true)			?:
-		       natsOptions_SetErrorHandler(options, on_error, NULL)	?:
-		       natsOptions_SetClosedCB(options, on_closed, NULL);
+	status = natsOptions_SetURL(options, url);
+	status = status ?: natsOptions_SetName(options, credentials->name);
+	status = status ?: natsOptions_SetSecure(options, true);
+	status = status ?: natsOptions_SetCATrustedCertificates(options, credentials->certificate);
+	status = status ?: natsOptions_SetExpectedHostname(options, credentials->broker.host);
+	status = status ?:
+			  natsOptions_SetUserCredentialsCallbacks(options, give_token, broker, sign,
+								  broker);
+	status = status ?: natsOptions_SetAllowReconnect(options, false);
+	status = status ?: natsOptions_SetTimeout(options, timeout_ms);
+	status = status ?: natsOptions_SetPingInterval(options, PING_MS);
+	status = status ?: natsOptions_SetMaxPingsOut(options, MOST_PINGS_OUT);
+	status = status ?: natsOptions_SetWriteDeadline(options, WRITE_DEADLINE_MS);
+	status = status ?: natsOptions_SetSendAsap(options, true);
+	status = status ?: natsOptions_SetErrorHandler(options, on_error, NULL);
+	return status ?: natsOptions_SetClosedCB(options, on_closed, NULL);
 }
 
 static void interrupt(int number)
@@ -105,10 +118,25 @@ static natsStatus connect_within(struct broker *broker, natsOptions *options,
 	natsStatus status;
 
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
-	alarm(timeout_ms / 1000 + 2);
-	status = natsConnection_Connect(&broker->connection, options);
+	/* libnats 3.4 takes a signature whose first byte is zero for an empty string, and sends
+	 * none. */
+	do {
+		alarm(timeout_ms / 1000 + 2);
+		broker->has_signed_with_zero = false;
+		status = natsConnection_Connect(&broker->connection, options);
+	} while (status == NATS_CONNECTION_AUTH_FAILED && broker->has_signed_with_zero);
 	alarm(0);
 	return status;
+}
+
+static natsStatus subscribe(struct broker *broker, const char *subject)
+{
+	natsStatus status = natsConnection_Subscribe(&broker->subscription, broker->connection,
+						     subject, on_message, NULL);
+
+	return status ?:
+			natsSubscription_SetPendingLimits(broker->subscription, MOST_PENDING,
+							  MOST_PENDING_BYTES);
 }
 
 /* The broker refuses expired credentials in the same words as any others. */
@@ -156,17 +184,13 @@ bool broker_open(struct broker *broker, const struct credentials *credentials, c
 	natsStatus status;
 
 	*broker = (struct broker){ .credentials = credentials };
-	if (inbox[0] < 0 && pipe2(inbox, O_CLOEXEC) != 0)
-		return scap_fail(error, "cannot make a pipe: %m");
-	fcntl(inbox[0], F_SETFL, O_NONBLOCK);
-	fcntl(inbox[0], F_SETPIPE_SZ, INBOX_BYTES);
-	status =
-		natsOptions_Create(&options)			    ?:
-			configure(options, broker, timeout_ms)	    ?:
-			connect_within(broker, options, timeout_ms) ?:
-			natsConnection_Subscribe(&broker->subscription, broker->connection, subject, on_message, NULL) ?:
-			natsSubscription_SetPendingLimits(broker->subscription, MOST_PENDING,
-							  MOST_PENDING_BYTES);
+	if (inbox.bell < 0)
+		inbox.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (inbox.bell < 0)
+		return scap_fail(error, "cannot make an eventfd: %m");
+	status = natsOptions_Create(&options) ?: configure(options, broker, timeout_ms);
+	status = status ?: connect_within(broker, options, timeout_ms);
+	status = status ?: subscribe(broker, subject);
 	if (status != NATS_OK)
 		explain(credentials, status, error);
 	natsOptions_Destroy(options);
@@ -184,15 +208,23 @@ void broker_close(struct broker *broker)
 
 int broker_fd(void)
 {
-	return inbox[0];
+	return inbox.bell;
 }
 
 natsMsg *broker_take(void)
 {
 	natsMsg *message = NULL;
 
-	while (!message && read(inbox[0], &message, sizeof(natsMsg *)) > 0)
-		continue;
+	pthread_mutex_lock(&inbox.lock);
+	if (inbox.count) {
+		message = inbox.messages[inbox.first];
+		inbox.first = (inbox.first + 1) % INBOX_SIZE;
+		inbox.count--;
+		pthread_cond_signal(&inbox.has_room);
+	} else {
+		eventfd_read(inbox.bell, &(eventfd_t){ 0 });
+	}
+	pthread_mutex_unlock(&inbox.lock);
 	return message;
 }
 

@@ -14,6 +14,7 @@ struct broker {
 	const struct credentials *credentials;
 	natsConnection *connection;
 	natsSubscription *subscription;
+	bool has_signed_with_zero;
 };
 
 /* The credentials must outlive it. It needs no closing after a failure. */

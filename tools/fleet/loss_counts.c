@@ -176,6 +176,8 @@ static void find_translations(struct loss_counts *counts, bool backwards)
 			continue;
 		count->is_translated |= other && other->flow.mark == count->flow.mark &&
 					by_flow(other, count) != 0 &&
+					flow_count_is_of_fragments(&other->flow) ==
+						flow_count_is_of_fragments(&count->flow) &&
 					llabs(other->start_ns - count->start_ns) <= LOSS_SLACK_NS;
 		latest[count->sensor] = count;
 	}

@@ -2,8 +2,10 @@
 #include "tools/fleet/options.h"
 
 #include <inttypes.h>
+#include <pcap/dlt.h>
 #include <string.h>
 
+#include "lib/base/expression.h"
 #include "lib/base/quantity.h"
 #include "lib/base/system.h"
 #include "tools/broker/subjects.h"
@@ -58,6 +60,10 @@ bool fleet_options_take(struct fleet_options *options, int option)
 
 bool fleet_options_take_expression(struct fleet_options *options, char *const *words)
 {
+	struct scap_filter filter = { 0 };
+	struct scap_error error;
+	bool compiles;
+
 	if (!flags_join_expression(options->expression, sizeof(options->expression), words,
 				   ctl_say))
 		return false;
@@ -67,7 +73,12 @@ bool fleet_options_take_expression(struct fleet_options *options, char *const *w
 		if (*at < ' ' || *at > '~')
 			return ctl_say("the BPF expression is not plain ASCII");
 	}
-	return true;
+	/* A typing error is told once, and not by each sensor. */
+	compiles = !*options->expression ||
+		   scap_expression_compile(&filter, "BPF expression", options->expression,
+					   DLT_EN10MB, &error);
+	scap_expression_free(&filter);
+	return compiles || ctl_say("%s", error.text);
 }
 
 bool fleet_options_settle_watch(struct fleet_options *options, uint64_t default_ms)

@@ -39,7 +39,7 @@ bool fleet_options_take(struct fleet_options *options, int option);
 bool fleet_options_take_duration(const char *flag, uint64_t least_ms, uint64_t most_ms,
 				 uint64_t *ms);
 
-/* Takes the words of a BPF expression. Whether it compiles depends on each sensor's link. */
+/* Takes the words of a BPF expression. */
 bool fleet_options_take_expression(struct fleet_options *options, char *const *words);
 
 /* Is for after the last option of a watch, which lasts this long unless they say otherwise. */

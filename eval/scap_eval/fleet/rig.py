@@ -128,7 +128,7 @@ def import_archive(programs: Path, capture: Path, directory: Path, stats: Record
     """Makes an archive of a capture file, and returns a statistics file that names it."""
     directory.mkdir(parents=True)
     archive, stats_file = directory.absolute() / "archive", directory.absolute() / "stats.json"
-    command = [programs / "scapctl", "archive", "import", archive, "--size", "16G", capture]
+    command = [f"{programs}/scapctl", "archive", "import", f"{archive}", "--size=16G", f"{capture}"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     if done.returncode:
         raise EvalError(f"cannot import {capture}: {done.stderr.strip()}")

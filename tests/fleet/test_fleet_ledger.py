@@ -1,0 +1,107 @@
+"""scapctl fleet ledger, on the ledgers and archives of real engines that have read files."""
+
+import json
+
+import pytest
+from fleet_rig import spread, write_timed
+
+from support.archive import START
+from support.engines import Suricata
+from support.scapctl import MISUSE, NO, UNKNOWN, YES
+from support.traffic import download
+
+LONG, SHORT = download(1, 100_000), download(2, 1000)
+
+
+@pytest.fixture(scope="module")
+def sensors(tmp_path_factory):
+    """The statistics file of each. Those with a cutoff skip the long flow's tail."""
+    files = {}
+    for name, frames, options in [
+        ("cuts", LONG, ["cutoff=8K"]),
+        ("whole", LONG, []),
+        ("half", LONG[:20], []),
+        ("elsewhere", [], []),
+    ]:
+        directory = tmp_path_factory.mktemp(name)
+        engine = Suricata(directory)
+        packets = spread(frames, START + 1) + spread(SHORT, START, 1)
+        options += [f"archive-dir={directory / 'archive'}", "archive-size=64M"]
+        engine.read(write_timed(directory / "in.pcap", packets), options=options)
+        files[name] = engine.stats_file
+    return files
+
+
+def answer(fleet, *arguments, **settings):
+    result = fleet("ledger", "--json", *arguments, **settings)
+    assert [each["type"] for each in result.records()].count("answer") == 1
+    return result.status, result.records()[-1]
+
+
+def sensors_of(labels):
+    return [label.partition(":")[0] for label in labels]
+
+
+def test_the_worst_answer_decides_for_a_host(fleet, sensors):
+    fleet.run_with(**sensors)
+    status, found = answer(fleet, "--host", "198.18.0.1")
+    assert (status, found["inspected"], sensors_of(found["no"])) == (NO, "no", ["cuts"])
+    assert sensors_of(found["yes"]) == ["whole", "half", "elsewhere"]
+    assert answer(fleet, "--host", "198.18.0.2")[0] == YES
+    lines = fleet("ledger", "--host", "198.18.0.1").out.splitlines()
+    assert lines[0].startswith("cuts:") and "tcp 198.18.0.1:20001 > 198.19.0.1:7000" in lines[0]
+    assert lines[-2].startswith("elsewhere:") and lines[-2].endswith("has none of this traffic.")
+    assert lines[-1].startswith("No: not all was inspected at cuts:")
+    assert "198.18.0.1" in fleet("ledger", "--summary").out
+
+
+def test_a_flow_is_inspected_if_a_sensor_that_got_all_of_it_has_done_so(fleet, sensors):
+    fleet.run_with(**sensors)
+    flow = fleet("ledger", "--json", "--scope", "cuts", "--port", "20001").records()[0]
+    assert flow["sensor"] == "cuts" and flow["type"] == "flow"
+    selection = ["--community-id", flow["community_id"]]
+    status, found = answer(fleet, *selection)
+    assert (status, sensors_of([found["at"]]), sensors_of(found["no"])) == (
+        YES,
+        ["whole"],
+        ["cuts"],
+    )
+    # Neither has skipped anything, but only because it never got the tail.
+    assert answer(fleet, *selection, "--scope", "cuts,half,elsewhere")[0] == NO
+    event = {
+        "timestamp": "2023-11-14T22:13:23.0+0000",
+        "flow": {"start": "2023-11-14T22:13:21.0+0000"},
+    }
+    event |= {"proto": "TCP", "src_ip": "198.18.0.1", "src_port": 20001}
+    text = json.dumps(event | {"dest_ip": "198.19.0.1", "dest_port": 7000}).encode()
+    assert answer(fleet, "--alert", input=text)[0] == YES
+    assert answer(fleet, "--alert", "--scope", "cuts,elsewhere", input=text)[0] == NO
+
+
+def test_a_sensor_that_does_not_answer_makes_it_unknown(fleet, sensors):
+    lost = fleet.stats_file("lost", ledger=str(fleet.directory / "absent.jsonl"))
+    fleet.run_with(**sensors, away=None, without=fleet.stats_file("without"), lost=lost)
+    for other, why in [
+        ("away", "not connected"),
+        ("without", "no ledger"),
+        ("lost", "No such file"),
+    ]:
+        for scope in (f"whole,{other}", f"cuts,{other}"):
+            status, found = answer(fleet, "--host", "198.18.0.1", "--scope", scope)
+            assert (status, sensors_of(found["no_answer"])) == (UNKNOWN, [other])
+        lines = fleet("ledger", "--scope", f"whole,{other}").out.splitlines()
+        assert why in lines[-2] and lines[-1].startswith(
+            f"Unknown: there is no answer from {other}"
+        )
+    assert fleet("ledger", "--source", "eth0").status == MISUSE
+
+
+def test_captures_that_share_a_ledger_are_asked_once(fleet, sensors):
+    ledger = json.loads(sensors["cuts"].read_text())["ledger"]
+    fleet.run_with(a=[sensors["cuts"], fleet.stats_file("other", source="eth1", ledger=ledger)])
+    records = fleet("ledger", "--json").records()
+    assert [each["type"] for each in records] == ["flow", "sensor_answer", "answer"]
+    assert records[-1]["no"] == ["a"]
+    assert "flow" not in [
+        each["type"] for each in fleet("ledger", "--json", "--scope", "a:eth1").records()
+    ]
