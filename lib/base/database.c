@@ -55,6 +55,8 @@ static int set_up(sqlite3 *database, const struct scap_database_form *form, uint
 	/* Root may open a file that the engine's user has written. */
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+	/* The last to close it leaves the log, empty: a reader that may not write could make none. */
+	sqlite3_file_control(database, NULL, SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
 	query = scap_database_query(database, "PRAGMA user_version", "");
 	code = query ? sqlite3_step(query) : sqlite3_errcode(database);
 	*version = code == SQLITE_ROW ? scap_database_column(query, 0) : 0;
@@ -63,6 +65,7 @@ static int set_up(sqlite3 *database, const struct scap_database_form *form, uint
 		return code;
 	if (*version > SCAP_DATABASE_VERSION)
 		return *version <= UINT8_MAX ? SQLITE_MISMATCH : SQLITE_CORRUPT;
+	scap_database_run(database, "PRAGMA journal_size_limit=0");
 	if (!form)
 		return *version ? SQLITE_OK : SQLITE_EMPTY;
 	/* auto_vacuum must come before the first table. It gives deleted rows' space back. */
@@ -87,7 +90,7 @@ int scap_database_open(const char *path, const struct scap_database_form *form, 
 	int code = SQLITE_CANTOPEN;
 
 	*database = NULL;
-	/* A reader asks for writing too, so that it can tidy the log away if it is the last. */
+	/* A reader asks for writing too, so that it can empty the log if it is the last. */
 	if (prepare_file(path, form, real))
 		code = sqlite3_open_v2(
 			real, database,

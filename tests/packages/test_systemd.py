@@ -11,7 +11,7 @@ from systemd_host import UNITS, systemd_host
 
 from support.engines import MARKER_RULE
 from support.guest.fixtures import KERNEL_NAMES, require_kernels
-from support.paths import ROOT, SNORT, UNPATCHED_SURICATA
+from support.paths import PROGRAMS, ROOT, SNORT, UNPATCHED_SURICATA
 from support.traffic import KIB, download, saved
 
 KERNEL = KERNEL_NAMES[0]
@@ -293,3 +293,50 @@ def test_two_services_of_different_users_share_the_run_directory(snort, host, in
     assert status.count("eth0: step") == 2
     for service in services:
         assert f"process {service.show('MainPID')}; ledger: {service.ledger}" in status
+
+
+# It has the settings of Debian's package.
+BROKER_UNIT = """[Service]
+ExecStart=/usr/sbin/nats-server -c /etc/nats-server.conf
+ExecReload=/bin/kill -s HUP $MAINPID
+User=nats
+Group=nats
+"""
+EXAMPLES = "/usr/share/streamcap/examples"
+
+
+def test_an_agent_in_its_sandbox_serves_an_archiving_sensor(installed_service):
+    if not (PROGRAMS / "nats-server").exists():
+        pytest.skip("nats-server is not installed")
+    service = installed_service(Suricata)
+    host, ask = (
+        service.host,
+        "scapctl fleet {} --timeout 5min --credentials /etc/streamcap/fleet/ann.creds",
+    )
+    host.write(f"{UNITS}/nats-server.service", BROKER_UNIT)
+    host.run(f"""
+        for user in nats suricata; do id $user || useradd --system --user-group $user; done
+        cp --remove-destination {PROGRAMS}/nats-server /usr/sbin/nats-server
+        ip link set lo up; echo 127.0.0.1 broker.example >>/etc/hosts
+        chown suricata: /var/log/suricata; mkdir {UNITS}/suricata.service.d
+        sed 's/^#\\(User\\|Group\\)=/\\1=/' {EXAMPLES}/systemd/suricata-scap.conf \\
+            >{UNITS}/suricata.service.d/scap.conf
+        sed -e 's,# archive-dir.*,archive-dir: /var/log/suricata/archive,' \\
+            -e 's/# archive-size.*/archive-size: 64M/' {EXAMPLES}/scap.yaml >/etc/suricata/scap.yaml
+        cp {EXAMPLES}/systemd/scap-agent.service {UNITS}
+        systemctl daemon-reload; systemctl start suricata""")
+    host.run(manual_steps("fleet", "Setting it up")[0])
+    host.run(
+        "install -o suricata -m 600 /etc/streamcap/fleet/core.creds /etc/streamcap/agent.creds"
+    )
+    host.run("systemctl start scap-agent")
+    host.wait_for(ask.format("status --scope core"), "the agent")
+    service.detects()
+    export = ask.format("export --scope core -o /root/all.pcapng")
+    host.wait_for(export, "the packets")
+    assert re.fullmatch(r"scapctl: exported \d+ packets to /root/all.pcapng\n", host.run(export))
+    host.wait_for(ask.format("ledger --scope core"), "the ledger")
+    assert "sum  0 packets" in host.run(ask.format("measure --scope core --for 1s"))
+    host.run("systemctl stop suricata")
+    assert re.fullmatch(r"scapctl: exported \d+ packets to /root/all.pcapng\n", host.run(export))
+    host.run("systemctl stop scap-agent nats-server")
