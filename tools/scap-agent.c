@@ -100,6 +100,7 @@ int main(int argc, char **argv)
 		}
 		path = option == 'c' ? optarg : path;
 	}
+	service.instance = 1ULL + arc4random();
 	service.stats_files = argv + optind;
 	service.stats_file_count = argc - optind;
 	if (read_credentials(&credentials, path, &error))

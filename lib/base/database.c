@@ -55,7 +55,8 @@ static int set_up(sqlite3 *database, const struct scap_database_form *form, uint
 	/* Root may open a file that the engine's user has written. */
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	/* The last to close it leaves the log, empty: a reader that may not write could make none. */
+	/* The last to close it leaves the log, empty: a reader that may not write could make none.
+	 */
 	sqlite3_file_control(database, NULL, SQLITE_FCNTL_PERSIST_WAL, &(int){ 1 });
 	query = scap_database_query(database, "PRAGMA user_version", "");
 	code = query ? sqlite3_step(query) : sqlite3_errcode(database);

@@ -109,14 +109,19 @@ def test_without_payload_only_headers_are_left(fleet, out):
     assert fleet("export", "-o", out, "--no-payload").status == 0
     kept = frames_in(out)
     assert [len(frame) for frame in kept] == [66, 46, 92, 62, 42, 86, 34, 14, 42, 34, 70, 62]
-    assert all(map(bytes.startswith, frames, kept)) and b"SECRET" not in out.read_bytes()
+    assert b"SECRET" not in out.read_bytes()
+    for frame, headers in zip(frames, kept, strict=True):
+        changed = [now for now, was in zip(headers, frame, strict=False) if now != was]
+        assert not any(changed) and len(changed) <= 4
+    checksums = dissect(out, "tcp.checksum", "udp.checksum", "icmp.checksum")
+    assert set(",".join(map(",".join, checksums)).split(",")) == {"", "0x0000"}
     assert dissect(out, "frame.len") == [[str(len(frame))] for frame in frames]
 
 
 def test_an_anonymised_export_names_no_host_anywhere(fleet, out):
     fleet.run_with(a=fleet.archive("a", spread(telling_frames(), START)))
     result = fleet("export", "-o", out, "--anonymise")
-    assert result.status == 0 and "1 packets that are not IP" in result.err
+    assert result.status == 0 and "1 packets are left out" in result.err
     first = out.read_bytes()
     for trace in (b"SECRET", *(end.address for end in (CLIENT, SERVER, CLIENT6, SERVER6))):
         assert trace not in first
@@ -127,6 +132,40 @@ def test_an_anonymised_export_names_no_host_anywhere(fleet, out):
     assert {row[2] for row in rows if row[0]} == {"1"} and rows[0][4] == "1460"
     assert [row[3] for row in rows] == ["", "80", "80", "80", "", "80", "", "80", "", "80", ""]
     assert fleet("export", "-o", out, "--anonymise").status == 0 and out.read_bytes() != first
+
+
+def test_anonymising_keeps_ports_and_leaves_out_what_agents_say(fleet, out):
+    ends = [SERVER._replace(port=port) for port in (2152, 3544, 4789, 6081)]
+    frames = [
+        ip_frame(CLIENT.address, end.address, UDP, datagram(CLIENT, end, SECRET)) for end in ends
+    ]
+    broken = fleet.stats_file("b", archive="/absent/customer")
+    fleet.run_with(a=fleet.archive("a", spread([*frames, telling_frames()[7]], START)), b=broken)
+    assert fleet("export", "-o", out, "--anonymise", "--scope", "a").status == 0
+    assert dissect(out, "udp.dstport") == [[str(end.port)] for end in ends]
+    assert fleet("export", "-o", out, "--anonymise", "--scope", "a", "arp").status == 1
+    assert "customer" in fleet("export", "-o", out, "--anonymise").err
+    partial = Path(f"{out}.partial").read_bytes()
+    assert b"b:sensor0: its packets are missing" in partial and b"customer" not in partial
+
+
+def test_no_archive_is_taken_twice_or_left_out_unnoticed(fleet, out):
+    frames = download(1, 5000)
+    file = fleet.archive("a", spread(frames, START))
+    again = fleet.stats_file("again", archive=json.loads(file.read_text())["archive"])
+    fleet.run_with(a=[file, again], stock=fleet.stats_file("stock", fallback="another Suricata"))
+    assert fleet("export", "-o", out, "--scope", "a").status == 0 and frames_in(out) == frames
+    result = fleet("export", "-o", out)
+    assert result.status == UNKNOWN and "on stock capture" in result.err
+
+
+def test_two_agents_with_one_name_make_no_whole_export(fleet, out):
+    fleet.run_with(a=fleet.archive("a", spread(download(1, 5000), START)))
+    (fleet.directory / "a.log").unlink()
+    twin = fleet.spawn_agent("a", fleet.archive("twin", spread(download(2, 9000), START)))
+    wait_for_output(twin, AGENT_READY)
+    result = fleet("export", "-o", out)
+    assert result.status == UNKNOWN and "two agents have its name" in result.err
 
 
 def test_addresses_are_mapped_by_crypto_pan(fleet, out, tmp_path):

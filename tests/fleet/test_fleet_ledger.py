@@ -5,10 +5,11 @@ import json
 import pytest
 from fleet_rig import spread, write_timed
 
+from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.archive import START
 from support.engines import Suricata
 from support.scapctl import MISUSE, NO, UNKNOWN, YES
-from support.traffic import download
+from support.traffic import connect, download
 
 LONG, SHORT = download(1, 100_000), download(2, 1000)
 
@@ -76,6 +77,24 @@ def test_a_flow_is_inspected_if_a_sensor_that_got_all_of_it_has_done_so(fleet, s
     text = json.dumps(event | {"dest_ip": "198.19.0.1", "dest_port": 7000}).encode()
     assert answer(fleet, "--alert", input=text)[0] == YES
     assert answer(fleet, "--alert", "--scope", "cuts,elsewhere", input=text)[0] == NO
+
+
+def test_a_sensor_that_sees_one_direction_does_not_vouch_for_the_other(fleet, tmp_path):
+    session = connect(1)
+    session.send(TO_SERVER, bytes(30_000))
+    session.send(TO_CLIENT, bytes(200_000))
+    files = {}
+    for name, last_byte, options in (("up", 20001 & 255, ["cutoff=8K"]), ("down", 7000 & 255, [])):
+        engine = Suricata(tmp_path / name)
+        frames = [frame for frame in session.frames if frame[35] == last_byte]
+        packets = spread(frames, START + 1) + spread(SHORT, START, 1)
+        options += [f"archive-dir={tmp_path / name / 'archive'}", "archive-size=64M"]
+        engine.read(write_timed(tmp_path / "in.pcap", packets), options=options)
+        files[name] = engine.stats_file
+    fleet.run_with(**files)
+    flow = fleet("ledger", "--json", "--port", "20001").records()[0]
+    assert answer(fleet, "--community-id", flow["community_id"])[0] == NO
+    assert "no sensor's archive has any" in fleet("ledger", "--host", "198.18.9.9").out
 
 
 def test_a_sensor_that_does_not_answer_makes_it_unknown(fleet, sensors):

@@ -133,6 +133,13 @@ def fragmented():
     )
 
 
+def datagrams(sizes):
+    session = UdpSession(Endpoint.parse("198.18.0.1", 30000), SERVER)
+    for size in sizes:
+        session.send(TO_SERVER, bytes(size))
+    return session.frames
+
+
 ODD = segments([1000] * 6)
 CANNOT_BE_KNOWN = {
     "nat": (ODD, [with_port(frame, 30000, 61000) for frame in ODD], "nat"),
@@ -140,6 +147,10 @@ CANNOT_BE_KNOWN = {
     "GRO": (ODD, segments([3000, 3000]), "merged"),
     "TSO": (segments([6000]), ODD, "merged"),
     "GRO of small segments": (segments([1000, 100, 100]), segments([1000, 200]), "merged"),
+    "GRO and a drop": (segments([1000, *[100] * 9]), segments([1000, 400, 400]), "merged"),
+    "GRO of UDP": (datagrams([1200] * 4), datagrams([2400] * 2), "merged"),
+    "nat and a lost SYN": (ODD, [with_port(frame, 30000, 61000) for frame in ODD[1:]], "nat"),
+    "late copies": (ODD, [ODD[at // 4 * 2 + at % 2] for at in range(2 * len(ODD))], "duplicates"),
     "a mirror's copies": (ODD, [frame for frame in ODD for _ in range(2)], "duplicates"),
     "the earlier sensor's drop": (ODD[:4] + ODD[5:], list(map(routed, ODD)), "surplus"),
     "fragmenting": (*fragmented(), "fragments"),
@@ -152,7 +163,8 @@ def test_what_cannot_be_known_is_not_counted_as_loss(fleet, case):
     usual = spread(download(1, 3000), 10)
     total, flows = estimate(fleet, *(usual + spread(each, 20) for each in frames))
     assert total["lost"] == 0 and {flow.get("unknown") for flow in flows} == {None, reason}
-    assert f"Unknown ({reason})" in fleet("loss", "a", "b", *WATCH).out
+    text = fleet("loss", "a", "b", *WATCH).out
+    assert f"Unknown ({reason})" in text and "Lost at least 0 of" in text
 
 
 @pytest.mark.parametrize(("rejected", "lost"), [(0, len(ODD)), (5, 0)])
@@ -178,7 +190,7 @@ def test_a_clock_that_is_set_meanwhile_makes_no_loss(fleet):
     packets = [each for n in range(20) for each in spread(download(1, 3000, port=n), 10 + 5 * n)]
     stepped = [(at + 30 * (at > 80), frame) for at, frame in packets]
     total, _ = estimate(fleet, packets, stepped)
-    assert total["lost"] == 0 and total["unknown"]["clock"]["flows"]
+    assert total["flows"] == total["lost"] == 0 and total["unknown"]["clock"]["flows"]
 
 
 def test_it_takes_two_captures_that_both_answer(fleet):

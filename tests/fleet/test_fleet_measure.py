@@ -8,7 +8,7 @@ import pytest
 from fleet_rig import spread, wait_for_workers
 
 from scap_eval.fleet.rig import wait_for_output
-from scap_traces.packets import UDP, Endpoint, ip_frame, udp_datagram
+from scap_traces.packets import UDP, Endpoint, fragment_frames, ip_frame, udp_datagram
 from support.accounts import PATIENCE
 from support.scapctl import MISUSE, UNKNOWN
 from support.traffic import tagged
@@ -93,6 +93,20 @@ def test_a_count_that_may_lack_packets_says_so(fleet, start):
     ]
 
 
+def test_a_link_that_is_down_makes_no_whole_count(fleet, start):
+    fleet.run_with(a=fleet.archive("a", bounded([], start), link_up=False))
+    result = fleet("measure", "--from", start, "--for", "1s")
+    assert result.status == UNKNOWN and "some may be missing: link-down" in result.out
+
+
+def test_a_search_reads_later_fragments_too(fleet, start):
+    data = udp_datagram(SERVER, SERVER, bytes(100) + b"needle")
+    frames = fragment_frames(SERVER.address, SERVER.address, UDP, data, [64])
+    fleet.run_with(a=fleet.archive("a", bounded(spread(frames, start + 10), start)))
+    result = fleet("measure", "--from", start, "--for", "60s", "--search", "needle", "--json")
+    assert result.records()[-1]["matches"] == 1
+
+
 def test_a_measurement_ends_when_its_budget_is_spent(fleet, start):
     frames = [datagram(number) for number in range(50_000)]
     fleet.run_with(a=fleet.archive("a", bounded(spread(frames, start + 5), start)))
@@ -118,7 +132,8 @@ def test_an_interrupt_ends_a_measurement_with_its_totals(fleet, start):
     )
     assert json.loads(measure.stdout.readline())["packets"] == 1
     measure.send_signal(signal.SIGINT)
-    last = json.loads(measure.stdout.read().splitlines()[-1])
+    *_, total, last = map(json.loads, measure.stdout)
+    assert "it has counted only until" in total["why"]
     assert (last["type"], last["packets"]) == ("sum", 2) and measure.wait(PATIENCE) == UNKNOWN
 
 

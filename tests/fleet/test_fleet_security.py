@@ -76,6 +76,17 @@ def test_setup_keeps_its_secrets_and_changes_only_what_it_is_asked_to(fleet, sca
     assert (fleet.authority / "authority.json").read_text() == state
 
 
+def test_other_rights_do_not_prolong_credentials(fleet):
+    def expiry(*arguments):
+        return json.loads(fleet.set_up("--json", *arguments))["expires"]
+
+    soon = int(time.time()) + 1000
+    assert expiry("--user", "ann=all", "--expires", soon) == expiry("--user", "ann=status") == soon
+    assert expiry("--user", "ann", "--expires", soon + 5) == soon + 5 < expiry("--renew", "ann")
+    moved = fleet.scapctl("fleet", "setup", fleet.authority, "--listen", "127.0.0.2")
+    assert "restart the broker" in moved.err and "reload" not in moved.out
+
+
 def test_the_broker_takes_nobody_without_tls_and_credentials(pair):
     host, port = pair.address.split(":")
     with socket.create_connection((host, int(port)), PATIENCE) as plain:
@@ -295,7 +306,7 @@ def test_a_broken_answer_does_not_pass_for_whole(fleet, case):
     with RawClient(fleet, "a") as agent:
         agent.subscribe("scap.ask.a.*.*")
         export = fleet.start("export", "-o", fleet.directory / "out")
-        captures = {"eth0": {"archived": True, "stats": stats()}}
+        captures = {"eth0": {"archive": 1, "stats": stats()}}
         agent.answer(
             agent.next_message(), 0, {"version": 1, "result": {"captures": captures}}, True
         )

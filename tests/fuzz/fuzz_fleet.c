@@ -30,12 +30,13 @@ static void anonymise(int datalink, struct scap_frame frame)
 {
 	static struct anonymiser anonymiser;
 	uint32_t wire_len = frame.wire_len;
+	uint8_t out[ANONYMISER_MOST_PACKET];
 
 	REQUIRE(anonymiser.cipher ||
 		anonymiser_open(&anonymiser, (uint8_t[ANONYMISER_KEY_BYTES]){ 1 }));
-	if (anonymiser_rebuild(&anonymiser, datalink, &frame))
-		REQUIRE(frame.captured_len <= sizeof(anonymiser.packet) &&
-			frame.captured_len <= frame.wire_len && frame.wire_len <= wire_len);
+	if (anonymiser_rebuild(&anonymiser, datalink, &frame, out))
+		REQUIRE(frame.captured_len <= sizeof(out) && frame.captured_len <= frame.wire_len &&
+			frame.wire_len <= wire_len);
 }
 
 static void as_packets(const uint8_t *data, size_t size)

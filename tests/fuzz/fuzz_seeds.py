@@ -148,9 +148,10 @@ def fleet():
         yield frame
         yield head + block(6, struct.pack("<5I", 0, 1, 2, len(frame), len(frame)) + frame)
     flow = {"proto": 6, "src_ip": "198.18.0.1", "src_port": 1, "dst_ip": "198.19.0.1"}
+    flags = (True, True, False)
     lines = 2 * [{"start_ns": 1, "end_ns": 9 * 10**10, "filtered": False}]
     lines += [
-        flow | {"count": [at * 10**9, 10**10, at % 2, packets, 2, 90, 0, 50, 64, True, True, False]}
+        flow | {"count": [at * 10**9, 10**10, at % 2, packets, 2, 90, 0, 40, 50, 64, *flags]}
         for at, packets in ((3, 5), (3, 4), (4, 3), (4, 3), (5, 1))
     ]
     lines += [{"missing": "aged", "start_ns": 5, "end_ns": 7}]

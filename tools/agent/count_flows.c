@@ -6,29 +6,30 @@
  * a tuple is used again, both sensors draw the line between the same two packets.
  */
 #include <netinet/tcp.h>
-#include <string.h>
+#include <xxhash.h>
 
 #include "lib/base/key_map.h"
-#include "tools/agent/outages.h"
 #include "tools/agent/watch.h"
 #include "tools/broker/flow_count.h"
-#include "tools/status/sensors.h"
 
 /* A mirror port's second copy of a packet comes sooner than any retransmission. */
 #define REPEAT_NS (5 * SCAP_NS_PER_MS)
+#define RECENT_PACKETS 65536
 
 /* Without a handshake that allows more, a longer segment is taken for several. */
 #define USUAL_MOST_PAYLOAD 1460
 
 struct direction {
 	struct flow_count count;
-	uint64_t last_mark;
 	uint32_t first_seq;
 	uint16_t offered_mss; /* in its SYN, for the other direction */
 };
 
 struct counting {
 	struct scap_key_map directions;
+	struct recent_packet {
+		uint64_t hash, time_ns;
+	} recent[RECENT_PACKETS];
 	uint64_t idle_ms;
 	uint64_t begun; /* counts, of which a direction has one after another */
 };
@@ -92,22 +93,30 @@ static uint8_t ttl_of(const struct scap_frame *frame, const struct scap_packet *
 	return frame->data[packet->ip_at + (packet->key.ip_version == 4 ? 8 : 7)];
 }
 
-static void add_packet(struct direction *direction, const struct scap_packet *packet,
-		       uint64_t time_ns, uint64_t mark)
+static void add_packet(struct flow_count *count, const struct scap_packet *packet, uint64_t time_ns)
 {
-	struct flow_count *count = &direction->count;
 	uint32_t len = flow_count_is_of_fragments(count) || !(packet->flags & SCAP_PACKET_FLOW) ?
 			       packet->end_at - packet->ip_at :
 			       scap_packet_payload_len(packet);
 
-	count->repeats += count->packets && mark == direction->last_mark &&
-			  time_ns - count->end_ns < REPEAT_NS;
 	count->packets++;
 	count->payload_packets += len > 0;
 	count->bytes += len;
 	count->largest = SCAP_MAX(count->largest, len);
+	if (len && (len < count->smallest || !count->smallest))
+		count->smallest = len;
 	count->end_ns = time_ns;
-	direction->last_mark = mark;
+}
+
+static bool is_repeat(struct counting *counting, const union scap_flow_key *key, uint64_t mark,
+		      uint64_t now_ns)
+{
+	uint64_t hash = XXH3_64bits_withSeed(key, sizeof(*key), mark);
+	struct recent_packet *recent = &counting->recent[hash % RECENT_PACKETS];
+	bool repeats = recent->hash == hash && now_ns - recent->time_ns < REPEAT_NS;
+
+	*recent = (struct recent_packet){ hash, now_ns };
+	return repeats;
 }
 
 static bool is_idle(const struct counting *counting, const struct flow_count *count,
@@ -122,7 +131,7 @@ static union scap_flow_key key_of(const struct scap_packet *packet)
 	union scap_flow_key key = traffic_direction(packet);
 
 	if (packet->flags & SCAP_PACKET_FRAGMENT) {
-		key.port[0] = key.port[1] = key.protocol = 0;
+		key.port[0] = key.port[1] = 0;
 		key.tunnel_id = 1;
 	}
 	return key;
@@ -133,10 +142,12 @@ static bool count_packet(struct traffic *traffic, const struct scap_frame *frame
 {
 	struct counting *counting = traffic->context;
 	union scap_flow_key key = key_of(packet);
-	bool is_tcp = key.protocol == SCAP_PROTO_TCP && packet->flags & SCAP_PACKET_FLOW;
+	bool is_tcp = key.protocol == SCAP_PROTO_TCP && !key.tunnel_id &&
+		      packet->flags & SCAP_PACKET_FLOW;
 	bool opens = is_tcp && packet->tcp_flags & SCAP_TCP_SYN;
 	uint64_t now_ns = traffic->passed_ns, mark;
 	struct direction *direction = NULL;
+	bool repeats;
 
 	if (!(packet->flags & SCAP_PACKET_HOSTS))
 		return true;
@@ -147,11 +158,12 @@ static bool count_packet(struct traffic *traffic, const struct scap_frame *frame
 		return false;
 	}
 	mark = traffic_mark(frame, packet);
+	repeats = is_repeat(counting, &key, mark, now_ns);
 	if (!direction->count.packets || is_idle(counting, &direction->count, now_ns) ||
 	    (opens &&
 	     (!direction->count.opens || direction->count.has_ended ||
 	      direction->first_seq != packet->seq) &&
-	     mark != direction->last_mark)) {
+	     !repeats)) {
 		direction->count.has_ended = true;
 		if (direction->count.packets)
 			put_count(&direction->count);
@@ -165,7 +177,8 @@ static bool count_packet(struct traffic *traffic, const struct scap_frame *frame
 	}
 	if (is_tcp)
 		follow_tcp(counting, direction, frame, packet);
-	add_packet(direction, packet, now_ns, mark);
+	add_packet(&direction->count, packet, now_ns);
+	direction->count.repeats += repeats;
 	return true;
 }
 
@@ -179,34 +192,14 @@ static void put_last_counts(const struct counting *counting, uint64_t now_ns)
 	}
 }
 
-/* The sensor's own account is read anew, since it has to cover the watch. */
-static json_t *conclude(struct traffic *traffic, const struct order *order)
-{
-	static struct sensors sensors;
-	char *path = (char *)record_text(order->stats, "file");
-	json_t *result = watch_result(traffic);
-	const json_t *stats;
-
-	sensors_read(&sensors, &path, 1);
-	stats = sensors.list[0].stats ?: order->stats;
-	outages_tell(traffic, stats);
-	/* An archive lacks what the sensor's filter has rejected, and the agent's own ring does
-	 * not. */
-	json_object_set_new(
-		result, "filtered",
-		json_boolean(*record_text(stats, "archive") &&
-			     record_count(json_object_get(stats, "filtered_by"), "bpf")));
-	sensors_free(&sensors);
-	return result;
-}
-
 json_t *task_count_flows(const struct order *order)
 {
 	static const struct traffic_sink sink = { count_packet, put_gap, NULL };
-	struct counting counting = { .idle_ms = 10000 };
+	static struct counting counting;
 	struct traffic traffic = { .sink = &sink, .context = &counting };
 	bool ok;
 
+	counting.idle_ms = FLEET_DEFAULT_IDLE_MS;
 	scap_key_map_init(&counting.directions, sizeof(struct direction), FLOW_COUNTS_MOST);
 	ok = request_read_number(order->request, "idle_ms", 1, FLEET_MOST_WATCH_MS,
 				 &counting.idle_ms) &&
@@ -214,5 +207,5 @@ json_t *task_count_flows(const struct order *order)
 	if (ok)
 		put_last_counts(&counting, traffic.passed_ns);
 	scap_key_map_free(&counting.directions);
-	return ok ? conclude(&traffic, order) : NULL;
+	return ok ? watch_conclude(&traffic, order) : NULL;
 }

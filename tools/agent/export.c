@@ -17,7 +17,7 @@ json_t *task_export(const struct order *order)
 
 	if (!request_read_selection(order->request, &selection) ||
 	    !request_read_text(order->request, "filter", &request.expression) ||
-	    !(*request.archive || ctl_say("it has no archive")) ||
+	    !(*request.archive || ctl_say("it is on stock capture, or has no archive")) ||
 	    export_write(&request, &outcome) != EXIT_SUCCESS)
 		return NULL;
 	return json_pack("{sI,sb}", "packets", (json_int_t)outcome.packets, "damaged",

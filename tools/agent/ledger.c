@@ -11,8 +11,9 @@
 #include "tools/ledger/query.h"
 
 struct sighting {
-	bool counts; /* otherwise the first packet settles it */
-	uint64_t packets, first_ns, last_ns;
+	bool counts;			 /* otherwise the first packet settles it */
+	json_int_t packets[2], bytes[2]; /* by the sender's side of the key */
+	uint64_t first_ns;
 	bool is_exact;
 };
 
@@ -21,10 +22,11 @@ static bool note_packet(void *context, const struct scap_archive_origin *origin,
 {
 	struct sighting *sighting = context;
 
-	(void)origin, (void)packet;
+	(void)origin;
 	sighting->first_ns = SCAP_MIN(sighting->first_ns, record->frame.time_ns);
-	sighting->last_ns = SCAP_MAX(sighting->last_ns, record->frame.time_ns);
-	sighting->packets++;
+	sighting->packets[packet->side]++;
+	if (packet->flags & SCAP_PACKET_FLOW)
+		sighting->bytes[packet->side] += scap_packet_payload_len(packet);
 	return sighting->counts;
 }
 
@@ -74,8 +76,9 @@ static json_t *look_in_archives(const struct order *order, struct selection sele
 		    !look_in_archive(record_text(stats, "archive"), &selection, &sighting))
 			return NULL;
 	}
-	return json_pack("{sI,sb}", "packets", (json_int_t)sighting.packets, "exact",
-			 sighting.counts && sighting.is_exact);
+	return json_pack("{sb,s[IIII],sb}", "seen", sighting.packets[0] || sighting.packets[1],
+			 "counts", sighting.packets[0], sighting.packets[1], sighting.bytes[0],
+			 sighting.bytes[1], "exact", sighting.counts && sighting.is_exact);
 }
 
 json_t *task_ledger(const struct order *order)

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "tools/agent/watch.h"
+#include "tools/archive/headers.h"
 
 #define MOST_SAMPLES_PER_INTERVAL 1000
 #define MOST_GAPS 256
@@ -97,11 +98,14 @@ static void end_intervals(struct traffic *traffic)
 static bool has_text(const struct measurement *measurement, const struct scap_frame *frame,
 		     const struct scap_packet *packet)
 {
-	uint32_t end = SCAP_MIN(packet->end_at, frame->captured_len);
+	uint32_t end = SCAP_MIN(packet->end_at, frame->captured_len), at = 0;
 
-	return packet->flags & SCAP_PACKET_FLOW && packet->payload_at < end &&
-	       memmem(frame->data + packet->payload_at, end - packet->payload_at, measurement->text,
-		      measurement->text_len);
+	if (packet->flags & SCAP_PACKET_FLOW)
+		at = packet->payload_at;
+	else if (packet->flags & SCAP_PACKET_HOSTS)
+		at = headers_ip_end(frame, packet);
+	return at < end &&
+	       memmem(frame->data + at, end - at, measurement->text, measurement->text_len);
 }
 
 /* The choice is by content, so every sensor that a packet passes makes the same one. */
@@ -156,7 +160,7 @@ static bool read_functions(struct measurement *measurement, const json_t *reques
 json_t *task_measure(const struct order *order)
 {
 	static const struct traffic_sink sink = { count_packet, note_gap, end_intervals };
-	struct measurement measurement = { .interval_ms = 1000 };
+	struct measurement measurement = { .interval_ms = FLEET_DEFAULT_INTERVAL_MS };
 	struct traffic traffic = { .sink = &sink, .context = &measurement };
 	json_t *result;
 
@@ -165,7 +169,7 @@ json_t *task_measure(const struct order *order)
 	end_intervals(&traffic);
 	if (traffic.passed_ns > start_of(&traffic, measurement.number) || measurement.tally.packets)
 		end_interval(&traffic, traffic.passed_ns);
-	result = watch_result(&traffic);
+	result = watch_conclude(&traffic, order);
 	json_object_update_new(result, json_pack("{ss*}", "missing", measurement.missing));
 	return result;
 }

@@ -9,7 +9,6 @@
 #include "tools/agent/worker.h"
 #include "tools/records/debt.h"
 
-#define DEFAULT_LEASE_MS 30000
 #define LEASE_CHECK_MS 250
 
 /* Jobs get their turn however many requests wait. */
@@ -39,26 +38,41 @@ static size_t count_jobs(const struct service *service, const char *user)
 	return count;
 }
 
+/* Captures that name one archive get one number. One on stock capture does not say if it has any.
+ */
+static json_t *number_archive(json_t *numbers, const json_t *stats)
+{
+	const char *path =
+		record_text(stats, json_object_get(stats, "fallback") ? "file" : "archive");
+
+	if (*path && !json_object_get(numbers, path))
+		json_object_set_new(numbers, path,
+				    json_integer((json_int_t)json_object_size(numbers) + 1));
+	return json_object_get(numbers, path);
+}
+
 /* Every right has to know what it can ask about, but only one may see the statistics. */
 static void answer_captures(const struct service *service, const struct request *request)
 {
 	json_t *captures = captures_read(service->stats_files, service->stats_file_count), *capture;
+	json_t *numbers = json_object();
 	const char *name;
 
 	json_object_foreach (captures, name, capture) {
 		json_t *stats = json_object_get(capture, "stats");
 
+		json_object_set(capture, "archive", number_archive(numbers, stats));
 		json_object_del(stats, "file");
-		json_object_set_new(capture, "archived",
-				    json_boolean(*record_text(stats, "archive")));
 		if (request->right != RIGHT_STATUS)
 			json_object_del(capture, "stats");
 		else
 			debt_add_to_stats(stats);
 	}
+	json_decref(numbers);
 	job_send_ending(&service->broker, request->reply, 0,
-			json_pack("{s{so,sf}}", "result", "captures", captures, "expires",
-				  service->broker.credentials->expires));
+			json_pack("{s{so,sf,sI}}", "result", "captures", captures, "expires",
+				  service->broker.credentials->expires, "instance",
+				  (json_int_t)service->instance));
 }
 
 static bool check_order(const json_t *captures, const struct request *request,
@@ -76,20 +90,24 @@ static bool check_order(const json_t *captures, const struct request *request,
 static bool start_job(struct service *service, const struct request *request,
 		      struct scap_error *error)
 {
-	uint64_t lease_ms = record_count(request->body, "lease_ms") ?: DEFAULT_LEASE_MS;
+	uint64_t lease_ms = record_count(request->body, "lease_ms") ?: FLEET_DEFAULT_LEASE_MS;
 	struct job *job = find_job(service, "");
 	json_t *order;
 	bool ok;
 
+	if ((record_count(request->body, "instance") ?: service->instance) != service->instance)
+		return scap_fail(error,
+				 "two agents have its name, or its agent has just been restarted");
 	if (find_job(service, request->reply))
 		return scap_fail(error, "bad request: a job with this reply subject runs already");
 	if (lease_ms < FLEET_LEAST_LEASE_MS || lease_ms > FLEET_MOST_LEASE_MS)
 		return scap_fail(error, "bad request: lease_ms must be from %d to %d",
 				 FLEET_LEAST_LEASE_MS, FLEET_MOST_LEASE_MS);
 	if (!job || count_jobs(service, request->user) >= SERVICE_MOST_JOBS / 2)
-		return scap_fail(error,
-				 "its agent is busy: it runs %d jobs at most, and %d for a user",
-				 SERVICE_MOST_JOBS, SERVICE_MOST_JOBS / 2);
+		return scap_fail(
+			error,
+			"its agent is busy: it runs %d jobs at most, and %d for a user; wait, or ask about fewer of its captures",
+			SERVICE_MOST_JOBS, SERVICE_MOST_JOBS / 2);
 	order = json_pack("{sO,so}", "request", request->body, "captures",
 			  captures_read(service->stats_files, service->stats_file_count));
 	ok = check_order(json_object_get(order, "captures"), request, error) &&
@@ -137,9 +155,12 @@ static bool carry_out(struct service *service, const struct request *request,
 	const char *op = request->op;
 	enum right needed = worker_right_for(op);
 
-	if (!(service->rights & 1U << request->right))
+	if (!(service->rights & 1U << request->right)) {
+		ctl_say("%s is refused the right \"%s\"", request->user,
+			right_name(request->right));
 		return scap_fail(error, "its agent has been started without the right \"%s\"",
 				 right_name(request->right));
+	}
 	if (strcmp(op, "captures") == 0) {
 		answer_captures(service, request);
 		return true;
@@ -209,7 +230,7 @@ static void check_lease(const struct service *service, struct job *job)
 		return;
 	ctl_say("a job of %s has ended, since its lease has run out", job->user);
 	job_send_error(&service->broker, job->reply, job->sent,
-		       "the lease has run out, since nothing was read for so long; see --lease");
+		       "the lease has run out, since the reader has stalled; see --lease");
 	job_drop(job);
 }
 

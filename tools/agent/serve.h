@@ -11,6 +11,8 @@
 struct service {
 	struct broker broker;
 	unsigned int rights; /* that this host's owner allows */
+	uint64_t
+		instance; /* tells it from another agent that has been given the same credentials */
 	char *const *stats_files;
 	int stats_file_count;
 	struct job jobs[SERVICE_MOST_JOBS];

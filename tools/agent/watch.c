@@ -6,10 +6,10 @@
 #include "lib/base/expression.h"
 #include "lib/base/system.h"
 #include "lib/source/source.h"
+#include "tools/agent/account.h"
 #include "tools/agent/follow.h"
 #include "tools/agent/tap.h"
-
-#define DEFAULT_MS 60000
+#include "tools/status/sensors.h"
 
 static bool can_tap(const json_t *stats, bool is_past)
 {
@@ -22,7 +22,7 @@ static bool can_tap(const json_t *stats, bool is_past)
 bool watch_run(struct traffic *traffic, const struct order *order)
 {
 	uint64_t now_ns = scap_clock_ns(CLOCK_REALTIME);
-	uint64_t ago_ns = 0, for_ms = DEFAULT_MS, budget_ms = DEFAULT_MS;
+	uint64_t ago_ns = 0, for_ms = FLEET_DEFAULT_WATCH_MS, budget_ms = FLEET_DEFAULT_BUDGET_MS;
 	const char *archive = record_text(order->stats, "archive");
 	bool ok;
 
@@ -46,8 +46,20 @@ bool watch_run(struct traffic *traffic, const struct order *order)
 	return ok;
 }
 
-json_t *watch_result(const struct traffic *traffic)
+/* The statistics are read anew, since they have to cover the watch. */
+json_t *watch_conclude(struct traffic *traffic, const struct order *order)
 {
-	return json_pack("{sI,sI,ss*}", "start_ns", (json_int_t)traffic->from_ns, "end_ns",
-			 (json_int_t)traffic->passed_ns, "cut_short", traffic->cut_short);
+	static struct sensors sensors;
+	char *path = (char *)record_text(order->stats, "file");
+	bool is_filtered;
+
+	sensors_read(&sensors, &path, 1);
+	/* An archive lacks what the sensor's filter has rejected, and the agent's own ring does
+	 * not. */
+	is_filtered = account_review(traffic, sensors.list[0].stats ?: order->stats) &&
+		      *record_text(order->stats, "archive");
+	sensors_free(&sensors);
+	return json_pack("{sI,sI,ss*,sb}", "start_ns", (json_int_t)traffic->from_ns, "end_ns",
+			 (json_int_t)traffic->passed_ns, "cut_short", traffic->cut_short,
+			 "filtered", is_filtered);
 }

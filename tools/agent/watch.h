@@ -9,8 +9,10 @@
 /* The traffic has only its sink and context so far. Returns false, and says why, on a failure. */
 bool watch_run(struct traffic *traffic, const struct order *order);
 
-/* Returns the start of a task's result: from when to when it has watched, and why not for longer.
+/*
+ * Tells the sink of the last gaps, and returns the start of a task's result: from when to when it
+ * has watched, and why not for longer.
  */
-json_t *watch_result(const struct traffic *traffic);
+json_t *watch_conclude(struct traffic *traffic, const struct order *order);
 
 #endif

@@ -46,6 +46,7 @@ static bool write_packet(void *context, const struct scap_archive_origin *origin
 	const struct scap_archive_removal *removal = &record->removal;
 	struct export *export = context;
 	struct scap_frame frame = record->frame;
+	uint8_t headers[HEADERS_MOST];
 	struct scap_error comment;
 
 	if (!compile(export, origin->datalink))
@@ -65,7 +66,7 @@ static bool write_packet(void *context, const struct scap_archive_origin *origin
 			  " bytes) of this flow.",
 			  removal->packets, removal->bytes);
 	if (export->omits_payload)
-		frame.captured_len = headers_len(&frame, packet);
+		headers_keep(&frame, origin->datalink, packet, headers);
 	export->packets++;
 	export->removed.packets += removal->packets;
 	export->removed.bytes += removal->bytes;

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Where a frame's headers end. */
+/* Cuts a frame down to its headers. */
 #ifndef SCAP_TOOLS_ARCHIVE_HEADERS_H
 #define SCAP_TOOLS_ARCHIVE_HEADERS_H
 
+#include "core/decode.h"
 #include "core/frame.h"
-#include "core/packet.h"
+
+#define HEADERS_MOST 2048
 
 /* For a packet that has hosts but no flow, such as a later fragment. */
 uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet *packet);
 
-/* When in doubt it ends sooner, so that no payload lies within. */
-uint32_t headers_len(const struct scap_frame *frame, const struct scap_packet *packet);
+/* The frame then points to the copy. When in doubt it ends sooner, so that no payload is in it. */
+void headers_keep(struct scap_frame *frame, int datalink, const struct scap_packet *packet,
+		  uint8_t copy[HEADERS_MOST]);
 
 #endif

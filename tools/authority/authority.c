@@ -51,11 +51,12 @@ static SCAP_PRINTF(4) bool put_file(const struct authority *authority, const cha
 
 static bool is_loopback(const char *host)
 {
-	struct in_addr address;
+	struct in6_addr six;
+	struct in_addr four;
 
-	return strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
-	       (inet_pton(AF_INET, host, &address) == 1 &&
-		ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+	return strcasecmp(host, "localhost") == 0 ||
+	       (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six)) ||
+	       (inet_pton(AF_INET, host, &four) == 1 && ntohl(four.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 static bool create_state(struct authority *authority, const struct broker_address *broker)

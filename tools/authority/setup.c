@@ -18,7 +18,7 @@ enum action { ADD = 's', ADD_USER = 'u', RENEW = 'n', REMOVE = 'r' };
 struct setup {
 	struct broker_address broker;
 	const char *listen;
-	double expires;
+	double expires; /* 0 unless it is given */
 	bool json;
 	struct change {
 		char name[FLEET_NAME_SIZE];
@@ -115,21 +115,25 @@ static bool check_changes(const struct setup *setup, const struct authority *aut
 	       ctl_say("a fleet has at most %d members", FLEET_MOST_MEMBERS);
 }
 
-/* Naming a member again changes nothing, so that one command line can be kept and added to. */
+/* Naming a member as it is changes nothing, so that one command line can be kept and added to. */
 static bool make_change(struct authority *authority, const struct change *change, double expires,
 			json_t *issued)
 {
 	const json_t *known = json_object_get(authority->members, change->name);
 	unsigned int rights = (unsigned int)record_count(known, "rights");
+	json_int_t until = (json_int_t)record_count(known, "expires");
+	bool is_kept = known && change->action != RENEW;
 	struct member member = { change->name,
 				 known && !change->names_rights ? rights : change->rights,
-				 (json_int_t)expires };
+				 (json_int_t)expires ?:
+					 is_kept     ? until :
+						       time(NULL) + DEFAULT_VALIDITY_SECONDS };
 
 	if (change->action == REMOVE) {
 		authority_remove(authority, change->name);
 		return true;
 	}
-	if (known && change->action != RENEW && member.rights == rights)
+	if (is_kept && member.rights == rights && member.expires == until)
 		return true;
 	json_object_set_new(issued, change->name, json_true());
 	return authority_issue(authority, &member);
@@ -162,7 +166,9 @@ static void tell_member(const struct authority *authority, const char *name, con
 static bool apply(const struct setup *setup, struct authority *authority)
 {
 	json_t *issued = json_object(), *member;
-	bool ok = true;
+	bool ok = true,
+	     has_moved = setup->listen && json_object_size(authority->members) &&
+			 strcmp(setup->listen, record_text(authority->state, "listen")) != 0;
 	const char *name;
 
 	for (size_t i = 0; ok && i < setup->count; i++)
@@ -172,7 +178,9 @@ static bool apply(const struct setup *setup, struct authority *authority)
 	json_object_foreach (authority->members, name, member)
 		tell_member(authority, name, member, json_object_get(issued, name), setup->json);
 	json_decref(issued);
-	if (ok && !setup->json)
+	if (has_moved)
+		ctl_say("restart the broker for its new address: until then it refuses every reload, and so removes nobody");
+	if (ok && !setup->json && !has_moved)
 		ctl_print("Start or reload the broker with %s/" AUTHORITY_CONFIGURATION
 			  ", and give each member its own file.",
 			  authority->path);
@@ -196,7 +204,6 @@ int setup_command(int argc, char **argv)
 	static struct setup setup;
 	int option, status = CTL_EXIT_USAGE;
 
-	setup.expires = (double)time(NULL) + DEFAULT_VALIDITY_SECONDS;
 	while ((option = flags_next(argc, argv, "", options, ctl_say)) != -1) {
 		if (option == '?')
 			return ctl_misuse();

@@ -18,13 +18,14 @@ json_t *flow_count_to_record(const struct flow_count *count)
 {
 	json_t *record = flow_count_name(count);
 
-	json_object_set_new(
-		record, "count",
-		json_pack("[IIIIIIIIibbb]", (json_int_t)count->start_ns, (json_int_t)count->end_ns,
-			  (json_int_t)count->mark, (json_int_t)count->packets,
-			  (json_int_t)count->payload_packets, (json_int_t)count->bytes,
-			  (json_int_t)count->repeats, (json_int_t)count->largest, count->ttl,
-			  count->opens, count->has_ended, count->is_merged));
+	json_object_set_new(record, "count",
+			    json_pack("[IIIIIIIIIibbb]", (json_int_t)count->start_ns,
+				      (json_int_t)count->end_ns, (json_int_t)count->mark,
+				      (json_int_t)count->packets,
+				      (json_int_t)count->payload_packets, (json_int_t)count->bytes,
+				      (json_int_t)count->repeats, (json_int_t)count->smallest,
+				      (json_int_t)count->largest, count->ttl, count->opens,
+				      count->has_ended, count->is_merged));
 	return record;
 }
 
@@ -35,12 +36,12 @@ static bool is_count(json_int_t number)
 
 bool flow_count_from_record(struct flow_count *count, const json_t *record)
 {
-	json_int_t start, end, mark, packets, payload_packets, bytes, repeats, largest;
+	json_int_t start, end, mark, packets, payload_packets, bytes, repeats, smallest, largest;
 	int ttl, opens, has_ended, is_merged;
 
-	if (json_unpack(json_object_get(record, "count"), "[IIIIIIIIibbb]", &start, &end, &mark,
-			&packets, &payload_packets, &bytes, &repeats, &largest, &ttl, &opens,
-			&has_ended, &is_merged) != 0 ||
+	if (json_unpack(json_object_get(record, "count"), "[IIIIIIIIIibbb]", &start, &end, &mark,
+			&packets, &payload_packets, &bytes, &repeats, &smallest, &largest, &ttl,
+			&opens, &has_ended, &is_merged) != 0 ||
 	    start < 0 || start > end || end > (json_int_t)FLOW_LATEST_NS || !packets ||
 	    !is_count(packets) || !is_count(payload_packets) || !is_count(bytes) ||
 	    !is_count(repeats))
@@ -53,6 +54,7 @@ bool flow_count_from_record(struct flow_count *count, const json_t *record)
 		.payload_packets = (uint64_t)payload_packets,
 		.bytes = (uint64_t)bytes,
 		.repeats = (uint64_t)repeats,
+		.smallest = (uint32_t)smallest,
 		.largest = (uint32_t)largest,
 		.ttl = (uint8_t)ttl,
 		.opens = opens,

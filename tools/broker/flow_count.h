@@ -16,8 +16,8 @@ struct flow_count {
 	uint64_t start_ns, end_ns;
 	uint64_t mark; /* of its first packet; the same at every sensor, also behind NAT */
 	uint64_t packets, payload_packets, bytes;
-	uint64_t repeats; /* packets that were copies of the one just before */
-	uint32_t largest; /* payload */
+	uint64_t repeats;	    /* packets that were copies of one just before */
+	uint32_t smallest, largest; /* of its payloads */
 	uint8_t ttl;
 	bool opens;	/* it begins with a SYN */
 	bool has_ended; /* by its close, by silence or by the tuple's next connection */

@@ -37,6 +37,11 @@
 /* No more parts than this are ever on their way, or wait to be read, for one call. */
 #define FLEET_MOST_WINDOW 16
 
+#define FLEET_DEFAULT_LEASE_MS 30000
+#define FLEET_DEFAULT_WATCH_MS 60000
+#define FLEET_DEFAULT_BUDGET_MS 60000
+#define FLEET_DEFAULT_INTERVAL_MS 1000
+#define FLEET_DEFAULT_IDLE_MS 10000
 #define FLEET_LEAST_LEASE_MS 1000
 #define FLEET_MOST_LEASE_MS 600000
 #define FLEET_LEAST_INTERVAL_MS 100

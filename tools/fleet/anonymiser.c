@@ -147,7 +147,20 @@ static size_t put_ipv6(const struct anonymiser *anonymiser, uint8_t *out, const 
 		       0;
 }
 
-bool anonymiser_rebuild(struct anonymiser *anonymiser, int datalink, struct scap_frame *frame)
+/* Without its payload, a datagram on a tunnel's port cannot be told from a tunnel that is cut off.
+ */
+static void find_udp(const struct scap_frame *frame, struct scap_packet *packet)
+{
+	const uint8_t others = SCAP_PACKET_FLOW | SCAP_PACKET_FRAGMENT | SCAP_PACKET_IP_OPTIONS;
+
+	if (packet->key.protocol != SCAP_PROTO_UDP || packet->flags & others)
+		return;
+	packet->transport_at = headers_ip_end(frame, packet);
+	packet->flags |= SCAP_PACKET_FLOW;
+}
+
+bool anonymiser_rebuild(const struct anonymiser *anonymiser, int datalink, struct scap_frame *frame,
+			uint8_t out[ANONYMISER_MOST_PACKET])
 {
 	struct scap_decoder decoder = scap_source_decoder(datalink, &SCAP_USUAL_DIALECT);
 	const uint8_t *header;
@@ -158,22 +171,23 @@ bool anonymiser_rebuild(struct anonymiser *anonymiser, int datalink, struct scap
 	scap_decode(&decoder, frame->data, frame->captured_len, frame->wire_len, &packet);
 	if (!(packet.flags & SCAP_PACKET_HOSTS))
 		return false;
+	find_udp(frame, &packet);
 	header = frame->data + packet.ip_at;
 	rest = packet.end_at - (packet.flags & SCAP_PACKET_FLOW ? packet.transport_at :
 								  headers_ip_end(frame, &packet));
 	if (packet.key.ip_version == 4)
-		len = put_ipv4(anonymiser, anonymiser->packet, header, packet.key.protocol, rest);
+		len = put_ipv4(anonymiser, out, header, packet.key.protocol, rest);
 	else
 		len = put_ipv6(
-			anonymiser, anonymiser->packet, header,
+			anonymiser, out, header,
 			packet.fragment_at > packet.ip_at ? frame->data + packet.fragment_at : NULL,
 			packet.key.protocol, rest);
 	if (!len)
 		return false;
 	frame->wire_len = (uint32_t)len + rest;
 	if (packet.flags & SCAP_PACKET_FLOW)
-		len += put_transport(anonymiser->packet + len, frame, &packet);
+		len += put_transport(out + len, frame, &packet);
 	frame->captured_len = SCAP_MIN((uint32_t)len, frame->wire_len);
-	frame->data = anonymiser->packet;
+	frame->data = out;
 	return true;
 }

@@ -12,21 +12,19 @@
 #include "core/frame.h"
 
 #define ANONYMISER_KEY_BYTES 32
+#define ANONYMISER_MOST_PACKET 128
 
 struct anonymiser {
 	EVP_CIPHER_CTX *cipher;
 	uint8_t pad[16];
-	uint8_t packet[128];
 };
 
 /* Fails only if OpenSSL does. Close it in either case. */
 bool anonymiser_open(struct anonymiser *anonymiser, const uint8_t key[ANONYMISER_KEY_BYTES]);
 void anonymiser_close(struct anonymiser *anonymiser);
 
-/*
- * Turns the frame into the headers of its innermost IP packet, which last until the next call.
- * Returns false if it has none.
- */
-bool anonymiser_rebuild(struct anonymiser *anonymiser, int datalink, struct scap_frame *frame);
+/* Turns the frame into the headers of its innermost IP packet, in out. False if it has none. */
+bool anonymiser_rebuild(const struct anonymiser *anonymiser, int datalink, struct scap_frame *frame,
+			uint8_t out[ANONYMISER_MOST_PACKET]);
 
 #endif

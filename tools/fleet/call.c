@@ -48,7 +48,7 @@ static bool take_message(struct call *call, natsMsg *message)
 		take_ending(call, message);
 	if (natsMsgHeader_Get(message, HEADER_PARTS, &number) != NATS_OK ||
 	    !scap_parse_count(number, &parts) || parts != call->received)
-		call_fail(call, "a part of its answer was lost, or two agents have its name");
+		call_fail(call, "a part of its answer was lost");
 	if (call->is_over || !natsMsg_GetDataLength(message))
 		return false;
 	if (call->received >= call->wanted) {
@@ -61,6 +61,9 @@ static bool take_message(struct call *call, natsMsg *message)
 
 void call_receive(struct call *call, natsMsg *message)
 {
+	/* One agent answers such a request once. */
+	if (call->ending && !call->window)
+		call_fail(call, "two agents have its name; give each sensor its own credentials");
 	if (call->is_over || !take_message(call, message))
 		natsMsg_Destroy(message);
 }

@@ -24,7 +24,13 @@ struct fleet_export {
 
 static bool lacks_archive(const struct target *target)
 {
-	return !*target->why.text && !record_flag(target->about, "archived");
+	return !*target->why.text && !record_count(target->about, "archive");
+}
+
+static bool shares_archive(struct target *earlier, const struct target *target)
+{
+	return record_count(target->about, "archive") &&
+	       record_count(target->about, "archive") == record_count(earlier->about, "archive");
 }
 
 static void add_remark(char *comment, const struct target *target, const char *text)
@@ -39,15 +45,21 @@ static void add_remark(char *comment, const struct target *target, const char *t
 		stpcpy(comment + len, MORE_REMARKS);
 }
 
-/* The file itself says whose packets it lacks, as far as that is known at its start. */
+/*
+ * The file itself says whose packets it lacks, as far as that is known at its start. An agent's
+ * messages can have paths and addresses in them, which an anonymised file must not.
+ */
 static void make_comment(struct fleet_export *export)
 {
 	for (size_t i = 0; i < export->scope.count; i++) {
 		const struct target *target = &export->scope.targets[i];
 
-		if (target_failure(target) || lacks_archive(target))
+		if (target_failure(target))
 			add_remark(export->comment, target,
-				   target_failure(target) ?: "it has no archive");
+				   export->anonymises ? "its packets are missing" :
+							target_failure(target));
+		else if (lacks_archive(target))
+			add_remark(export->comment, target, "it has no archive");
 	}
 	for (size_t i = 0; i < export->merge.count; i++) {
 		struct feeder *feeder = &export->merge.feeders[i];
@@ -57,7 +69,9 @@ static void make_comment(struct fleet_export *export)
 
 		for (char *rest = feeder->stream.remarks; rest && *rest;)
 			add_remark(export->comment, feeder->target, strsep(&rest, "\n"));
-		for (size_t j = 0; j < json_array_size(remarks); j++)
+		if (export->anonymises && json_array_size(remarks))
+			add_remark(export->comment, feeder->target, "its archive may lack packets");
+		for (size_t j = 0; !export->anonymises && j < json_array_size(remarks); j++)
 			add_remark(export->comment, feeder->target,
 				   json_string_value(json_array_get(remarks, j)) ?: "");
 	}
@@ -104,7 +118,7 @@ static int conclude(struct fleet_export *export)
 	name = capture_file_name(export->file.written);
 	if (merge->left_out)
 		ctl_say("%" PRIu64
-			" packets that are not IP cannot be anonymised, and are left out",
+			" packets are left out, since only well-formed IP can be anonymised",
 			merge->left_out);
 	if (failures && has_file)
 		ctl_say("the export is not whole; %s has the %" PRIu64 " packets that have come",
@@ -130,6 +144,7 @@ static int fetch(struct fleet_export *export)
 	const struct fleet_options *options = &export->options;
 	struct scope *scope = &export->scope;
 
+	scope_drop_repeats(scope, shares_archive);
 	for (struct target *target = scope->targets; target < scope->targets + scope->count;
 	     target++)
 		if (!lacks_archive(target))

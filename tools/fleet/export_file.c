@@ -6,7 +6,9 @@
 
 #include "tools/ctl/text.h"
 
+/* No lease is renewed during a write, so one to a slow reader has to be short. */
 #define BUFFER_SIZE (256 << 10)
+#define PIPE_BUFFER_SIZE (16 << 10)
 
 bool export_file_open(struct export_file *file, const char *path, const char *comment)
 {
@@ -22,7 +24,7 @@ bool export_file_open(struct export_file *file, const char *path, const char *co
 	file->out = capture_file_create(file->written);
 	if (!file->out)
 		return ctl_say("cannot write %s: %m", file->written);
-	setvbuf(file->out, buffer, _IOFBF, sizeof(buffer));
+	setvbuf(file->out, buffer, _IOFBF, is_renamed ? sizeof(buffer) : PIPE_BUFFER_SIZE);
 	capture_file_put_section(file->out, *comment ? comment : NULL);
 	return true;
 }

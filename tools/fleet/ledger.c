@@ -9,6 +9,7 @@
 /* Each holds the labels of those that have said so. */
 struct findings {
 	json_t *by_verdict[VERDICT_NO + 1], *silent;
+	bool may_be_seen; /* some sensor has no archive, or has such packets in it */
 };
 
 static const char *ledger_of(const struct target *target)
@@ -17,29 +18,21 @@ static const char *ledger_of(const struct target *target)
 }
 
 /* A whole ledger is asked once, and so also answers for interfaces that are no longer captured. */
+static bool shares_ledger(struct target *earlier, const struct target *target)
+{
+	if (!target->is_whole_sensor || !*ledger_of(target) ||
+	    strcmp(ledger_of(earlier), ledger_of(target)) != 0)
+		return false;
+	snprintf(earlier->label.text, sizeof(earlier->label.text), "%s", target->sensor);
+	return true;
+}
+
 static void ask_ledgers(struct scope *scope, struct session *session,
 			const struct fleet_options *options, bool summarizes)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < scope->count; i++) {
-		struct target *target = &scope->targets[i];
-		bool is_asked = false;
-
-		for (size_t j = kept;
-		     j-- && strcmp(scope->targets[j].sensor, target->sensor) == 0;) {
-			if (!target->is_whole_sensor || !*ledger_of(target) ||
-			    strcmp(ledger_of(&scope->targets[j]), ledger_of(target)) != 0)
-				continue;
-			is_asked = true;
-			snprintf(scope->targets[j].label.text, sizeof(target->label.text), "%s",
-				 target->sensor);
-		}
-		if (!is_asked)
-			scope->targets[kept++] = *target;
-	}
-	scope->count = kept;
-	for (struct target *target = scope->targets; target < scope->targets + kept; target++)
+	scope_drop_repeats(scope, shares_ledger);
+	for (struct target *target = scope->targets; target < scope->targets + scope->count;
+	     target++)
 		scope_call(scope, session, target,
 			   json_pack("{ss,so,sb,sb,sb}", "op", "ledger", "selection",
 				     request_of_selection(&options->selection), "json",
@@ -96,9 +89,12 @@ static void relay(struct session *session, const struct target *target, struct f
 		target_tell_failure(target, true);
 	else if (target_failure(target))
 		ctl_print("%s  No answer: %s.", target->label.text, target_failure(target));
-	if (target_failure(target) || !archived_at(target))
+	if (target_failure(target) || !archived_at(target)) {
+		findings->may_be_seen = true;
 		return;
-	is_seen = record_count(archived_at(target), "packets");
+	}
+	is_seen = record_flag(archived_at(target), "seen");
+	findings->may_be_seen |= is_seen;
 	if (json)
 		target_put_record(target, json_pack("{ss,sb}", "type", "archive", "seen", is_seen));
 	else
@@ -106,30 +102,42 @@ static void relay(struct session *session, const struct target *target, struct f
 			  is_seen ? "packets" : "none");
 }
 
+/* An archive's counts are of packets and payload, each way: a sensor may see only one direction. */
+static bool has_got_as_much(const struct target *witness, const struct target *other)
+{
+	const json_t *its = json_object_get(archived_at(witness), "counts");
+	const json_t *others = json_object_get(archived_at(other), "counts");
+
+	for (size_t i = 0; i < json_array_size(others); i++)
+		if (json_integer_value(json_array_get(its, i)) <
+		    json_integer_value(json_array_get(others, i)))
+			return false;
+	/* One that lists the flow as skipped must be known to have got no more than it has
+	 * archived. */
+	return others && (!record_count(call_result(other->call), "flows") ||
+			  (record_flag(archived_at(other), "seen") &&
+			   record_flag(archived_at(other), "exact")));
+}
+
 /*
- * One flow has been inspected if one sensor has done so, and that is known to have got as much of
- * it as each that has skipped some. Every target has answered.
+ * One flow has been inspected if one sensor has done so, and has got as much of it as each that
+ * does not say yes. Every target has answered.
  */
 static const struct target *find_witness(const struct scope *scope)
 {
-	const struct target *best = NULL;
-	unsigned long long most = 0, skipped = 0;
+	const struct target *end = scope->targets + scope->count;
 
-	for (const struct target *target = scope->targets; target < scope->targets + scope->count;
-	     target++) {
-		unsigned long long packets = record_count(archived_at(target), "packets");
+	for (const struct target *witness = scope->targets; witness < end; witness++) {
+		bool vouches = verdict_of(witness) == VERDICT_YES &&
+			       record_flag(archived_at(witness), "seen");
 
-		if (verdict_of(target) == VERDICT_YES && packets > most) {
-			best = target;
-			most = packets;
-		}
-		if (record_count(call_result(target->call), "flows") &&
-		    (!packets || !record_flag(archived_at(target), "exact")))
-			return NULL;
-		if (verdict_of(target) != VERDICT_YES)
-			skipped = SCAP_MAX(skipped, packets);
+		for (const struct target *other = scope->targets; vouches && other < end; other++)
+			vouches =
+				verdict_of(other) == VERDICT_YES || has_got_as_much(witness, other);
+		if (vouches)
+			return witness;
 	}
-	return most >= skipped ? best : NULL;
+	return NULL;
 }
 
 static struct scap_error names_of(const json_t *labels)
@@ -169,6 +177,9 @@ static void print_answer(const struct findings *findings, const struct target *w
 	else if (verdict == VERDICT_UNKNOWN)
 		ctl_print("Unknown: %s cannot vouch for all of that time.",
 			  names_of(findings->by_verdict[VERDICT_UNKNOWN]).text);
+	else if (!findings->may_be_seen)
+		ctl_print(
+			"Yes, in that nothing was skipped; but no sensor's archive has any of this traffic.");
 	else
 		ctl_print("Yes: every sensor inspected all of it that reached its capture.");
 }
@@ -186,13 +197,13 @@ static int conclude(const struct scope *scope, const struct findings *findings,
 	if (witness || !is_whole)
 		verdict = witness ? VERDICT_YES : VERDICT_UNKNOWN;
 	if (options->json)
-		record_put_new(json_pack("{si,ss,ss,so*,sO,sO,sO,sO}", "version", FLEET_VERSION,
-					 "type", "answer", "inspected", verdict_names[verdict],
-					 "at", witness ? record_string(witness->label.text) : NULL,
-					 "yes", findings->by_verdict[VERDICT_YES], "no",
-					 findings->by_verdict[VERDICT_NO], "unknown",
-					 findings->by_verdict[VERDICT_UNKNOWN], "no_answer",
-					 findings->silent));
+		record_put_new(json_pack(
+			"{si,ss,ss,so*,sb,sO,sO,sO,sO}", "version", FLEET_VERSION, "type", "answer",
+			"inspected", verdict_names[verdict], "at",
+			witness ? record_string(witness->label.text) : NULL, "in_no_archive",
+			!findings->may_be_seen, "yes", findings->by_verdict[VERDICT_YES], "no",
+			findings->by_verdict[VERDICT_NO], "unknown",
+			findings->by_verdict[VERDICT_UNKNOWN], "no_answer", findings->silent));
 	else
 		print_answer(findings, witness, verdict);
 	return verdict_statuses[verdict];
@@ -207,7 +218,9 @@ static int ask_fleet(const struct fleet_options *options, bool summarizes)
 
 	if (!scope_open(&scope, &session, options, RIGHT_STATUS))
 		return CTL_EXIT_USAGE;
-	findings = (struct findings){ { json_array(), json_array(), json_array() }, json_array() };
+	findings = (struct findings){ { json_array(), json_array(), json_array() },
+				      json_array(),
+				      false };
 	ask_ledgers(&scope, &session, options, summarizes);
 	for (size_t i = 0; i < scope.count; i++)
 		relay(&session, &scope.targets[i], &findings, options->json);

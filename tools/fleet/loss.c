@@ -6,9 +6,6 @@
 #include "tools/fleet/loss_report.h"
 #include "tools/fleet/scope.h"
 
-#define DEFAULT_WATCH_MS 60000
-#define DEFAULT_IDLE_MS 10000
-
 struct fleet_loss {
 	struct fleet_options options;
 	uint64_t idle_ms;
@@ -84,22 +81,19 @@ static void collect(struct fleet_loss *loss)
 	}
 }
 
-/* Returns true if the sensor has watched until the end, or until it was told to stop. */
-static bool tell_end(const struct target *target, bool json)
+/* Returns false if the sensor has not watched until the end. */
+static bool tell_end(const struct fleet_loss *loss, const struct target *target)
 {
-	const json_t *result = target->call ? call_result(target->call) : NULL;
-	bool is_spent = strcmp(record_text(result, "cut_short"), "budget") == 0;
+	struct scap_error why;
 
 	if (target->call)
 		call_say_remarks(target->call, target->label.text);
 	if (target_failure(target))
-		target_tell_failure(target, json);
-	if (!is_spent && strcmp(record_text(result, "cut_short"), "flows") != 0)
-		return true;
-	return ctl_say("%s: it has counted only until %s: %s", target->label.text,
-		       ctl_time_ns(record_count(result, "end_ns")).text,
-		       is_spent ? "its budget was spent; see --budget" :
-				  "it has no room for more flows; narrow them by a BPF expression");
+		target_tell_failure(target, loss->options.json);
+	if (!target->call || target_failure(target))
+		return false;
+	why = target_early_end(target, &loss->session, &loss->options);
+	return !*why.text || ctl_say("%s: %s", target->label.text, why.text);
 }
 
 static int estimate(struct fleet_loss *loss)
@@ -108,7 +102,7 @@ static int estimate(struct fleet_loss *loss)
 	loss->style.json = loss->options.json;
 	loss->style.is_whole = true;
 	for (int sensor = 0; sensor < 2; sensor++)
-		loss->style.is_whole &= tell_end(end_of(loss, sensor), loss->options.json);
+		loss->style.is_whole &= tell_end(loss, end_of(loss, sensor));
 	if (has_failed(loss)) {
 		ctl_say("the loss is unknown, since it takes the counts of both sensors");
 		return CTL_EXIT_UNSURE;
@@ -134,7 +128,7 @@ int fleet_loss_command(int argc, char **argv)
 	struct scap_error error;
 	int option, status;
 
-	loss.idle_ms = DEFAULT_IDLE_MS;
+	loss.idle_ms = FLEET_DEFAULT_IDLE_MS;
 	while ((option = flags_next(argc, argv, "", longs, ctl_say)) != -1) {
 		if (option == '?' || (option == 'O' && !ctl_say("A and B are the scope of loss")))
 			return ctl_misuse();
@@ -147,7 +141,7 @@ int fleet_loss_command(int argc, char **argv)
 	if (!flags_check_operands(argc, argv, 2, INT_MAX, "two sensors", ctl_say))
 		return ctl_misuse();
 	if (!fleet_options_take_expression(&loss.options, argv + optind + 2) ||
-	    !fleet_options_settle_watch(&loss.options, DEFAULT_WATCH_MS) ||
+	    !fleet_options_settle_watch(&loss.options, FLEET_DEFAULT_WATCH_MS) ||
 	    !(session_open(&loss.session, &loss.options, RIGHT_MEASURE, &error) ||
 	      ctl_say("%s", error.text)))
 		return CTL_EXIT_USAGE;

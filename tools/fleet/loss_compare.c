@@ -10,7 +10,8 @@ struct path {
 	union scap_flow_key key;
 	bool passes_both;
 	bool is_nearer[2]; /* a flow had the higher TTL at that sensor */
-	bool has_fragments[2];
+	bool is_translated;
+	uint64_t fragments[2]; /* a bit for each protocol of which that sensor has seen some */
 };
 
 struct piece {
@@ -45,6 +46,7 @@ const char *loss_explain(const char *unknown)
 		{ "duplicates", "one sensor got their packets twice" },
 		{ "surplus",
 		  "the later sensor saw more than the earlier; check the earlier's mirror port" },
+		{ "altered", "their packets differ in size between the sensors" },
 		{ "clock", "a clock was set meanwhile, or the delay varied by over a second" },
 	};
 
@@ -74,6 +76,8 @@ static void add_count(struct piece *piece, const struct loss_count *count)
 	side->payload_packets += count->flow.payload_packets;
 	side->bytes += count->flow.bytes;
 	side->repeats += count->flow.repeats;
+	if (count->flow.smallest && (count->flow.smallest < side->smallest || !side->smallest))
+		side->smallest = count->flow.smallest;
 	side->largest = SCAP_MAX(side->largest, count->flow.largest);
 }
 
@@ -143,27 +147,38 @@ static void visit_pieces(struct comparison *comparison, piece_fn *take)
 	}
 }
 
-static struct path *path_of(struct comparison *comparison, const struct loss_flow *flow)
+/* The path lasts until the next call. It is NULL without memory. */
+static struct path *path_of(struct comparison *comparison, const struct loss_flow *flow, int sender)
 {
-	union scap_flow_key hosts = flow->name->key;
+	union scap_flow_key hosts = tuple_host(&flow->name->key, sender);
 
-	hosts.port[0] = hosts.port[1] = hosts.protocol = 0;
-	hosts.tunnel_id = 0;
+	memcpy(hosts.address[1], flow->name->key.address[!sender], sizeof(hosts.address[1]));
 	return scap_key_map_add(&comparison->paths, &hosts);
+}
+
+static uint64_t protocol_bit(const struct loss_flow *flow)
+{
+	return 1ULL << flow->name->key.protocol % 64;
 }
 
 static void learn_path(struct comparison *comparison, struct piece *piece)
 {
-	struct path *path = path_of(comparison, &piece->flow);
 	const struct loss_side *at = piece->flow.at;
+	bool is_lone = !at[0].packets || !at[1].packets;
+	struct path *path = NULL;
 
+	/* Answers are translated too, and a flow that has lost its first packet does not show it.
+	 */
+	for (int sender = 1; sender >= 0; sender--) {
+		path = path_of(comparison, &piece->flow, sender);
+		if (path)
+			path->is_translated |= is_lone && piece->is_translated;
+	}
 	for (int sensor = 0; path && sensor < 2; sensor++) {
-		path->has_fragments[sensor] |=
-			at[sensor].packets && flow_count_is_of_fragments(piece->flow.name);
-		if (!at[0].packets || !at[1].packets)
-			continue;
-		path->passes_both = true;
-		path->is_nearer[sensor] |= at[sensor].ttl > at[!sensor].ttl;
+		if (at[sensor].packets && flow_count_is_of_fragments(piece->flow.name))
+			path->fragments[sensor] |= protocol_bit(&piece->flow);
+		path->passes_both |= !is_lone;
+		path->is_nearer[sensor] |= !is_lone && at[sensor].ttl > at[!sensor].ttl;
 	}
 }
 
@@ -174,6 +189,8 @@ static const char *check_time(const struct loss_counts *counts, const struct pie
 	int64_t end_ns = piece->flow.end_ns + (piece->is_followed ? 0 : LOSS_SLACK_NS);
 	const struct loss_watch *watches = counts->watches;
 
+	if (counts->is_unsteady)
+		return "clock";
 	if (start_ns < SCAP_MAX(watches[0].start_ns, watches[1].start_ns) ||
 	    end_ns > SCAP_MIN(watches[0].end_ns, watches[1].end_ns) ||
 	    !(piece->has_ended || piece->is_followed))
@@ -189,7 +206,7 @@ static const char *check_time(const struct loss_counts *counts, const struct pie
 static const char *check_lone(const struct loss_counts *counts, const struct piece *piece,
 			      const struct path *path)
 {
-	if (piece->is_translated)
+	if (path && path->is_translated)
 		return "nat";
 	if (!path || !path->passes_both)
 		return "one-sensor";
@@ -211,26 +228,25 @@ static const char *check_frames(const struct piece *piece)
 		return "merged";
 	if (more->packets == less->packets && more->bytes == less->bytes)
 		return NULL;
-	if (less->packets && has_duplicates(more) != has_duplicates(less))
+	if (less->packets && (has_duplicates(more) || has_duplicates(less)))
 		return "duplicates";
-	if (piece->flow.name->key.protocol == SCAP_PROTO_TCP &&
+	if (!flow_count_is_of_fragments(piece->flow.name) &&
 	    (less->largest > more->largest ||
-	     (less->bytes >= more->bytes && less->payload_packets < more->payload_packets)))
+	     (less->payload_packets < more->payload_packets &&
+	      (more->bytes - SCAP_MIN(less->bytes, more->bytes)) / SCAP_MAX(more->smallest, 1) <
+		      more->payload_packets - less->payload_packets)))
 		return "merged";
-	return more->packets == less->packets || less->bytes > more->bytes ? "surplus" : NULL;
+	return more->packets == less->packets || less->bytes > more->bytes ? "altered" : NULL;
 }
 
-static const char *check_path(const struct loss_counts *counts, const struct piece *piece,
-			      const struct path *path)
+static const char *check_path(const struct piece *piece, const struct path *path)
 {
 	const struct loss_flow *flow = &piece->flow;
 	const struct loss_side *less = &flow->at[flow->lacking], *more = &flow->at[!flow->lacking];
 
 	if (more->packets == less->packets)
 		return NULL;
-	if (counts->is_unsteady)
-		return "clock";
-	if (path && path->has_fragments[0] != path->has_fragments[1])
+	if (path && (path->fragments[0] ^ path->fragments[1]) & protocol_bit(flow))
 		return "fragments";
 	if (less->packets ?
 		    less->ttl > more->ttl :
@@ -243,14 +259,14 @@ static void judge(struct comparison *comparison, struct piece *piece)
 {
 	const struct loss_counts *counts = comparison->counts;
 	struct loss_flow *flow = &piece->flow;
-	const struct path *path = path_of(comparison, flow);
+	const struct path *path = path_of(comparison, flow, 0);
 
 	flow->lacking = flow->at[1].packets <= flow->at[0].packets;
-	flow->unknown =
-		check_time(counts, piece) ?:
-			(flow->at[flow->lacking].packets ? NULL : check_lone(counts, piece, path)) ?:
-			check_frames(piece) ?:
-					      check_path(counts, piece, path);
+	flow->unknown = check_time(counts, piece);
+	if (!flow->unknown && !flow->at[flow->lacking].packets)
+		flow->unknown = check_lone(counts, piece, path);
+	flow->unknown = flow->unknown ?: check_frames(piece);
+	flow->unknown = flow->unknown ?: check_path(piece, path);
 	if (!flow->unknown) {
 		flow->lost = flow->at[!flow->lacking].packets - flow->at[flow->lacking].packets;
 		flow->lost_bytes = flow->at[!flow->lacking].bytes - flow->at[flow->lacking].bytes;
@@ -262,7 +278,7 @@ void loss_compare(const struct loss_counts *counts, loss_visit_fn *visit, void *
 {
 	struct comparison comparison = { .counts = counts, .visit = visit, .context = context };
 
-	scap_key_map_init(&comparison.paths, sizeof(struct path), 2 * FLOW_COUNTS_MOST);
+	scap_key_map_init(&comparison.paths, sizeof(struct path), 4 * FLOW_COUNTS_MOST);
 	visit_pieces(&comparison, learn_path);
 	visit_pieces(&comparison, judge);
 	scap_key_map_free(&comparison.paths);

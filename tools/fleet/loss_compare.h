@@ -14,7 +14,7 @@ struct loss_flow {
 	int64_t start_ns, end_ns;
 	struct loss_side {
 		uint64_t packets, payload_packets, bytes, repeats;
-		uint32_t largest;
+		uint32_t smallest, largest;
 		uint8_t ttl;
 	} at[2];
 	const char *unknown; /* why the counts say nothing of loss, or NULL */

@@ -5,7 +5,7 @@
 
 #include "tools/broker/flow_count.h"
 
-/* A packet takes less than this from one sensor to the other, and their clocks drift less apart. */
+/* A round trip between the sensors takes less than this, and their clocks drift less apart. */
 #define LOSS_SLACK_NS ((int64_t)SCAP_NS_PER_S)
 
 #define LOSS_MOST_GAPS 128

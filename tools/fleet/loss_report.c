@@ -2,6 +2,7 @@
 #include "tools/fleet/loss_report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "tools/broker/subjects.h"
 #include "tools/fleet/loss_compare.h"
@@ -12,7 +13,8 @@ struct report {
 	const struct loss_style *style;
 	uint64_t flows, packets; /* that were compared */
 	uint64_t lossy_flows, lost[2], lost_bytes;
-	json_t *unknown;			/* flows and packets, by the reason */
+	uint64_t unexplained; /* what the counts of unknown flows that have ended differ by */
+	json_t *unknown;      /* flows and packets, by the reason */
 	struct loss_flow worst[MOST_SHOWN + 1]; /* from the most lost */
 	size_t worst_count;
 };
@@ -87,6 +89,8 @@ static void take_flow(void *context, const struct loss_flow *flow)
 
 	if (flow->unknown) {
 		add_unknown(report, flow->unknown, packets);
+		if (strcmp(flow->unknown, "open") != 0)
+			report->unexplained += packets - flow->at[flow->lacking].packets;
 	} else {
 		report->flows++;
 		report->packets += packets;
@@ -104,16 +108,18 @@ static void put_sum(const struct report *report, const struct loss_counts *count
 	const struct loss_style *style = report->style;
 	const struct loss_watch *watches = counts->watches;
 
-	record_put_new(json_pack(
-		"{si,ss,s[oo],sf,sf,sb,sf,sI,sI,sI,sI,s[II],sO}", "version", FLEET_VERSION, "type",
-		"loss", "sensors", record_string(style->labels[0]), record_string(style->labels[1]),
-		"start", seconds_of(SCAP_MAX(watches[0].start_ns, watches[1].start_ns)), "end",
-		seconds_of(SCAP_MIN(watches[0].end_ns, watches[1].end_ns)), "whole",
-		style->is_whole, "skew", seconds_of(counts->skew_ns), "flows",
-		(json_int_t)report->flows, "packets", (json_int_t)report->packets, "lost",
-		(json_int_t)(report->lost[0] + report->lost[1]), "lost_bytes",
-		(json_int_t)report->lost_bytes, "missing_at", (json_int_t)report->lost[0],
-		(json_int_t)report->lost[1], "unknown", report->unknown));
+	record_put_new(
+		json_pack("{si,ss,s[oo],sf,sf,sb,sf,sI,sI,sI,sI,s[II],sI,sO}", "version",
+			  FLEET_VERSION, "type", "loss", "sensors", record_string(style->labels[0]),
+			  record_string(style->labels[1]), "start",
+			  seconds_of(SCAP_MAX(watches[0].start_ns, watches[1].start_ns)), "end",
+			  seconds_of(SCAP_MIN(watches[0].end_ns, watches[1].end_ns)), "whole",
+			  style->is_whole, "skew", seconds_of(counts->skew_ns), "flows",
+			  (json_int_t)report->flows, "packets", (json_int_t)report->packets, "lost",
+			  (json_int_t)(report->lost[0] + report->lost[1]), "lost_bytes",
+			  (json_int_t)report->lost_bytes, "missing_at", (json_int_t)report->lost[0],
+			  (json_int_t)report->lost[1], "unexplained",
+			  (json_int_t)report->unexplained, "unknown", report->unknown));
 }
 
 static void print_sum(const struct report *report, const struct loss_counts *counts)
@@ -136,16 +142,21 @@ static void print_sum(const struct report *report, const struct loss_counts *cou
 		ctl_print("Unknown (%s) for %llu of the flows, with %llu of the packets: %s.",
 			  reason, record_count(sum, "flows"), record_count(sum, "packets"),
 			  loss_explain(reason));
+	if (report->unexplained)
+		ctl_print("The counts of those flows differ by %" PRIu64
+			  " packets, which may or may not be lost.",
+			  report->unexplained);
 	if (!report->flows) {
 		ctl_print("No flow could be compared.");
 		return;
 	}
-	ctl_print("Lost %" PRIu64 " of %" PRIu64 " packets (%.3f%%) and %s of payload, in %" PRIu64
-		  " of %" PRIu64 " flows: %" PRIu64 " on the way to %s, and %" PRIu64
-		  " on the way to %s.",
-		  lost, report->packets, 100.0 * (double)lost / (double)report->packets,
-		  ctl_size(report->lost_bytes).text, report->lossy_flows, report->flows,
-		  report->lost[1], style->labels[1], report->lost[0], style->labels[0]);
+	ctl_print("Lost %s%" PRIu64 " of %" PRIu64
+		  " packets (%.3f%%) and %s of payload, in %" PRIu64 " of %" PRIu64
+		  " flows: %" PRIu64 " on the way to %s, and %" PRIu64 " on the way to %s.",
+		  report->unexplained ? "at least " : "", lost, report->packets,
+		  100.0 * (double)lost / (double)report->packets, ctl_size(report->lost_bytes).text,
+		  report->lossy_flows, report->flows, report->lost[1], style->labels[1],
+		  report->lost[0], style->labels[0]);
 }
 
 bool loss_report(const struct loss_counts *counts, const struct loss_style *style)

@@ -109,18 +109,19 @@ static bool take_lines(struct fleet_measure *measure, size_t at)
 }
 
 /* Returns an empty text if the target has counted all that it was asked to. */
-static struct scap_error shortfall_of(const struct target *target)
+static struct scap_error shortfall_of(const struct fleet_measure *measure,
+				      const struct target *target)
 {
-	const json_t *result = target_failure(target) ? NULL : call_result(target->call);
-	struct scap_error why = { "" };
+	struct scap_error why;
 
-	if (!result)
+	if (target_failure(target)) {
 		scap_fail(&why, "%s", target_failure(target));
-	else if (strcmp(record_text(result, "cut_short"), "budget") == 0)
-		scap_fail(&why, "its budget was spent at %s; see --budget",
-			  ctl_time_ns(record_count(result, "end_ns")).text);
-	else if (*record_text(result, "missing"))
-		scap_fail(&why, "some may be missing: %s", record_text(result, "missing"));
+		return why;
+	}
+	why = target_early_end(target, &measure->session, &measure->options);
+	if (!*why.text && *record_text(call_result(target->call), "missing"))
+		scap_fail(&why, "some may be missing: %s",
+			  record_text(call_result(target->call), "missing"));
 	return why;
 }
 
@@ -132,7 +133,7 @@ static int conclude(const struct fleet_measure *measure)
 	for (size_t at = 0; at < measure->scope.count; at++) {
 		const struct target *target = &measure->scope.targets[at];
 		const struct totals *totals = &measure->totals[at];
-		struct scap_error why = shortfall_of(target);
+		struct scap_error why = shortfall_of(measure, target);
 		json_t *record;
 
 		for (int i = 0; i < COUNTERS; i++)
@@ -219,7 +220,7 @@ int fleet_measure_command(int argc, char **argv)
 	static struct fleet_measure measure;
 	int option, status;
 
-	measure.interval_ms = 1000;
+	measure.interval_ms = FLEET_DEFAULT_INTERVAL_MS;
 	while ((option = flags_next(argc, argv, "", longs, ctl_say)) != -1) {
 		if (option == '?')
 			return ctl_misuse();

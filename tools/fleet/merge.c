@@ -22,16 +22,28 @@ static void check_end(const struct feeder *feeder)
 		call_fail(call, "its archive is damaged");
 }
 
+static bool take_packet(struct merge *merge, struct feeder *feeder)
+{
+	struct packet_stream *stream = &feeder->stream;
+
+	for (; packet_stream_next(stream); merge->left_out++) {
+		feeder->packets++;
+		if (!merge->anonymiser ||
+		    anonymiser_rebuild(merge->anonymiser, stream->datalinks[stream->interface],
+				       &stream->frame, feeder->anonymised))
+			return true;
+	}
+	check_end(feeder);
+	return false;
+}
+
 /* A sensor's packets come in runs, so its next one mostly belongs at the end. */
 static void advance(struct merge *merge, struct feeder *feeder)
 {
 	size_t at = merge->waiting_count;
 
-	if (!packet_stream_next(&feeder->stream)) {
-		check_end(feeder);
+	if (!take_packet(merge, feeder))
 		return;
-	}
-	feeder->packets++;
 	for (; at && merge->waiting[at - 1]->stream.frame.time_ns < feeder->stream.frame.time_ns;
 	     at--)
 		merge->waiting[at] = merge->waiting[at - 1];
@@ -62,10 +74,6 @@ static void write_packet(struct merge *merge, struct feeder *feeder, FILE *out)
 	uint32_t *number = &feeder->numbers[stream->interface];
 	int datalink = stream->datalinks[stream->interface];
 
-	if (merge->anonymiser && !anonymiser_rebuild(merge->anonymiser, datalink, &stream->frame)) {
-		merge->left_out++;
-		return;
-	}
 	if (!*number) {
 		*number = ++merge->interface_count;
 		capture_file_put_interface(out, feeder->target->label.text,

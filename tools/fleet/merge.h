@@ -14,7 +14,8 @@ struct feeder {
 	struct packet_stream stream;
 	uint32_t numbers[INTERFACES_MOST]; /* of its interfaces in the output, from 1; 0 for none
 					      yet */
-	uint64_t packets;		   /* that have come */
+	uint8_t anonymised[ANONYMISER_MOST_PACKET];
+	uint64_t packets; /* that have come */
 };
 
 /* Zero it, and set the first. */

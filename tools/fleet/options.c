@@ -13,7 +13,6 @@
 #include "tools/ctl/moment.h"
 
 #define LEAST_TIMEOUT_MS 100
-#define DEFAULT_BUDGET_MS 60000
 
 bool fleet_options_take_duration(const char *flag, uint64_t least_ms, uint64_t most_ms,
 				 uint64_t *ms)
@@ -110,10 +109,10 @@ void fleet_options_add_watch(const struct fleet_options *options, json_t *reques
 	uint64_t from_ns =
 		options->selection.has_from ? moment_ns(options->selection.from) : now_ns;
 
-	json_object_update_new(request,
-			       json_pack("{sI,sI,sI,ss}", "ago_ns",
-					 (json_int_t)(now_ns - SCAP_MIN(from_ns, now_ns)), "for_ms",
-					 (json_int_t)options->for_ms, "budget_ms",
-					 (json_int_t)(options->budget_ms ?: DEFAULT_BUDGET_MS),
-					 "filter", options->expression));
+	json_object_update_new(
+		request, json_pack("{sI,sI,sI,ss}", "ago_ns",
+				   (json_int_t)(now_ns - SCAP_MIN(from_ns, now_ns)), "for_ms",
+				   (json_int_t)options->for_ms, "budget_ms",
+				   (json_int_t)(options->budget_ms ?: FLEET_DEFAULT_BUDGET_MS),
+				   "filter", options->expression));
 }

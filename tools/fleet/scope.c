@@ -75,6 +75,7 @@ static struct target *add_target(struct scope *scope, const struct call *call, c
 	snprintf(target->label.text, sizeof(target->label.text), "%.*s",
 		 (int)sizeof(target->label.text) - 1, label.text);
 	target->capture = capture;
+	target->instance = (json_int_t)record_count(call_result(call), "instance");
 	target->expires = record_seconds(call_result(call), "expires");
 	return target;
 }
@@ -193,6 +194,24 @@ void scope_close(struct scope *scope, struct session *session)
 	session_close(session);
 }
 
+void scope_drop_repeats(struct scope *scope,
+			bool (*stands_for)(struct target *earlier, const struct target *target))
+{
+	struct target *first = scope->targets, *end = first;
+
+	for (const struct target *target = first; target < scope->targets + scope->count;
+	     target++) {
+		struct target *earlier;
+
+		first = strcmp(first->sensor, target->sensor) == 0 ? first : end;
+		for (earlier = first; earlier < end && !stands_for(earlier, target);)
+			earlier++;
+		if (earlier == end)
+			*end++ = *target;
+	}
+	scope->count = (size_t)(end - scope->targets);
+}
+
 void scope_call(const struct scope *scope, struct session *session, struct target *target,
 		json_t *request)
 {
@@ -203,6 +222,7 @@ void scope_call(const struct scope *scope, struct session *session, struct targe
 		return;
 	}
 	json_object_set_new(request, "capture", json_string(target->capture));
+	json_object_set_new(request, "instance", json_integer(target->instance));
 	target->call = session_call(session, target->sensor, request,
 				    (unsigned int)SCAP_MIN(window, FLEET_MOST_WINDOW));
 }
@@ -212,6 +232,26 @@ const char *target_failure(const struct target *target)
 	const char *why = target->call ? target->call->why.text : target->why.text;
 
 	return *why ? why : NULL;
+}
+
+struct scap_error target_early_end(const struct target *target, const struct session *session,
+				   const struct fleet_options *options)
+{
+	const json_t *result = call_result(target->call);
+	const char *cause = record_text(result, "cut_short"), *why = "it was stopped";
+	struct scap_error text = { "" };
+
+	if (strcmp(cause, "budget") == 0)
+		why = "its budget was spent; see --budget";
+	else if (strcmp(cause, "flows") == 0)
+		why = "it has no room for more flows; narrow them by a BPF expression";
+	/* Ctrl-C is the usual end of a watch of the present, but leaves one of the past unfinished.
+	 */
+	else if (!*cause || (session->has_stopped && !options->selection.has_from))
+		return text;
+	scap_fail(&text, "it has counted only until %s: %s",
+		  ctl_time_ns(record_count(result, "end_ns")).text, why);
+	return text;
 }
 
 void target_put_record(const struct target *target, json_t *record)

@@ -16,6 +16,7 @@ struct target {
 	bool is_silent;	       /* its agent has not answered */
 	bool is_whole_sensor;  /* the scope names no interface of it */
 	double expires;	       /* its agent's credentials */
+	json_int_t instance;   /* of the agent that has described it */
 	struct call *call;     /* for the command to set */
 };
 
@@ -36,12 +37,20 @@ bool scope_open(struct scope *scope, struct session *session, const struct fleet
 		enum right right);
 void scope_close(struct scope *scope, struct session *session);
 
+/* Drops each target for which an earlier one of the same sensor stands as well. */
+void scope_drop_repeats(struct scope *scope,
+			bool (*stands_for)(struct target *earlier, const struct target *target));
+
 /* Takes the request over, and sends it unless the target cannot be asked. */
 void scope_call(const struct scope *scope, struct session *session, struct target *target,
 		json_t *request);
 
 /* Returns why it has no whole answer, or NULL. */
 const char *target_failure(const struct target *target);
+
+/* Is for a watch that has a result. Returns why it has ended too soon, or an empty text. */
+struct scap_error target_early_end(const struct target *target, const struct session *session,
+				   const struct fleet_options *options);
 
 /* Takes the record over, adds whose it is, and prints it. */
 void target_put_record(const struct target *target, json_t *record);

@@ -12,7 +12,6 @@
 #define CREDENTIALS_VARIABLE "SCAP_FLEET_CREDENTIALS"
 #define DEFAULT_CREDENTIALS ".config/streamcap/fleet.creds"
 #define DEFAULT_TIMEOUT_MS 5000
-#define DEFAULT_LEASE_MS 30000
 #define TEND_MS 50
 #define RENEW_MS 1000
 #define ROSTER_TOKEN "roster"
@@ -45,7 +44,7 @@ bool session_open(struct session *session, const struct fleet_options *options, 
 	memset(session, 0, sizeof(*session));
 	session->right = right;
 	session->timeout_ms = (uint32_t)(options->timeout_ms ?: DEFAULT_TIMEOUT_MS);
-	session->lease_ms = (uint32_t)(options->lease_ms ?: DEFAULT_LEASE_MS);
+	session->lease_ms = (uint32_t)(options->lease_ms ?: FLEET_DEFAULT_LEASE_MS);
 	if (!read_credentials(&session->credentials, options->credentials, error))
 		return false;
 	snprintf(session->prefix, sizeof(session->prefix), SUBJECT_ANSWER ".%s.%08x%08x.",
@@ -169,6 +168,7 @@ static void tend_calls(struct session *session, bool is_drained)
 
 	if (stops)
 		is_interrupted = 0;
+	session->has_stopped |= stops;
 	if (broker_has_forbidden())
 		scap_fail(&session->failure, "the credentials of %s lack the right \"%s\"",
 			  session->credentials.name, right_name(session->right));

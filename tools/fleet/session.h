@@ -17,6 +17,7 @@ struct session {
 	uint32_t timeout_ms, lease_ms;
 	uint32_t tended_ms;
 	struct scap_error failure; /* empty while the connection holds */
+	bool has_stopped;	   /* its watches, after Ctrl-C */
 	natsMsg *roster;
 
 	/* Numbers are not used again, since a late answer would be taken for another's. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "tools/agent/outages.h"
+#include "tools/agent/account.h"
 
 #include <string.h>
 
@@ -31,12 +31,23 @@ static void take_record(json_t *record, void *context)
 		     moment_ns(record_seconds(record, "end")));
 }
 
-void outages_tell(struct traffic *traffic, const json_t *stats)
+static bool has_rejected(const struct runs *runs, const struct traffic *traffic)
+{
+	for (const struct run *run = runs->list; run < runs->list + runs->count; run++)
+		if (record_count(run->line, "rejected") &&
+		    moment_ns(record_seconds(run->line, "start")) < traffic->passed_ns &&
+		    moment_ns(record_seconds(run->line, "end")) >= traffic->from_ns)
+			return true;
+	return false;
+}
+
+bool account_review(struct traffic *traffic, const json_t *stats)
 {
 	struct search search = { traffic, record_text(stats, "source") };
 	const char *ledger = record_text(stats, "ledger");
 	bool is_down = json_is_false(json_object_get(stats, "link_up"));
 	bool has_failed = is_down || record_count(stats, "link_errors");
+	bool is_filtered = record_count(json_object_get(stats, "filtered_by"), "bpf");
 	struct runs runs = { 0 };
 	const json_t *run;
 
@@ -53,5 +64,7 @@ void outages_tell(struct traffic *traffic, const json_t *stats)
 	if (run && (has_failed || moment_ns(record_seconds(run, "start")) > traffic->from_ns))
 		ledger_read_rotated(ledger,
 				    &(struct reading){ .take = take_record, .context = &search });
+	is_filtered = is_filtered || (run && has_rejected(&runs, traffic));
 	runs_free(&runs);
+	return is_filtered;
 }
