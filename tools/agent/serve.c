@@ -207,7 +207,7 @@ static bool is_own_reply(const struct service *service, const struct request *re
 
 static void take_message(struct service *service, const natsMsg *message)
 {
-	struct request request = { .reply = natsMsg_GetReply(message) };
+	struct request request = { .reply = natsMsg_GetReply(message), .op = "" };
 	char subject[SUBJECT_SIZE], *tokens[5];
 	struct scap_error error;
 
@@ -236,8 +236,7 @@ static void check_lease(const struct service *service, struct job *job)
 
 static void take_turn(struct service *service)
 {
-	struct pollfd waits[SERVICE_MOST_JOBS + 1] = { [SERVICE_MOST_JOBS] = { broker_fd(),
-									       POLLIN } };
+	struct pollfd waits[SERVICE_MOST_JOBS + 1];
 	bool has_jobs = false;
 	natsMsg *message;
 
@@ -247,6 +246,7 @@ static void take_turn(struct service *service)
 		waits[i] = (struct pollfd){ job_may_send(job) ? job->output : -1, POLLIN, 0 };
 		has_jobs |= job->worker;
 	}
+	waits[SERVICE_MOST_JOBS] = (struct pollfd){ broker_fd(), POLLIN, 0 };
 	poll(waits, SCAP_COUNT_OF(waits), has_jobs ? LEASE_CHECK_MS : -1);
 	for (size_t i = 0; i < SERVICE_MOST_JOBS; i++)
 		if (waits[i].revents)

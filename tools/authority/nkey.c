@@ -28,7 +28,8 @@ static void encode(char *text, const char *letters, const uint8_t key[NKEY_BYTES
 	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 	uint8_t bytes[2 + NKEY_BYTES + 2 + 1] = { 0 };
 	size_t len = strlen(letters);
-	unsigned int prefix = (letters[0] - 'A') << 11 | (len > 1 ? (letters[1] - 'A') << 6 : 0);
+	unsigned int first = letters[0] - 'A', second = len > 1 ? letters[1] - 'A' : 0;
+	unsigned int prefix = first << 11 | second << 6;
 	uint16_t crc;
 
 	bytes[0] = (uint8_t)(prefix >> 8);

@@ -56,7 +56,7 @@ static bool add_change(struct setup *setup, enum action action, const char *name
 static bool take_names(struct setup *setup, enum action action, char *text)
 {
 	if (action == ADD_USER) {
-		const char *name = strsep(&text, "=");
+		const char *name = strsep(&text, "=") ?: "";
 
 		return add_change(setup, action, name, text);
 	}

@@ -175,7 +175,7 @@ bool anonymiser_rebuild(const struct anonymiser *anonymiser, int datalink, struc
 	header = frame->data + packet.ip_at;
 	rest = packet.end_at - (packet.flags & SCAP_PACKET_FLOW ? packet.transport_at :
 								  headers_ip_end(frame, &packet));
-	if (packet.key.ip_version == 4)
+	if (*header >> 4 == 4)
 		len = put_ipv4(anonymiser, out, header, packet.key.protocol, rest);
 	else
 		len = put_ipv6(

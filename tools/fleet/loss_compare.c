@@ -128,7 +128,8 @@ static void cut_into_pieces(struct comparison *comparison, const struct loss_cou
 				at[each] = next_of(each, at[each] + 1, end);
 			}
 	}
-	take(comparison, &piece);
+	if (piece.flow.name)
+		take(comparison, &piece);
 }
 
 static void visit_pieces(struct comparison *comparison, piece_fn *take)

@@ -116,7 +116,7 @@ static void put_sum(const struct report *report, const struct loss_counts *count
 			  seconds_of(SCAP_MIN(watches[0].end_ns, watches[1].end_ns)), "whole",
 			  style->is_whole, "skew", seconds_of(counts->skew_ns), "flows",
 			  (json_int_t)report->flows, "packets", (json_int_t)report->packets, "lost",
-			  (json_int_t)(report->lost[0] + report->lost[1]), "lost_bytes",
+			  (json_int_t)report->lost[0] + (json_int_t)report->lost[1], "lost_bytes",
 			  (json_int_t)report->lost_bytes, "missing_at", (json_int_t)report->lost[0],
 			  (json_int_t)report->lost[1], "unexplained",
 			  (json_int_t)report->unexplained, "unknown", report->unknown));

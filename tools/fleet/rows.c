@@ -17,8 +17,8 @@ static const char *const state_names[] = { "running", "link-down",  "stock-captu
 struct row {
 	const struct target *target;
 	const json_t *stats;
-	enum state state;
 	double packets, shed, lost; /* so far, or with rates in a second; the last two as shares */
+	enum state state;
 	bool has_numbers;
 };
 
@@ -43,7 +43,9 @@ static struct row row_of(const struct target *target, json_t *history)
 	const struct sensor sensor = { .path = target->label.text,
 				       .stats = json_object_get(target->about, "stats"),
 				       .age = record_seconds(target->about, "age") };
-	struct row row = { target, sensor.stats, state_of(target, &sensor), 0, 0, 0, false };
+	struct row row = { .target = target,
+			   .stats = sensor.stats,
+			   .state = state_of(target, &sensor) };
 	const json_t *earlier = history && row.stats ? sensor_remember(history, &sensor) : NULL;
 	double seen = growth(row.stats, earlier, "seen");
 	double seconds = history ? growth(row.stats, earlier, "time") : 1;
