@@ -134,6 +134,7 @@ def test_an_anonymised_export_names_no_host_anywhere(fleet, out):
     assert fleet("export", "-o", out, "--anonymise").status == 0 and out.read_bytes() != first
 
 
+@pytest.mark.full
 def test_anonymising_keeps_ports_and_leaves_out_what_agents_say(fleet, out):
     ends = [SERVER._replace(port=port) for port in (2152, 3544, 4789, 6081)]
     frames = [
@@ -149,6 +150,7 @@ def test_anonymising_keeps_ports_and_leaves_out_what_agents_say(fleet, out):
     assert b"b:sensor0: its packets are missing" in partial and b"customer" not in partial
 
 
+@pytest.mark.full
 def test_no_archive_is_taken_twice_or_left_out_unnoticed(fleet, out):
     frames = download(1, 5000)
     file = fleet.archive("a", spread(frames, START))
@@ -168,6 +170,7 @@ def test_two_agents_with_one_name_make_no_whole_export(fleet, out):
     assert result.status == UNKNOWN and "two agents have its name" in result.err
 
 
+@pytest.mark.full
 def test_addresses_are_mapped_by_crypto_pan(fleet, out, tmp_path):
     """The key and the two pairs are those that Crypto-PAn's authors publish as a sample."""
     key = bytes([21, 34, 23, 141, 51, 164, 207, 128, 19, 10, 91, 22, 73, 144, 125, 16])
@@ -205,6 +208,7 @@ def assert_is_partial(result, out, frames):
     assert subprocess.run(["tshark", "-r", partial], capture_output=True).returncode
 
 
+@pytest.mark.full
 def test_a_sensor_that_is_away_makes_the_export_partial(fleet, out):
     frames = download(1, 5000)
     fleet.run_with(a=fleet.archive("a", spread(frames, START)), b=None)
@@ -257,6 +261,7 @@ def test_a_reader_that_stops_loses_its_lease(fleet, large, out):
     assert "the lease has run out" in finish(export, begun, out)
 
 
+@pytest.mark.full
 def test_a_reader_that_goes_away_ends_the_job(fleet, large):
     export, _ = stalled_export(fleet)
     export.stdout.close()
@@ -280,6 +285,7 @@ def test_an_agent_that_is_killed_in_mid_export(fleet, large, out):
     assert "a:sensor0: its agent has gone" in finish(export, begun, out)
 
 
+@pytest.mark.full
 def test_a_damaged_archive_makes_the_export_partial(fleet, large, out):
     with segments(fleet.directory / "a/archive")[0].open("r+b") as segment:
         segment.seek(2 * MIB)
@@ -288,6 +294,7 @@ def test_a_damaged_archive_makes_the_export_partial(fleet, large, out):
     assert result.status == UNKNOWN and "is damaged" in result.err and not out.exists()
 
 
+@pytest.mark.full
 def test_a_full_disk_is_a_failure(fleet, large):
     result = fleet("export", "-o", "/dev/full")
     assert result.status == 1 and "No space left" in result.err

@@ -79,6 +79,7 @@ def test_a_flow_is_inspected_if_a_sensor_that_got_all_of_it_has_done_so(fleet, s
     assert answer(fleet, "--alert", "--scope", "cuts,elsewhere", input=text)[0] == NO
 
 
+@pytest.mark.full
 def test_a_sensor_that_sees_one_direction_does_not_vouch_for_the_other(fleet, tmp_path):
     session = connect(1)
     session.send(TO_SERVER, bytes(30_000))
@@ -115,6 +116,7 @@ def test_a_sensor_that_does_not_answer_makes_it_unknown(fleet, sensors):
     assert fleet("ledger", "--source", "eth0").status == MISUSE
 
 
+@pytest.mark.full
 def test_captures_that_share_a_ledger_are_asked_once(fleet, sensors):
     ledger = json.loads(sensors["cuts"].read_text())["ledger"]
     fleet.run_with(a=[sensors["cuts"], fleet.stats_file("other", source="eth1", ledger=ledger)])

@@ -71,6 +71,7 @@ def test_an_agent_of_nobody_serves_its_sensor_and_cannot_harm_it(fleet, bed, ope
     assert stats["delivered"] == stats["seen"] and set(engine.alerts()) == {(1, 20001), (1, 20003)}
 
 
+@pytest.mark.full
 def test_without_an_archive_an_agent_needs_the_right_to_capture(nats_server, bed, tmp_path):
     engine = Suricata(tmp_path)
     bed.run("ip", "link", "set", "lo", "up")

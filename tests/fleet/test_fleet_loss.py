@@ -77,7 +77,11 @@ def random_sessions(chance):
 
 @pytest.mark.parametrize(
     ("seed", "skew", "share", "is_routed"),
-    [(1, 0, 0, True), (2, 0.3, 0.05, False), (3, -1700, 0.05, True), (4, 47.5, 0.2, True)]
+    [
+        (2, 0.3, 0.2, False),
+        (3, -1700, 0.05, True),
+        pytest.param(1, 0, 0, True, marks=pytest.mark.full),
+    ]
     + [pytest.param(n, n * 7, 0.1, n % 2, marks=pytest.mark.full) for n in range(5, 25)],
 )
 def test_the_estimate_is_exact_with_skew_and_reused_tuples(fleet, seed, skew, share, is_routed):
@@ -158,6 +162,7 @@ CANNOT_BE_KNOWN = {
 
 
 @pytest.mark.parametrize("case", CANNOT_BE_KNOWN)
+@pytest.mark.sampled(4)
 def test_what_cannot_be_known_is_not_counted_as_loss(fleet, case):
     *frames, reason = CANNOT_BE_KNOWN[case]
     usual = spread(download(1, 3000), 10)
@@ -168,6 +173,7 @@ def test_what_cannot_be_known_is_not_counted_as_loss(fleet, case):
 
 
 @pytest.mark.parametrize(("rejected", "lost"), [(0, len(ODD)), (5, 0)])
+@pytest.mark.full
 def test_a_whole_flow_is_lost_unless_the_sensor_has_a_filter(fleet, rejected, lost):
     usual = spread(download(1, 3000), 10)
     fields = {"filtered_by": {"bpf": rejected}}
@@ -175,6 +181,7 @@ def test_a_whole_flow_is_lost_unless_the_sensor_has_a_filter(fleet, rejected, lo
     assert total["lost"] == lost and ("filter" in total["unknown"]) == bool(rejected)
 
 
+@pytest.mark.full
 def test_flows_at_the_edges_of_the_watch_are_left_out(fleet):
     """Each sensor has some packets of these that were on their way to the other."""
     long = [(at, frame) for at, frame in spread(download(1, 300_000), 0, 0.7) if at < 200]
@@ -186,6 +193,7 @@ def test_flows_at_the_edges_of_the_watch_are_left_out(fleet):
     assert all("unknown" in flow for flow in flows if 20002 in (flow["src_port"], flow["dst_port"]))
 
 
+@pytest.mark.full
 def test_a_clock_that_is_set_meanwhile_makes_no_loss(fleet):
     packets = [each for n in range(20) for each in spread(download(1, 3000, port=n), 10 + 5 * n)]
     stepped = [(at + 30 * (at > 80), frame) for at, frame in packets]

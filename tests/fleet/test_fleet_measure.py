@@ -93,12 +93,14 @@ def test_a_count_that_may_lack_packets_says_so(fleet, start):
     ]
 
 
+@pytest.mark.full
 def test_a_link_that_is_down_makes_no_whole_count(fleet, start):
     fleet.run_with(a=fleet.archive("a", bounded([], start), link_up=False))
     result = fleet("measure", "--from", start, "--for", "1s")
     assert result.status == UNKNOWN and "some may be missing: link-down" in result.out
 
 
+@pytest.mark.full
 def test_a_search_reads_later_fragments_too(fleet, start):
     data = udp_datagram(SERVER, SERVER, bytes(100) + b"needle")
     frames = fragment_frames(SERVER.address, SERVER.address, UDP, data, [64])
@@ -107,6 +109,7 @@ def test_a_search_reads_later_fragments_too(fleet, start):
     assert result.records()[-1]["matches"] == 1
 
 
+@pytest.mark.full
 def test_a_measurement_ends_when_its_budget_is_spent(fleet, start):
     frames = [datagram(number) for number in range(50_000)]
     fleet.run_with(a=fleet.archive("a", bounded(spread(frames, start + 5), start)))
@@ -125,6 +128,7 @@ def test_a_forgotten_measurement_ends_with_its_lease(fleet, start):
     wait_for_workers(fleet.agents["a"], 0)
 
 
+@pytest.mark.full
 def test_an_interrupt_ends_a_measurement_with_its_totals(fleet, start):
     fleet.run_with(a=fleet.archive("a", bounded([(start + 5, datagram(1))], start)))
     measure = fleet.start(

@@ -206,6 +206,7 @@ def test_the_broker_alone_says_who_belongs(pair):
     assert [row["sensor"] for row in pair("status", "--json").records()] == ["a", "c"]
 
 
+@pytest.mark.full
 def test_credentials_as_editors_save_them(pair):
     path = pair.credentials(OPERATOR)
     text = path.read_text()
@@ -275,6 +276,7 @@ def test_an_oversized_request_is_refused_at_once(pair):
     assert "asks" not in pair.agents["a"].output() and pair("status").status == 0
 
 
+@pytest.mark.full
 def test_one_user_cannot_take_all_of_an_agent(pair):
     with RawClient(pair, OPERATOR) as client:
         watch = request("measure", parts=0, lease_ms=600_000, for_ms=600_000)
@@ -300,6 +302,7 @@ FAKE_ANSWERS = {
 
 
 @pytest.mark.parametrize("case", FAKE_ANSWERS)
+@pytest.mark.sampled(3)
 def test_a_broken_answer_does_not_pass_for_whole(fleet, case):
     messages, complaint = FAKE_ANSWERS[case]
     fleet.run_with(a=None)
@@ -318,6 +321,7 @@ def test_a_broken_answer_does_not_pass_for_whole(fleet, case):
     assert "Sanitizer" not in complaints and not (fleet.directory / "out").exists()
 
 
+@pytest.mark.full
 def test_a_broker_that_hangs_in_the_handshake_is_given_up(fleet):
     fleet.set_up("--user", OPERATOR)
     host, port = fleet.address.split(":")

@@ -51,6 +51,7 @@ def test_each_sensor_has_a_row_and_the_worst_come_first(fleet):
     assert fleet("status", "--scope", "calm,shedding").status == 0
 
 
+@pytest.mark.full
 def test_a_scope_chooses_sensors_and_interfaces(fleet):
     names = ("eth0", "eth0", "eth1:eth2")
     files = [fleet.stats_file(f"c{at}", source=name) for at, name in enumerate(names)]
@@ -69,6 +70,7 @@ def test_a_scope_chooses_sensors_and_interfaces(fleet):
         assert (result.status, result.out) == (MISUSE, "") and complaint in result.err
 
 
+@pytest.mark.full
 def test_an_agent_that_hangs_is_named(fleet):
     fleet.run_with(a=fleet.stats_file("a"))
     fleet.agents["a"].send(signal.SIGSTOP)
