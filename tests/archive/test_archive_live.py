@@ -46,12 +46,9 @@ def test_it_has_every_packet_that_was_shed(engine_class, bed, shipped, archive, 
         stats["shed"] > len(frames) / 2 and stats["kernel_filter"] and not stats["kernel_dropped"]
     )
     assert exported(shipped, archive) == frames and not listed(shipped, archive, "gap")
-    assert sorted(path.suffix for path in archive.iterdir()) == [
-        "",
-        ".pcapng",
-        ".sqlite",
-        ".sqlite",
-    ]
+    kept = ["", ".pcapng", *2 * [".sqlite", ".sqlite-shm", ".sqlite-wal"]]
+    assert sorted(path.suffix for path in archive.iterdir()) == sorted(kept)
+    assert [path.stat().st_size for path in archive.glob("*-wal")] == [0, 0]
 
 
 def test_several_workers_keep_the_wire_s_order(bed, shipped, archive, tmp_path):

@@ -110,7 +110,8 @@ def test_a_man_page_has_the_options_of_its_program(prefix, program):
         return set(re.findall(r"--[a-z][-a-z]*", text)) - {"--help"}
 
     usage = succeed(prefix / "bin" / program, "--help")
-    assert options(page(prefix, f"{program}.1")) == options(usage) != set()
+    names = [program, "scapctl-fleet"] if program == "scapctl" else [program]
+    assert options("".join(page(prefix, f"{name}.1") for name in names)) == options(usage) != set()
 
 
 def test_the_man_pages_have_every_command_capture_option_and_function(prefix):
