@@ -11,6 +11,8 @@
 #include "util-proto-name.h"
 #include "util-time.h"
 
+#include "lib/report/flow_json.h"
+
 /* This holds any event, and a sensor's name of several thousand bytes. */
 #define EVENT_SIZE 32768
 
@@ -38,20 +40,6 @@ static void put_address(struct scap_json *json, const char *name, const union sc
 	scap_json_string(json, name, text);
 }
 
-static void put_vlans(struct scap_json *json, const union scap_flow_key *key)
-{
-	int tags = SCAP_KEY_VLANS;
-
-	while (tags && !key->vlan[tags - 1])
-		tags--;
-	if (!tags)
-		return;
-	scap_json_open(json, "vlan", '[');
-	while (tags--)
-		scap_json_number(json, NULL, key->vlan[tags]);
-	scap_json_close(json, ']');
-}
-
 static void put_flow(struct scap_json *json, const struct scap_flow_record *flow, uint16_t seed)
 {
 	const union scap_flow_key *key = &flow->key;
@@ -59,7 +47,7 @@ static void put_flow(struct scap_json *json, const struct scap_flow_record *flow
 	struct scap_community_ids ids;
 	char number[JSON_PROTO_LEN];
 
-	put_vlans(json, key);
+	scap_json_vlans(json, key);
 	put_address(json, "src_ip", key, flow->client);
 	if (has_ports)
 		scap_json_number(json, "src_port", key->port[flow->client]);

@@ -13,18 +13,23 @@ static void put_address(struct scap_json *json, const char *name, const union sc
 	scap_json_string(json, name, address);
 }
 
-static void put_network(struct scap_json *json, const union scap_flow_key *key)
+void scap_json_vlans(struct scap_json *json, const union scap_flow_key *key)
 {
 	int tags = SCAP_KEY_VLANS;
 
 	while (tags && !key->vlan[tags - 1])
 		tags--;
-	if (tags) {
-		scap_json_open(json, "vlan", '[');
-		while (tags--)
-			scap_json_number(json, NULL, key->vlan[tags]);
-		scap_json_close(json, ']');
-	}
+	if (!tags)
+		return;
+	scap_json_open(json, "vlan", '[');
+	while (tags--)
+		scap_json_number(json, NULL, key->vlan[tags]);
+	scap_json_close(json, ']');
+}
+
+static void put_network(struct scap_json *json, const union scap_flow_key *key)
+{
+	scap_json_vlans(json, key);
 	if (key->tunnel_id)
 		scap_json_number(json, "tunnel_id", key->tunnel_id);
 }

@@ -13,6 +13,9 @@ void scap_json_flow(struct scap_json *json, const union scap_flow_key *key, int 
 void scap_json_community_ids(struct scap_json *json, const union scap_flow_key *key,
 			     const struct scap_pseudo_ports *ports, uint16_t seed);
 
+/* Outermost first, and nothing for a key without any. */
+void scap_json_vlans(struct scap_json *json, const union scap_flow_key *key);
+
 /* The address of the key's side 0, within its VLANs and tunnel. */
 void scap_json_client(struct scap_json *json, const union scap_flow_key *key);
 

@@ -9,10 +9,8 @@
 #include "core/checksum.h"
 #include "lib/source/source.h"
 
-#define ICMP_HEADER_LEN 8
 #define ICMP_CHECKSUM_AT 2
 #define SCTP_CHECKSUM_AT 8
-#define FRAGMENT_HEADER_LEN 8
 
 uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet *packet)
 {

@@ -7,6 +7,8 @@
 #include "core/frame.h"
 
 #define HEADERS_MOST 2048
+#define ICMP_HEADER_LEN 8
+#define FRAGMENT_HEADER_LEN 8
 
 /* For a packet that has hosts but no flow, such as a later fragment. */
 uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet *packet);

@@ -13,8 +13,6 @@
 #define BLOCK 16
 #define UDP_HEADER_LEN 8
 #define SCTP_PORTS_AND_TAG_LEN 8
-#define FRAGMENT_HEADER_LEN 8
-#define ICMP_HEADER_LEN 8
 
 static bool encrypt_blocks(EVP_CIPHER_CTX *cipher, uint8_t *blocks, size_t count)
 {

@@ -144,6 +144,12 @@ static void route(struct session *session, natsMsg *message)
 		natsMsg_Destroy(message);
 }
 
+/* The next parts are asked for at half of the window, so that they are there in time. */
+static bool has_read_half(const struct call *call)
+{
+	return 2 * (call->read + call->window - call->wanted) >= call->window;
+}
+
 static void tend_call(struct session *session, struct call *call, bool was_away)
 {
 	uint32_t now_ms = scap_clock_ms();
@@ -156,7 +162,7 @@ static void tend_call(struct session *session, struct call *call, bool was_away)
 		call_fail(call, "its agent has not answered for %.1f s",
 			  session->timeout_ms / 1000.0);
 	else if (call->window &&
-		 (2 * (call->read + call->window - call->wanted) >= call->window ||
+		 (has_read_half(call) ||
 		  now_ms - call->renewed_ms >= SCAP_MIN(RENEW_MS, session->lease_ms / 4)))
 		ask_for_parts(session, call, json_pack("{ss}", "op", "more"));
 }
@@ -227,10 +233,9 @@ void session_stop_on_interrupt(void)
 		  NULL);
 }
 
-/* The next parts are asked for as soon as one has been read, so that they are there in time. */
 static void follow_reading(struct session *session, struct call *call)
 {
-	if (!call->is_over && 2 * (call->read + call->window - call->wanted) >= call->window)
+	if (!call->is_over && has_read_half(call))
 		ask_for_parts(session, call, json_pack("{ss}", "op", "more"));
 	session_tend(session);
 }
