@@ -50,6 +50,25 @@ void scap_decode(const struct scap_decoder *decoder, const uint8_t *frame, uint3
 		decode_layers(decoder, frame, captured_len, wire_len, packet);
 }
 
+void scap_decode_transports(const struct scap_decoder *decoder, const uint8_t *frame,
+			    uint32_t captured_len, uint32_t wire_len, scap_transport_fn *visit,
+			    void *context)
+{
+	scap_wire_t wire = { frame, captured_len };
+	struct scap_cursor cursor;
+
+	scap_layers_begin(&wire, &cursor, decoder->link, &decoder->dialect,
+			  SCAP_MAX(wire_len, captured_len));
+	cursor.enters_fragments = decoder->enters_fragments;
+	for (int i = 0; i < SCAP_MAX_LAYERS && cursor.layer != SCAP_LAYER_DONE; i++) {
+		cursor.layer = scap_layers_step_below_transport(&wire, &cursor);
+		if (cursor.layer != SCAP_LAYER_TRANSPORT)
+			continue;
+		visit(context, cursor.packet.key.protocol, cursor.at);
+		cursor.layer = scap_layer_transport(&wire, &cursor, &decoder->dialect);
+	}
+}
+
 void scap_decode_within(const struct scap_decoder *decoder, const uint8_t *frame, uint32_t len,
 			uint32_t ip_at, const union scap_flow_key *outer,
 			struct scap_packet *packet)

@@ -176,9 +176,9 @@ SCAP_INLINE void scap_layers_begin(scap_wire_t *wire, struct scap_cursor *c, enu
 	c->layer = scap_layer_first(wire, c, link);
 }
 
-/* Decodes one header. Returns false when there is no other. */
-SCAP_INLINE bool scap_layers_step(scap_wire_t *wire, struct scap_cursor *c,
-				  const struct scap_dialect *dialect)
+/* The part of a step that stops at a transport or extension header. Returns what comes next. */
+SCAP_INLINE enum scap_layer scap_layers_step_below_transport(scap_wire_t *wire,
+							     struct scap_cursor *c)
 {
 	enum scap_layer next = c->layer;
 
@@ -191,8 +191,15 @@ SCAP_INLINE bool scap_layers_step(scap_wire_t *wire, struct scap_cursor *c,
 	else if (next == SCAP_LAYER_GTP_EXTENSION)
 		next = scap_layer_gtp_extension(wire, c);
 	/* Falling through takes a plain packet in a single step. */
-	if (next == SCAP_LAYER_IP)
-		next = scap_layer_ip(wire, c);
+	return next == SCAP_LAYER_IP ? scap_layer_ip(wire, c) : next;
+}
+
+/* Decodes one header. Returns false when there is no other. */
+SCAP_INLINE bool scap_layers_step(scap_wire_t *wire, struct scap_cursor *c,
+				  const struct scap_dialect *dialect)
+{
+	enum scap_layer next = scap_layers_step_below_transport(wire, c);
+
 	if (next == SCAP_LAYER_TRANSPORT)
 		next = scap_layer_transport(wire, c, dialect);
 	c->layer = next;

@@ -5,13 +5,14 @@ import json
 import signal
 import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from fleet_rig import children_of, spread, wait_for_workers
 
 from scap_eval.fleet.rig import AGENT_READY, wait_for_output
-from scap_traces.packets import TCP, UDP, Endpoint, fragment_frames, ip_frame, tcp_segment
+from scap_traces.packets import TCP, UDP, Endpoint, checksum, fragment_frames, ip_frame, tcp_segment
 from scap_traces.packets import udp_datagram as datagram
 from scap_traces.pcap import PcapError, read_pcap
 from support.accounts import PATIENCE
@@ -19,6 +20,7 @@ from support.archive import START, segments
 from support.scapctl import MISUSE, UNKNOWN
 from support.traffic import MIB, download, in_vxlan, tagged
 
+MOBILITY, HIP, SHIM6 = 135, 139, 140
 SECRET = b"SECRET-PAYLOAD-" * 4
 CLIENT, SERVER = Endpoint.parse("198.18.7.9", 1234), Endpoint.parse("198.19.3.5", 80)
 CLIENT6, SERVER6 = Endpoint.parse("2001:db8:7::9", 1234), Endpoint.parse("2001:db8:3::5", 80)
@@ -118,8 +120,42 @@ def test_without_payload_only_headers_are_left(fleet, out):
     assert dissect(out, "frame.len") == [[str(len(frame))] for frame in frames]
 
 
+def in_checked_gre(frame):
+    header, packet = b"\x80\x00\x08\x00", frame[14:]
+    return ip_frame(
+        CLIENT.address,
+        SERVER.address,
+        47,
+        header + checksum(header + packet).to_bytes(2) + bytes(2) + packet,
+    )
+
+
+def test_without_payload_nothing_depends_on_it(fleet, out):
+    """An inner checksum that is valid would make the outer ones the same for any payload."""
+
+    def frames_with(payload):
+        unchecked = datagram(CLIENT, SERVER, payload)[:6] + bytes(2) + payload
+        inner = ip_frame(CLIENT.address, SERVER.address, UDP, unchecked)
+        return [
+            in_checked_gre(inner),
+            in_vxlan(in_vxlan(in_checked_gre(inner), 8), 9),
+            in_checked_gre(in_vxlan(inner, 9)),
+            *(
+                ip_frame(CLIENT6.address, SERVER6.address, kind, b"\x3b\x03" + payload)
+                for kind in (MOBILITY, HIP, SHIM6)
+            ),
+        ]
+
+    frames = frames_with(30 * b"A") + frames_with(30 * b"B")
+    fleet.run_with(a=fleet.archive("a", spread(frames, START)))
+    assert fleet("export", "-o", out, "--no-payload").status == 0
+    kept = frames_in(out)
+    assert kept[:6] == kept[6:] and [len(each) for each in kept[:6]] == [70, 170, 120, 54, 54, 54]
+
+
 def test_an_anonymised_export_names_no_host_anywhere(fleet, out):
-    fleet.run_with(a=fleet.archive("a", spread(telling_frames(), START)))
+    source = "file:/cases/SECRET.pcap"
+    fleet.run_with(a=fleet.archive("a", spread(telling_frames(), START), source=source))
     result = fleet("export", "-o", out, "--anonymise")
     assert result.status == 0 and "1 packets are left out" in result.err
     first = out.read_bytes()
@@ -147,7 +183,28 @@ def test_anonymising_keeps_ports_and_leaves_out_what_agents_say(fleet, out):
     assert fleet("export", "-o", out, "--anonymise", "--scope", "a", "arp").status == 1
     assert "customer" in fleet("export", "-o", out, "--anonymise").err
     partial = Path(f"{out}.partial").read_bytes()
-    assert b"b:sensor0: its packets are missing" in partial and b"customer" not in partial
+    assert b"b: its packets are missing" in partial and b"customer" not in partial
+
+
+@pytest.mark.full
+def test_a_tunnels_first_fragment_is_anonymised_to_its_inner_packet(fleet, out):
+    inner = ip_frame(CLIENT.address, SERVER.address, UDP, datagram(CLIENT, SERVER, 3 * SECRET))
+    frames = fragment_frames(CLIENT.address, SERVER.address, UDP, in_vxlan(inner, 9)[34:], [128])
+    fleet.run_with(a=fleet.archive("a", spread(frames, START)))
+    assert fleet("export", "-o", out, "--anonymise").status == 0
+    assert dissect(out, "udp.dstport") == [["80"], [""]]
+
+
+def test_an_archive_that_ends_before_the_selected_time_is_named(fleet, out):
+    now, frames = time.time(), download(1, 1000)
+    fleet.run_with(
+        recent=fleet.archive("recent", spread(frames, now - 3600)),
+        stopped=fleet.archive("stopped", spread(frames, now - 86400), running=False),
+    )
+    result = fleet("export", "-o", out, "--from", "2h ago", "--until", f"{now - 3599.9:.3f}")
+    remark = "stopped:sensor0: the archive ends at"
+    assert result.status == 0 and result.err.count("the archive ends at") == 1
+    assert remark in result.err and remark.encode() in out.read_bytes()
 
 
 @pytest.mark.full

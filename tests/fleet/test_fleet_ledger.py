@@ -1,6 +1,7 @@
 """scapctl fleet ledger, on the ledgers and archives of real engines that have read files."""
 
 import json
+from pathlib import Path
 
 import pytest
 from fleet_rig import spread, write_timed
@@ -8,8 +9,9 @@ from fleet_rig import spread, write_timed
 from scap_traces.sessions import TO_CLIENT, TO_SERVER
 from support.archive import START
 from support.engines import Suricata
+from support.paths import ROOT
 from support.scapctl import MISUSE, NO, UNKNOWN, YES
-from support.traffic import connect, download
+from support.traffic import connect, download, json_lines
 
 LONG, SHORT = download(1, 100_000), download(2, 1000)
 
@@ -96,6 +98,54 @@ def test_a_sensor_that_sees_one_direction_does_not_vouch_for_the_other(fleet, tm
     flow = fleet("ledger", "--json", "--port", "20001").records()[0]
     assert answer(fleet, "--community-id", flow["community_id"])[0] == NO
     assert "no sensor's archive has any" in fleet("ledger", "--host", "198.18.9.9").out
+
+
+WHOLE = spread(LONG, START + 1, 0.1)
+HALF = len(WHOLE) // 2
+SKIPPED = json_lines(ROOT / "tests/formats/version1/ledger.jsonl")[0]
+SKIPPED |= {"start": WHOLE[0][0], "end": WHOLE[-1][0]}
+RING_LOSS = {"type": "lost", "start": START, "end": START + 20, "packets": len(WHOLE)}
+# What one sensor lists and has archived, and what each capture of another has inspected.
+NO_WITNESS = {
+    "an archive that begins late": (SKIPPED, WHOLE[HALF:], [WHOLE[HALF:]], NO),
+    "an archive that ends early": (SKIPPED, WHOLE[:HALF], [WHOLE[:HALF]], NO),
+    "the same packets on two links": (SKIPPED, WHOLE, 2 * [WHOLE[:-10]], NO),
+    "packets that nobody has counted": (RING_LOSS, spread(SHORT, START), [WHOLE[:HALF]], UNKNOWN),
+}
+
+
+def written_ledger(path, *records):
+    run = {"version": 1, "run": 5, "source": "sensor0"}
+    lines = [record | run | {"number": 1, "written": START + 50} for record in records]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    run |= {"live": True, "running": False, "start": START - 10, "end": START + 100}
+    run |= {"settled": START + 100, "records": len(records), "last_record": START + 50}
+    run |= {"truncated": 0, "rejected": 0, "community_id_seed": 0}
+    Path(f"{path}.runs").write_text(json.dumps(run) + "\n")
+    return str(path)
+
+
+def ask_two(fleet, record, archived, inspected):
+    ledger = written_ledger(fleet.directory / "a.jsonl", record)
+    empty = written_ledger(fleet.directory / "b.jsonl")
+    fleet.run_with(
+        a=fleet.archive("a", archived, ledger=ledger),
+        b=[
+            fleet.archive(f"eth{number}", packets, ledger=empty, source=f"eth{number}")
+            for number, packets in enumerate(inspected)
+        ],
+    )
+    return answer(fleet, "--community-id", SKIPPED["community_id"])[0]
+
+
+@pytest.mark.parametrize("case", NO_WITNESS)
+def test_no_sensor_vouches_for_packets_that_it_may_not_have_got(fleet, case):
+    *facts, status = NO_WITNESS[case]
+    assert ask_two(fleet, *facts) == status
+
+
+def test_one_of_two_captures_can_vouch(fleet):
+    assert ask_two(fleet, SKIPPED, WHOLE, [WHOLE[:HALF], WHOLE]) == YES
 
 
 def test_a_sensor_that_does_not_answer_makes_it_unknown(fleet, sensors):

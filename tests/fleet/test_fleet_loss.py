@@ -193,6 +193,13 @@ def test_flows_at_the_edges_of_the_watch_are_left_out(fleet):
     assert all("unknown" in flow for flow in flows if 20002 in (flow["src_port"], flow["dst_port"]))
 
 
+def test_what_a_flow_that_goes_on_has_lost_is_not_passed_over(fleet):
+    usual, long = spread(download(1, 3000), 10), spread(download(2, 200_000)[:-3], 20, 0.1)
+    total, _ = estimate(fleet, usual + long, usual + long[::2], "--until", START + 30)
+    assert total["lost"] == 0 and total["unexplained"] == 50
+    assert "Lost at least 0 of" in fleet("loss", "a", "b", *WATCH, "--until", START + 30).out
+
+
 @pytest.mark.full
 def test_a_clock_that_is_set_meanwhile_makes_no_loss(fleet):
     packets = [each for n in range(20) for each in spread(download(1, 3000, port=n), 10 + 5 * n)]

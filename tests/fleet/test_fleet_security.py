@@ -321,6 +321,36 @@ def test_a_broken_answer_does_not_pass_for_whole(fleet, case):
     assert "Sanitizer" not in complaints and not (fleet.directory / "out").exists()
 
 
+def one_capture(name):
+    return {"version": 1, "result": {"captures": {name: {"stats": stats()}}}}
+
+
+ODD_AGENTS = {
+    "a sign of life and no answer": (["status", "--timeout", "3s"], [[b""]], b"has not answered"),
+    "a capture without a name": (["ledger", "--scope", "a:*"], [[one_capture("")]], b"no capture"),
+    "a control byte": (
+        ["ledger"],
+        [[one_capture("eth0")], [b"x\x9b2J\n", {"version": 1, "result": {}}]],
+        b"x?2J",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", ODD_AGENTS)
+def test_an_odd_agent_is_named_and_holds_nobody_up(fleet, case):
+    words, answers, expected = ODD_AGENTS[case]
+    fleet.run_with(a=None)
+    with RawClient(fleet, "a") as agent:
+        agent.subscribe("scap.ask.a.*.*")
+        command = fleet.start(*words)
+        for messages in answers:
+            asked = agent.next_message()
+            for parts, data in enumerate(messages):
+                agent.answer(asked, parts, data, isinstance(data, dict))
+        output = b"".join(command.communicate(timeout=PATIENCE))
+    assert command.returncode == UNKNOWN and expected in output and b"Sanitizer" not in output
+
+
 @pytest.mark.full
 def test_a_broker_that_hangs_in_the_handshake_is_given_up(fleet):
     fleet.set_up("--user", OPERATOR)

@@ -78,6 +78,11 @@ def test_an_agent_that_hangs_is_named(fleet):
     assert result.status == UNKNOWN and "its agent has not answered for 3.0 s" in result.out
 
 
+def test_top_ends_with_the_status_of_its_last_frame(fleet):
+    fleet.run_with(a=fleet.stats_file("a"), away=None)
+    assert [fleet("top", "-n", "1", "--scope", each).status for each in "a*"] == [0, UNKNOWN]
+
+
 def test_a_sensors_text_stays_text(fleet):
     fleet.run_with(a=[fleet.stats_file("a", source=HOSTILE), fleet.directory / "caf\udce9.json"])
     assert "title" in fleet("status").out

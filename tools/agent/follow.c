@@ -42,17 +42,14 @@ static void note_gap(void *context, const struct scap_archive_gap *gap)
 
 static void note_gaps(struct round *round, const struct scap_archive_catalog *catalog)
 {
-	uint64_t first_ns = UINT64_MAX, last_ns = 0;
+	struct scap_span extent = gaps_extent(catalog);
 
-	for (size_t i = 0; i < catalog->count; i++) {
-		first_ns = SCAP_MIN(first_ns, catalog->list[i].summary.start_ns);
-		last_ns = SCAP_MAX(last_ns, catalog->list[i].summary.end_ns);
-	}
-	if (first_ns)
-		note_gap(round, &(struct scap_archive_gap){ 0, first_ns - 1, 0, SCAP_MISSED_STOP });
+	if (extent.start_ns)
+		note_gap(round,
+			 &(struct scap_archive_gap){ 0, extent.start_ns - 1, 0, SCAP_MISSED_STOP });
 	gaps_visit_with_ageing(catalog, round->from_ns, round->until_ns, note_gap, round);
 	if (catalog->count)
-		note_gap(round, &(struct scap_archive_gap){ last_ns + 1, UINT64_MAX, 0,
+		note_gap(round, &(struct scap_archive_gap){ extent.end_ns + 1, UINT64_MAX, 0,
 							    SCAP_MISSED_STOP });
 }
 

@@ -66,7 +66,7 @@ static bool write_packet(void *context, const struct scap_archive_origin *origin
 			  " bytes) of this flow.",
 			  removal->packets, removal->bytes);
 	if (export->omits_payload)
-		headers_keep(&frame, origin->datalink, packet, headers);
+		headers_keep(&frame, origin, packet, headers);
 	export->packets++;
 	export->removed.packets += removal->packets;
 	export->removed.bytes += removal->bytes;

@@ -41,6 +41,17 @@ void gaps_visit_with_ageing(const struct scap_archive_catalog *catalog, uint64_t
 	}
 }
 
+struct scap_span gaps_extent(const struct scap_archive_catalog *catalog)
+{
+	struct scap_span extent = { .start_ns = UINT64_MAX };
+
+	for (size_t i = 0; i < catalog->count; i++) {
+		extent.start_ns = SCAP_MIN(extent.start_ns, catalog->list[i].summary.start_ns);
+		extent.end_ns = SCAP_MAX(extent.end_ns, catalog->list[i].summary.end_ns);
+	}
+	return extent;
+}
+
 const char *gap_cause_word(const struct scap_archive_gap *gap)
 {
 	switch (gap->cause) {

@@ -4,6 +4,7 @@
 #define SCAP_TOOLS_ARCHIVE_GAPS_H
 
 #include "lib/archive/catalog.h"
+#include "lib/source/source.h"
 
 typedef void gap_visit_fn(void *context, const struct scap_archive_gap *gap);
 
@@ -15,6 +16,10 @@ void gaps_visit(const struct scap_archive_catalog *catalog, uint64_t from_ns, ui
 #define GAP_AGED SCAP_MISSED_CAUSES
 void gaps_visit_with_ageing(const struct scap_archive_catalog *catalog, uint64_t from_ns,
 			    uint64_t until_ns, gap_visit_fn *visit, void *context);
+
+/* Returns the time from the first segment's start to the last one's end. It is reversed if empty.
+ */
+struct scap_span gaps_extent(const struct scap_archive_catalog *catalog);
 
 /* As "ring-overflow". */
 const char *gap_cause_word(const struct scap_archive_gap *gap);

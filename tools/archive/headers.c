@@ -7,10 +7,13 @@
 #include <string.h>
 
 #include "core/checksum.h"
+#include "core/cursor.h"
 #include "lib/source/source.h"
 
 #define ICMP_CHECKSUM_AT 2
 #define SCTP_CHECKSUM_AT 8
+#define GRE_CHECKSUM_AT 4
+#define GRE_HAS_CHECKSUM 0x80
 
 uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet *packet)
 {
@@ -23,48 +26,65 @@ uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet
 	return packet->ip_at + SCAP_IPV6_HEADER_LEN;
 }
 
-static bool is_icmp(const struct scap_packet *packet)
+static bool is_icmp(uint8_t protocol)
 {
-	return packet->key.protocol == IPPROTO_ICMP || packet->key.protocol == IPPROTO_ICMPV6;
+	return protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6;
+}
+
+struct kept {
+	uint8_t *data;
+	uint32_t len;
+};
+
+/* Returns 0 if the header has none. */
+static uint32_t checksum_at(uint8_t protocol, const uint8_t *header)
+{
+	switch (protocol) {
+	case SCAP_PROTO_TCP:
+		return SCAP_TCP_CHECKSUM_AT;
+	case SCAP_PROTO_UDP:
+		return SCAP_UDP_CHECKSUM_AT;
+	case SCAP_PROTO_SCTP:
+		return SCTP_CHECKSUM_AT;
+	case SCAP_PROTO_GRE:
+		return *header & GRE_HAS_CHECKSUM ? GRE_CHECKSUM_AT : 0;
+	default:
+		return is_icmp(protocol) ? ICMP_CHECKSUM_AT : 0;
+	}
 }
 
 /* A checksum gives a payload of one or two bytes away, and tests guesses about a longer one. */
-static void clear_checksum(uint8_t *copy, uint32_t len, const struct scap_packet *packet)
+static void hide_payload(void *context, uint8_t protocol, uint32_t at)
 {
-	uint8_t protocol = packet->key.protocol;
-	uint32_t at = protocol == SCAP_PROTO_TCP  ? SCAP_TCP_CHECKSUM_AT :
-		      protocol == SCAP_PROTO_UDP  ? SCAP_UDP_CHECKSUM_AT :
-		      protocol == SCAP_PROTO_SCTP ? SCTP_CHECKSUM_AT :
-		      is_icmp(packet)		  ? ICMP_CHECKSUM_AT :
-						    0;
+	struct kept *kept = context;
+	uint32_t offset;
 
-	if (!at || !(packet->flags & SCAP_PACKET_FLOW) || packet->transport_at + at >= len)
-		return;
-	at += packet->transport_at;
-	memset(copy + at, 0, SCAP_MIN(protocol == SCAP_PROTO_SCTP ? 4U : 2U, len - at));
+	/* These have the form of extension headers, but carry whole messages. */
+	if (protocol == SCAP_PROTO_MOBILITY || protocol == SCAP_PROTO_HIP ||
+	    protocol == SCAP_PROTO_SHIM6)
+		kept->len = SCAP_MIN(kept->len, at);
+	offset = at < kept->len ? checksum_at(protocol, kept->data + at) : 0;
+	if (offset && at + offset < kept->len)
+		memset(kept->data + at + offset, 0,
+		       SCAP_MIN(protocol == SCAP_PROTO_SCTP ? 4U : 2U, kept->len - at - offset));
 }
 
-void headers_keep(struct scap_frame *frame, int datalink, const struct scap_packet *packet,
-		  uint8_t copy[HEADERS_MOST])
+void headers_keep(struct scap_frame *frame, const struct scap_archive_origin *origin,
+		  const struct scap_packet *packet, uint8_t copy[HEADERS_MOST])
 {
-	uint32_t len = datalink == DLT_EN10MB ? ETH_HLEN : 0;
+	struct scap_decoder decoder = scap_source_decoder(origin->datalink, &origin->dialect);
+	struct kept kept = { copy, origin->datalink == DLT_EN10MB ? ETH_HLEN : 0 };
 
 	if (packet->flags & SCAP_PACKET_FLOW)
-		len = packet->payload_at + (is_icmp(packet) ? ICMP_HEADER_LEN : 0);
+		kept.len =
+			packet->payload_at + (is_icmp(packet->key.protocol) ? ICMP_HEADER_LEN : 0);
 	else if (packet->flags & SCAP_PACKET_HOSTS)
-		len = headers_ip_end(frame, packet);
-	len = SCAP_MIN(SCAP_MIN(len, frame->captured_len), HEADERS_MOST);
-	memcpy(copy, frame->data, len);
-	clear_checksum(copy, len, packet);
-	if (packet->flags & SCAP_PACKET_TUNNELLED) {
-		/* A decoder that knows no tunnel's port stops at the carrier's UDP header. */
-		struct scap_decoder decoder =
-			scap_source_decoder(datalink, &(struct scap_dialect){ 0 });
-		struct scap_packet carrier;
-
-		scap_decode(&decoder, frame->data, frame->captured_len, frame->wire_len, &carrier);
-		clear_checksum(copy, len, &carrier);
-	}
+		kept.len = headers_ip_end(frame, packet);
+	kept.len = SCAP_MIN(SCAP_MIN(kept.len, frame->captured_len), HEADERS_MOST);
+	memcpy(copy, frame->data, kept.len);
+	decoder.enters_fragments = true;
+	scap_decode_transports(&decoder, frame->data, frame->captured_len, frame->wire_len,
+			       hide_payload, &kept);
 	frame->data = copy;
-	frame->captured_len = len;
+	frame->captured_len = kept.len;
 }

@@ -5,6 +5,7 @@
 
 #include "core/decode.h"
 #include "core/frame.h"
+#include "lib/archive/format.h"
 
 #define HEADERS_MOST 2048
 #define ICMP_HEADER_LEN 8
@@ -14,7 +15,7 @@
 uint32_t headers_ip_end(const struct scap_frame *frame, const struct scap_packet *packet);
 
 /* The frame then points to the copy. When in doubt it ends sooner, so that no payload is in it. */
-void headers_keep(struct scap_frame *frame, int datalink, const struct scap_packet *packet,
-		  uint8_t copy[HEADERS_MOST]);
+void headers_keep(struct scap_frame *frame, const struct scap_archive_origin *origin,
+		  const struct scap_packet *packet, uint8_t copy[HEADERS_MOST]);
 
 #endif

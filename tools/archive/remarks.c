@@ -5,9 +5,13 @@
 #include <string.h>
 
 #include "lib/archive/rank.h"
+#include "lib/base/system.h"
 #include "tools/archive/gaps.h"
 
 #define MOST_GAPS_SHOWN 5
+
+/* A sound sensor's archive is never further behind. */
+#define USUAL_LAG_NS (5 * SCAP_NS_PER_S)
 
 static void remark(struct remarks *remarks, const char *line)
 {
@@ -56,17 +60,35 @@ static void remark_on_ageing(struct remarks *remarks, const struct view *view)
 	remark(remarks, line.text);
 }
 
+/* Without times the request is for all that there is, which a running sensor has up to now. */
+static void remark_on_extent(struct remarks *remarks, const struct view *view)
+{
+	const struct view_request *request = &view->request;
+	uint64_t until_ns = SCAP_MIN(request->until_ns, scap_clock_ns(CLOCK_REALTIME));
+	struct scap_span extent = gaps_extent(&view->catalog);
+	struct scap_error line;
+
+	if (!view->catalog.count) {
+		remark(remarks, "the archive is empty");
+		return;
+	}
+	if (request->from_ns && request->from_ns + SCAP_NS_PER_S < extent.start_ns) {
+		scap_fail(&line, "the archive begins at %s", ctl_time_ns(extent.start_ns).text);
+		remark(remarks, line.text);
+	}
+	if ((request->from_ns || request->until_ns != UINT64_MAX || view->is_written) &&
+	    extent.end_ns + USUAL_LAG_NS < until_ns) {
+		scap_fail(&line, "the archive ends at %s", ctl_time_ns(extent.end_ns).text);
+		remark(remarks, line.text);
+	}
+}
+
 void remarks_make(struct remarks *remarks, const struct view *view)
 {
 	const struct view_request *request = &view->request;
 	struct scap_error line;
 
-	if (view->catalog.count && request->from_ns &&
-	    request->from_ns + SCAP_NS_PER_S < view->catalog.list[0].summary.start_ns) {
-		scap_fail(&line, "the archive begins at %s",
-			  ctl_time_ns(view->catalog.list[0].summary.start_ns).text);
-		remark(remarks, line.text);
-	}
+	remark_on_extent(remarks, view);
 	remark_on_ageing(remarks, view);
 	gaps_visit(&view->catalog, request->from_ns, request->until_ns, remark_on_gap, remarks);
 	if (remarks->gaps <= MOST_GAPS_SHOWN)

@@ -166,6 +166,7 @@ bool anonymiser_rebuild(const struct anonymiser *anonymiser, int datalink, struc
 	uint32_t rest;
 	size_t len;
 
+	decoder.enters_fragments = true;
 	scap_decode(&decoder, frame->data, frame->captured_len, frame->wire_len, &packet);
 	if (!(packet.flags & SCAP_PACKET_HOSTS))
 		return false;

@@ -38,7 +38,8 @@ static bool take_message(struct call *call, natsMsg *message)
 	const char *number, *last;
 	uint64_t parts;
 
-	call->is_awaited = false;
+	/* A call without a window is never asked again, so only its end may stop its timeout. */
+	call->is_awaited &= !call->window;
 	if (natsMsg_IsNoResponders(message)) {
 		call_fail(call, call->window ? "its agent has gone" : "its agent is not connected");
 		return false;

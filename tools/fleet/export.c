@@ -33,12 +33,13 @@ static bool shares_archive(struct target *earlier, const struct target *target)
 	       record_count(target->about, "archive") == record_count(earlier->about, "archive");
 }
 
-static void add_remark(char *comment, const struct target *target, const char *text)
+static void add_remark(struct fleet_export *export, const struct target *target, const char *text)
 {
+	char *comment = export->comment;
 	size_t len = strlen(comment);
 	struct scap_error line;
 
-	scap_fail(&line, "%s: %s", target->label.text, text);
+	scap_fail(&line, "%s: %s", merge_name_of(&export->merge, target), text);
 	if (len + strlen(line.text) + 1 + sizeof(MORE_REMARKS) < CAPTURE_MOST_COMMENT)
 		sprintf(comment + len, "%s\n", line.text);
 	else if (!strstr(comment, MORE_REMARKS))
@@ -55,11 +56,11 @@ static void make_comment(struct fleet_export *export)
 		const struct target *target = &export->scope.targets[i];
 
 		if (target_failure(target))
-			add_remark(export->comment, target,
+			add_remark(export, target,
 				   export->anonymises ? "its packets are missing" :
 							target_failure(target));
 		else if (lacks_archive(target))
-			add_remark(export->comment, target, "it has no archive");
+			add_remark(export, target, "it has no archive");
 	}
 	for (size_t i = 0; i < export->merge.count; i++) {
 		struct feeder *feeder = &export->merge.feeders[i];
@@ -68,11 +69,11 @@ static void make_comment(struct fleet_export *export)
 			call && !feeder->packets ? json_object_get(call->ending, "remarks") : NULL;
 
 		for (char *rest = feeder->stream.remarks; rest && *rest;)
-			add_remark(export->comment, feeder->target, strsep(&rest, "\n"));
+			add_remark(export, feeder->target, strsep(&rest, "\n"));
 		if (export->anonymises && json_array_size(remarks))
-			add_remark(export->comment, feeder->target, "its archive may lack packets");
+			add_remark(export, feeder->target, "its archive may lack packets");
 		for (size_t j = 0; !export->anonymises && j < json_array_size(remarks); j++)
-			add_remark(export->comment, feeder->target,
+			add_remark(export, feeder->target,
 				   json_string_value(json_array_get(remarks, j)) ?: "");
 	}
 }

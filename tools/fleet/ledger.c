@@ -42,10 +42,12 @@ static void ask_ledgers(struct scope *scope, struct session *session,
 
 static void relay_line(const struct target *target, const char *line, bool json)
 {
-	json_t *record = json ? json_loads(line, 0, NULL) : NULL;
+	/* A byte that is not UTF-8 may be a control to a terminal. */
+	json_t *record = json ? json_loads(line, 0, NULL) : record_string(line);
 
 	if (!json) {
-		ctl_print("%s  %s", target->label.text, line);
+		ctl_print("%s  %s", target->label.text, json_string_value(record) ?: "");
+		json_decref(record);
 	} else if (json_is_object(record)) {
 		/* The last record, which is the fleet's, is the only one of this type. */
 		if (strcmp(record_text(record, "type"), "answer") == 0)
@@ -105,18 +107,14 @@ static void relay(struct session *session, const struct target *target, struct f
 /* An archive's counts are of packets and payload, each way: a sensor may see only one direction. */
 static bool has_got_as_much(const struct target *witness, const struct target *other)
 {
-	const json_t *its = json_object_get(archived_at(witness), "counts");
-	const json_t *others = json_object_get(archived_at(other), "counts");
+	const json_t *its = json_object_get(archived_at(witness), "least");
+	const json_t *others = json_object_get(archived_at(other), "most");
 
 	for (size_t i = 0; i < json_array_size(others); i++)
 		if (json_integer_value(json_array_get(its, i)) <
 		    json_integer_value(json_array_get(others, i)))
 			return false;
-	/* One that lists the flow as skipped must be known to have got no more than it has
-	 * archived. */
-	return others && (!record_count(call_result(other->call), "flows") ||
-			  (record_flag(archived_at(other), "seen") &&
-			   record_flag(archived_at(other), "exact")));
+	return record_flag(archived_at(other), "seen") && record_flag(archived_at(other), "exact");
 }
 
 /*

@@ -13,8 +13,8 @@ struct report {
 	const struct loss_style *style;
 	uint64_t flows, packets; /* that were compared */
 	uint64_t lossy_flows, lost[2], lost_bytes;
-	uint64_t unexplained; /* what the counts of unknown flows that have ended differ by */
-	json_t *unknown;      /* flows and packets, by the reason */
+	uint64_t unexplained;			/* what the counts of unknown flows differ by */
+	json_t *unknown;			/* flows and packets, by the reason */
 	struct loss_flow worst[MOST_SHOWN + 1]; /* from the most lost */
 	size_t worst_count;
 };
@@ -89,7 +89,8 @@ static void take_flow(void *context, const struct loss_flow *flow)
 
 	if (flow->unknown) {
 		add_unknown(report, flow->unknown, packets);
-		if (strcmp(flow->unknown, "open") != 0)
+		/* One sensor's watch may have ended before an open flow began. */
+		if (flow->at[flow->lacking].packets || strcmp(flow->unknown, "open") != 0)
 			report->unexplained += packets - flow->at[flow->lacking].packets;
 	} else {
 		report->flows++;

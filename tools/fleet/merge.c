@@ -68,6 +68,11 @@ bool merge_begin(struct merge *merge, const struct scope *scope, struct session 
 	return merge->feeders;
 }
 
+const char *merge_name_of(const struct merge *merge, const struct target *target)
+{
+	return merge->anonymiser ? target->sensor : target->label.text;
+}
+
 static void write_packet(struct merge *merge, struct feeder *feeder, FILE *out)
 {
 	struct packet_stream *stream = &feeder->stream;
@@ -76,7 +81,7 @@ static void write_packet(struct merge *merge, struct feeder *feeder, FILE *out)
 
 	if (!*number) {
 		*number = ++merge->interface_count;
-		capture_file_put_interface(out, feeder->target->label.text,
+		capture_file_put_interface(out, merge_name_of(merge, feeder->target),
 					   merge->anonymiser ? DLT_RAW : datalink);
 	}
 	capture_file_put_packet(out, *number - 1, &stream->frame,

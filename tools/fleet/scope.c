@@ -53,14 +53,18 @@ static bool parse_patterns(struct patterns *patterns, const json_t *roster,
 	return patterns->count || scap_fail(error, "the scope is empty");
 }
 
+static bool names_capture(const struct pattern *pattern, const char *capture)
+{
+	return *capture && fnmatch(pattern->capture, capture, 0) == 0;
+}
+
 /* With a capture of NULL, whether any part of the scope is about the sensor. */
 static bool is_in_scope(const struct patterns *patterns, const char *sensor, const char *capture)
 {
 	for (const struct pattern *each = patterns->list; each < patterns->list + patterns->count;
 	     each++)
 		if (matches(each->sensor, sensor) &&
-		    (!capture || !each->capture ||
-		     (*capture && fnmatch(each->capture, capture, 0) == 0)))
+		    (!capture || !each->capture || names_capture(each, capture)))
 			return true;
 	return false;
 }
@@ -91,7 +95,7 @@ static void add_absent(struct scope *scope, const struct patterns *patterns,
 		json_t *about;
 
 		json_object_foreach (captures, name, about)
-			is_found = is_found || fnmatch(each->capture, name, 0) == 0;
+			is_found = is_found || names_capture(each, name);
 		if (is_found)
 			continue;
 		scap_fail(&add_target(scope, call, NULL)->why, "it has no capture \"%.80s\"",

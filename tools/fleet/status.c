@@ -50,8 +50,8 @@ static bool survey_again(struct scope *scope, struct scap_error *error)
 	       scope_survey(scope, &session, options.scope, error);
 }
 
-/* Without a scope, error says why. The sensors were asked at asked_ns. */
-static void draw(const struct screen *screen, const struct scope *scope, json_t *history,
+/* Returns as rows_print() does. Without a scope, error says why. asked_ns is when it was asked. */
+static bool draw(const struct screen *screen, const struct scope *scope, json_t *history,
 		 const struct scap_error *error, uint64_t asked_ns)
 {
 	double took = (double)(scap_clock_ns(CLOCK_MONOTONIC) - asked_ns) / SCAP_NS_PER_S;
@@ -67,10 +67,9 @@ static void draw(const struct screen *screen, const struct scope *scope, json_t 
 	} else {
 		putchar('\n');
 	}
-	if (scope)
-		rows_print(scope, history, screen_free_lines(screen), options.json);
-	else if (!options.json)
+	if (!scope && !options.json)
 		ctl_print("%s", error->text);
+	return scope && rows_print(scope, history, screen_free_lines(screen), options.json);
 }
 
 int fleet_top_command(int argc, char **argv)
@@ -78,7 +77,7 @@ int fleet_top_command(int argc, char **argv)
 	uint64_t frames = UINT64_MAX, asked_ns = scap_clock_ns(CLOCK_MONOTONIC);
 	struct scope scope = { 0 };
 	struct scap_error error;
-	bool is_surveyed = true;
+	bool is_surveyed = true, is_whole = true;
 	struct screen screen;
 	json_t *history;
 
@@ -89,7 +88,7 @@ int fleet_top_command(int argc, char **argv)
 	history = json_object();
 	screen_enter(&screen, !options.json);
 	while (!screen_is_stopping()) {
-		draw(&screen, is_surveyed ? &scope : NULL, history, &error, asked_ns);
+		is_whole = draw(&screen, is_surveyed ? &scope : NULL, history, &error, asked_ns);
 		if (fflush(stdout) != 0 || !--frames)
 			break;
 		screen_wait_for_frame(&screen);
@@ -100,5 +99,5 @@ int fleet_top_command(int argc, char **argv)
 	screen_leave(&screen);
 	scope_close(&scope, &session);
 	json_decref(history);
-	return ctl_finish(is_surveyed ? EXIT_SUCCESS : CTL_EXIT_UNSURE);
+	return ctl_finish(is_whole ? EXIT_SUCCESS : CTL_EXIT_UNSURE);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/port.h"
+#include "tools/ctl/moment.h"
 
 const char *const verdict_names[] = { "yes", "unknown", "no" };
 const int verdict_statuses[] = { EXIT_SUCCESS, CTL_EXIT_UNSURE, EXIT_FAILURE };
@@ -125,6 +126,12 @@ void answer_flow(struct question *question, json_t *record)
 	}
 	question->verdict = has_any[0] ? VERDICT_NO : question->verdict;
 	question->flows += has_any[0];
+	if (has_any[0])
+		scap_span_add(&question->skipped, 1,
+			      moment_ns(SCAP_MAX(record_seconds(record, "start"),
+						 question->selection.from)),
+			      moment_ns(SCAP_MIN(record_seconds(record, "end"),
+						 question->selection.until)));
 	question->bytes += bytes[0];
 	question->late_flows += has_any[1];
 	question->late_bytes += bytes[1];
@@ -154,6 +161,7 @@ void answer_gap(struct question *question, enum verdict verdict, const char *sou
 	start = SCAP_MAX(start, question->selection.from);
 	end = SCAP_MIN(end, question->selection.until);
 	question->verdict = SCAP_MAX(question->verdict, verdict);
+	question->has_gaps |= verdict != VERDICT_YES;
 	if (question->json)
 		record_put_new(json_pack("{si,ss,ss,sf,sf,ss,so?}", "version", CTL_FORMAT_VERSION,
 					 "type", "gap", "source", source, "start", start, "end",

@@ -3,6 +3,7 @@
 #ifndef SCAP_TOOLS_LEDGER_ANSWER_H
 #define SCAP_TOOLS_LEDGER_ANSWER_H
 
+#include "lib/source/source.h"
 #include "tools/ctl/selection.h"
 #include "tools/ledger/summary.h"
 #include "tools/records/looks.h"
@@ -22,6 +23,8 @@ struct question {
 	enum verdict verdict;
 	unsigned long long flows, bytes;
 	unsigned long long late_flows, late_bytes;
+	struct scap_span skipped; /* the time of those flows, as far as it is the question's */
+	bool has_gaps;		  /* for some of the time, the ledger cannot name the flows */
 	struct summary summary;
 };
 
