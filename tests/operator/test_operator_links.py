@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import struct
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from operator_traffic import alerted, http_attack
 from scap_eval.rig.namespace import in_namespace
 from support.accounts import PATIENCE
 from support.engines import Suricata
+from support.running import threads_named
+from support.sending import wait_for_rest
 from support.traffic import MIB, download
 
 MOST_LINES = 11
@@ -39,9 +42,13 @@ def cpu_seconds(pid):
 
 def assert_idle(engine, pid):
     """A thread that spins takes whatever CPU it can get, on a slow machine too."""
-    began, spent = engine.stats()["time"], cpu_seconds(pid)
-    ended = engine.wait_for(lambda stats: stats["time"] >= began + 1)["time"]
-    assert cpu_seconds(pid) - spent < 0.15 * (ended - began)
+    # The first statistics come while the engine still starts, and its memory is being faulted in.
+    first = engine.stats()["time"]
+    engine.wait_for(lambda stats: stats["time"] > first)
+    wait_for_rest(threads_named(pid, ""))
+    began, spent = time.monotonic(), cpu_seconds(pid)
+    time.sleep(1)
+    assert cpu_seconds(pid) - spent < 0.15 * (time.monotonic() - began)
 
 
 def link_lines(output):

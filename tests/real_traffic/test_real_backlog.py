@@ -199,7 +199,9 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
                     with services.both_ends(SERVER_ADDRESSES[0]) as (client, server):
                         paced(client, server, b"MARKER".ljust(15 * KIB, b"."), pid)
                 connect()
-                talk()
+                # Heads that shorten make room now and then, and a tail that fits it is kept whole.
+                for _ in range(3):
+                    talk()
                 await_backlog(engine)
             calm = engine.wait_for(lambda stats: not stats["step"] and not stats["queued"])
             time.sleep(RECOVERY_SECONDS)
