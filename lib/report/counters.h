@@ -90,6 +90,7 @@ struct scap_status {
 	uint64_t backlog_bytes;
 	uint32_t backlog_ms;
 	uint64_t spool_packets, spool_bytes;
+	bool spool_is_full, spool_is_overdue; /* the second says that age has closed it, not size */
 	uint64_t deferred_packets;
 	uint64_t watchdog_low_ns; /* 0 if it is off */
 	uint32_t literals, literals_demoted;

@@ -28,10 +28,20 @@ def every_worker_held(pid):
         return held.pop_all()
 
 
+def portions_of(data):
+    return [data[at : at + 256 * KIB] for at in range(0, len(data), 256 * KIB)]
+
+
 def paced(sender, receiver, data, pid):
     """No faster than the sensor's intake and disk take it, so that its ring loses nothing."""
-    portions = [data[at : at + 256 * KIB] for at in range(0, len(data), 256 * KIB)]
-    pour_through(lambda portion: transfer(sender, receiver, portion), portions, pid)
+    pour_through(lambda portion: transfer(sender, receiver, portion), portions_of(data), pid)
+
+
+def paced_download(browser, size, pid):
+    browser.request("GET", f"/plain/{size}")
+    response = browser.getresponse()
+    pour_through(lambda portion: response.read(len(portion)), portions_of(bytes(size)), pid)
+    assert response.isclosed()
 
 
 def await_backlog(engine):
@@ -180,12 +190,12 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
                 browsers.append(connections.enter_context(services.browser(address)))
                 resolvers.append(connections.enter_context(services.resolver(address)))
 
-        def talk():
+        def talk(download=400 * KIB):
             for client, server in sessions:
                 paced(client, server, bytes(400 * KIB), pid)
                 paced(server, client, bytes(400 * KIB), pid)
             for browser, resolver in zip(browsers, resolvers, strict=True):
-                browser.download("plain", 400 * KIB)
+                paced_download(browser, download, pid)
                 resolver.look_up("inert.example.test")
 
         engine.wait_for(lambda stats: stats["running"])
@@ -200,8 +210,7 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
                         paced(client, server, b"MARKER".ljust(15 * KIB, b"."), pid)
                 connect()
                 # Heads that shorten make room now and then, and a tail that fits it is kept whole.
-                for _ in range(3):
-                    talk()
+                talk(download=2 * MIB)
                 await_backlog(engine)
             calm = engine.wait_for(lambda stats: not stats["step"] and not stats["queued"])
             time.sleep(RECOVERY_SECONDS)
@@ -226,3 +235,5 @@ def test_long_lived_connections_are_inspected_again_after_an_overload(
     uninspected = {record["src_port"] for record in engine.ledger() if record.get("ranges")}
     assert uninspected >= expected[2] | expected[4]
     assert calm["flows_shortened"] + calm["flows_passed_over"]
+    # By the time of the warning, much of the spool may have come back to be scanned.
+    assert "the spool is full" in running.output() and "too slow" not in running.output()

@@ -123,6 +123,32 @@ TEST(a_stalled_disk_cuts_tails_and_keeps_heads)
 	sim_destroy(sim);
 }
 
+/* The disk pauses again and again, each time while under a tenth of the memory arrives. */
+static void send_between_pauses(const char *options, size_t memory, int flows)
+{
+	struct sim *sim = sim_create(options, memory);
+	uint32_t size = (uint32_t)(memory / 16);
+
+	for (int flow = 0; flow < flows; flow++) {
+		sim->flows[flow].server_port = (uint16_t)(81 + flow % 4);
+		sim->disk_stalls = true;
+		sim_fetch(sim, flow, flow % 3 ? HEAD : size);
+		sim->disk_stalls = false;
+		sim_close(sim, flow);
+	}
+	assert_int_equal(scap_shard_take_peak(&sim->shard), SCAP_STEP_PAGE);
+	sim_drain(sim);
+	assert_got(sim, 0, flows, ~0U);
+	sim_destroy(sim);
+}
+
+TEST(blocks_that_are_not_yet_whole_leave_the_disk_its_buffer)
+{
+	send_between_pauses("spool-size=256M", MEMORY * 5 / 4, 1700);
+	send_between_pauses("spool-size=256M,priority=1:81,priority=2:82,priority=-1:83",
+			    4 * MEMORY, 300);
+}
+
 TEST(a_failed_write_loses_nothing_that_was_paged)
 {
 	struct sim *sim = sim_create("spool-size=64M", MEMORY);
@@ -332,6 +358,7 @@ int main(void)
 		cmocka_unit_test(heads_and_high_priorities_are_paged_last_and_served_first),
 		cmocka_unit_test(a_full_spool_cuts_tails_and_keeps_heads),
 		cmocka_unit_test(a_stalled_disk_cuts_tails_and_keeps_heads),
+		cmocka_unit_test(blocks_that_are_not_yet_whole_leave_the_disk_its_buffer),
 		cmocka_unit_test(a_failed_write_loses_nothing_that_was_paged),
 		cmocka_unit_test(a_damaged_block_is_never_delivered_and_the_count_stays_exact),
 		cmocka_unit_test(a_stop_leaves_exactly_the_unread_blocks),

@@ -10,8 +10,8 @@
 #define MORE_FOR_EACH_LEVEL 20
 #define WRITE_FROM 350
 #define MOST_OUTGOING 500 /* beyond that the disk is too slow, and further flows stay in memory */
-#define WRITE_PARTS_FROM 700
-#define SPILL_UNTIL 950 /* the rest is for what comes back */
+#define WRITE_PARTS_FROM 600 /* what is left until tails are cut is the disk's buffer */
+#define SPILL_UNTIL 950	     /* the rest is for what comes back */
 
 /* In thousandths of the spool. The rest is for those who have done no harm. */
 #define DEFERRED_ON_DISK 500

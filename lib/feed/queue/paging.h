@@ -55,6 +55,7 @@ struct scap_paging {
 	uint64_t on_disk;
 	struct scap_spool_state disk; /* as of the last look */
 	bool is_full;
+	bool is_overdue;    /* it counts as full because of its backlog's age */
 	bool engine_moves;  /* it has asked for packets since the spool became full */
 	bool is_paced;	    /* tails are being cut, and owed_bytes grows */
 	int64_t owed_bytes; /* are to come back from a full spool, whatever is at hand */

@@ -225,10 +225,12 @@ static void assess_spool(struct scap_pressure *pressure)
 	paging->disk = scap_spool_state(paging->spool);
 	paging->engine_moves &= paging->is_full;
 	if (paging->disk.fill >= SPOOL_FULL_FROM ||
-	    scap_pressure_age_ms(pressure) >= pressure->store->options->spool_delay_ms / 2)
+	    scap_pressure_age_ms(pressure) >= pressure->store->options->spool_delay_ms / 2) {
 		paging->is_full = true;
-	else if (paging->disk.fill < SPOOL_REOPENS_BELOW && is_relieved(pressure, 0))
-		paging->is_full = false;
+		paging->is_overdue = paging->disk.fill < SPOOL_FULL_FROM;
+	} else if (paging->disk.fill < SPOOL_REOPENS_BELOW && is_relieved(pressure, 0)) {
+		paging->is_full = paging->is_overdue = false;
+	}
 	if (!paging->is_full || !paging->packets || pressure->level[0].cutoff == SCAP_NO_CUTOFF) {
 		paging->is_paced = false;
 		paging->owed_bytes = SCAP_MIN(paging->owed_bytes, 0);

@@ -23,20 +23,14 @@ static uint64_t since(const struct scap_episode *episode, const struct scap_coun
 static const char *cause_of(const struct scap_feed *feed, const struct scap_status *status,
 			    enum scap_step step)
 {
-	struct scap_spool_state disk = { 0 };
-
 	if (step < SCAP_STEP_TRIAGE)
 		return "backlog";
-	if (feed->spool)
-		disk = scap_spool_state(feed->spool);
-	if (!disk.works)
+	if (!feed->spool || !scap_spool_state(feed->spool).works)
 		return "overloaded";
-	/* Some of it may have been read back since the peak. */
-	if (disk.fill >= 750)
-		return "the spool is full";
-	if (status->backlog_ms >= feed->options.spool_delay_ms / 3)
+	/* The spool's fill cannot tell, since much of it may have been read back by now. */
+	if (status->spool_is_overdue)
 		return "the backlog is too old";
-	return "the spool's disk is too slow";
+	return status->spool_is_full ? "the spool is full" : "the spool's disk is too slow";
 }
 
 static const char *const remedies[] = {

@@ -19,6 +19,8 @@ void scap_feed_status(struct scap_feed *feed, struct scap_status *status)
 		status->backlog_ms = SCAP_MAX(status->backlog_ms, shard.backlog_ms);
 		status->spool_packets += shard.spool_packets;
 		status->spool_bytes += shard.spool_bytes;
+		status->spool_is_full |= shard.spool_is_full;
+		status->spool_is_overdue |= shard.spool_is_overdue;
 		status->deferred_packets += shard.deferred_packets;
 		status->watchdog_low_ns = SCAP_MAX(status->watchdog_low_ns, shard.watchdog_low_ns);
 		status->settled_ns = SCAP_MIN(status->settled_ns, shard.settled_ns);
