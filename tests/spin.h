@@ -26,8 +26,10 @@ static inline void spin_for(int64_t ns)
 	int64_t until_ns = thread_ns(CLOCK_THREAD_CPUTIME_ID) + ns;
 	int64_t user_until_ns = thread_ns(THREAD_USER_TICKS) + ns / 2;
 
-	while (thread_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns ||
-	       thread_ns(THREAD_USER_TICKS) < user_until_ns)
+	/* Reading the CPU clock lets the scheduler end a turn between ticks, so that comes second.
+	 */
+	while (thread_ns(THREAD_USER_TICKS) < user_until_ns ||
+	       thread_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
 		for (volatile int turn = 0; turn < 100000; turn++)
 			continue;
 }

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "lib/feed/feed.h"
+#include "tests/spin.h"
 
 enum { MOST_WORKERS = 8, BATCH = 4, MOST_BYPASSES = 64, ROUNDS_PER_RELOAD = 50 };
 
@@ -29,14 +30,6 @@ static pthread_mutex_t bypass_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct scap_bypass bypasses[MOST_BYPASSES];
 static int bypass_count;
 
-static uint64_t cpu_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return (uint64_t)now.tv_sec * SCAP_NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
 static bool says(const struct scap_feed_packet *packet, const char *word)
 {
 	return memmem(packet->frame.data, packet->frame.captured_len, word, strlen(word)) != NULL;
@@ -45,9 +38,7 @@ static bool says(const struct scap_feed_packet *packet, const char *word)
 static void inspect(struct scap_shard *shard, const struct scap_feed_packet *packet)
 {
 	if (says(packet, "SLOW"))
-		for (uint64_t until = cpu_ns() + SLOW_NS; cpu_ns() < until;)
-			for (volatile int turn = 0; turn < 100000; turn++)
-				continue;
+		spin_for(SLOW_NS);
 	if (says(packet, "MARKER"))
 		scap_shard_promote(shard, packet);
 	if (says(packet, "VERDICT")) {

@@ -6,6 +6,7 @@
 #include "lib/base/system.h"
 #include "lib/watchdog/marks.h"
 #include "lib/watchdog/stopwatch.h"
+#include "tests/spin.h"
 #include "tests/unit/unit.h"
 
 #define US 1000ULL
@@ -89,7 +90,6 @@ TEST(the_stopwatch_counts_cpu_and_not_sleep)
 TEST(the_stopwatch_tells_work_from_a_storm_of_page_faults)
 {
 	struct scap_stopwatch stopwatch = { 0 };
-	uint64_t until_ns;
 	void *pages;
 
 	scap_stopwatch_start(&stopwatch);
@@ -100,10 +100,7 @@ TEST(the_stopwatch_tells_work_from_a_storm_of_page_faults)
 	assert_int_equal(munmap(pages, 64 * MIB), 0);
 
 	scap_stopwatch_start(&stopwatch);
-	until_ns = scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) + 200 * MS;
-	while (scap_clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
-		for (volatile int turn = 0; turn < 100000; turn++)
-			continue;
+	spin_for(200 * MS);
 	scap_stopwatch_stop(&stopwatch);
 	assert_false(stopwatch.may_be_pause);
 }
