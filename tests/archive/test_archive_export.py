@@ -186,6 +186,19 @@ def test_an_export_destroys_nothing(scapctl, filled, tmp_path):
     assert (result.status, kept.read_text()) == (1, "kept") and "no packet" in result.err
 
 
+@pytest.mark.parametrize(
+    ("selection", "remark"),
+    [
+        (["--from", START - 60, "--until", START], "the archive begins at"),
+        (["--from", START], "the archive ends at"),
+        (["--source", "eth9"], "the archive has nothing of that source"),
+    ],
+)
+def test_an_export_says_where_the_archive_falls_short(scapctl, filled, selection, remark):
+    said = export(scapctl, filled, *selection)[0].err
+    assert remark in said and said.count("the archive ") - said.count("no packet") == 1
+
+
 @pytest.mark.parametrize("command", ["list", "reindex"])
 def test_another_directory_is_not_taken_for_an_archive(scapctl, tmp_path, command):
     result = scapctl("archive", command, tmp_path)

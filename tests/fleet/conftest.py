@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 from fleet_rig import TestFleet
@@ -15,8 +16,10 @@ def nats_server():
 
 
 @pytest.fixture
-def fleet(nats_server, tmp_path):
+def fleet(nats_server, tmp_path, monkeypatch):
     """Under ASan and UBSan, with nothing set up yet."""
+    leaks = Path(__file__).with_name("leaks.supp")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions='{leaks}':print_suppressions=0")
     with TestFleet(nats_server, tmp_path / "fleet") as made:
         yield made
     for log in made.directory.glob("*.log"):

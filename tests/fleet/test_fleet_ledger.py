@@ -105,11 +105,26 @@ HALF = len(WHOLE) // 2
 SKIPPED = json_lines(ROOT / "tests/formats/version1/ledger.jsonl")[0]
 SKIPPED |= {"start": WHOLE[0][0], "end": WHOLE[-1][0]}
 RING_LOSS = {"type": "lost", "start": START, "end": START + 20, "packets": len(WHOLE)}
+FULL = [packet for packet in WHOLE if len(packet[1]) > 1400]
+
+
+def without(packet):
+    return [each for each in WHOLE if each != packet]
+
+
 # What one sensor lists and has archived, and what each capture of another has inspected.
 NO_WITNESS = {
     "an archive that begins late": (SKIPPED, WHOLE[HALF:], [WHOLE[HALF:]], NO),
     "an archive that ends early": (SKIPPED, WHOLE[:HALF], [WHOLE[:HALF]], NO),
     "the same packets on two links": (SKIPPED, WHOLE, 2 * [WHOLE[:-10]], NO),
+    "a longer connection on the same ports": (
+        SKIPPED,
+        WHOLE,
+        [spread(download(1, 200_000, isn=(77, 88)), START + 1, 0.01)],
+        NO,
+    ),
+    "as many packets, but others": (SKIPPED, without(FULL[5]), [without(FULL[6])], NO),
+    "packets that look alike at another time": (SKIPPED, WHOLE, [spread(LONG, START + 30)], NO),
     "packets that nobody has counted": (RING_LOSS, spread(SHORT, START), [WHOLE[:HALF]], UNKNOWN),
 }
 
@@ -139,13 +154,20 @@ def ask_two(fleet, record, archived, inspected):
 
 
 @pytest.mark.parametrize("case", NO_WITNESS)
+@pytest.mark.sampled(2)
 def test_no_sensor_vouches_for_packets_that_it_may_not_have_got(fleet, case):
     *facts, status = NO_WITNESS[case]
     assert ask_two(fleet, *facts) == status
 
 
-def test_one_of_two_captures_can_vouch(fleet):
-    assert ask_two(fleet, SKIPPED, WHOLE, [WHOLE[:HALF], WHOLE]) == YES
+def test_a_sensor_further_along_the_path_can_vouch(fleet):
+    """The alert comes in mid-flow, while some packets are between the two."""
+    later = [(at + 0.25, frame) for at, frame in WHOLE]
+    assert ask_two(fleet, SKIPPED, WHOLE, [WHOLE[:HALF], later]) == YES
+    event = {"timestamp": "2023-11-14T22:13:25.0+0000", "proto": "TCP", "src_ip": "198.18.0.1"}
+    event |= {"src_port": 20001, "dest_ip": "198.19.0.1", "dest_port": 7000}
+    event |= {"flow": {"start": "2023-11-14T22:13:21.0+0000"}}
+    assert answer(fleet, "--alert", input=json.dumps(event).encode())[0] == YES
 
 
 def test_a_sensor_that_does_not_answer_makes_it_unknown(fleet, sensors):

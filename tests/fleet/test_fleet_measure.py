@@ -93,6 +93,28 @@ def test_a_count_that_may_lack_packets_says_so(fleet, start):
     ]
 
 
+def test_an_archive_is_counted_once_and_its_filter_is_named(fleet, start):
+    packets = bounded([(start + 5, datagram(1))], start)
+    file = fleet.archive("a", packets, filtered_by={"bpf": 5})
+    again = fleet.stats_file("again", **json.loads(file.read_text()) | {"source": "eth1"})
+    fleet.run_with(a=[file, again])
+    result = fleet("measure", "--from", start, "--for", "60s", "--json")
+    (total,) = of_type(result, "total")
+    assert (result.status, total["packets"], total["filtered"]) == (0, 1, True)
+    assert "bpf-filter" in fleet("measure", "--from", start, "--for", "60s").out
+
+
+@pytest.mark.full
+def test_a_reader_that_pauses_is_not_taken_for_a_stuck_engine(fleet, start):
+    """The pause is longer than an archive may stand still."""
+    fleet.run_with(a=fleet.archive("a", bounded([], start - 7200)))
+    watch = ["--from", start - 7200, "--until", f"{time.time() + 5:.0f}", "--interval", "100ms"]
+    measure = fleet.start("measure", *watch)
+    time.sleep(35)
+    out, err = measure.communicate(timeout=PATIENCE)
+    assert err == b"" and b"not whole: some may be missing: not-capturing" in out[-500:]
+
+
 @pytest.mark.full
 def test_a_link_that_is_down_makes_no_whole_count(fleet, start):
     fleet.run_with(a=fleet.archive("a", bounded([], start), link_up=False))

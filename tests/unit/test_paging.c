@@ -108,6 +108,25 @@ TEST(a_full_spool_cuts_tails_and_keeps_heads)
 	sim_destroy(sim);
 }
 
+TEST(the_status_says_what_has_closed_the_spool_until_the_overload_is_over)
+{
+	for (int is_overdue = 0; is_overdue < 2; is_overdue++) {
+		struct sim *sim = sim_create(
+			is_overdue ? "spool-size=64M,spool-delay=2s" : "spool-size=4M", MEMORY);
+
+		burst(sim, 0, 5, 500 * KIB);
+		assert_false(sim_status(sim).spool_is_full);
+		sim_wait(sim, 1500);
+		burst(sim, 5, 15, 500 * KIB);
+		assert_true(sim_status(sim).spool_is_full);
+		assert_int_equal(sim_status(sim).spool_is_overdue, is_overdue);
+		sim_drain(sim);
+		sim_calm_down(sim);
+		assert_false(sim_status(sim).spool_is_full || sim_status(sim).spool_is_overdue);
+		sim_destroy(sim);
+	}
+}
+
 TEST(a_stalled_disk_cuts_tails_and_keeps_heads)
 {
 	struct sim *sim = sim_create("spool-size=64M", MEMORY);
@@ -357,6 +376,8 @@ int main(void)
 		cmocka_unit_test(a_burst_of_twenty_times_the_memory_costs_only_delay),
 		cmocka_unit_test(heads_and_high_priorities_are_paged_last_and_served_first),
 		cmocka_unit_test(a_full_spool_cuts_tails_and_keeps_heads),
+		cmocka_unit_test(
+			the_status_says_what_has_closed_the_spool_until_the_overload_is_over),
 		cmocka_unit_test(a_stalled_disk_cuts_tails_and_keeps_heads),
 		cmocka_unit_test(blocks_that_are_not_yet_whole_leave_the_disk_its_buffer),
 		cmocka_unit_test(a_failed_write_loses_nothing_that_was_paged),

@@ -142,13 +142,14 @@ bool follow_archive(struct traffic *traffic, const char *path)
 		round.has_failed = !view_open(&view, path, &request);
 		round.from_ns = traffic->passed_ns;
 		round.until_ns = SCAP_MIN(complete_until(&view), traffic->until_ns);
-		if (!round.has_failed && round.until_ns > round.from_ns) {
+		if (!round.has_failed && round.until_ns > round.from_ns)
 			read_round(&round, &view);
-			moved_ms = scap_clock_ms();
-		}
 		view_close(&view);
 		if (round.has_failed || round.is_over || !traffic_pass(traffic, round.until_ns))
 			return !round.has_failed;
+		/* Only now, since passing the results on may have waited for their reader. */
+		if (round.until_ns > round.from_ns)
+			moved_ms = scap_clock_ms();
 		if (scap_clock_ms() - moved_ms > STALL_MS)
 			return ctl_say(
 				"its archive has stood still for %d s: the engine is stuck, or "

@@ -69,7 +69,10 @@ static void remark_on_extent(struct remarks *remarks, const struct view *view)
 	struct scap_error line;
 
 	if (!view->catalog.count) {
-		remark(remarks, "the archive is empty");
+		if (!view->has_damage)
+			remark(remarks, request->selection->source ?
+						"the archive has nothing of that source" :
+						"the archive is empty");
 		return;
 	}
 	if (request->from_ns && request->from_ns + SCAP_NS_PER_S < extent.start_ns) {

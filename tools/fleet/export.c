@@ -27,12 +27,6 @@ static bool lacks_archive(const struct target *target)
 	return !*target->why.text && !record_count(target->about, "archive");
 }
 
-static bool shares_archive(struct target *earlier, const struct target *target)
-{
-	return record_count(target->about, "archive") &&
-	       record_count(target->about, "archive") == record_count(earlier->about, "archive");
-}
-
 static void add_remark(struct fleet_export *export, const struct target *target, const char *text)
 {
 	char *comment = export->comment;
@@ -145,7 +139,7 @@ static int fetch(struct fleet_export *export)
 	const struct fleet_options *options = &export->options;
 	struct scope *scope = &export->scope;
 
-	scope_drop_repeats(scope, shares_archive);
+	scope_drop_repeats(scope, target_shares_archive);
 	for (struct target *target = scope->targets; target < scope->targets + scope->count;
 	     target++)
 		if (!lacks_archive(target))

@@ -6,6 +6,9 @@
 #include "tools/fleet/scope.h"
 #include "tools/ledger/answer.h"
 
+/* How far the delay between two sensors and the difference of their clocks may add up. */
+#define MOST_APART_NS (2 * SCAP_NS_PER_S)
+
 /* Each holds the labels of those that have said so. */
 struct findings {
 	json_t *by_verdict[VERDICT_NO + 1], *silent;
@@ -74,6 +77,12 @@ static const json_t *archived_at(const struct target *target)
 	return json_object_get(call_result(target->call), "archived");
 }
 
+/* Has an entry for each direction of the traffic that one of the target's archives has. */
+static const json_t *directions_at(const struct target *target)
+{
+	return json_object_get(archived_at(target), "directions");
+}
+
 static void relay(struct session *session, const struct target *target, struct findings *findings,
 		  bool json)
 {
@@ -95,7 +104,7 @@ static void relay(struct session *session, const struct target *target, struct f
 		findings->may_be_seen = true;
 		return;
 	}
-	is_seen = record_flag(archived_at(target), "seen");
+	is_seen = json_array_size(directions_at(target));
 	findings->may_be_seen |= is_seen;
 	if (json)
 		target_put_record(target, json_pack("{ss,sb}", "type", "archive", "seen", is_seen));
@@ -104,21 +113,38 @@ static void relay(struct session *session, const struct target *target, struct f
 			  is_seen ? "packets" : "none");
 }
 
-/* An archive's counts are of packets and payload, each way: a sensor may see only one direction. */
-static bool has_got_as_much(const struct target *witness, const struct target *other)
+static bool is_about_then(const json_t *a, const json_t *b, const char *key)
 {
-	const json_t *its = json_object_get(archived_at(witness), "least");
-	const json_t *others = json_object_get(archived_at(other), "most");
+	return record_count(a, key) <= record_count(b, key) + MOST_APART_NS &&
+	       record_count(b, key) <= record_count(a, key) + MOST_APART_NS;
+}
 
-	for (size_t i = 0; i < json_array_size(others); i++)
-		if (json_integer_value(json_array_get(its, i)) <
-		    json_integer_value(json_array_get(others, i)))
+/* The headers of datagrams can be alike from one exchange to the next, so the times count too. */
+static bool has_direction(const struct target *target, const json_t *wanted)
+{
+	for (size_t i = 0; i < json_array_size(directions_at(target)); i++) {
+		const json_t *each = json_array_get(directions_at(target), i);
+
+		if (record_count(each, "digest") == record_count(wanted, "digest") &&
+		    is_about_then(each, wanted, "start_ns") &&
+		    is_about_then(each, wanted, "end_ns"))
+			return true;
+	}
+	return false;
+}
+
+static bool has_got_the_same(const struct target *witness, const struct target *other)
+{
+	const json_t *directions = directions_at(other);
+
+	for (size_t i = 0; i < json_array_size(directions); i++)
+		if (!has_direction(witness, json_array_get(directions, i)))
 			return false;
-	return record_flag(archived_at(other), "seen") && record_flag(archived_at(other), "exact");
+	return json_array_size(directions) && record_flag(archived_at(other), "exact");
 }
 
 /*
- * One flow has been inspected if one sensor has done so, and has got as much of it as each that
+ * One flow has been inspected if one sensor has done so, and has got the same packets as each that
  * does not say yes. Every target has answered.
  */
 static const struct target *find_witness(const struct scope *scope)
@@ -127,11 +153,11 @@ static const struct target *find_witness(const struct scope *scope)
 
 	for (const struct target *witness = scope->targets; witness < end; witness++) {
 		bool vouches = verdict_of(witness) == VERDICT_YES &&
-			       record_flag(archived_at(witness), "seen");
+			       json_array_size(directions_at(witness));
 
 		for (const struct target *other = scope->targets; vouches && other < end; other++)
-			vouches =
-				verdict_of(other) == VERDICT_YES || has_got_as_much(witness, other);
+			vouches = verdict_of(other) == VERDICT_YES ||
+				  has_got_the_same(witness, other);
 		if (vouches)
 			return witness;
 	}

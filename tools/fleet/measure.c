@@ -134,18 +134,22 @@ static int conclude(const struct fleet_measure *measure)
 		const struct target *target = &measure->scope.targets[at];
 		const struct totals *totals = &measure->totals[at];
 		struct scap_error why = shortfall_of(measure, target);
+		bool is_filtered =
+			target->call && record_flag(call_result(target->call), "filtered");
 		json_t *record;
 
 		for (int i = 0; i < COUNTERS; i++)
 			sum.of[i] += totals->of[i];
 		is_whole &= !*why.text;
 		if (!measure->options.json) {
-			ctl_print("total  %s  %s%s%s", target->label.text,
-				  words_of(measure, totals).text, *why.text ? "; not whole: " : "",
-				  why.text);
+			ctl_print("total  %s  %s%s%s%s", target->label.text,
+				  words_of(measure, totals).text,
+				  is_filtered ? ", without what its bpf-filter rejects" : "",
+				  *why.text ? "; not whole: " : "", why.text);
 			continue;
 		}
 		record = record_of(measure, "total", totals, !*why.text);
+		json_object_set_new(record, "filtered", json_boolean(is_filtered));
 		if (*why.text)
 			json_object_set_new(record, "why", record_string(why.text));
 		target_put_record(target, record);
@@ -162,6 +166,7 @@ static int run(struct fleet_measure *measure)
 	struct scope *scope = &measure->scope;
 	bool goes_on = true;
 
+	scope_drop_repeats(scope, target_shares_archive);
 	session_stop_on_interrupt();
 	for (size_t i = 0; i < scope->count; i++) {
 		json_t *request = json_pack(

@@ -216,6 +216,15 @@ void scope_drop_repeats(struct scope *scope,
 	scope->count = (size_t)(end - scope->targets);
 }
 
+bool target_shares_archive(struct target *earlier, const struct target *target)
+{
+	if (!record_count(target->about, "archive") ||
+	    record_count(target->about, "archive") != record_count(earlier->about, "archive"))
+		return false;
+	snprintf(earlier->label.text, sizeof(earlier->label.text), "%s", target->sensor);
+	return true;
+}
+
 void scope_call(const struct scope *scope, struct session *session, struct target *target,
 		json_t *request)
 {

@@ -41,6 +41,9 @@ void scope_close(struct scope *scope, struct session *session);
 void scope_drop_repeats(struct scope *scope,
 			bool (*stands_for)(struct target *earlier, const struct target *target));
 
+/* Is for scope_drop_repeats(). The earlier target is then labelled as its sensor. */
+bool target_shares_archive(struct target *earlier, const struct target *target);
+
 /* Takes the request over, and sends it unless the target cannot be asked. */
 void scope_call(const struct scope *scope, struct session *session, struct target *target,
 		json_t *request);

@@ -27,8 +27,10 @@ void scap_shed_status(const struct scap_shedder *shedder, struct scap_status *st
 	status->cutoff = shedder->pressure->level[0].cutoff;
 	status->step = step_of(shedder);
 	status->spool_packets = shedder->paging->on_disk;
-	status->spool_is_full = shedder->paging->is_full;
-	status->spool_is_overdue = shedder->paging->is_overdue;
+	/* A calm shard does not look at the spool, and so remembers it as it was. */
+	status->spool_is_full =
+		shedder->paging->is_full && !scap_pressure_has_lifted(shedder->pressure);
+	status->spool_is_overdue = status->spool_is_full && shedder->paging->is_overdue;
 	status->spool_bytes = 0;
 	for (int spill = 0; shedder->paging->on_disk && spill < SCAP_SPILLS; spill++)
 		status->spool_bytes += (uint64_t)shedder->paging->spills[spill].blocks *
