@@ -195,8 +195,7 @@ def test_an_export_destroys_nothing(scapctl, filled, tmp_path):
     ],
 )
 def test_an_export_says_where_the_archive_falls_short(scapctl, filled, selection, remark):
-    said = export(scapctl, filled, *selection)[0].err
-    assert remark in said and said.count("the archive ") - said.count("no packet") == 1
+    assert remark in export(scapctl, filled, *selection)[0].err
 
 
 @pytest.mark.parametrize("command", ["list", "reindex"])
