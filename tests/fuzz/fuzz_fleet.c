@@ -3,7 +3,9 @@
 #include <pcap/dlt.h>
 #include <string.h>
 
+#include "lib/archive/decoder.h"
 #include "tests/fuzz/fuzz.h"
+#include "tools/archive/headers.h"
 #include "tools/broker/credentials.h"
 #include "tools/broker/request.h"
 #include "tools/fleet/anonymiser.h"
@@ -37,6 +39,24 @@ static void anonymise(int datalink, struct scap_frame frame)
 	if (anonymiser_rebuild(&anonymiser, datalink, &frame, out))
 		REQUIRE(frame.captured_len <= sizeof(out) && frame.captured_len <= frame.wire_len &&
 			frame.wire_len <= wire_len);
+}
+
+/* Cutting a frame to its headers may only shorten it, and zero some of its bytes. */
+static void omit_payload(const uint8_t *data, uint32_t size)
+{
+	const struct scap_archive_origin origin = { .datalink = DLT_EN10MB,
+						    .dialect = SCAP_USUAL_DIALECT };
+	static struct scap_archive_decoder decoder;
+	struct scap_frame frame = { .data = data, .captured_len = size, .wire_len = size };
+	uint8_t copy[HEADERS_MOST];
+	struct scap_packet packet;
+
+	scap_archive_decoder_set(&decoder, &origin);
+	scap_archive_decode(&decoder, &frame, &packet);
+	headers_keep(&frame, &origin, &packet, copy);
+	REQUIRE(frame.captured_len <= size);
+	for (uint32_t at = 0; at < frame.captured_len; at++)
+		REQUIRE(!frame.data[at] || frame.data[at] == data[at]);
 }
 
 static void as_packets(const uint8_t *data, size_t size)
@@ -91,6 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct scap_error error;
 
 	as_packets(data, size);
+	omit_payload(data, (uint32_t)size);
 	anonymise(DLT_EN10MB, (struct scap_frame){ .data = data,
 						   .captured_len = (uint32_t)size,
 						   .wire_len = (uint32_t)size + 1400 });
