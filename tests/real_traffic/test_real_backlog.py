@@ -13,7 +13,7 @@ from support.engines import MARKER_RULE, Suricata
 from support.mirror import CLIENT_ADDRESSES, SERVER_ADDRESSES
 from support.running import worker_held
 from support.sending import pour_through
-from support.services import transfer
+from support.services import content, transfer
 from support.stalls import SURICATA_CHUNK, slow_rules
 from support.traffic import KIB, MIB
 
@@ -40,7 +40,11 @@ def paced(sender, receiver, data, pid):
 def paced_download(browser, size, pid):
     browser.request("GET", f"/plain/{size}")
     response = browser.getresponse()
-    pour_through(lambda portion: response.read(len(portion)), portions_of(bytes(size)), pid)
+
+    def receive(portion):
+        assert response.read(len(portion)) == portion
+
+    pour_through(receive, portions_of(content(size)), pid)
     assert response.isclosed()
 
 
