@@ -21,13 +21,10 @@ static const char *ledger_of(const struct target *target)
 }
 
 /* A whole ledger is asked once, and so also answers for interfaces that are no longer captured. */
-static bool shares_ledger(struct target *earlier, const struct target *target)
+static bool shares_ledger(const struct target *earlier, const struct target *target)
 {
-	if (!target->is_whole_sensor || !*ledger_of(target) ||
-	    strcmp(ledger_of(earlier), ledger_of(target)) != 0)
-		return false;
-	snprintf(earlier->label.text, sizeof(earlier->label.text), "%s", target->sensor);
-	return true;
+	return target->is_whole_sensor && *ledger_of(target) &&
+	       strcmp(ledger_of(earlier), ledger_of(target)) == 0;
 }
 
 static void ask_ledgers(struct scope *scope, struct session *session,

@@ -33,8 +33,8 @@ bool merge_begin(struct merge *merge, const struct scope *scope, struct session 
 
 /* Goes on until every answer has ended, or the output fails. A damaged answer fails its call. */
 void merge_write(struct merge *merge, FILE *out);
-/* For the file. A capture's name can be a path or hold a MAC address, so anonymising leaves it out.
- */
+
+/* For the file. Anonymising leaves out a capture's name, which can be a path or a MAC address. */
 const char *merge_name_of(const struct merge *merge, const struct target *target);
 
 void merge_free(struct merge *merge);

@@ -198,8 +198,8 @@ void scope_close(struct scope *scope, struct session *session)
 	session_close(session);
 }
 
-void scope_drop_repeats(struct scope *scope,
-			bool (*stands_for)(struct target *earlier, const struct target *target))
+void scope_drop_repeats(struct scope *scope, bool (*stands_for)(const struct target *earlier,
+								const struct target *target))
 {
 	struct target *first = scope->targets, *end = first;
 
@@ -212,17 +212,17 @@ void scope_drop_repeats(struct scope *scope,
 			earlier++;
 		if (earlier == end)
 			*end++ = *target;
+		else
+			snprintf(earlier->label.text, sizeof(earlier->label.text), "%s",
+				 target->sensor);
 	}
 	scope->count = (size_t)(end - scope->targets);
 }
 
-bool target_shares_archive(struct target *earlier, const struct target *target)
+bool target_shares_archive(const struct target *earlier, const struct target *target)
 {
-	if (!record_count(target->about, "archive") ||
-	    record_count(target->about, "archive") != record_count(earlier->about, "archive"))
-		return false;
-	snprintf(earlier->label.text, sizeof(earlier->label.text), "%s", target->sensor);
-	return true;
+	return record_count(target->about, "archive") &&
+	       record_count(target->about, "archive") == record_count(earlier->about, "archive");
 }
 
 void scope_call(const struct scope *scope, struct session *session, struct target *target,

@@ -37,12 +37,13 @@ bool scope_open(struct scope *scope, struct session *session, const struct fleet
 		enum right right);
 void scope_close(struct scope *scope, struct session *session);
 
-/* Drops each target for which an earlier one of the same sensor stands as well. */
-void scope_drop_repeats(struct scope *scope,
-			bool (*stands_for)(struct target *earlier, const struct target *target));
+/* Drops each target for which an earlier one of its sensor stands, and labels that as the sensor.
+ */
+void scope_drop_repeats(struct scope *scope, bool (*stands_for)(const struct target *earlier,
+								const struct target *target));
 
-/* Is for scope_drop_repeats(). The earlier target is then labelled as its sensor. */
-bool target_shares_archive(struct target *earlier, const struct target *target);
+/* Is for scope_drop_repeats(). */
+bool target_shares_archive(const struct target *earlier, const struct target *target);
 
 /* Takes the request over, and sends it unless the target cannot be asked. */
 void scope_call(const struct scope *scope, struct session *session, struct target *target,
